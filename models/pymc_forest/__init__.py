@@ -1,0 +1,1 @@
+"""Bayesian decision trees and forests as ordinary PyMC models."""

@@ -1,0 +1,1 @@
+"""Diagnostics, checks, importance and sensitivity of a fit, as labelled arrays."""

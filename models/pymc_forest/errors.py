@@ -1,0 +1,17 @@
+"""The error and the warnings that the package raises."""
+
+
+class InputError(ValueError):
+    """A table, file or argument cannot be used. The message names the cause and the remedy."""
+
+
+class DataWarning(UserWarning):
+    """Part of a table was dropped, or was read by a rule that its owner should know of."""
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains of a fit disagree."""
+
+
+class SamplerWarning(UserWarning):
+    """The fast step does not apply to a model, so a slower one samples it."""

@@ -1,0 +1,1 @@
+"""The models as PyMC graphs, built from plain arrays."""

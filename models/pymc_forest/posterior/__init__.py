@@ -1,0 +1,1 @@
+"""The plain record of a fit: making it, predicting from it and saving it."""

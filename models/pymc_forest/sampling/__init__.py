@@ -1,0 +1,1 @@
+"""PyMC step methods: thin adapters between a model's graph and the kernels."""

@@ -1,0 +1,1 @@
+"""Model descriptions: immutable values whose ``prior`` builds the graph."""
