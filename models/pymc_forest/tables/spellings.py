@@ -28,7 +28,7 @@ TRUTH = {
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0),
 }
 
-_PLAIN = re.compile(r"[0-9eE+\-.\n]*")
+_PLAIN = re.compile(r"[0-9eE+\-.,\n]*")
 # A leading zero, or more digits than a float holds, marks a code: 007, 4000123412341234.
 _CODE = re.compile(r"\n(?:0\d+|\d{16,})(?=\n)")
 _CURRENCY = re.compile(r"[$€£¥₹]")
@@ -81,7 +81,7 @@ def text_of(cell: object) -> str:
 
 def are_initials(texts: Sequence[str]) -> bool:
     """Tell whether NA stands among codes like EU and SA, where it is one of them."""
-    codes = set(texts) - {""}
+    codes = set(texts)
     return (
         "NA" in codes
         and len(codes) > 2
@@ -116,9 +116,11 @@ def read_number(text: str, mark: Mark = ".") -> float | None:
 def read_numbers(texts: Sequence[str], mark: Mark = ".") -> Floats | None:
     """Read texts as numbers, or return None unless all of them are, in a single currency."""
     joined = "\n".join(texts)
-    if _PLAIN.fullmatch(joined) and (mark == "." or "." not in joined):
+    group = "," if mark == "." else "."
+    if group not in joined and _PLAIN.fullmatch(joined):
         try:
-            return np.array(texts, dtype=np.float64)
+            plain = texts if mark == "." else [text.replace(",", ".") for text in texts]
+            return np.array(plain, dtype=np.float64)
         except ValueError:
             return None
     numbers = []

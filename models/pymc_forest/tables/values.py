@@ -191,7 +191,7 @@ def as_positions(column: pd.Series, levels: Sequence[str]) -> Floats:
     found = match_levels(cells.texts, levels)
     return cells.spread(
         [
-            (np.nan if text.casefold() in spellings.MISSING else -1) if at is None else at
+            (np.nan if text.casefold() in PLACEHOLDERS else -1) if at is None else at
             for text, at in zip(cells.texts, found, strict=True)
         ]
     )

@@ -1,0 +1,52 @@
+"""Parquet files, whose columns already have types."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.tables.messages import require_columns
+from pymc_forest.tables.names import column_names
+from pymc_forest.tables.sources import File
+
+
+def parquet_blocks(
+    file: File, rows: int | None, columns: Sequence[str] | None
+) -> Iterator[pd.DataFrame]:
+    """Yield a Parquet file in blocks, or whole if `rows` is None."""
+    try:
+        import pyarrow
+        import pyarrow.parquet
+    except ImportError as error:
+        raise InputError(
+            f"Reading the Parquet file {file.name} needs the 'parquet' extra: "
+            "pip install 'pymc-forest[parquet]'."
+        ) from error
+    try:
+        with pyarrow.parquet.ParquetFile(file.path) as parquet:
+            # pandas stores an index without a name as a column, which is not one of the user's.
+            fields = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
+            names = column_names(fields)
+            require_columns(columns or (), names, f"wanted from {file.name}")
+            wanted = [
+                f for f, n in zip(fields, names, strict=True) if columns is None or n in columns
+            ]
+            if rows is None or not parquet.metadata.num_rows:
+                batches = [parquet.read(columns=wanted)]
+            else:
+                batches = parquet.iter_batches(batch_size=rows, columns=wanted)
+            start = 0
+            for batch in batches:
+                yield _frame(batch, start)
+                start += batch.num_rows
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"The Parquet file {file.name} is damaged: {error}") from error
+
+
+def _frame(batch: Any, start: int) -> pd.DataFrame:
+    index = pd.RangeIndex(start, start + batch.num_rows)
+    if not batch.num_columns:
+        return pd.DataFrame(index=index)
+    frame: pd.DataFrame = batch.to_pandas(ignore_metadata=True)
+    return frame.set_axis(column_names(frame.columns), axis="columns").set_axis(index)
