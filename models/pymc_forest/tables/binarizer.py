@@ -17,7 +17,7 @@ from pymc_forest.tables.frames import as_frame
 from pymc_forest.tables.levels import Level, levels_of
 from pymc_forest.tables.messages import count, notify, quote, require_columns, suggest
 from pymc_forest.tables.options import Options, positive_count
-from pymc_forest.tables.spellings import Floats, text_of
+from pymc_forest.tables.spellings import Floats, lookalikes, text_of
 from pymc_forest.tables.values import distinct
 
 
@@ -110,6 +110,9 @@ class Binarizer:
             )
         if dropped:
             notify(f"Dropped {count(len(dropped), 'column')}: {reasons}.{remedy}")
+        alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
+        if alike:
+            notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
         return self._with(encodings, dropped)
 
     def _extended(self, frame: pd.DataFrame, wanted: Mapping[str, list[Condition]]) -> Self:

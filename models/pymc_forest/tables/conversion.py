@@ -38,7 +38,8 @@ def _readings(texts: list[str], family: Family) -> Readings:
         both = {True: first, False: spellings.read_dates(texts, False)}
     else:
         first = spellings.read_numbers(texts, ".")
-        marked = any("." in text or "," in text for text in texts)
+        joined = "".join(texts)
+        marked = "." in joined or "," in joined
         both = {True: first, False: spellings.read_numbers(texts, ",") if marked else first}
     found = {convention: values for convention, values in both.items() if values is not None}
     return {} if found and family == "number" and spellings.has_codes(texts) else found
@@ -148,7 +149,8 @@ class Converter:
         cause = "the option that was given" if family in self.given else "the lines above it"
         return InputError(
             f"{self._where(block, column, cells, code)}, which contradicts {cause}. Write each "
-            f"{family} the same way, and check {_SETTLES[family]}."
+            f"{family} the same way, check {_SETTLES[family]}, or name the column in "
+            "text_columns=."
         )
 
 

@@ -6,9 +6,9 @@ import pandas as pd
 from pymc_forest.tables import spellings, values
 from pymc_forest.tables.encoding import ColumnType
 from pymc_forest.tables.names import last_word
-from pymc_forest.tables.spellings import PLACEHOLDERS, TRUTH, Floats
+from pymc_forest.tables.spellings import PLACEHOLDERS, Floats
 
-_ID_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rowname", "rownames", "unnamed"}
+_ID_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rowname", "rownames"}
 _CODE_WORDS = {"no", "nr", "number", "code", "key", "phone", "ref", "serial", "account"}
 _TIME_WORDS = {"age", "year", "month", "week", "day", "hour", "time", "date"}
 #: With fewer rows than this, a measurement can look like a row number by chance.
@@ -26,7 +26,7 @@ def infer_type(column: pd.Series) -> ColumnType:
     if column.dtype.kind in "mM":
         return "date" if column.dtype.kind == "M" else "number"
     cells = values.distinct(column).without(PLACEHOLDERS)
-    if cells.texts and all(text.casefold() in TRUTH for text in cells.texts):
+    if spellings.are_truths(cells.texts):
         return "yes_no"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "ordered" if column.dtype.ordered else "category"
@@ -64,7 +64,7 @@ def is_numeric_identifier(name: str, present: Floats) -> bool:
     if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present != np.floor(present)).any():
         return False
     different = len(pd.unique(present))
-    if word in _CODE_WORDS or name.casefold() in ("index", "row", "#"):
+    if word in _CODE_WORDS or name.casefold() in ("index", "row", "#", "unnamed: 0"):
         return different >= 0.95 * rows
     # Whole-number measurements packed this closely would repeat.
     return different == rows and bool(np.ptp(present) < 2 * rows)

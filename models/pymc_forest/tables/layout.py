@@ -129,7 +129,8 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
     several = len(_filled(header.cells)) > 1
     held: list[Record] = []
     skipped: list[int] = []
-    after_gap = False
+    totals = set(_TOTALS)
+    after_gap, opening = False, True
     for line, cells in records.read():
         if line <= header.line:
             continue
@@ -140,25 +141,32 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
                 yield line, cells
             after_gap = True
             continue
-        if cells == header.cells and several:
+        units, opening = opening and _are_units(cells), False
+        if several and (units or cells == header.cells):
             skipped.append(line)
-        elif several and (lead in _TOTALS or (after_gap and _filled(cells) == {first})):
+        elif several and (lead in totals or (after_gap and _filled(cells) == {first})):
             # A total or a note, if the table turns out to end here.
             held.append((line, cells))
-        elif len(cells) < width and cells[0].startswith("#") and len(cells) == 1:
+        elif several and len(cells) == 1 and lead.startswith(("#", "```")):
             skipped.append(line)
         else:
             if held:
                 yield from ((at, _fitted(at, row, header, name)) for at, row in held)
+                totals -= {row[first].strip() for _, row in held}
                 held = []
             after_gap = False
             yield line, cells if len(cells) == width else _fitted(line, cells, header, name)
     skipped += [line for line, _ in held]
     if skipped and not quiet:
         notify(
-            f"Skipped {count(len(skipped), 'line')} of {name} that held a total, a note or the "
-            f"header again: {quote(skipped)}."
+            f"Skipped {count(len(skipped), 'line')} of {name} that held units, a total, a note or "
+            f"the header again: {quote(skipped)}."
         )
+
+
+def _are_units(cells: list[str]) -> bool:
+    texts = [cell.strip() for cell in cells if cell.strip()]
+    return all(text[0] + text[-1] in ("()", "[]", "--") and not _is_value(text) for text in texts)
 
 
 def _fitted(line: int, cells: list[str], header: Header, name: str) -> list[str]:

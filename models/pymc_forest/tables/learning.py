@@ -22,7 +22,7 @@ def learn(
 ) -> Encoding | str:
     """Return a column's encoding, or the reason why it has no features."""
     name = str(column.name)
-    blank = _typed(column, options)
+    blank = _typed(column, options, required)
     parsed = blank.parse(column)
     present = parsed[~np.isnan(parsed)]
     if not len(present):
@@ -80,7 +80,7 @@ def given(name: str, conditions: Sequence[Condition]) -> Encoding:
     return Encoding(name, "category", levels=tuple(levels)).adding(conditions)
 
 
-def _typed(column: pd.Series, options: Options) -> Encoding:
+def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -> Encoding:
     """Settle the type and the levels."""
     name = str(column.name)
     chosen = options.types.get(name)
@@ -89,6 +89,9 @@ def _typed(column: pd.Series, options: Options) -> Encoding:
     kind: ColumnType = chosen or inference.infer_type(column)
     cut = name in options.cuts or name in options.buckets
     if cut and not chosen and kind in ("yes_no", "category"):
+        kind = "number"
+    ordered = any(condition.kind in ("above", "between") for condition in required)
+    if ordered and not chosen and kind == "category" and values.is_numeric(column):
         kind = "number"
     if kind == "category":
         texts = values.distinct(column).texts

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import batched, islice
+from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,7 @@ def read_table(
     header_line : int, optional
         The line that holds the column names, counting from 1.
     sheet : str or int, optional
-        A worksheet's name, or its position counting from 1. By default the first with content.
+        A worksheet's name, or its position counting from 1. By default the first with a table.
     day_first : bool, optional
         Whether 01/02/2024 is in February.
     missing : iterable of str
@@ -191,11 +191,13 @@ def _blocks(
         codes = {name: [np.empty(0, dtype=np.intp)] for name in wanted}
         for batch in batched(islice(table, rows), step):
             lines += [line for line, _ in batch]
-            grid = np.array([cells for _, cells in batch], dtype=object)
+            cells = list(chain.from_iterable(row for _, row in batch))
+            grid = np.fromiter(cells, dtype=object, count=len(cells)).reshape(len(batch), -1)
             for name, position in wanted.items():
                 found, different = pd.factorize(grid[:, position])
                 codes[name].append(found + len(texts[name]))
-                texts[name] += map(text_of, different)
+                plain = "".join(different).isascii()
+                texts[name] += map(str.strip if plain else text_of, different)
         if not lines and not first:
             return
         first = False

@@ -115,11 +115,16 @@ def sheet_records(
                 shown = [
                     s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
                 ]
-                filled = [name for name in shown if book.get_sheet_by_name(name).height]
-                name = (filled or book.sheet_names)[0]
-                if len(filled) > 1:
+                sheets = map(book.get_sheet_by_name, shown)
+                sizes = {found.name: min(found.height, found.width) for found in sheets}
+                filled = [name for name in shown if sizes[name]]
+                # A cover sheet has a single row or column.
+                name = ([name for name in filled if sizes[name] > 1] or filled or book.sheet_names)[
+                    0
+                ]
+                if others := [other for other in filled if other != name]:
                     notify(
-                        f"Read the sheet {name!r} of {file.name}, not {quote(filled[1:])}. "
+                        f"Read the sheet {name!r} of {file.name}, not {quote(others)}. "
                         "Choose another with sheet= (--sheet)."
                     )
             else:

@@ -126,7 +126,8 @@ def encoding_of(file: File, given: str | None) -> str:
         even, odd = start[0::2].count(0), start[1::2].count(0)
         if min(even, odd) * 10 > max(even, odd) or max(even, odd) * 8 < len(start):
             raise InputError(
-                f"Cannot read {file.name}: it is not text. Save it as CSV, Parquet or xlsx."
+                f"Cannot read {file.name}: it holds NUL bytes, so it is not text. "
+                "Save it as CSV, Parquet or xlsx."
             )
         known = "utf-16-le" if odd > even else "utf-16-be"
     line = _undecodable_line(file.path, known or "utf-8")

@@ -2,8 +2,10 @@
 
 import datetime
 import re
+import string
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -42,7 +44,11 @@ _NUMBER = {
     for mark, group in ((".", ","), (",", "."))
 }
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2009", "--   ")
+_MINUS = str.maketrans("\u2212\u2013", "--")
+# Odd spaces, and the full-width forms of letters and digits, look just like the plain ones.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff") | {
+    ord(plain) + 0xFEE0: ord(plain) for plain in string.ascii_letters + string.digits + ".-"
+}
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -66,8 +72,9 @@ _DATE = re.compile(
 def text_of(cell: object) -> str:
     """Write a cell as text, the same whichever type holds it: 1, 1.0 and " 1" give "1"."""
     if isinstance(cell, str):
-        text = cell.strip()
-        return text if text.isascii() else unicodedata.normalize("NFC", text)
+        if cell.isascii():
+            return cell.strip()
+        return unicodedata.normalize("NFC", cell).translate(_LOOKALIKES).strip()
     if isinstance(cell, float | np.floating):
         return show(float(str(cell)))
     if isinstance(cell, datetime.date):
@@ -89,6 +96,21 @@ def are_initials(texts: Sequence[str]) -> bool:
     )
 
 
+def are_truths(texts: Iterable[str]) -> bool:
+    """Tell whether texts all mean yes or no. Letters such as F, N and T together do not."""
+    words = {text.casefold() for text in texts}
+    styles = sum(bool(words & set(pair)) for pair in ("yn", "tf", "10"))
+    return bool(words) and words <= TRUTH.keys() and styles < 2
+
+
+def lookalikes(texts: Iterable[str]) -> list[str]:
+    """Return the first texts that differ only in case, spacing or a closing full stop."""
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(" ".join(text.casefold().rstrip(".").split()), []).append(text)
+    return next((group for group in groups.values() if len(group) > 1), [])
+
+
 def has_codes(texts: Sequence[str]) -> bool:
     """Tell whether some text is digits that a number would not preserve."""
     return _CODE.search("\n" + "\n".join(texts) + "\n") is not None
@@ -96,9 +118,13 @@ def has_codes(texts: Sequence[str]) -> bool:
 
 def read_number(text: str, mark: Mark = ".") -> float | None:
     """Read one number with the given decimal mark, or return None."""
-    text = text.translate(_TYPOGRAPHY)
+    if not text.isascii():
+        text = text_of(text).translate(_MINUS)
+    # Accounts write -5 as (5) or 5-.
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     text = _CURRENCY.sub("", text, count=1).strip()
     percent = text.endswith("%")
     text = text.removesuffix("%").rstrip()
@@ -118,11 +144,9 @@ def read_numbers(texts: Sequence[str], mark: Mark = ".") -> Floats | None:
     joined = "\n".join(texts)
     group = "," if mark == "." else "."
     if group not in joined and _PLAIN.fullmatch(joined):
-        try:
+        with suppress(ValueError):
             plain = texts if mark == "." else [text.replace(",", ".") for text in texts]
             return np.array(plain, dtype=np.float64)
-        except ValueError:
-            return None
     numbers = []
     for text in texts:
         if (number := read_number(text, mark)) is None:

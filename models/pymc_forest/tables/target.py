@@ -43,6 +43,11 @@ class Target:
             raise InputError(
                 f"The target {name!r} has {found}. A classifier needs rows of at least two classes."
             )
+        if alike := spellings.lookalikes(map(text_of, labels)):
+            notify(
+                f"The target {name!r} has the labels {quote(alike)}, which count as different "
+                "classes. If they are one, spell them alike."
+            )
         if positive is not None:
             if (last := _find([text_of(positive)], labels)[0]) is None:
                 raise InputError(
@@ -103,7 +108,7 @@ def _positivity(label: Scalar, labels: list[Scalar]) -> float:
     if not isinstance(label, str):
         return 0
     words = [text_of(other).casefold() for other in labels]
-    if all(word in TRUTH for word in words):
+    if spellings.are_truths(words):
         return TRUTH[label.casefold()]
     denials = {
         no + gap + word for no in ("no", "non", "not") for gap in ("", *" _-") for word in words
@@ -117,9 +122,8 @@ def _labels(column: pd.Series) -> list[Scalar]:
     """Return a column's different labels, sorted, as plain Python values."""
     cells = values.distinct(column)
     answers = cells.without(PLACEHOLDERS)
-    truths = {TRUTH.get(text.casefold()) for text in answers.texts}
-    yes_no = truths == {0, 1}
-    if isinstance(column.dtype, pd.CategoricalDtype) or not yes_no:
+    yes_no = spellings.are_truths(answers.texts)
+    if not yes_no:
         answers = cells.without(
             MISSING - {"na"} if spellings.are_initials(cells.texts) else MISSING
         )

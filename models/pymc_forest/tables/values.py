@@ -30,9 +30,9 @@ class Distinct(NamedTuple):
 
     def without(self, words: frozenset[str]) -> "Distinct":
         """Treat some words, in any case, as missing."""
-        keep = np.array([text.casefold() not in words for text in self.texts], dtype=bool)
-        if keep.all():
+        if words.isdisjoint(map(str.casefold, self.texts)):
             return self
+        keep = np.array([text.casefold() not in words for text in self.texts], dtype=bool)
         position = np.append(np.where(keep, keep.cumsum() - 1, -1), -1)
         return Distinct([self.texts[i] for i in np.flatnonzero(keep)], position[self.codes])
 
@@ -177,7 +177,7 @@ def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None
     exact = {level: position for position, level in enumerate(levels)}
     if all(text in exact for text in texts):
         return [exact[text] for text in texts]
-    truths = all(level.casefold() in TRUTH for level in levels)
+    truths = spellings.are_truths(levels)
     loose = defaultdict(list)
     for position, level in enumerate(levels):
         loose[_loose(level, truths)].append(position)
