@@ -235,6 +235,14 @@ def test_a_required_condition_is_a_feature_however_the_binarizer_was_made(condit
         assert binarizer.transform(TABLE)[:, binarizer.index(condition)].tolist() == answers
 
 
+def test_a_required_group_keeps_the_levels_that_training_lacks():
+    group = Condition("x", "equals", ("a", "z"))
+    with pytest.warns(DataWarning, match="names 'z'"):
+        binarizer = Binarizer().fit({"x": ["a", "b", "c"]}, required=[group])
+    assert binarizer.transform({"x": ["z", "b"]})[:, binarizer.index(group)].tolist() == [1, 0]
+    assert Binarizer.from_dict(binarizer.to_dict()) == binarizer
+
+
 def test_fitting_changes_neither_the_binarizer_nor_a_frozen_encoding():
     blank = Binarizer()
     fitted = blank.fit({"x": [1, 2]})

@@ -95,6 +95,8 @@ def test_a_judgement_about_a_file_comes_with_a_notice(content, notice):
         ("x\n5-\n１．５\n", {}, [-5, 1.5]),
         ("x\nNew\u00a0York\n", {}, ["New York"]),
         ("x,y\ntotal,1\npart,2\ntotal,3\n", {}, ["total", "part", "total"]),
+        ("x\n1\n\n2\n\n", {}, [1, None, 2]),
+        ("x,,y\na,b,NA\nc,d,1\n", {}, ["a", "c"]),
         ("x\n$5\n€5\n", {}, ["$5", "€5"]),
         ("x\n007\n12\n", {}, ["007", "12"]),
         ("x\n9007199254740993\n", {}, ["9007199254740993"]),

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pymc_forest.errors import InputError
 from pymc_forest.tables import spellings, values
 from pymc_forest.tables.conditions import Condition, Scalar
-from pymc_forest.tables.messages import suggest
+from pymc_forest.tables.messages import notify, quote, suggest
 from pymc_forest.tables.spellings import TRUTH, Floats, text_of
 
 ColumnType = Literal["yes_no", "number", "date", "ordered", "category"]
@@ -149,10 +149,9 @@ class Encoding:
 
     def _members(self, condition: Condition) -> tuple[float, ...]:
         if self.has_levels:
-            # A group of levels from another fit may name some that this table lacks.
             found = values.match_levels([text_of(v) for v in condition.values], self.levels)
-            if known := {float(position) for position in found if position is not None}:
-                return tuple(sorted(known))
+            if None not in found:
+                return tuple(sorted({float(at) for at in found if at is not None}))
         members = tuple(sorted({self.point(value) for value in condition.values}))
         if self.type == "yes_no" and not set(members) <= {0, 1}:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
@@ -160,10 +159,23 @@ class Encoding:
 
     def adding(self, conditions: Iterable[Condition]) -> Self:
         """Return the encoding with those of the conditions that it does not yet ask."""
-        asked = dict(zip(self.tests, self.conditions, strict=True))
+        grown, asked = self, dict(zip(self.tests, self.conditions, strict=True))
         for condition in conditions:
-            asked.setdefault(self.test(condition), condition)
-        return replace(self, conditions=tuple(asked[test] for test in sorted(asked)))
+            grown = grown._knowing(condition)
+            asked.setdefault(grown.test(condition), condition)
+        return replace(grown, conditions=tuple(asked[test] for test in sorted(asked)))
+
+    def _knowing(self, condition: Condition) -> Self:
+        """Learn the rest of a group of levels, which may come from a fit of other rows."""
+        if self.type != "category" or condition.kind != "equals":
+            return self
+        texts = [text_of(value) for value in condition.values]
+        found = values.match_levels(texts, self.levels)
+        absent = [text for text, position in zip(texts, found, strict=True) if position is None]
+        if len(absent) in (0, len(texts)):
+            return self
+        notify(f"A split names {quote(absent)}, which column {self.column!r} never has.")
+        return replace(self, levels=(*self.levels, *dict.fromkeys(absent)))
 
     def stand_in(self) -> Scalar | None:
         """Return the value for a cell that is missing where no training row was."""

@@ -81,7 +81,9 @@ def _count_titles(sample: list[Record]) -> int:
         for later in range(index + 1, len(sample)):
             if headed <= filled[later]:
                 following = [cell.strip() for cell in sample[later][1] if cell.strip()]
-                words = len(set(following)) == len(following) and not any(map(_is_value, following))
+                words = len(set(following)) == len(following) and not any(
+                    _is_value(cell) or cell.casefold() in spellings.MISSING for cell in following
+                )
                 apart = sample[later][0] - line > later - index
                 values = any(_is_value(cell) for _, row in sample[later + 1 :][:5] for cell in row)
                 if words and (apart or values) and not _recurs(sample, later):
@@ -136,9 +138,13 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
             continue
         lead = cells[first].strip() if first < len(cells) else ""
         if not lead and not _filled(cells):
-            # With one column, an empty cell is all that a row with a missing value has.
+            # With one column, a blank line between rows is a row with a missing value.
             if width == 1 and cells == [""]:
+                yield from held
                 yield line, cells
+                held = []
+            elif width == 1:
+                held.append((line, [""]))
             after_gap = True
             continue
         units, opening = opening and _are_units(cells), False
@@ -156,7 +162,7 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
                 held = []
             after_gap = False
             yield line, cells if len(cells) == width else _fitted(line, cells, header, name)
-    skipped += [line for line, _ in held]
+    skipped += [line for line, _ in held if several]
     if skipped and not quiet:
         notify(
             f"Skipped {count(len(skipped), 'line')} of {name} that held units, a total, a note or "

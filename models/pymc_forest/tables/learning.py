@@ -121,9 +121,11 @@ def _summarised(encoding: Encoding, present: Floats, *, had_missing: bool) -> En
 
 
 def _check_occurrence(encoding: Encoding, present: Floats, required: Sequence[Condition]) -> None:
+    if encoding.span is None:
+        return
     for condition in required:
         test = encoding.test(condition)
-        if encoding.span and test.form == "member" and not np.isin(test.points, present).any():
+        if test.form == "member" and not np.isin(test.points, present).any():
             raise InputError(
                 f"Column {encoding.column!r} never has the value {condition.value!r}. It runs "
                 f"from {encoding.span[0]} to {encoding.span[1]}; use above= for a threshold."
