@@ -1,1 +1,59 @@
 """Bayesian decision trees and forests as ordinary PyMC models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pymc_forest.api.exact import exact
+    from pymc_forest.api.fitting import fit, load
+    from pymc_forest.api.result import Fit
+    from pymc_forest.errors import ConvergenceWarning, DataWarning, InputError, SamplerWarning
+    from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
+    from pymc_forest.specs.structure import Leaf, Learn, Split
+    from pymc_forest.specs.tree import Tree
+    from pymc_forest.tables.binarizer import Binarizer
+    from pymc_forest.tables.reading import read_table
+
+__all__ = [
+    "BaggedForest",
+    "Binarizer",
+    "ConvergenceWarning",
+    "DataWarning",
+    "Fit",
+    "Forest",
+    "InputError",
+    "Leaf",
+    "Learn",
+    "ProductForest",
+    "SamplerWarning",
+    "Split",
+    "Tree",
+    "exact",
+    "fit",
+    "load",
+    "read_table",
+]
+
+# Each name's module loads on first use, so that importing the package costs nothing.
+_HOMES = {
+    "api.exact": ("exact",),
+    "api.fitting": ("fit", "load"),
+    "api.result": ("Fit",),
+    "errors": ("ConvergenceWarning", "DataWarning", "InputError", "SamplerWarning"),
+    "specs.forests": ("BaggedForest", "Forest", "ProductForest"),
+    "specs.structure": ("Leaf", "Learn", "Split"),
+    "specs.tree": ("Tree",),
+    "tables.binarizer": ("Binarizer",),
+    "tables.reading": ("read_table",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(name for names in _HOMES.values() for name in names)

@@ -1,0 +1,1 @@
+"""The public functions and results: a thin face on the parts below."""

@@ -1,0 +1,90 @@
+"""``pmf.exact`` and its result."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.api.result import Fit
+from pymc_forest.arguments import whole_number
+from pymc_forest.errors import InputError
+from pymc_forest.posterior.exact import Solution
+from pymc_forest.posterior.fitting import as_seed
+from pymc_forest.posterior.frames import by_class, encode
+from pymc_forest.posterior.training import prepare
+from pymc_forest.specs.structure import Node
+from pymc_forest.specs.tree import Tree
+from pymc_forest.tables.binarizer import Binarizer
+
+
+class Exact:
+    """The posterior of one tree, summed over every tree. `exact` makes it."""
+
+    def __init__(self, solution: Solution) -> None:
+        self._solution = solution
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        """The table's labels, sorted, except that the positive one is last."""
+        return self._solution.training.target.classes
+
+    @property
+    def log_evidence(self) -> float:
+        """The log-probability of the labels under the model."""
+        return self._solution.log_evidence
+
+    @property
+    def map_tree(self) -> Node:
+        """The most probable labelled tree, as a structure with posterior means at its leaves."""
+        return self._solution.best[0]
+
+    @property
+    def map_probability(self) -> float:
+        """The posterior probability of `map_tree`."""
+        return self._solution.best[1]
+
+    @property
+    def root_probabilities(self) -> pd.Series:
+        """Each feature's probability at the root. What is left is that of no split at all."""
+        names = pd.Index(self._solution.training.binarizer.features.names, name="feature")
+        return pd.Series(self._solution.root_probabilities(), names, name="probability")
+
+    def predict_proba(self, table: Any) -> pd.DataFrame:
+        """Return the exact predictive probabilities, a column for each class."""
+        index, features = encode(self._solution.training, table)
+        return by_class(self._solution.training, index, self._solution.predict(features))
+
+    def sample(
+        self,
+        draws: int = 500,
+        *,
+        chains: int = 4,
+        random_seed: int | np.random.Generator | None = None,
+    ) -> Fit:
+        """Return independent draws as a `Fit`."""
+        sizes = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
+        return Fit(self._solution.sample(*sizes, as_seed(random_seed)))
+
+    def __repr__(self) -> str:
+        return f"<Exact posterior of {self._solution.spec!r}: log evidence {self.log_evidence:.4f}>"
+
+
+def exact(
+    table: Any,
+    target: str,
+    model: Tree | None = None,
+    *,
+    positive: Any = None,
+    ignore: Iterable[str] = (),
+    binarizer: Binarizer | None = None,
+) -> Exact:
+    """Sum over every tree, with no sampling. The arguments are those of `fit`.
+
+    The model is a `Tree`, by default of depth 3. The cost grows as the number of features to the
+    power of the depth; if it is out of reach, the error names a depth that would do.
+    """
+    spec = Tree(max_depth=3) if model is None else model
+    if not isinstance(spec, Tree):
+        raise InputError(f"Exact inference is for one Tree(), not {spec!r}. Use pmf.fit.")
+    return Exact(Solution.of(spec, prepare(table, target, spec, positive, ignore, binarizer)))

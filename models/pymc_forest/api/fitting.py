@@ -1,0 +1,93 @@
+"""``pmf.fit`` and ``pmf.load``."""
+
+import warnings
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+
+from pymc_forest.api.result import Fit
+from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.posterior import storage
+from pymc_forest.posterior.files import PathLike
+from pymc_forest.posterior.fitting import Settings, as_seed, make_record
+from pymc_forest.posterior.training import prepare
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.forests import Forest
+from pymc_forest.tables.binarizer import Binarizer
+
+
+def fit(
+    table: Any,
+    target: str,
+    model: Spec | None = None,
+    *,
+    draws: int = 500,
+    tune: int = 500,
+    chains: int = 4,
+    sweeps: int | None = None,
+    cores: int | None = None,
+    executor: Executor | None = None,
+    random_seed: int | np.random.Generator | None = None,
+    progressbar: bool | None = None,
+    positive: Any = None,
+    ignore: Iterable[str] = (),
+    binarizer: Binarizer | None = None,
+) -> Fit:
+    """Sample a model's posterior, given a table.
+
+    Parameters
+    ----------
+    table : DataFrame, array, mapping of columns, or path
+        From pandas, Polars or NumPy. Rows without a label are dropped.
+    target : str
+        The column to predict.
+    model : Tree, Forest, BaggedForest or ProductForest, default Forest()
+    draws, tune : int, default 500
+        The draws that each chain keeps, and those that it discards first.
+    chains : int, default 4
+    sweeps : int, optional
+        The work for each draw. More buys mixing with time, and costs no memory. The default
+        depends on the model, and falls above 5,000 rows.
+    cores : int, optional
+        Chains run at once. By default, as many as there are cores.
+    executor : concurrent.futures.Executor, optional
+        Run each chain as a task of this, in place of ``cores``.
+    random_seed : int or Generator, optional
+        A seed gives the same draws whatever the cores or workers.
+    progressbar : bool, optional
+        By default it is shown on a terminal and in a notebook.
+    positive : label, optional
+        The positive class. By default yes, true or 1, else the last in sorted order.
+    ignore : list of str
+        Columns to leave out.
+    binarizer : Binarizer, optional
+        How columns become binary features.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the chains disagree.
+    """
+    settings = Settings(
+        draws=draws,
+        tune=tune,
+        chains=chains,
+        sweeps=sweeps,
+        cores=cores,
+        executor=executor,
+        progressbar=progressbar,
+        seed=as_seed(random_seed),
+    )
+    spec = Forest() if model is None else model
+    training = prepare(table, target, spec, positive, ignore, binarizer)
+    result = Fit(make_record(spec, training, settings))
+    if not (diagnostics := result.diagnostics()).converged:
+        warnings.warn(diagnostics.message, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def load(path: PathLike) -> Fit:
+    """Open a fit that `Fit.save` wrote. Nothing in the file is executed."""
+    return Fit(storage.load(path))

@@ -1,0 +1,121 @@
+"""``Fit``: a posterior, and what can be asked of it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.posterior import frames, storage
+from pymc_forest.posterior.derived import derived_variables
+from pymc_forest.posterior.files import PathLike
+from pymc_forest.posterior.fitting import as_seed
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+from pymc_forest.specs.base import Spec
+from pymc_forest.tables.binarizer import Binarizer
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+
+class Fit:
+    """A model's posterior given a table. `fit` and `load` make it."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Everything else is rebuilt from the record on demand.
+        return type(self), (self._record,)
+
+    @property
+    def spec(self) -> Spec:
+        """The description of the model that was fitted."""
+        return self._record.spec
+
+    @property
+    def target(self) -> str:
+        """The name of the column that is predicted."""
+        return self._record.training.target.name
+
+    @property
+    def classes(self) -> list[Any]:
+        """The table's labels, sorted, except that the positive one is last."""
+        return list(self._record.training.target.classes)
+
+    @property
+    def binarizer(self) -> Binarizer:
+        """The frozen encoding of the table's columns."""
+        return self._record.training.binarizer
+
+    @cached_property
+    def model(self) -> "pm.Model":
+        """The PyMC model. Its data is ``X``, the binary features, and its label ``y``."""
+        from pymc_forest.posterior.model import build_model
+
+        record = self._record
+        return build_model(
+            record.spec._name, record.plan, record.training.features, record.training.labels
+        )
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws, as ArviZ and PyMC take them."""
+        from pymc_forest.posterior.datatree import to_datatree
+
+        return to_datatree(self._record)
+
+    @cached_property
+    def var_names(self) -> list[str]:
+        """The variables worth handing to ArviZ. A node's label means nothing across draws."""
+        return [str(name) for name in derived_variables(self._record)]
+
+    def predict_proba(self, table: Any, *, draws: int | None = None) -> pd.DataFrame:
+        """Return the posterior mean probabilities: the table's index, a column for each class.
+
+        Columns are matched by name. ``draws`` uses only that many, to save time.
+        """
+        index, features = frames.encode(self._record.training, table)
+        mean = Predictor.of(self._record, draws).mean(features)
+        return frames.by_class(self._record.training, index, mean)
+
+    def predict(self, table: Any, *, prob: float = 0.9, draws: int | None = None) -> pd.DataFrame:
+        """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
+
+        Those bound that probability's central credible interval, of mass ``prob``. For a
+        `BaggedForest` they are the spread of its single trees.
+        """
+        return frames.predict_table(self._record, table, prob, draws)[1]
+
+    def predict_draws(self, table: Any) -> "xr.DataArray":
+        """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
+
+        For a `BaggedForest` each draw takes one of the trees, in turn.
+        """
+        return frames.predict_draws(self._record, table)
+
+    def diagnostics(self) -> Diagnostics:
+        """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
+        return self._diagnostics
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self._record)
+
+    def posterior_predictive(
+        self, *, random_seed: int | np.random.Generator | None = None
+    ) -> "xr.DataTree":
+        """Add replicated labels to `idata`, and return it. By default the fit's seed is used."""
+        from pymc_forest.posterior.datatree import replicated_labels
+
+        seed = self._record.run.seed if random_seed is None else as_seed(random_seed)
+        labels = replicated_labels(self._record, np.random.default_rng([seed, 2]))
+        self.idata["posterior_predictive"] = labels
+        return self.idata
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, which includes the training data in binary form."""
+        storage.save(self._record, path)

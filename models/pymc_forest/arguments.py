@@ -1,0 +1,33 @@
+"""Checks of users' arguments, and the limits that they are held to."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+from pymc_forest.errors import InputError
+
+MAX_DEPTH = 14
+MAX_TREES = 1000
+MAX_FEATURES = 32_000  # a split is stored in 16 bits
+
+
+def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+    """Return an argument as an int, or say what it should have been."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise InputError(f"{name} must be a whole number, at least {low}, not {value!r}.")
+    if high is not None and int(value) > high:
+        raise InputError(f"{name} is {value}, but the limit is {high}. Lower it.")
+    return int(value)
+
+
+def number(
+    name: str, value: Any, low: float, high: float = math.inf, *, ends: bool = True
+) -> float:
+    """Return an argument as a finite float in a range, which includes its ``ends`` or not."""
+    if isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value):
+        given = float(value)
+        if low < given < high or (ends and given in (low, high)):
+            return given
+    lower = f"at least {low:g}" if ends else f"above {low:g}"
+    upper = "" if high == math.inf else f" and {'at most' if ends else 'below'} {high:g}"
+    raise InputError(f"{name} must be a number {lower}{upper}, not {value!r}.")

@@ -1,0 +1,35 @@
+"""The nested gates of a tree: observed features switch one leaf on for each row."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from pymc_forest.graphs.plans import Plan
+
+
+def through_gates(
+    plan: Plan, X: TensorVariable, split: TensorVariable, leaf: TensorVariable
+) -> TensorVariable:
+    """Return the leaf that each tree gives each row, with shape (tree, row) or (tree, row, class).
+
+    Every row starts at the root and passes one pair of gates a level. Following each row down is
+    much cheaper than opening every gate for every row, and gives the same answer.
+    """
+    if not plan.is_forest:
+        split, leaf = split[None], leaf[None]
+    tree, row = np.arange(plan.trees)[:, None], pt.arange(X.shape[0])
+    node = pt.zeros((plan.trees, X.shape[0]), dtype="int64")
+    for _ in range(plan.depth):
+        feature = split[tree, node]
+        stops = pt.eq(feature, plan.features)
+        answer = X[row, pt.minimum(feature, plan.features - 1)]
+        node = pm.math.switch(stops, node, pm.math.switch(answer, 2 * node + 1, 2 * node + 2))
+    return with_given_leaves(plan, leaf)[tree, node]
+
+
+def with_given_leaves(plan: Plan, leaf: TensorVariable) -> TensorVariable:
+    """Switch each given leaf's constant in over its variable."""
+    fixed = plan.fixed[..., 1] if plan.classes == 2 else plan.fixed
+    given = ~np.isnan(fixed)
+    return pm.math.switch(given, np.nan_to_num(fixed), leaf) if given.any() else leaf

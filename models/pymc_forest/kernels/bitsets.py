@@ -1,0 +1,111 @@
+"""Sets of rows as bit masks, and arithmetic over the rows of a set."""
+
+import math
+
+import numpy as np
+
+from pymc_forest.kernels.arrays import Bits, Bools, Floats
+from pymc_forest.kernels.compile import inline
+from pymc_forest.kernels.lanes import (
+    WIDTH,
+    lane_product,
+    lane_sum,
+    load,
+    popcount,
+    splat,
+    store,
+    where,
+)
+
+# Words multiplied lane by lane before taking a logarithm. Sixteen likelihoods underflow only
+# if they average under 1e-19, and then the result is merely very negative.
+_RUN = 16
+
+
+def words_for(rows: int) -> int:
+    """Return how many words hold ``rows`` bits."""
+    return -(-rows // WIDTH)
+
+
+def pack(matrix: Bools) -> Bits:
+    """Turn a (row, set) matrix into (set, word) bit masks."""
+    rows, sets = matrix.shape
+    packed = np.zeros((sets, 8 * words_for(rows)), np.uint8)
+    packed[:, : -(-rows // 8)] = np.packbits(matrix, axis=0, bitorder="little").T
+    return packed.view(np.uint64)
+
+
+def aligned(*shape: int) -> Floats:
+    """Return zeros that start on a cache line: a vector that straddles two loads twice."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + 8)
+    start = -buffer.ctypes.data // 8 % 8
+    return buffer[start : start + size].reshape(shape)
+
+
+@inline
+def count(rows: Bits) -> int:
+    """Return the size of a set."""
+    total = 0
+    for word in range(rows.size):
+        total += popcount(rows[word])
+    return total
+
+
+@inline
+def narrow(rows: Bits, feature: Bits, yes: bool, out: Bits) -> None:
+    """Keep the rows that have the feature, or those that lack it."""
+    flip = np.uint64(0) if yes else ~np.uint64(0)
+    for word in range(rows.size):
+        out[word] = rows[word] & (feature[word] ^ flip)
+
+
+@inline
+def copy(source: Bits | Floats, out: Bits | Floats) -> None:
+    """Copy a vector; numba's slice assignment would allocate."""
+    for index in range(source.size):
+        out[index] = source[index]
+
+
+@inline
+def fingerprint(rows: Bits, salt: int) -> np.uint64:
+    """Hash a set and a number to 64 bits, with SplitMix64's finaliser on each word."""
+    total = np.uint64(salt) * np.uint64(0xD1342543DE82EF95)
+    offset = np.uint64(0)
+    for word in range(rows.size):
+        offset += np.uint64(0x9E3779B97F4A7C15)
+        mixed = rows[word] + offset
+        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        total += mixed ^ (mixed >> np.uint64(31))
+    return total
+
+
+@inline
+def sum_over(rows: Bits, values: Floats) -> float:
+    """Return the sum of ``values`` over a set."""
+    total = splat(0.0)
+    for word in range(rows.size):
+        total = where(rows[word], total + load(values, word), total)
+    return float(lane_sum(total))
+
+
+@inline
+def update_over(rows: Bits, values: Floats, scale: float, shift: float) -> None:
+    """Replace each value in a set by ``scale * value + shift``."""
+    for word in range(rows.size):
+        old = load(values, word)
+        store(values, word, where(rows[word], old * splat(scale) + splat(shift), old))
+
+
+@inline
+def sum_log_over(rows: Bits, values: Floats, shift: float) -> float:
+    """Return the sum of ``log(value + shift)`` over a set, with one logarithm per 1,024 rows."""
+    total = 0.0
+    for start in range(0, rows.size, _RUN):
+        product = splat(1.0)
+        for word in range(start, min(start + _RUN, rows.size)):
+            product = where(rows[word], product * (load(values, word) + splat(shift)), product)
+        mantissa, exponent = lane_product(product)
+        total += math.log(mantissa) + exponent * math.log(2.0)
+    return total

@@ -1,0 +1,98 @@
+"""How kernels are compiled, and where the compiled code is kept."""
+
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core import event
+
+# Without reference counting a kernel cannot allocate, and passing arrays costs nothing.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@cache
+def cache_directory() -> Path | None:
+    """Return a writable folder named after the kernels' source, or None if there is none.
+
+    Numba checks only the file that defines a cached function, so an edit to a function that it
+    calls would leave stale code running. A folder for each version of the source prevents that,
+    and serves a read-only installation too.
+    """
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+    user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    for base in filter(None, [numba.config.CACHE_DIR, user]):
+        folder = Path(base, "pymc-forest", version)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError:
+            continue
+        return folder
+    return None
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls, and keep the result on disk."""
+    return cast(F, _cached(function, nogil=True))
+
+
+def routine[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that only kernels call."""
+    return cast(F, _internal(function))
+
+
+def inline[F: Callable[..., Any]](function: F) -> F:
+    """Compile a small function into each kernel that calls it."""
+    return cast(F, _internal(function, forceinline=True))
+
+
+def view[F: Callable[..., Any]](function: F) -> F:
+    """Paste in a function that returns part of an array, which a call could not do uncounted."""
+    return cast(F, _internal(function, inline="always"))
+
+
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
+    folder, users = cache_directory(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(folder)  # numba reads it once, while decorating
+    try:
+        return numba.njit(function, cache=folder is not None, **OPTIONS, **options)
+    finally:
+        numba.config.CACHE_DIR = users
+
+
+def _internal(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile once for all integer arguments. Numba would compile again for each constant."""
+    dispatcher = _cached(function, no_cpython_wrapper=True, **options)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(_widen, kinds)), named)
+    return dispatcher
+
+
+def _widen(kind: Any) -> Any:
+    return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause when the first kernel is not found in the cache."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.announced and module.startswith(__package__):
+            self.announced = True
+            kept = "once" if cache_directory() else "set NUMBA_CACHE_DIR to keep them"
+            print(f"pymc-forest: compiling kernels for this machine ({kept})...", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Nothing to add."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,143 @@
+"""Dirichlet leaves integrated out: a node's rows matter only through their class counts."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.kernels.arrays import Bits, Floats, Ints
+from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.data import Data, class_count, count_features
+from pymc_forest.kernels.draws import draw_log_dirichlet
+from pymc_forest.kernels.heap import DONE, NO, STOP, YES, Tree, child, following, rows_at
+from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.metropolis import scores
+from pymc_forest.kernels.prior import FREE, Prior, is_fixed, leaf_in_force, log_choice
+
+
+class Counts(NamedTuple):
+    """Tables of log Γ(α + n) / Γ(α), and the counts of the node last looked at."""
+
+    log_rising: Floats  # each class's table, end to end, and then that of all classes together
+    table: Ints  # (class + 1,) where each table starts
+    total: Ints  # (class,) the node's rows
+    yes: Ints  # (class + 1, feature) those that have each feature; the last line sums the classes
+    log_weight: Floats  # (feature,) prior times likelihood of splitting into two leaves
+    probability: Floats  # (feature,) room to normalise those
+
+
+def make_counts(data: Data, alpha: Floats) -> Counts:
+    """Tabulate log-gamma for every count that the data can give."""
+    sizes = WIDTH * np.append(np.diff(data.start), data.start[-1]) + 1
+    log_gamma = np.vectorize(math.lgamma, otypes=[float])
+    tables = [
+        log_gamma(shape + np.arange(size)) - math.lgamma(shape)
+        for shape, size in zip(np.append(alpha, alpha.sum()), sizes, strict=True)
+    ]
+    classes, features = len(alpha), len(data.features)
+    return Counts(
+        log_rising=np.concatenate(tables),
+        table=np.cumsum(sizes) - sizes,
+        total=np.zeros(classes, np.int64),
+        yes=np.zeros((classes + 1, features), np.int64),
+        log_weight=np.zeros(features),
+        probability=np.zeros(features),
+    )
+
+
+@inline
+def log_marginal(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits) -> float:
+    """Return the log marginal likelihood of a leaf's rows, and keep their class counts."""
+    for label in range(counts.total.size):
+        counts.total[label] = class_count(data, rows, label)
+    return _log_marginal(counts, prior, node, STOP, YES)
+
+
+@scores(Counts)
+def _score(counts: Counts, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits) -> float:
+    return log_marginal(counts, data, prior, node, rows)
+
+
+@inline
+def count_on(counts: Counts, label: int, feature: int, side: int) -> int:
+    """Return a class's rows on one side of a feature, or in the whole node for STOP."""
+    if feature == STOP:
+        return int(counts.total[label])
+    yes = counts.yes[label, feature]
+    return int(yes if side == YES else counts.total[label] - yes)
+
+
+@inline
+def _log_marginal(counts: Counts, prior: Prior, node: int, feature: int, side: int) -> float:
+    fixed, size, total = is_fixed(prior, node), 0, 0.0
+    for label in range(counts.total.size):
+        rows = count_on(counts, label, feature, side)
+        size += rows
+        if fixed:
+            total += rows * prior.fixed[node, label]
+        else:
+            total += counts.log_rising[counts.table[label] + rows]
+    return total if fixed else total - float(counts.log_rising[counts.table[-1] + size])
+
+
+@routine
+def weigh_splits(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits) -> float:
+    """Fill ``counts.log_weight`` for a node's rows, and return the log-weight of stopping."""
+    stop = float(prior.log_stop[node]) + log_marginal(counts, data, prior, node, rows)
+    for label in range(counts.total.size):
+        first, last = data.start[label], data.start[label + 1]
+        count_features(data.by_word[first:last], rows[first:last], counts.yes[label])
+    yes, no = child(node, YES), child(node, NO)
+    if prior.given[node] == FREE and not is_fixed(prior, yes) and not is_fixed(prior, no):
+        _weigh_free_splits(counts, prior, node)
+        return stop
+    for feature in range(counts.log_weight.size):
+        counts.log_weight[feature] = (
+            log_choice(prior, node, feature)
+            + _log_marginal(counts, prior, yes, feature, YES)
+            + _log_marginal(counts, prior, no, feature, NO)
+        )
+    return stop
+
+
+@inline
+def _weigh_free_splits(counts: Counts, prior: Prior, node: int) -> None:
+    """The common case, with the features in the inner loop. Unsigned indices need no wrapping."""
+    weight, sizes, size = counts.log_weight, counts.yes[-1], 0
+    log_go = prior.log_go[node]
+    for feature in range(weight.size):
+        weight[feature], sizes[feature] = log_go + prior.log_feature[feature], 0
+    for label in range(counts.total.size):
+        table, yes = counts.log_rising[counts.table[label] :], counts.yes[label]
+        total = counts.total[label]
+        size += total
+        for feature in range(weight.size):
+            sizes[feature] += yes[feature]
+        for feature in range(weight.size):
+            rows = yes[feature]
+            weight[feature] += table[np.uint64(rows)] + table[np.uint64(total - rows)]
+    table = counts.log_rising[counts.table[-1] :]
+    for feature in range(weight.size):
+        rows = sizes[feature]
+        weight[feature] -= table[np.uint64(rows)] + table[np.uint64(size - rows)]
+
+
+@routine
+def draw_leaves(
+    rng: Generator, counts: Counts, data: Data, prior: Prior, tree: Tree, path: Bits
+) -> float:
+    """Draw the reached leaves from their posteriors, and return the rows' log-likelihood."""
+    node, total = 0, 0.0
+    while node != DONE:
+        rows = rows_at(data.features, tree.split, node, 0, path)
+        if tree.split[node] == STOP:
+            leaf, heeded = tree.leaf[node], not is_fixed(prior, node)
+            for label in range(leaf.size):
+                counts.total[label] = class_count(data, rows, label)
+                leaf[label] = prior.alpha[label] + heeded * counts.total[label]
+            draw_log_dirichlet(rng, leaf, leaf)
+            for label in range(leaf.size):
+                total += counts.total[label] * leaf_in_force(prior, tree, node)[label]
+        node = following(tree.split, node, 0)
+    return total

@@ -1,0 +1,125 @@
+"""Vector instructions for numba: 64 floats at a time, one for each bit of a word.
+
+A set of rows is a bit mask, and processors apply a bit mask to a vector in one instruction. LLVM
+does not find that form in a scalar loop, so these intrinsics spell it out. LLVM then splits the
+64 lanes into whatever vectors the machine has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 64
+_DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
+_FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """The numba type of 64 floats held in registers."""
+
+
+_LANES = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _FLOATS))
+
+
+def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
+    """Turn ``emit(builder, *arguments)`` into an intrinsic; an array arrives as its address."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(signature.args, arguments, strict=True)
+            ]
+            value = emit(builder, *values)
+            return context.get_dummy_value() if result is types.void else value
+
+        def typed(*kinds: Any) -> Any:
+            strided = any(isinstance(kind, types.Array) and kind.layout != "C" for kind in kinds)
+            return None if strided else (result(*kinds), generate)
+
+        # Numba reads an intrinsic's arguments off its Python signature.
+        typers: list[Callable[..., Any]] = [
+            lambda _, a: typed(a),
+            lambda _, a, b: typed(a, b),
+            lambda _, a, b, c: typed(a, b, c),
+        ]
+        return intrinsic(typers[arity - 1])
+
+    return define
+
+
+def _address(builder: Any, values: Any, word: Any) -> Any:
+    first = builder.gep(values, [builder.mul(word, _INT(WIDTH))])
+    return builder.bitcast(first, _FLOATS.as_pointer())
+
+
+def _reduce(builder: Any, name: str, start: float, lanes: Any) -> Any:
+    kind = ir.FunctionType(_DOUBLE, [_DOUBLE, _FLOATS])
+    name = f"llvm.vector.reduce.{name}.v{WIDTH}f64"
+    function = cgutils.get_or_insert_function(builder.module, kind, name)
+    return builder.call(function, [_DOUBLE(start), lanes], fastmath=["reassoc"])
+
+
+@_instruction(types.int64, 1)
+def popcount(builder: Any, word: Any) -> Any:
+    """``popcount(word)``: how many bits are set."""
+    return builder.ctpop(word)
+
+
+@_instruction(_LANES, 1)
+def splat(builder: Any, value: Any) -> Any:
+    """``splat(value)``: one float in every lane."""
+    lanes = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+@_instruction(_LANES, 2)
+def load(builder: Any, values: Any, word: Any) -> Any:
+    """``load(values, word)``: the floats of one word's rows."""
+    return builder.load(_address(builder, values, word), align=8)
+
+
+@_instruction(types.void, 3)
+def store(builder: Any, values: Any, word: Any, lanes: Any) -> None:
+    """``store(values, word, lanes)``: the inverse of ``load``."""
+    builder.store(lanes, _address(builder, values, word), align=8)
+
+
+@_instruction(_LANES, 3)
+def where(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
+    """``where(bits, yes, no)``: choose lane by lane."""
+    return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH)), yes, no)
+
+
+@_instruction(types.float64, 1)
+def lane_sum(builder: Any, lanes: Any) -> Any:
+    """``lane_sum(lanes)``: their sum."""
+    return _reduce(builder, "fadd", 0.0, lanes)
+
+
+@_instruction(types.UniTuple(types.float64, 2), 1)
+def lane_product(builder: Any, lanes: Any) -> Any:
+    """``lane_product(lanes)``: the product of positive lanes as (m, e), meaning m * 2**e."""
+    bits = builder.bitcast(lanes, _INTS)
+    exponents = builder.sub(builder.lshr(bits, _INTS(52)), _INTS(1023))
+    mantissas = builder.or_(builder.and_(bits, _INTS(2**52 - 1)), _INTS(1023 << 52))
+    mantissa = _reduce(builder, "fmul", 1.0, builder.bitcast(mantissas, _FLOATS))
+    exponent = _reduce(builder, "fadd", 0.0, builder.sitofp(exponents, _FLOATS))
+    return cgutils.pack_array(builder, [mantissa, exponent])
+
+
+def _define_operator(operation: Any, name: str) -> None:
+    apply = _instruction(_LANES, 2)(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.mul, "fmul")

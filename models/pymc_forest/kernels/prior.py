@@ -1,0 +1,163 @@
+"""The prior over trees, as the kernels see it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.kernels.arrays import Floats, Ints, Splits
+from pymc_forest.kernels.compile import inline, kernel, routine, view
+from pymc_forest.kernels.draws import LOG_FLOOR, draw_log_dirichlet
+from pymc_forest.kernels.heap import DONE, STOP, Tree, following, parent, tree_at
+
+FREE = -1  # a node whose feature is not given
+
+
+class Prior(NamedTuple):
+    """One tree's prior. A forest's has a leading axis on all but the last two arrays."""
+
+    log_stop: Floats  # (node,) log-probability of being a leaf
+    log_go: Floats  # (node,) and of splitting
+    given: Splits  # (node,) the feature that the node must use, or FREE
+    fixed: Floats  # (node, class) a given leaf's log-probabilities, else NaN
+    kind: Ints  # (node,) equal at nodes whose subtrees have the same prior
+    log_feature: Floats  # (feature,); a forest whose trees share it has one row
+    cumulative: Floats  # (feature,) the same probabilities, summed
+    column: Ints  # (feature,) the source column
+    alpha: Floats  # (class,) a leaf's pseudo-counts
+
+
+def make_prior(
+    stop: Floats, given: Splits, fixed: Floats, feature: Floats, column: Ints, alpha: Floats
+) -> Prior:
+    """Build a forest's prior from probabilities; shapes are as in `Prior`."""
+    with np.errstate(divide="ignore"):
+        return Prior(
+            log_stop=np.log(stop),
+            log_go=np.log1p(-stop),
+            given=np.array(given, np.int16, order="C"),
+            fixed=np.maximum(np.log(fixed), LOG_FLOOR),
+            kind=_kinds(stop, given, fixed, shared=len(feature) == 1),
+            log_feature=np.log(feature),
+            cumulative=np.cumsum(feature, axis=1),
+            column=np.array(column, np.int64),
+            alpha=np.array(alpha, np.float64),
+        )
+
+
+def _kinds(stop: Floats, given: Splits, fixed: Floats, shared: bool) -> Ints:
+    """Number the distinct subtree priors, level by level from the bottom."""
+    trees, nodes = stop.shape
+    owner = np.broadcast_to(0 if shared else np.arange(trees)[:, None], stop.shape)
+    own = np.dstack([owner, stop, given, np.nan_to_num(fixed, nan=-1.0)])
+    kind = np.zeros((trees, 2 * nodes + 1), np.int64)
+    for depth in reversed(range(nodes.bit_length())):
+        level = np.arange(2**depth - 1, 2 ** (depth + 1) - 1)
+        keys = np.dstack([own[:, level], kind[:, 2 * level + 1], kind[:, 2 * level + 2]])
+        _, number = np.unique(keys.reshape(-1, keys.shape[2]), axis=0, return_inverse=True)
+        kind[:, level] = kind.max() + 1 + number.reshape(trees, -1)
+    return kind[:, :nodes].copy()
+
+
+@inline
+def prior_at(priors: Prior, index: int) -> Prior:
+    """Return a view of one tree's prior."""
+    row = index % len(priors.log_feature)
+    return Prior(
+        priors.log_stop[index],
+        priors.log_go[index],
+        priors.given[index],
+        priors.fixed[index],
+        priors.kind[index],
+        priors.log_feature[row],
+        priors.cumulative[row],
+        priors.column,
+        priors.alpha,
+    )
+
+
+@inline
+def is_fixed(prior: Prior, node: int) -> bool:
+    """Say whether a leaf's probabilities are given."""
+    return not math.isnan(prior.fixed[node, 0])
+
+
+@view
+def leaf_in_force(prior: Prior, tree: Tree, node: int) -> Floats:
+    """Return a leaf's log-probabilities: the given ones if there are any."""
+    leaf: Floats = prior.fixed[node] if is_fixed(prior, node) else tree.leaf[node]
+    return leaf
+
+
+@inline
+def log_choice(prior: Prior, node: int, choice: int) -> float:
+    """Return the log-probability that a node takes a feature, or STOP."""
+    if choice == STOP:
+        return float(prior.log_stop[node])
+    if prior.given[node] == FREE:
+        return float(prior.log_go[node] + prior.log_feature[choice])
+    return float(prior.log_go[node]) if choice == prior.given[node] else -np.inf
+
+
+@inline
+def log_prior(prior: Prior, split: Splits, top: int) -> float:
+    """Return the log-probability of a subtree's reached splits."""
+    node, total = top, 0.0
+    while node != DONE:
+        total += log_choice(prior, node, split[node])
+        node = following(split, node, top)
+    return total
+
+
+@routine
+def draw_feature(rng: Generator, cumulative: Floats) -> int:
+    """Draw a feature by bisection."""
+    point, low, high = rng.random() * cumulative[-1], 0, cumulative.size - 1
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if cumulative[middle] <= point else (low, middle)
+    return low
+
+
+@inline
+def draw_choice(rng: Generator, prior: Prior, node: int) -> int:
+    """Draw a node's split from its prior."""
+    if prior.log_go[node] == -np.inf or rng.random() >= math.exp(prior.log_go[node]):
+        return STOP
+    if prior.given[node] != FREE:
+        return int(prior.given[node])
+    return draw_feature(rng, prior.cumulative)
+
+
+@routine
+def draw_subtree(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
+    """Draw a subtree and its leaves from the prior."""
+    node = top
+    while node != DONE:
+        tree.split[node] = draw_choice(rng, prior, node)
+        if tree.split[node] == STOP:
+            draw_log_dirichlet(rng, prior.alpha, tree.leaf[node])
+        node = following(tree.split, node, top)
+
+
+@routine
+def draw_unused(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
+    """Draw from their priors the splits and leaves under ``top`` that its rows cannot reach."""
+    reached, first, width = tree.score, top, 1  # the scores are free between moves
+    while first < tree.split.size:
+        for node in range(first, first + width):
+            above = parent(node)
+            reached[node] = node == top or (reached[above] != 0 and tree.split[above] != STOP)
+            if not reached[node]:
+                tree.split[node] = draw_choice(rng, prior, node)
+            if not reached[node] or tree.split[node] != STOP:
+                draw_log_dirichlet(rng, prior.alpha, tree.leaf[node])
+        first, width = 2 * first + 1, 2 * width
+
+
+@kernel
+def complete(rng: Generator, priors: Prior, forest: Tree) -> None:
+    """Give every unused variable of a forest a fresh draw from its prior."""
+    for index in range(len(forest.split)):
+        draw_unused(rng, prior_at(priors, index), tree_at(forest, index), 0)

@@ -1,0 +1,68 @@
+"""Send rows through many trees at once.
+
+Here a tree is the list of its reached splits, depth first, and many trees stand end to end.
+"""
+
+from typing import NamedTuple
+
+from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
+from pymc_forest.kernels.bitsets import copy, narrow, update_over
+from pymc_forest.kernels.compile import kernel
+from pymc_forest.kernels.heap import DONE, STOP, YES, after, child, depth_of
+
+
+class Listing(NamedTuple):
+    """Trees end to end."""
+
+    split: Splits  # (item,)
+    node: Ints  # (item,) its place in the heap
+    start: Ints  # (tree + 1,) each tree's first item
+
+
+@kernel
+def locate(listing: Listing, nodes: int) -> bool:
+    """Fill in nodes and starts. Return False unless the splits spell just that many whole trees."""
+    node, tree = 0, 0
+    for item in range(listing.split.size):
+        if node >= nodes or tree + 1 >= listing.start.size:
+            return False
+        listing.node[item] = node
+        node = after(node, 0) if listing.split[item] == STOP else child(node, YES)
+        if node == DONE:
+            node, tree = 0, tree + 1
+            listing.start[tree] = item + 1
+    return tree + 1 == listing.start.size
+
+
+@kernel
+def sum_leaves(
+    listing: Listing,
+    value: Floats,
+    picks: Ints,
+    features: Bits,
+    rows: Bits,
+    path: Bits,
+    out: Floats,
+) -> None:
+    """For each line of ``picks`` (line, place), add up its trees' values at every row.
+
+    ``value`` is (leaf, part) and ``out`` (line, part, row). The tree in each place sees only that
+    place's ``rows`` (place, word).
+    """
+    for line in range(len(picks)):
+        for place in range(picks.shape[1]):
+            tree = picks[line, place]
+            # Each earlier tree has one more leaf than it has splits.
+            leaf = (listing.start[tree] + tree) // 2
+            copy(rows[place], path[0, 0])
+            for item in range(listing.start[tree], listing.start[tree + 1]):
+                node, feature = listing.node[item], listing.split[item]
+                depth = depth_of(node)
+                here = path[depth, 1 if node > 0 and node & 1 == 0 else 0]
+                if feature == STOP:
+                    for part in range(value.shape[1]):
+                        update_over(here, out[line, part], 1.0, value[leaf, part])
+                    leaf += 1
+                else:
+                    narrow(here, features[feature], True, path[depth + 1, 0])
+                    narrow(here, features[feature], False, path[depth + 1, 1])

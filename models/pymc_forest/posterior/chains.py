@@ -1,0 +1,87 @@
+"""Run chains through ``pm.sample``, and keep what their draws say."""
+
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.posterior.model import build_model
+from pymc_forest.posterior.record import Draws, Run
+from pymc_forest.posterior.trees import HIGHEST, LOWEST, Trees
+from pymc_forest.sampling.assignment import TreeSteps
+
+INTERRUPTED = "Sampling was interrupted, so there is no fit."
+_SETTING_UP = threading.Lock()  # PyTensor's settings are shared by all threads
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that a chain needs, small enough to send to another machine."""
+
+    name: str
+    plan: Plan
+    features: Bools
+    labels: Ints
+    run: Run
+    draws: int
+
+
+class _Interrupted(Exception):
+    """PyMC swallows Ctrl-C and goes on to the next chain; this gets past it."""
+
+
+def run_chains(
+    job: Job, chains: range, cores: int = 1, tick: Callable[[int], None] = lambda draws: None
+) -> Draws:
+    """Sample some of a job's chains. A chain's draws depend on the seed and its number alone."""
+    seeds = np.random.SeedSequence(job.run.seed, n_children_spawned=chains.start)
+    length, done = job.run.tune + job.draws, np.zeros(len(chains), int)
+    with ExitStack() as setup:
+        setup.enter_context(_SETTING_UP)
+        # The graph is run only for starting values and to copy draws. Compiling it for that would
+        # take longer than most fits.
+        setup.enter_context(pytensor.config.change_flags(mode="FAST_COMPILE"))
+
+        def count(trace: Any, draw: Any) -> None:
+            setup.close()
+            if cores == 1 and (done[: draw.chain] < length).any():
+                raise _Interrupted
+            done[draw.chain] += 1
+            tick(1)
+
+        model = build_model(job.name, job.plan, job.features, job.labels)
+        try:
+            idata = pm.sample(
+                draws=job.draws,
+                tune=job.run.tune,
+                chains=len(chains),
+                cores=cores,
+                random_seed=np.random.default_rng(seeds),
+                step=TreeSteps(model.value_vars, model=model, sweeps=job.run.sweeps),
+                var_names=[variable.name for variable in model.free_RVs],
+                compile_kwargs={"mode": "FAST_COMPILE"},
+                compute_convergence_checks=False,
+                callback=count,
+                quiet=True,
+                model=model,
+            )
+        except _Interrupted:
+            raise KeyboardInterrupt(INTERRUPTED) from None
+        except ValueError as error:
+            if "Not enough samples" not in str(error):
+                raise
+            raise KeyboardInterrupt(INTERRUPTED) from None
+    if (done < length).any():
+        raise KeyboardInterrupt(INTERRUPTED)
+    values = {role: idata.posterior[f"{job.name}_{role}"].to_numpy() for role in job.plan.shapes()}
+    trees = Trees.from_heaps(job.plan, values.pop("split"), values.pop("leaf"))
+    for role in values.keys() & {"weight", "column_prob"}:
+        values[role] = values[role].clip(LOWEST, HIGHEST)
+    return Draws(trees, idata.sample_stats["log_likelihood"].to_numpy(), values)

@@ -1,0 +1,97 @@
+"""Quantities that mean the same in every draw, unlike the label of a node."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.heap import STOP
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.trees import reached
+
+_SHOWN_ROWS = 5
+_SAMPLE = ("chain", "draw")
+
+
+def probe_rows(record: Record, most: int) -> Ints:
+    """Return a fixed sample of the training rows, the same for every fit of a table."""
+    rows = len(record.training.labels)
+    # Steps of the golden ratio spread evenly, whatever the table's order or period.
+    stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
+    return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
+
+
+def column_use(record: Record) -> Ints:
+    """Count the splits on each column, (draw number, column)."""
+    plan, trees = record.plan, record.draws.trees
+    columns, splits = len(record.training.binarizer.columns), trees.split != STOP
+    cells = trees.owner[splits] // plan.trees * columns + plan.column[trees.split[splits]]
+    return np.bincount(cells, minlength=record.draws.count * columns).reshape(-1, columns)
+
+
+def derived_variables(record: Record) -> xr.Dataset:
+    """Return the variables worth handing to ArviZ. What the model fixes is left out."""
+    plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
+    rows, names = probe_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
+    coords: dict[str, object] = {"chain": range(chains), "draw": range(draws)}
+    variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
+
+    def add(name: str, values: np.ndarray, **axes: object) -> None:
+        variables[name] = (*_SAMPLE, *axes), values.reshape(chains, draws, *values.shape[1:])
+        coords.update(axes)
+
+    def add_probability(name: str, values: Floats, **axes: object) -> None:
+        if plan.classes == 2:
+            add(name, values[..., 1], **axes)
+        else:
+            add(name, values, **axes, label=[str(label) for label in training.target.classes])
+
+    add("log_likelihood", record.draws.log_likelihood.ravel())
+    use, settled = column_use(record), _settled(record)
+    if ((plan.stop > 0) & (plan.stop < 1) & _possible(record)).any():
+        add("leaves", use.sum(axis=1) + plan.trees)
+    if not (all_given := not ((plan.stop < 1) & (plan.given < 0) & _possible(record)).any()):
+        add("column_use", use, column=names)
+    add_probability("prediction", Predictor.of(record).draws(training.features[rows]), probe=rows)
+    if rules := dict(_given_leaves(record, settled)):
+        add_probability(
+            "leaf_probability", np.stack(list(rules.values()), axis=1), rule=list(rules)
+        )
+    others = record.draws.others
+    if "weight" in others and all_given:
+        add("weight", record.draws.weights, tree=range(plan.trees))
+    elif "weight" in others:  # learned trees can trade places
+        add("ranked_weight", -np.sort(-record.draws.weights), rank=range(1, plan.trees + 1))
+    if "concentration" in others:
+        add("concentration", others["concentration"].ravel())
+    return xr.Dataset(variables, coords)
+
+
+def _possible(record: Record) -> np.ndarray:
+    """Mark the nodes (tree, node) that the prior lets a tree reach."""
+    return reached(np.where(record.plan.stop == 1, STOP, 0))
+
+
+def _settled(record: Record) -> np.ndarray:
+    """Mark the nodes (tree, node) whose every ancestor is a given split."""
+    return reached(np.where(record.plan.given >= 0, 0, STOP))
+
+
+def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
+    """Yield the rule and the draws (draw number, class) of each learned leaf at a given place."""
+    plan, trees, binarizer = record.plan, record.draws.trees, record.training.binarizer
+    wanted = np.argwhere(settled & (plan.stop == 1) & np.isnan(plan.fixed[..., 0]))
+    is_leaf = trees.split == STOP
+    owner, place = trees.owner[is_leaf] % plan.trees, trees.listing.node[is_leaf]
+    for tree, leaf in wanted:
+        answers, node = [], leaf
+        while node > 0:
+            wording = binarizer.features.names if node % 2 else binarizer.negations
+            node = (node - 1) // 2
+            answers.append(wording[plan.given[tree, node]])
+        rule = " and ".join(reversed(answers)) or "all rows"
+        name = f"tree {tree}: {rule}" if plan.is_forest else rule
+        yield name, trees.leaf[(owner == tree) & (place == leaf)]

@@ -1,0 +1,181 @@
+"""The exact posterior of one tree, as arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
+from pymc_forest.kernels.atlas import NONE, Atlas
+from pymc_forest.kernels.conjugate import Counts, make_counts
+from pymc_forest.kernels.data import Data, make_data
+from pymc_forest.kernels.draws import LOG_FLOOR
+from pymc_forest.kernels.exact import (
+    ROOT,
+    Origin,
+    find_best,
+    find_reach,
+    predict_exactly,
+    weigh_root,
+)
+from pymc_forest.kernels.heap import STOP
+from pymc_forest.kernels.prior import Prior
+from pymc_forest.posterior.fitting import checked, require_room
+from pymc_forest.posterior.memory import available_memory
+from pymc_forest.posterior.record import Draws, Record, Run, Training
+from pymc_forest.posterior.training import problem_of
+from pymc_forest.posterior.trees import Trees
+from pymc_forest.sampling.chains import ExactChain
+from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
+from pymc_forest.sampling.state import state_of
+from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
+from pymc_forest.specs.tree import Tree
+
+_MOST_WORK = 4e11  # a minute or two
+_NEGLIGIBLE = 1e-15  # an entry less probable than this is left out of predictions
+_BLOCK_VALUES = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """The complete recursion for one table."""
+
+    spec: Tree
+    plan: Plan
+    training: Training
+    data: Data
+    slots: Ints
+    priors: Prior
+    counts: Counts
+    atlas: Atlas
+    origin: Origin
+
+    @classmethod
+    def of(cls, spec: Tree, training: Training) -> Self:
+        """Run the recursion, or refuse if it is out of reach."""
+        data, slots = make_data(training.features, training.labels, len(training.target.classes))
+        plan = spec._plan(problem_of(training))
+        cost, solved = estimate_cost(plan, data), None
+        priors, counts = state_of(plan).priors, make_counts(data, plan.alpha)
+        if _affordable(cost):
+            solved = run_recursion(plan, data, priors, counts, cost)
+        if solved is None:
+            raise InputError(
+                f"Exact inference is out of reach at depth {plan.depth}: {plan.features} features "
+                f"give about {cost.entries:.0e} sets of rows. {_remedy(spec, training, data)}"
+            )
+        solution = cls(spec, plan, training, data, slots, priors, counts, *solved)
+        if (plan.fixed == 0).any() and solution.log_evidence < LOG_FLOOR:
+            solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
+        return solution
+
+    @property
+    def log_evidence(self) -> float:
+        """The log-probability of the labels, summed over all trees."""
+        return float(self.atlas.entries["log_z"][ROOT])
+
+    @cached_property
+    def _order(self) -> Ints:
+        """The entries, parents first."""
+        depth = np.log2(self.origin.node[ROOT : self.atlas.used[0] + 1] + 1).astype(np.int8)
+        return ROOT + np.argsort(depth, kind="stable")
+
+    def _edges(self, entry: int) -> dict[int, np.void]:
+        edges, edge = {}, self.atlas.entries["edge"][entry]
+        while edge != NONE:
+            link = self.atlas.edges[edge]
+            edges[int(link["feature"])], edge = link, link["next"]
+        return edges
+
+    def root_probabilities(self) -> Floats:
+        """Return each feature's probability of being asked first."""
+        log_weight = np.full(self.plan.features, -np.inf)
+        for feature, link in self._edges(ROOT).items():
+            log_weight[feature] = link["log_weight"]
+        if self.plan.depth == 1:  # a last split has no edges
+            weigh_root(self.counts, self.data, self.priors)
+            log_weight = self.counts.log_weight
+        return np.exp(log_weight - self.log_evidence)
+
+    @cached_property
+    def best(self) -> tuple[Node, float]:
+        """The most probable labelled tree, and its probability."""
+        size = self.atlas.used[0] + 1
+        best, choice = np.zeros(size), np.zeros(size, np.int16)
+        shared = (self.atlas, self.origin, self.counts, self.data, self.priors, self._order)
+        find_best(*shared, self.data.rows.copy(), best, choice)
+        tree = self._subtree(choice, ROOT, 0, np.ones(len(self.slots), bool))
+        return tree, float(np.exp(best[ROOT] - self.log_evidence))
+
+    def _subtree(self, choice: Splits, entry: int, node: int, rows: Bools) -> Node:
+        """Build the best subtree, with posterior means at its leaves."""
+        feature, training = STOP if entry == NONE else int(choice[entry]), self.training
+        if feature != STOP:
+            link, yes = self._edges(entry).get(feature), training.features[:, feature]
+            below = (NONE, NONE) if link is None else (link["yes"], link["no"])
+            return split_on(
+                training.binarizer.conditions[feature],
+                self._subtree(choice, below[0], 2 * node + 1, rows & yes),
+                self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
+            )
+        mean = self.plan.alpha + np.bincount(training.labels[rows], minlength=self.plan.classes)
+        mean = np.where(np.isnan(fixed := self.plan.fixed[0, node]), mean / mean.sum(), fixed)
+        return Leaf(
+            mean[1] if len(mean) == 2 else dict(zip(training.target.classes, mean, strict=True))
+        )
+
+    def predict(self, features: Bools) -> Floats:
+        """Return the posterior predictive probabilities (row, class)."""
+        reach = np.zeros(self.atlas.used[0] + 1)
+        find_reach(self.atlas, self._order, reach)
+        order = self._order[reach[self._order] > _NEGLIGIBLE]
+        place = np.full(len(reach), len(order))
+        place[order] = np.arange(len(order))
+        distinct, inverse = np.unique(features, axis=0, return_inverse=True)
+        out, size = (
+            np.empty((len(distinct), self.plan.classes)),
+            max(8, _BLOCK_VALUES // len(order)),
+        )
+        for start in range(0, len(distinct), size):
+            answers = np.array(distinct[start : start + size].T, float, order="C")
+            passing, total = (
+                np.zeros((n, answers.shape[1])) for n in (len(order) + 1, out.shape[1])
+            )
+            passing[place[ROOT]] = 1
+            shared = (self.atlas, self.origin, self.counts, self.data, self.priors, order, place)
+            predict_exactly(*shared, self.data.rows.copy(), answers, passing, total)
+            out[start : start + size] = (total / total.sum(axis=0)).T
+        return out[inverse]
+
+    def sample(self, chains: int, draws: int, seed: int) -> Record:
+        """Return a record of independent draws."""
+        require_room(self.spec, self.training, chains * draws)
+        plan, rng = self.plan, np.random.default_rng(seed)
+        chain = ExactChain(plan, self.data, self.slots, self.atlas)
+        split = np.empty((chains * draws, plan.branches), np.int16)
+        leaf = np.empty((chains * draws, plan.nodes, 1 if plan.classes == 2 else plan.classes))
+        log_likelihood = np.empty(chains * draws)
+        for number in range(chains * draws):
+            log_likelihood[number] = chain.advance(rng, False)
+            split[number] = chain.state.splits()
+            leaf[number] = np.exp(chain.state.forest.leaf[0, :, -leaf.shape[2] :])
+        sampled = Draws(
+            Trees.from_heaps(plan, split, leaf), log_likelihood.reshape(chains, draws), {}
+        )
+        return checked(Record(self.spec, plan, self.training, sampled, Run(seed, tune=0, sweeps=0)))
+
+
+def _affordable(cost: Cost) -> bool:
+    return cost.work <= _MOST_WORK and 90 * cost.entries + 32 * cost.edges < available_memory() / 2
+
+
+def _remedy(spec: Tree, training: Training, data: Data) -> str:
+    least = max(1, *map(depth_of, spec._structures))
+    for depth in range(spec._depth - 1, least - 1, -1):
+        plan = replace(spec, max_depth=depth)._plan(problem_of(training))
+        if _affordable(estimate_cost(plan, data)):
+            return f"max_depth={depth} would do; or sample with pmf.fit."
+    return "Give more of the structure, use fewer features, or sample with pmf.fit."

@@ -1,0 +1,55 @@
+"""Write a file so that a failure leaves the previous one whole."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pymc_forest.errors import InputError
+
+type PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Raise an error now if a file could not be written later, or is one of the ``inputs``."""
+    target = Path(path).expanduser()
+    for source in (Path(name).expanduser() for name in inputs):
+        if target.exists() and source.exists() and target.samefile(source):
+            raise InputError(f"The output {str(path)!r} is also an input. Choose another name.")
+    with _draft_of(path):
+        pass
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a file to write, which takes the place of ``path`` only if all goes well."""
+    with _draft_of(path) as (draft, target):
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+@contextmanager
+def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    target = Path(path).expanduser().resolve()  # through a link, not over it
+    draft = target.parent / f".{target.name[:100]}.{secrets.token_hex(4)}.part"
+    try:
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            reason = "it is read-only" if target.is_file() else "it is a folder or a device"
+            raise InputError(f"Cannot write {str(path)!r}: {reason}. Choose another file.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {str(path)!r}: its folder does not exist. Create it.")
+        draft.touch(exist_ok=False)
+        try:
+            yield draft, target
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {str(path)!r}: {error.strerror or error}. Any earlier file is unchanged."
+        ) from error

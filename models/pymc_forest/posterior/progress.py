@@ -1,0 +1,30 @@
+"""A progress bar on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+
+
+@contextmanager
+def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances the bar. By default only a terminal or a notebook shows it."""
+    console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter if shown is None else shown):
+        yield lambda steps: None
+        return
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    # A thread to refresh it would make forking the chains unsafe.
+    with Progress(*columns, console=console, auto_refresh=False, redirect_stdout=False) as bar:
+        task, drawn = bar.add_task(title, total=total), 0.0
+
+        def advance(steps: int) -> None:
+            nonlocal drawn
+            bar.advance(task, steps)
+            if (now := time.monotonic()) - drawn > 0.1:
+                bar.refresh()
+                drawn = now
+
+        yield advance

@@ -1,0 +1,134 @@
+"""A record as one netCDF file of arrays and JSON. docs/saved-fits.md describes the format."""
+
+import json
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_forest.errors import InputError
+from pymc_forest.posterior.derived import derived_variables
+from pymc_forest.posterior.files import PathLike, replacing
+from pymc_forest.posterior.memory import require_memory
+from pymc_forest.posterior.record import Draws, Record, Run, Training
+from pymc_forest.posterior.trees import Trees
+from pymc_forest.posterior.validation import validate
+from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.target import Target
+
+FORMAT = "pymc-forest"
+VERSION = 1
+
+
+def save(record: Record, path: PathLike) -> None:
+    """Write a record, atomically."""
+    training, draws = record.training, record.draws
+    description = {
+        "spec": spec_to_dict(record.spec),
+        "binarizer": training.binarizer.to_dict(),
+        "target": training.target.to_dict(),
+        "fingerprints": training.fingerprints,
+        "run": asdict(record.run),
+    }
+    groups = {
+        "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION}),
+        "posterior": derived_variables(record),
+        "description": _group(json=np.frombuffer(json.dumps(description).encode(), np.uint8)),
+        "plan": _group(**{f.name: getattr(record.plan, f.name) for f in fields(record.plan)}),
+        "training": _group(features=np.packbits(training.features, axis=1), labels=training.labels),
+        "draws": _group(
+            split=draws.trees.split,
+            leaf=draws.trees.leaf,
+            log_likelihood=draws.log_likelihood,
+            **draws.others,
+        ),
+    }
+    for group in groups.values():
+        for variable in group.data_vars.values():
+            if variable.ndim:  # the checksum turns a damaged byte into an error
+                variable.encoding = {"zlib": True, "complevel": 1, "fletcher32": True}
+    # Built in memory: HDF5 does not fail cleanly on a full disk.
+    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+def _group(**arrays: Any) -> xr.Dataset:
+    return xr.Dataset(
+        {
+            name: ([f"{name}_axis_{axis}" for axis in range(np.ndim(values))], values)
+            for name, values in arrays.items()
+        }
+    )
+
+
+def load(path: PathLike) -> Record:
+    """Read a record. Nothing in the file is executed, and its arrays are checked."""
+    import h5py
+
+    file, name = Path(path).expanduser(), repr(str(path))
+    try:
+        file.open("rb").close()
+    except OSError as error:
+        raise InputError(f"Cannot read the fit {name}: {error.strerror}.") from error
+    if not h5py.is_hdf5(file):
+        raise InputError(f"{name} is not a saved fit: it is not a netCDF-4 file.")
+    try:
+        with h5py.File(file, "r", locking=False) as content:
+            if str(content.attrs.get("format")) != FORMAT:
+                raise _ForeignError(f"{name} is a netCDF file, but not a fit saved by pymc-forest.")
+            if (version := int(np.ravel(content.attrs["format_version"])[0])) > VERSION:
+                raise _ForeignError(
+                    f"{name} has format version {version}, but this release reads up to "
+                    f"version {VERSION}. Upgrade pymc-forest."
+                )
+            return validate(_read(content))
+    except _ForeignError as error:
+        raise InputError(str(error)) from None
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+        raise InputError(f"The fit {name} is damaged or incomplete: {error}") from error
+
+
+class _ForeignError(Exception):
+    """The file may be sound, but it is not for this release to read."""
+
+
+def _read(content: Any) -> Record:
+    def array(path: str) -> Any:
+        stored = content[path]
+        if stored.dtype.kind not in "biuf" or stored.external or stored.is_virtual:
+            raise InputError(f"{path} is not a plain array of numbers.")
+        require_memory(stored.nbytes, f"Reading {path}", "")
+        values = stored[()]
+        # netCDF has no booleans, so xarray notes the type beside the bytes.
+        return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values
+
+    description = json.loads(array("description/json").tobytes())
+    spec, binarizer = (
+        spec_from_dict(description["spec"]),
+        Binarizer.from_dict(description["binarizer"]),
+    )
+    plan = spec._plan_type(**{f.name: array(f"plan/{f.name}") for f in fields(spec._plan_type)})
+    packed = array("training/features")
+    if packed.shape[1] != -(-plan.features // 8):
+        raise InputError("training/features does not match the number of features.")
+    training = Training(
+        binarizer=binarizer,
+        target=Target.from_dict(description["target"]),
+        features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
+        labels=array("training/labels"),
+        fingerprints=dict(description["fingerprints"]),
+    )
+    log_likelihood = array("draws/log_likelihood")
+    roles = ("weight", "concentration", "column_prob")
+    draws = Draws(
+        Trees(
+            log_likelihood.size * plan.trees, plan.nodes, array("draws/split"), array("draws/leaf")
+        ),
+        log_likelihood,
+        {role: array(f"draws/{role}") for role in roles if f"draws/{role}" in content},
+    )
+    return Record(spec, plan, training, draws, Run(**description["run"]))

@@ -1,0 +1,46 @@
+"""From a user's table and a description to arrays."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from pymc_forest.errors import InputError
+from pymc_forest.posterior.record import Training
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.structure import conditions_of
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.target import split_target
+
+
+def prepare(
+    table: Any,
+    target: str,
+    spec: Spec,
+    positive: Any,
+    ignore: Iterable[str],
+    binarizer: Binarizer | None,
+) -> Training:
+    """Split off the labels, and encode the other columns."""
+    if not isinstance(spec, Spec):
+        raise InputError(
+            "model must be Tree(), Forest(), BaggedForest() or ProductForest(), "
+            f"with the brackets, not {spec!r}."
+        )
+    if binarizer is not None and not isinstance(binarizer, Binarizer):
+        raise InputError(f"binarizer must be a pmf.Binarizer(...), not {binarizer!r}.")
+    predictors, classes, labels = split_target(table, target, positive=positive, ignore=ignore)
+    required = [condition for tree in spec._structures for condition in conditions_of(tree)]
+    fitted = (binarizer or Binarizer()).fit(
+        predictors, required=required, default_thresholds=spec._thresholds
+    )
+    features, fingerprints = fitted.transform(predictors), fitted.fingerprints(predictors)
+    return Training(fitted, classes, features, labels.astype(np.int64), fingerprints)
+
+
+def problem_of(training: Training, seed: int = 0) -> Problem:
+    """Return what a description needs to know of a table."""
+    rows, classes = len(training.labels), len(training.target.classes)
+    rates = np.bincount(training.labels, minlength=classes) / rows
+    return Problem(training.binarizer, training.target, rates, rows, seed)

@@ -1,0 +1,190 @@
+"""One chain of each model: its working memory, and how much of each move a sweep holds."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.graphs.plans import BaggedPlan, MixturePlan, Plan, ProductPlan
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.atlas import Atlas, make_atlas
+from pymc_forest.kernels.bitsets import aligned
+from pymc_forest.kernels.conjugate import make_counts
+from pymc_forest.kernels.data import Data, as_set, make_data
+from pymc_forest.kernels.heap import empty_tree
+from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.metropolis import Bench
+from pymc_forest.kernels.mixture import Mixture, sweep_mixture
+from pymc_forest.kernels.product import Exposure, sweep_product
+from pymc_forest.kernels.separate import explore_around, sweep_separate
+from pymc_forest.sampling.recursion import estimate_cost, run_recursion
+from pymc_forest.sampling.state import state_of
+
+# Past this many rows the default number of sweeps falls, to hold the time of a draw steady.
+_FULL_EFFORT_ROWS = 5000
+
+
+class Chain[P: Plan](ABC):
+    """Moves a model's state towards its posterior."""
+
+    full_sweeps: ClassVar[int]
+
+    def __init__(self, plan: P, data: Data, slots: Ints, sweeps: int | None) -> None:
+        self.plan, self.data, self.slots = plan, data, slots
+        self.sweeps = sweeps or self.default_sweeps(len(slots))
+        self.state = state_of(plan)
+        path = np.zeros((plan.depth + 1, len(data.rows)), np.uint64)
+        self.bench = Bench(empty_tree(plan.nodes, classes=plan.classes), path)
+
+    @classmethod
+    def default_sweeps(cls, rows: int) -> int:
+        """Return the sweeps per draw for a table of this size."""
+        return max(1, round(cls.full_sweeps * min(1, _FULL_EFFORT_ROWS / max(rows, 1))))
+
+    @classmethod
+    def warm_up(cls, plan: P) -> None:
+        """Compile or load the kernels, so that processes forked later inherit them."""
+        data, slots = make_data(
+            np.zeros((0, plan.features), bool), np.zeros(0, np.int64), plan.classes
+        )
+        chain, rng = cls(plan, data, slots, 1), np.random.default_rng(0)
+        chain.advance(rng, True)
+        chain.state.complete(rng)
+
+    def set_offset(self, offset: Floats) -> None:
+        raise NotImplementedError
+
+    @abstractmethod
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        """Make one draw's sweeps, and return the log-likelihood."""
+
+    def _tries(self, *by_depth: int) -> Ints:
+        """Say how many subtrees to propose at each depth; the last number serves all below."""
+        return np.array(by_depth + by_depth[-1:] * self.plan.depth, np.int64)
+
+
+class TreeChain(Chain[Plan]):
+    """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
+
+    full_sweeps = 4
+    affordable_work: ClassVar[float] = 2e9  # for each sweep: about half a second
+
+    def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
+        super().__init__(plan, data, slots, sweeps)
+        self.counts = make_counts(data, plan.alpha)
+        self.scratch = empty_tree(plan.nodes, classes=plan.classes)
+        cost, solution = estimate_cost(plan, data), None
+        if cost.work <= self.affordable_work * min(self.sweeps, self.full_sweeps):
+            solution = run_recursion(plan, data, self.state.priors, self.counts, cost)
+        self.exact = solution is not None
+        self.atlas = (
+            solution[0] if solution else make_atlas(2_000_000, 2_000_000, plan.features, plan.nodes)
+        )
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        shared = (rng, self.atlas, self.counts, self.data, self.state.priors)
+        rows = self.data.rows[None]
+        if self.exact:
+            work = (1, self._tries(1, 0), 0)
+        elif tuning:
+            for _ in range(self.sweeps):
+                sweep_separate(*shared, self.state.forest, self.bench, rows, 1, self._tries(1), 200)
+                explore_around(*shared, self.state.forest.split[0].copy(), self.bench, 30)
+            work = (1, self._tries(1), 200)
+        else:
+            work = (self.sweeps, self._tries(8, 4, 2, 1), 200)
+        return sweep_separate(*shared, self.state.forest, self.bench, rows, *work)
+
+
+class ExactChain(Chain[Plan]):
+    """Independent draws of one tree from a complete atlas."""
+
+    def __init__(self, plan: Plan, data: Data, slots: Ints, atlas: Atlas) -> None:
+        super().__init__(plan, data, slots, 1)
+        self.counts, self.atlas = make_counts(data, plan.alpha), atlas
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        return sweep_separate(
+            *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
+            *(self.bench, self.data.rows[None], 1, self._tries(1, 0), 0),
+        )
+
+
+class BaggedChain(Chain[BaggedPlan]):
+    """Many trees, each on its own rows, with proposals that look one step ahead."""
+
+    full_sweeps = 1
+
+    def __init__(self, plan: BaggedPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
+        super().__init__(plan, data, slots, sweeps)
+        self.counts = make_counts(data, plan.alpha)
+        self.atlas = make_atlas(0, 0, plan.features, plan.nodes)
+        self.rows = np.stack([as_set(slots[bag], len(data.rows)) for bag in plan.bags])
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        tries = (rng.random(self.plan.depth + 1) < 0.2).astype(np.int64)
+        return sweep_separate(
+            *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
+            *(self.bench, self.rows, self.sweeps, tries, 50),
+        )
+
+
+class MixtureChain(Chain[MixturePlan]):
+    """Trees whose likelihoods are averaged."""
+
+    full_sweeps = 4
+
+    def __init__(self, plan: MixturePlan, data: Data, slots: Ints, sweeps: int | None) -> None:
+        super().__init__(plan, data, slots, sweeps)
+        self.counts = make_counts(data, plan.alpha)
+        self.atlas = make_atlas(0, 0, plan.features, plan.nodes)
+        words = len(data.rows)
+        self.mixture = Mixture(
+            log_weight=self.state.log_weight,
+            concentration=float(plan.weight_concentration),
+            likelihood=aligned(plan.trees, WIDTH * words),
+            rest=aligned(WIDTH * words),
+            assigned=np.zeros((plan.trees, words), np.uint64),
+            room=np.zeros((2, plan.trees)),
+        )
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        tries = (rng.random(self.plan.depth + 1) < 20 / 100).astype(np.int64)
+        return sweep_mixture(
+            *(rng, self.mixture, self.atlas, self.counts, self.data, self.state.priors),
+            *(self.state.forest, self.bench, self.sweeps, tries, 200),
+        )
+
+
+class ProductChain(Chain[ProductPlan]):
+    """Trees whose leaves are multiplied."""
+
+    full_sweeps = 5
+
+    def __init__(self, plan: ProductPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
+        super().__init__(plan, data, slots, sweeps)
+        size = WIDTH * len(data.rows)
+        self.exposure = Exposure(aligned(plan.classes, size), aligned(size))
+        self.offset = np.repeat(plan.log_base[:, None], size, axis=1)
+
+    def set_offset(self, offset: Floats) -> None:
+        """Take the rows' offsets: (row,) log-odds, or (row, class) log-weights."""
+        if self.plan.classes == 2:
+            self.offset[1, self.slots] = self.plan.log_base[1] + offset
+        else:
+            self.offset[:, self.slots] = (self.plan.log_base + offset).T
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        return sweep_product(
+            *(rng, self.exposure, self.state.hyper, self.offset, self.data, self.state.priors),
+            *(self.state.forest, self.bench, self.sweeps, 12),
+        )
+
+
+CHAINS: dict[type[Plan], type[Chain]] = {  # type: ignore[type-arg]
+    Plan: TreeChain,
+    BaggedPlan: BaggedChain,
+    MixturePlan: MixtureChain,
+    ProductPlan: ProductChain,
+}

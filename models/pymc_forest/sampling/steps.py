@@ -1,0 +1,148 @@
+"""The two step methods: the fast one over the kernels, and the general one over the model's logp."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+from numpy.random import Generator
+from pymc.blocking import PointType
+from pymc.step_methods.compound import BlockedStep, StepMethodState
+from pymc.util import get_random_generator
+
+from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.priors import Variables
+from pymc_forest.graphs.recognition import Likelihood, users
+from pymc_forest.kernels.blind import propose_blindly
+from pymc_forest.kernels.data import make_data
+from pymc_forest.kernels.heap import empty_tree
+from pymc_forest.sampling.chains import CHAINS
+from pymc_forest.sampling.state import Values, state_of
+
+type Step = tuple[PointType, list[dict[str, Any]]]
+
+
+class _TreeStep(BlockedStep):  # type: ignore[misc]
+    """What both steps share: finding a tree's values in a point."""
+
+    _state_class = StepMethodState
+    default_tune_steps = 500
+
+    def __init__(self, vars: list[Any], model: pm.Model, plan: Plan, variables: Variables) -> None:
+        self.vars, self.plan, self.tune = vars, plan, True
+        self.var_names = [variable.name for variable in vars]
+        self.names = {role: model.rvs_to_values[rv].name for role, rv in variables.items()}
+        self.rng = get_random_generator(None)
+
+    def _values(self, point: PointType) -> Values:
+        return {role: point[name] for role, name in self.names.items()}
+
+    def _updated(self, point: PointType, values: Values) -> PointType:
+        """Keep the point's order, on which PyMC's trace relies."""
+        return {**point, **{self.names[role]: value for role, value in values.items()}}
+
+
+class ConjugateStep(_TreeStep):
+    """Updates all of one tree's or forest's variables, under the likelihood that it assumes."""
+
+    name = "conjugate_tree"
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"log_likelihood": (np.float64, [])}
+
+    def __init__(
+        self,
+        vars: list[Any],
+        *,
+        model: pm.Model,
+        plan: Plan,
+        variables: Variables,
+        likelihood: Likelihood,
+        sweeps: int | None,
+        compile_kwargs: dict[str, Any],
+        blocked: bool = True,
+    ) -> None:
+        super().__init__(vars, model, plan, variables)
+        self.sweeps = sweeps
+        self.data, self.slots = make_data(likelihood.features, likelihood.labels, plan.classes)
+        self.offset: Callable[[PointType], np.ndarray] | None = None
+        if likelihood.offset is not None:
+            (offset,) = model.replace_rvs_by_values([likelihood.offset])
+            self.offset = model.compile_fn(
+                offset, inputs=model.value_vars, on_unused_input="ignore", **compile_kwargs
+            )
+        CHAINS[type(plan)].warm_up(plan)
+
+    def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
+        """Start afresh: chains share nothing."""
+        super().setup_chain(rng, tune, draws)
+        self.tune = tune > 0
+        self.chain = CHAINS[type(self.plan)](self.plan, self.data, self.slots, self.sweeps)
+        self.written: Values = {}
+
+    def step(self, point: PointType) -> Step:
+        """Make one draw."""
+        values, state = self._values(point), self.chain.state
+        if not all(np.array_equal(value, self.written.get(role)) for role, value in values.items()):
+            state.read(values)
+        if self.offset is not None:
+            if not np.isfinite(offset := self.offset(point)).all():
+                raise InputError("The offset is not finite for every row.")
+            self.chain.set_offset(offset)
+        log_likelihood = self.chain.advance(self.rng, self.tune)
+        state.complete(self.rng)
+        self.written = state.write()
+        return self._updated(point, self.written), [{"log_likelihood": log_likelihood}]
+
+
+class SubtreeStep(_TreeStep):
+    """Proposes subtrees with their leaves, and judges them by the model's own logp."""
+
+    name = "subtree"
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"subtrees_accepted": (np.float64, [])}
+    proposals: ClassVar[int] = 60  # in a sweep, shared among the trees
+
+    def __init__(
+        self,
+        vars: list[Any],
+        *,
+        model: pm.Model,
+        plan: Plan,
+        variables: Variables,
+        sweeps: int | None,
+        compile_kwargs: dict[str, Any],
+        blocked: bool = True,
+    ) -> None:
+        super().__init__(vars, model, plan, variables)
+        self.count = (sweeps or 1) * max(self.proposals, 2 * plan.trees)
+        terms = users(model, {role: variables[role] for role in ("split", "leaf")})
+        self.log_likelihood = model.compile_fn(
+            model.logp(vars=terms),
+            inputs=model.value_vars,
+            on_unused_input="ignore",
+            **compile_kwargs,
+        )
+
+    def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
+        """Start afresh: chains share nothing."""
+        super().setup_chain(rng, tune, draws)
+        self.state = state_of(self.plan)
+        self.draft = empty_tree(self.plan.nodes, classes=self.plan.classes)
+
+    def step(self, point: PointType) -> Step:
+        """Make one draw."""
+        state, forest, accepted = self.state, self.state.forest, 0
+        state.read(self._values(point))
+        current = float(self.log_likelihood(point))
+        for index in self.rng.integers(self.plan.trees, size=self.count):
+            split, leaf = forest.split[index].copy(), forest.leaf[index].copy()
+            ratio = propose_blindly(self.rng, state.priors, forest, index, self.draft)
+            if ratio > -np.inf:
+                values = state.write()
+                draft = self._updated(point, {role: values[role] for role in ("split", "leaf")})
+                proposed = float(self.log_likelihood(draft))
+                # From an impossible start any move will do.
+                if current == -np.inf or ratio + proposed - current > -self.rng.exponential():
+                    point, current, accepted = draft, proposed, accepted + 1
+                    continue
+            forest.split[index], forest.leaf[index] = split, leaf
+        return point, [{"subtrees_accepted": accepted / self.count}]

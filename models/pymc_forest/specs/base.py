@@ -1,0 +1,156 @@
+"""What the four model descriptions share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from pymc_forest.arguments import MAX_DEPTH, number, whole_number
+from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.structure import Leaf, Learn, Node, Split, condition_of, depth_of, walk
+from pymc_forest.specs.values import FrozenMap
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+# Below this a leaf's draws of a rare class underflow.
+_LEAST_PSEUDO_COUNT = 0.02
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Spec(ABC):
+    """A prior over trees. Its private methods are the package's way in."""
+
+    max_depth: int
+    split_prob: float = 0.95
+    split_decay: float = 0.5
+    feature_prior: Mapping[str, float] | Sequence[float] | None = None
+
+    _name: ClassVar[str]  # in files, on the command line, and before its variables' names
+    _plan_type: ClassVar[type[Plan]]
+    _thresholds: ClassVar[int] = 15  # cut points for a column, unless the Binarizer says
+
+    def __post_init__(self) -> None:
+        self._set("max_depth", whole_number("max_depth", self.max_depth, 0, MAX_DEPTH))
+        self._set("split_prob", number("split_prob", self.split_prob, 0, 1))
+        self._set("split_decay", number("split_decay", self.split_decay, 0))
+        if isinstance(weights := self.feature_prior, Mapping):
+            checked = {k: number(f"feature_prior[{k!r}]", w, 0) for k, w in weights.items()}
+            self._set("feature_prior", FrozenMap(checked))
+        elif weights is not None:
+            listed = np.ravel(np.array(weights, object))
+            self._set("feature_prior", tuple(number("feature_prior", w, 0) for w in listed))
+        if (depth := max(map(depth_of, self._structures))) > self.max_depth:
+            raise InputError(
+                f"The structure is {depth} deep, but max_depth is {self.max_depth}. Raise it."
+            )
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        changed = (f for f in fields(self) if getattr(self, f.name) != f.default)
+        listed = ", ".join(f"{field.name}={getattr(self, field.name)!r}" for field in changed)
+        return f"{type(self).__name__}({listed})"
+
+    @property
+    @abstractmethod
+    def _structures(self) -> tuple[Node, ...]:
+        """What is given of each tree."""
+
+    @abstractmethod
+    def _plan(self, problem: Problem) -> Plan:
+        """Turn the description into arrays."""
+
+    @property
+    def _depth(self) -> int:
+        """The levels that the arrays need: no more than a wholly given shape has."""
+        nodes = (node for structure in set(self._structures) for _, node in walk(structure))
+        learns = any(isinstance(node, Learn) for node in nodes)
+        return max(1, self.max_depth if learns else max(map(depth_of, self._structures)))
+
+    def _trees(self, problem: Problem, alpha: Floats) -> dict[str, Any]:
+        """Return the fields of a `Plan`. A given structure only changes some nodes' priors."""
+        level = np.repeat(np.arange(self._depth + 1), 2 ** np.arange(self._depth + 1))
+        splits = self.split_prob * (1.0 + level) ** -self.split_decay
+        splits[level >= min(self.max_depth, self._depth)] = 0
+        stop = np.tile(1 - splits, (len(self._structures), 1))
+        given = np.full(stop.shape, -1, np.int16)
+        fixed = np.full((*stop.shape, len(alpha)), np.nan)
+        for tree, structure in enumerate(self._structures):
+            for place, node in walk(structure):
+                if isinstance(node, Split):
+                    stop[tree, place] = 0
+                    if (condition := condition_of(node)) is not None:
+                        given[tree, place] = problem.index(condition)
+                elif isinstance(node, Leaf):
+                    stop[tree, place] = 1
+                    if node.p is not None:
+                        fixed[tree, place] = problem.leaf_probabilities(node.p)
+        feature = problem.feature_probabilities(self.feature_prior)[None]
+        trees = {"stop": stop, "given": given, "fixed": fixed, "alpha": alpha}
+        return trees | {"feature": feature, "column": problem.column}
+
+    def prior(
+        self,
+        name: str,
+        X: Any,
+        *,
+        features: Any = None,
+        classes: int = 2,
+        base_rate: float | Sequence[float] | None = None,
+    ) -> "TensorVariable":
+        """Add the variables to the PyMC model in context, and return each row's probability.
+
+        Parameters
+        ----------
+        name : str
+            The variables are called ``<name>_split``, ``<name>_leaf`` and so on.
+        X : array, DataFrame or pm.Data
+            Zeros and ones, with shape (rows, features).
+        features : Binarizer or sequence of str, optional
+            The fitted `Binarizer` that made ``X``, or a name for each feature. By default each
+            feature is its own column, named as in a DataFrame or else by its position.
+        classes : int, default 2
+            The number of classes, which are numbered from 0.
+        base_rate : float or sequence of float, optional
+            The expected rate of class 1, or of each class. By default they are equal.
+
+        Returns
+        -------
+        TensorVariable
+            With two classes, (rows,) for ``pm.Bernoulli``; else (rows, classes) for
+            ``pm.Categorical``.
+        """
+        from pymc_forest.specs.embedding import embed
+
+        return embed(name, self._plan, X, features, classes, base_rate)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FixedLeafPrior(Spec):
+    """A description whose leaves' pseudo-counts are set, not learned."""
+
+    leaf_prior: float | Mapping[Any, float] | None = None
+
+    _strength: ClassVar[float] = 2.0  # the default pseudo-counts' sum
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(counts := self.leaf_prior, Mapping):
+            checked = {k: number(f"leaf_prior[{k!r}]", n, 0, ends=False) for k, n in counts.items()}
+            self._set("leaf_prior", FrozenMap(checked))
+        elif counts is not None:
+            self._set("leaf_prior", number("leaf_prior", counts, 0, ends=False))
+
+    def _alpha(self, problem: Problem) -> Floats:
+        if self.leaf_prior is None:
+            return np.maximum(self._strength * problem.base_rate, _LEAST_PSEUDO_COUNT)
+        if isinstance(self.leaf_prior, Mapping):
+            return problem.by_class(self.leaf_prior, "leaf_prior")
+        return np.full(len(problem.base_rate), self.leaf_prior)

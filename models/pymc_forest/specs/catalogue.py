@@ -1,0 +1,36 @@
+"""The models by name, and a description as JSON."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from pymc_forest.errors import InputError
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
+from pymc_forest.specs.structure import structure_to_dict
+from pymc_forest.specs.tree import Tree
+from pymc_forest.specs.values import from_json, to_json
+
+MODELS: dict[str, type[Spec]] = {
+    model._name: model for model in (Tree, Forest, BaggedForest, ProductForest)
+}
+
+
+def spec_to_dict(spec: Spec) -> dict[str, Any]:
+    """Return a description as plain JSON values, defaults included."""
+    content = {field.name: to_json(getattr(spec, field.name)) for field in fields(spec)}
+    if content.get("structure") is not None:
+        content["structure"] = structure_to_dict(content["structure"])
+    if content.get("structures") is not None:
+        content["structures"] = [structure_to_dict(tree) for tree in content["structures"]]
+    return {"model": spec._name} | content
+
+
+def spec_from_dict(content: Mapping[str, Any]) -> Spec:
+    """Undo `spec_to_dict`."""
+    options = {name: from_json(value) for name, value in content.items() if name != "model"}
+    trees = [options.get("structure"), *(options.get("structures") or [])]
+    # As text, a structure would be taken for the name of a file to open.
+    if not all(tree is None or isinstance(tree, Mapping) for tree in trees):
+        raise InputError("A structure is not a JSON object.")
+    return MODELS[content["model"]](**options)

@@ -1,0 +1,51 @@
+"""Predictions of trees that are wholly given, which need no data and no sampling."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Bools
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.structure import Leaf, Node, Split, condition_of, conditions_of, walk
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.conditions import Features
+from pymc_forest.tables.frames import as_frame
+from pymc_forest.tables.target import Target
+
+
+def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
+    """Return the mean of the trees' probabilities."""
+    target = _target(structures)
+    conditions = [condition for tree in structures for condition in conditions_of(tree)]
+    binarizer = Binarizer.for_conditions(conditions)
+    frame = as_frame(table, text_columns=binarizer.text_columns)
+    features, classes = binarizer.transform(frame), len(target.classes)
+    labelled = Problem(Features(("",), ("",)), target, np.full(classes, 1 / classes))
+    total = np.zeros((len(frame), classes))
+
+    def add(node: Node, rows: Bools) -> None:
+        if isinstance(node, Split) and (condition := condition_of(node)) is not None:
+            yes = features[:, binarizer.index(condition)]
+            add(node.yes, rows & yes)
+            add(node.no, rows & ~yes)
+        elif isinstance(node, Leaf) and node.p is not None:
+            total[rows] += labelled.leaf_probabilities(node.p)
+        else:
+            raise InputError(
+                f"Only a wholly given tree predicts without data, and this one has {node!r}. "
+                "Give every question and leaf, or learn them with pmf.fit."
+            )
+
+    for structure in structures:
+        add(structure, np.ones(len(frame), bool))
+    return pd.DataFrame(total / len(structures), index=frame.index, columns=list(target.classes))
+
+
+def _target(structures: Sequence[Node]) -> Target:
+    """Take the classes from the leaves' mappings; without any, they are 0 and 1."""
+    leaves = [node for tree in structures for _, node in walk(tree) if isinstance(node, Leaf)]
+    labels = [label for leaf in leaves if isinstance(leaf.p, Mapping) for label in leaf.p]
+    return Target.learn(pd.Series(list(dict.fromkeys(labels)) or [0, 1], dtype=object), "leaves")

@@ -1,0 +1,113 @@
+"""What a description must be told before it can become arrays: the features and the classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from pymc_forest.arguments import MAX_FEATURES, number, whole_number
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.conditions import Condition, Features
+from pymc_forest.tables.messages import quote, require_columns
+from pymc_forest.tables.target import MAX_CLASSES, Target
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The features, the classes and their rates."""
+
+    encoding: Binarizer | Features
+    target: Target
+    base_rate: Floats  # (class,)
+    rows: int = 0
+    seed: int = 0  # for what a model draws once, before sampling
+
+    def __post_init__(self) -> None:
+        if not 1 <= (size := len(self.features.names)) <= MAX_FEATURES:
+            raise InputError(
+                f"There are {size:,} binary features, but a tree takes from 1 to "
+                f"{MAX_FEATURES:,}. Ignore some columns, or lower max_thresholds."
+            )
+
+    @classmethod
+    def described(cls, encoding: Binarizer | Features, classes: Any, base_rate: Any) -> Self:
+        """Check the arguments of ``prior``."""
+        classes = whole_number("classes", classes, 2, MAX_CLASSES)
+        if base_rate is None:
+            rates = [1 / classes] * classes
+        elif np.ndim(base_rate) == 0 and classes == 2:
+            rates = [1 - number("base_rate", base_rate, 0, 1, ends=False), base_rate]
+        else:
+            rates = [number("base_rate", rate, 0, 1, ends=False) for rate in np.ravel(base_rate)]
+        if len(rates) != classes or not np.isclose(sum(rates), 1):
+            raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
+        return cls(encoding, Target("label", tuple(range(classes))), np.array(rates, float))
+
+    @property
+    def features(self) -> Features:
+        """The features' names and columns."""
+        return self.encoding.features if isinstance(self.encoding, Binarizer) else self.encoding
+
+    @property
+    def column(self) -> Ints:
+        """The number of each feature's column."""
+        numbers = {name: index for index, name in enumerate(dict.fromkeys(self.features.columns))}
+        return np.array([numbers[name] for name in self.features.columns], np.int64)
+
+    def index(self, condition: Condition) -> int:
+        """Return the feature that asks a condition."""
+        if isinstance(self.encoding, Binarizer):
+            return self.encoding.index(condition)
+        if condition.name not in self.features.names:
+            raise InputError(
+                f"The structure asks {condition.name!r}, which is not among the features "
+                f"({quote(self.features.names)}). Name them with features=."
+            )
+        return self.features.names.index(condition.name)
+
+    def feature_probabilities(
+        self, weights: Mapping[Any, float] | Sequence[float] | None
+    ) -> Floats:
+        """Share each column's weight, 1 unless given, equally among its features."""
+        columns = list(dict.fromkeys(self.features.columns))
+        if weights is None or isinstance(weights, Mapping):
+            named = {str(name): weight for name, weight in (weights or {}).items()}
+            dropped = self.encoding.dropped if isinstance(self.encoding, Binarizer) else {}
+            require_columns(named, [*columns, *dropped], "named by feature_prior")
+            weights = [named.get(name, 1.0) for name in columns]
+        if len(weights) != len(columns):
+            raise InputError(
+                f"feature_prior has {len(weights)} weights for {len(columns)} columns "
+                f"({quote(columns)}). Give a mapping from column to weight."
+            )
+        if not any(weights):
+            raise InputError("feature_prior gives every column a weight of 0. Raise at least one.")
+        column = self.column
+        return np.array((np.array(weights) / sum(weights) / np.bincount(column))[column], float)
+
+    def by_class(
+        self, values: Mapping[Any, float], what: str, default: float | None = None
+    ) -> Floats:
+        """Put a mapping from class to number in the classes' order."""
+        found = {self.target.index(label): value for label, value in values.items()}
+        if len(found) < len(values):
+            raise InputError(f"{what} names a class twice: {values!r}.")
+        absent = [label for index, label in enumerate(self.target.classes) if index not in found]
+        if absent and default is None:
+            raise InputError(f"{what} has no value for {quote(absent)}. Give one for every class.")
+        return np.array([found.get(i, default) for i in range(len(self.target.classes))], float)
+
+    def leaf_probabilities(self, p: float | Mapping[Any, float]) -> Floats:
+        """Return a given leaf's probability of each class."""
+        if isinstance(p, Mapping):
+            probabilities = self.by_class(p, "A leaf", 0.0)
+            return np.array(probabilities / probabilities.sum())
+        if len(self.target.classes) > 2:
+            raise InputError(
+                f"Leaf({p}) suits two classes, but there are {len(self.target.classes)}. "
+                "Give a mapping from class to probability."
+            )
+        return np.array([1 - p, p])

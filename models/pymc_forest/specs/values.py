@@ -1,0 +1,48 @@
+"""An immutable mapping, and mappings as JSON."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pymc_forest.errors import InputError
+
+
+class FrozenMap(Mapping[Any, float]):
+    """A mapping from labels to numbers that can be hashed and pickled."""
+
+    def __init__(self, content: Mapping[Any, float]) -> None:
+        # A NumPy scalar as a key would not survive saving.
+        self._content = {getattr(key, "item", lambda k=key: k)(): content[key] for key in content}
+        for key in self._content:
+            if not isinstance(key, str | int | float):
+                raise InputError(f"A class or column must be text or a number, not {key!r}.")
+
+    def __getitem__(self, key: Any) -> float:
+        return self._content[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._content)
+
+    def __len__(self) -> int:
+        return len(self._content)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._content.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._content)
+
+
+def to_json(value: Any) -> Any:
+    """Write a mapping as an object, or as pairs if JSON would turn its keys into text."""
+    if not isinstance(value, Mapping):
+        return list(value) if isinstance(value, tuple) else value
+    return dict(value) if all(isinstance(k, str) for k in value) else [[*i] for i in value.items()]
+
+
+def from_json(value: Any) -> Any:
+    """Undo `to_json`."""
+    pairs = isinstance(value, list) and all(
+        isinstance(item, list) and len(item) == 2 and isinstance(item[0], str | int | float)
+        for item in value
+    )
+    return dict(value) if pairs and value else value
