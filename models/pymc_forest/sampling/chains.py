@@ -11,7 +11,7 @@ from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.atlas import Atlas, make_atlas
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.conjugate import make_counts
-from pymc_forest.kernels.data import Data, as_set, make_data
+from pymc_forest.kernels.data import Data, as_set
 from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.metropolis import Bench
@@ -43,11 +43,8 @@ class Chain[P: Plan](ABC):
         return max(1, round(cls.full_sweeps * min(1, _FULL_EFFORT_ROWS / max(rows, 1))))
 
     @classmethod
-    def warm_up(cls, plan: P) -> None:
+    def warm_up(cls, plan: P, data: Data, slots: Ints) -> None:
         """Compile or load the kernels, so that processes forked later inherit them."""
-        data, slots = make_data(
-            np.zeros((0, plan.features), bool), np.zeros(0, np.int64), plan.classes
-        )
         chain, rng = cls(plan, data, slots, 1), np.random.default_rng(0)
         chain.advance(rng, True)
         chain.state.complete(rng)

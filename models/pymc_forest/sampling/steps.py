@@ -70,7 +70,7 @@ class ConjugateStep(_TreeStep):
             self.offset = model.compile_fn(
                 offset, inputs=model.value_vars, on_unused_input="ignore", **compile_kwargs
             )
-        CHAINS[type(plan)].warm_up(plan)
+        CHAINS[type(plan)].warm_up(plan, self.data, self.slots)
 
     def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
         """Start afresh: chains share nothing."""
