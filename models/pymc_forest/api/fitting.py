@@ -11,7 +11,7 @@ from pymc_forest.api.result import Fit
 from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.files import PathLike
-from pymc_forest.posterior.fitting import Settings, as_seed, make_record
+from pymc_forest.posterior.fitting import Settings, as_seed, make_record, require_room
 from pymc_forest.posterior.training import prepare
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forests import Forest
@@ -81,6 +81,8 @@ def fit(
         seed=as_seed(random_seed),
     )
     spec = Forest() if model is None else model
+    if isinstance(spec, Spec):  # a long table takes a while to encode, so first try without it
+        require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
     training = prepare(table, target, spec, positive, ignore, binarizer)
     result = Fit(make_record(spec, training, settings))
     if not (diagnostics := result.diagnostics()).converged:

@@ -54,10 +54,10 @@ def as_seed(random_seed: Any) -> int:
     return secrets.randbits(63) if random_seed is None else whole_number("The seed", random_seed, 0)
 
 
-def require_room(spec: Spec, training: Training, draws: int, tune: int = 0) -> None:
-    """Refuse if so many draws in all cannot be held."""
-    rows, features = training.features.shape
-    trees, classes = len(spec._structures), len(training.target.classes)
+def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 0) -> None:
+    """Refuse if so many draws in all cannot be held: with this table, or else with any."""
+    rows, features = training.features.shape if training else (0, 0)
+    trees, classes = len(spec._structures), len(training.target.classes) if training else 2
     size = {"trees": trees, "depth": spec._depth, "classes": classes, "features": features}
     require_memory(
         fit_bytes(**size, rows=rows, draws=draws, tune=tune),

@@ -1,5 +1,6 @@
 """Predictions for a user's table, labelled with its index and the classes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,21 +26,34 @@ def by_class(training: Training, index: pd.Index, probabilities: Floats) -> pd.D
     return pd.DataFrame(probabilities, index=index, columns=list(training.target.classes))
 
 
+def table_predictor(
+    record: Record, prob: float, draws: int | None
+) -> Callable[[Any], tuple[pd.DataFrame, pd.DataFrame]]:
+    """Return `predict_table` as a function of the table alone, with the draws prepared once."""
+    prob = number("prob", prob, 0, 1, ends=False)
+    spread = Predictor.for_spread(record, draws)
+    whole = None if record.plan.is_joint else Predictor.of(record, draws)
+
+    def predict(table: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        index, features = encode(record.training, table)
+        mean, low, high = spread.interval(features, prob)
+        if whole is not None:
+            mean = whole.mean(features)
+        probabilities = by_class(record.training, index, mean)
+        best = np.arange(len(mean)), mean.argmax(axis=1)
+        columns = {"probability": mean[best], "lower": low[best], "upper": high[best]}
+        likeliest = pd.DataFrame({"class": probabilities.columns[best[1]]} | columns, index=index)
+        likeliest.attrs = {"interval": interval_name(record), "prob": prob}
+        return probabilities, likeliest
+
+    return predict
+
+
 def predict_table(
     record: Record, table: Any, prob: float, draws: int | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return every class's probability; and the likeliest class, its probability and interval."""
-    prob = number("prob", prob, 0, 1, ends=False)
-    index, features = encode(record.training, table)
-    mean, low, high = Predictor.for_spread(record, draws).interval(features, prob)
-    if not record.plan.is_joint:
-        mean = Predictor.of(record, draws).mean(features)
-    probabilities = by_class(record.training, index, mean)
-    row, best = np.arange(len(mean)), mean.argmax(axis=1)
-    columns = {"probability": mean[row, best], "lower": low[row, best], "upper": high[row, best]}
-    likeliest = pd.DataFrame({"class": probabilities.columns[best]} | columns, index=index)
-    likeliest.attrs = {"interval": interval_name(record), "prob": prob}
-    return probabilities, likeliest
+    return table_predictor(record, prob, draws)(table)
 
 
 def interval_name(record: Record) -> str:

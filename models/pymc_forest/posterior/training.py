@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pymc_forest.errors import InputError
+from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.record import Training
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.problem import Problem
@@ -34,6 +35,11 @@ def prepare(
     required = [condition for tree in spec._structures for condition in conditions_of(tree)]
     fitted = (binarizer or Binarizer()).fit(
         predictors, required=required, default_thresholds=spec._thresholds
+    )
+    require_memory(
+        len(predictors) * len(fitted.conditions),
+        f"{len(predictors):,} rows of {len(fitted.conditions):,} binary features",
+        "Use fewer rows, ignore some columns, or lower max_thresholds.",
     )
     features, fingerprints = fitted.transform(predictors), fitted.fingerprints(predictors)
     return Training(fitted, classes, features, labels.astype(np.int64), fingerprints)
