@@ -4,16 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pymc_forest.api.comparison import compare
     from pymc_forest.api.exact import exact
     from pymc_forest.api.fitting import fit, load
     from pymc_forest.api.result import Fit
     from pymc_forest.errors import ConvergenceWarning, DataWarning, InputError, SamplerWarning
+    from pymc_forest.estimator import Classifier as Classifier
     from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
     from pymc_forest.specs.structure import Leaf, Learn, Split
     from pymc_forest.specs.tree import Tree
     from pymc_forest.tables.binarizer import Binarizer
     from pymc_forest.tables.reading import read_table
 
+# Classifier is left out, so that `import *` needs no scikit-learn.
 __all__ = [
     "BaggedForest",
     "Binarizer",
@@ -28,6 +31,7 @@ __all__ = [
     "SamplerWarning",
     "Split",
     "Tree",
+    "compare",
     "exact",
     "fit",
     "load",
@@ -36,10 +40,12 @@ __all__ = [
 
 # Each name's module loads on first use, so that importing the package costs nothing.
 _HOMES = {
+    "api.comparison": ("compare",),
     "api.exact": ("exact",),
     "api.fitting": ("fit", "load"),
     "api.result": ("Fit",),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError", "SamplerWarning"),
+    "estimator": ("Classifier",),
     "specs.forests": ("BaggedForest", "Forest", "ProductForest"),
     "specs.structure": ("Leaf", "Learn", "Split"),
     "specs.tree": ("Tree",),
@@ -56,4 +62,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(name for names in _HOMES.values() for name in names)
+    return list(__all__)

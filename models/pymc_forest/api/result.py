@@ -1,5 +1,6 @@
 """``Fit``: a posterior, and what can be asked of it."""
 
+import warnings
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ from pymc_forest.tables.binarizer import Binarizer
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
+
+    from pymc_forest.analysis.scores import OutOfBag
+    from pymc_forest.report.summary import Summary
+    from pymc_forest.report.trees import TopTrees
 
 
 class Fit:
@@ -115,6 +120,48 @@ class Fit:
         labels = replicated_labels(self._record, np.random.default_rng([seed, 2]))
         self.idata["posterior_predictive"] = labels
         return self.idata
+
+    def summary(self) -> "Summary":
+        """Return plain text: the best tree or what a forest uses, and whether the chains agree."""
+        from pymc_forest.report.summary import summarise
+
+        return summarise(self._record, self._diagnostics)
+
+    def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
+        """List the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
+
+        Trees that divide the training rows alike count as one.
+        """
+        from pymc_forest.report.trees import TopTrees
+
+        return TopTrees(self._record, k, prob)
+
+    def loo(self) -> Any:
+        """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.
+
+        It also adds the ``log_likelihood`` group to `idata`, if that takes under 200 MB.
+        Otherwise use ``pm.compute_log_likelihood(fit.idata, model=fit.model)``.
+        """
+        from pymc_forest.analysis.loo import leave_one_out, log_likelihood_group, pareto_notice
+
+        result = leave_one_out(self._record)
+        if (group := log_likelihood_group(self._record)) is not None:
+            self.idata["log_likelihood"] = group
+        if result.warning:
+            warnings.warn(pareto_notice(result), stacklevel=2)
+        return result
+
+    def out_of_bag(self) -> "OutOfBag":
+        """Return a `BaggedForest`'s log loss and accuracy on the rows that its trees never saw."""
+        from pymc_forest.analysis.scores import out_of_bag
+
+        return out_of_bag(self._record)
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML file with the verdict, the checks and the pictures."""
+        from pymc_forest.report.page import write_report
+
+        write_report(self._record, self._diagnostics, path)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, which includes the training data in binary form."""

@@ -1,0 +1,158 @@
+"""Leave-one-out cross-validation by ArviZ's importance sampling, a block of rows at a time."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.posterior.datatree import to_datatree
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+from pymc_forest.tables.messages import quote
+
+LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
+_MOST_VARIABLES = 6000
+_MOST_BYTES = 200e6
+
+
+def _require_loo(record: Record, name: str = "This fit") -> None:
+    if not record.plan.is_joint:
+        raise InputError(
+            f"{name} is a BaggedForest, which has no LOO: each tree has a likelihood of its own, "
+            "so the draws are no joint posterior of the labels to reweight. Use its out-of-bag "
+            "scores (out_of_bag(), or the summary), or score held-out rows."
+        )
+    if record.draws.count < LEAST_DRAWS:
+        raise InputError(
+            f"{name} has {record.draws.count} draws, but LOO needs at least {LEAST_DRAWS}. "
+            "Fit again with more."
+        )
+
+
+def _log_likelihoods(record: Record, rows: Ints) -> Iterator[tuple[slice, Floats]]:
+    """Yield a slice of ``rows`` with its labels' log-probabilities (draw, row)."""
+    labels = record.training.labels[rows]
+    for part, block in Predictor.of(record).blocks(record.training.features[rows]):
+        yield part, np.log(block[:, np.arange(block.shape[1]), labels[part]])
+
+
+def log_likelihood_group(record: Record) -> xr.Dataset | None:
+    """Return what ``pm.compute_log_likelihood`` would, or None if that is too large to keep."""
+    rows, (chains, draws) = np.arange(len(record.training.labels)), record.draws.shape
+    if 8 * chains * draws * len(rows) > _MOST_BYTES:
+        return None
+    values = np.empty((chains * draws, len(rows)))
+    for part, block in _log_likelihoods(record, rows):
+        values[:, part] = block
+    coords = {"chain": np.arange(chains), "draw": np.arange(draws), "row": rows}
+    return xr.Dataset({"y": (tuple(coords), values.reshape(chains, draws, -1))}, coords)
+
+
+def _efficiency(record: Record) -> float:
+    """Return the mean ESS per draw that ``az.loo`` takes from the whole posterior group.
+
+    It only sets the length of the smoothed tail. In a very large model nearly every variable is
+    an unreached node, drawn afresh each time, so it is near 1 and not worth computing.
+    """
+    from arviz_stats import ess
+
+    variables = sum(map(math.prod, record.plan.shapes().values()))
+    if record.draws.shape[0] == 1 or variables > _MOST_VARIABLES:
+        return 1.0
+    sizes = ess(to_datatree(record), method="mean").data_vars.values()
+    mean = float(np.hstack([size.values.ravel() for size in sizes]).mean())
+    return mean / record.draws.count if np.isfinite(mean) else 1.0
+
+
+def _smoothed(log_p: Floats, efficiency: float) -> tuple[Floats, float]:
+    """Return one row's normalised log-weights and their Pareto k."""
+    from arviz_stats.base import array_stats
+
+    try:
+        weights, k = array_stats.psislw(log_p, r_eff=efficiency)
+    except ValueError:
+        # ArviZ refuses a flat tail, which a given leaf makes. Such weights are bounded.
+        return -log_p - np.logaddexp.reduce(-log_p), 0.0
+    return weights, float(k)
+
+
+def leave_one_out(record: Record, rows: Ints | None = None) -> Any:
+    """Return ArviZ's pointwise result for the training rows, or for some of them."""
+    from arviz_stats.utils import ELPDDataLOO
+    from scipy.special import logsumexp
+
+    _require_loo(record)
+    training, efficiency = record.training, _efficiency(record)
+    rows = np.arange(len(training.labels)) if rows is None else rows
+    # Rows with the same features and label have the same answer.
+    keys = np.column_stack([np.packbits(training.features, axis=1), training.labels.astype("u1")])
+    _, first, inverse = np.unique(keys[rows], axis=0, return_index=True, return_inverse=True)
+    found = np.empty((3, len(first)))
+    for part, block in _log_likelihoods(record, rows[first]):
+        log_p = np.ascontiguousarray(block.T)
+        weights, k = zip(*(_smoothed(row, efficiency) for row in log_p), strict=True)
+        within = logsumexp(log_p, axis=1) - np.log(record.draws.count)
+        found[:, part] = logsumexp(log_p + np.array(weights), axis=1), within, k
+    elpd, fitted, pareto_k = found[:, inverse]
+    good_k = min(1 - 1 / np.log10(record.draws.count), 0.7)
+    return ELPDDataLOO(
+        elpd=float(elpd.sum()),
+        se=float(np.sqrt(len(rows) * elpd.var())),
+        p=float((fitted - elpd).sum()),
+        n_samples=record.draws.count,
+        n_data_points=len(rows),
+        scale="log",
+        warning=bool((pareto_k > good_k).any()),
+        good_k=good_k,
+        elpd_i=xr.DataArray(elpd, {"row": rows}, name="elpd_i"),
+        pareto_k=xr.DataArray(pareto_k, {"row": rows}, name="pareto_k"),
+    )
+
+
+def pareto_notice(loo: Any, name: str = "this fit") -> str:
+    """Say how many rows' estimates are unreliable."""
+    return (
+        f"Pareto k is above {loo.good_k:.2f} for {int((loo.pareto_k > loo.good_k).sum()):,} of "
+        f"{loo.n_data_points:,} rows of {name}, so its LOO score may be too good. Draw more, or "
+        "score held-out rows."
+    )
+
+
+def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
+    """Rank fits of the same rows, and warn of each one whose Pareto k is high."""
+    from arviz_stats import compare
+
+    for number, (name, record) in enumerate(records.items()):
+        _require_loo(record, repr(name))
+        for earlier in list(records)[:number]:
+            if difference := _difference(records[earlier], record):
+                raise InputError(
+                    f"{earlier!r} and {name!r} were fitted to different data: {difference}. "
+                    "LOO compares only fits of the same rows, in the same order."
+                )
+    results = {name: leave_one_out(record) for name, record in records.items()}
+    for name, loo in results.items():
+        if loo.warning:
+            warnings.warn(pareto_notice(loo, repr(name)), stacklevel=3)
+    table: pd.DataFrame = compare(results, round_to="none")
+    return table
+
+
+def _difference(first: Record, second: Record) -> str | None:
+    a, b = first.training, second.training
+    if len(a.labels) != len(b.labels):
+        return f"they have {len(a.labels):,} and {len(b.labels):,} rows"
+    # The classes may be spelled or ordered differently, as long as they pair off.
+    pairs = len(np.unique(a.labels * len(b.target.classes) + b.labels))
+    if not pairs == len(np.unique(a.labels)) == len(np.unique(b.labels)):
+        return f"the labels of {a.target.name!r} and {b.target.name!r} differ"
+    shared = [name for name in a.fingerprints if name in b.fingerprints]
+    if changed := [name for name in shared if a.fingerprints[name] != b.fingerprints[name]]:
+        return f"the values of {quote(changed)} differ"
+    return None

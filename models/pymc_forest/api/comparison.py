@@ -1,0 +1,37 @@
+"""``pmf.compare``."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from pymc_forest.analysis.loo import compare_records
+from pymc_forest.api.result import Fit
+from pymc_forest.errors import InputError
+
+
+def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """Rank fits of the same rows by leave-one-out cross-validation, best first.
+
+    Parameters
+    ----------
+    fits : mapping from name to Fit
+        At least two. They may use different columns and cut points. A `BaggedForest` is refused.
+
+    Returns
+    -------
+    DataFrame
+        The table of ``az.compare``, not rounded.
+
+    Warns
+    -----
+    UserWarning
+        For each fit that has rows with a high Pareto k. The ``diag_elpd`` column counts them.
+    """
+    if not isinstance(fits, Mapping) or len(fits) < 2:
+        raise InputError('Give at least two named fits, as in compare({"tree": a, "forest": b}).')
+    for name, fit in fits.items():
+        if not isinstance(fit, Fit):
+            raise InputError(
+                f"{name!r} is a {type(fit).__name__}. Give what pmf.fit or pmf.load returned."
+            )
+    return compare_records({name: fit._record for name, fit in fits.items()})

@@ -1,0 +1,79 @@
+"""A fit in plain text."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from pymc_forest.analysis.diagnostics import Diagnostics
+from pymc_forest.analysis.scores import out_of_bag, unseen_by
+from pymc_forest.analysis.use import use_table
+from pymc_forest.posterior.record import Record
+from pymc_forest.report.text import aligned, event, headline, percent, plain
+from pymc_forest.report.trees import TopTrees
+
+_COLUMNS_SHOWN = 15
+_CLASSES_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Text that shows as it is, at a prompt as well as through ``print``."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def summarise(record: Record, diagnostics: Diagnostics) -> Summary:
+    """Describe the best tree, or what a forest uses, and whether the chains agree."""
+    parts = [f"{headline(record)}\n{_fill(describe_classes(record))}"]
+    if record.plan.is_forest:
+        parts += [_fill(describe_forest(record)), _use(record)]
+    else:
+        top = TopTrees(record, 1, 0.9)
+        parts += [repr(top[0]), _fill(top.message)]
+    if unseen_by(record) is not None:
+        parts.append(repr(out_of_bag(record)))
+    return Summary("\n\n".join([*parts, _fill(plain(diagnostics.message))]))
+
+
+def _fill(text: str) -> str:
+    return textwrap.fill(text, 88, break_long_words=False, break_on_hyphens=False)
+
+
+def describe_classes(record: Record) -> str:
+    """Say which class is positive, or list the classes, with their shares of the rows."""
+    training, classes = record.training, record.plan.classes
+    shares = np.bincount(training.labels, minlength=classes) / len(training.labels)
+    if classes == 2:
+        return f"The positive class is {event(record)} ({percent(shares[1])} of rows)."
+    listed = [
+        f"{plain(label)} ({percent(share)})"
+        for label, share in zip(training.target.classes, shares, strict=True)
+    ]
+    more = f" and {classes - _CLASSES_SHOWN} more" * (classes > _CLASSES_SHOWN)
+    return f"The classes are {', '.join(listed[:_CLASSES_SHOWN])}{more}."
+
+
+def describe_forest(record: Record) -> str:
+    """Say how large the trees are, and how many of them carry the weight."""
+    draws = record.draws
+    words = f"A tree has {len(draws.trees.leaf) / draws.trees.count:.1f} leaves on average."
+    if "weight" not in draws.others:
+        return words
+    return (
+        f"{words} The weight is spread as if over {(1 / (draws.weights**2).sum(axis=1)).mean():.1f}"
+        f" equal trees; the heaviest has {percent(draws.weights.max(axis=1).mean())} of it."
+    )
+
+
+def _use(record: Record) -> str:
+    table = use_table(record).sort_values("use", ascending=False, kind="stable")
+    lines = [
+        [plain(name), f"{use:.2f}", f"{prior:.2f}"]
+        for name, use, prior in table.head(_COLUMNS_SHOWN).itertuples()
+    ]
+    more = f"\nand {len(table) - _COLUMNS_SHOWN} more" * (len(table) > _COLUMNS_SHOWN)
+    return aligned([["Probability that a tree asks about", "posterior", "prior"], *lines]) + more

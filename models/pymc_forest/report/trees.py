@@ -1,0 +1,175 @@
+"""The most probable trees, to read and to export."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.analysis.partitions import (
+    Branch,
+    Fork,
+    Partition,
+    Path,
+    Tip,
+    partitions,
+    structure_of,
+    tips,
+)
+from pymc_forest.arguments import number, whole_number
+from pymc_forest.posterior.record import Record
+from pymc_forest.report.text import aligned, event, percent, plain
+from pymc_forest.specs.structure import Node, structure_to_dict
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.messages import count
+
+_LEAST_TO_STAND_OUT = 0.25
+
+
+class TopTree:
+    """One tree of a posterior, without the splits that send no training row one way.
+
+    Attributes
+    ----------
+    probability : float
+        The share of draws that divide the training rows as this tree does.
+    """
+
+    def __init__(self, record: Record, partition: Partition, prob: float) -> None:
+        self.probability = partition.probability
+        self._record, self._root, self._prob = record, partition.tree, prob
+
+    @property
+    def structure(self) -> Node:
+        """The questions, for ``Tree(structure=...)``. A refit learns the leaves again."""
+        return structure_of(self._root, self._record.training)
+
+    @property
+    def frozen_structure(self) -> Node:
+        """The same with each leaf given, at its posterior mean. It predicts without a fit."""
+        return structure_of(self._root, self._record.training, self._record.plan.alpha)
+
+    def to_json(self, *, frozen: bool = False) -> str:
+        """Return `structure`, or `frozen_structure`, as JSON that ``structure=`` takes back."""
+        return json.dumps(
+            structure_to_dict(self.frozen_structure if frozen else self.structure), indent=2
+        )
+
+    @property
+    def leaves(self) -> pd.DataFrame:
+        """A line for each leaf: its rows, and the positive or likeliest class's probability."""
+        training = self._record.training
+        lines = {
+            _rule(training.binarizer, path): (tip.rows, *self._estimate(tip))
+            for path, tip in tips(self._root)
+        }
+        columns = ["rows", "class", "probability", "lower", "upper"]
+        table = pd.DataFrame(list(lines.values()), pd.Index(lines, name="rule"), columns)
+        return table.assign(**{"class": [training.target.classes[c] for c in table["class"]]})
+
+    def rules(self) -> str:
+        """Return a line for each leaf: if this holds, then that is the probability."""
+        lines = []
+        for path, tip in tips(self._root):
+            label, mean, *_ = self._estimate(tip)
+            lines.append(
+                f"{'if ' if path else 'for '}{plain(_rule(self._record.training.binarizer, path))}"
+                f": P({event(self._record, label)}) = {mean:.2f} "
+                f"({self._range(tip)}; {count(tip.rows, 'row')})"
+            )
+        return "\n".join(lines)
+
+    def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
+        """Return the class to show, with its probability and interval."""
+        alpha = self._record.plan.alpha
+        mean = tip.mean(alpha)
+        label = 1 if len(alpha) == 2 else int(mean.argmax())
+        low, high = tip.interval(alpha, self._prob)[:, label]
+        return label, mean[label], low, high
+
+    def _range(self, tip: Tip) -> str:
+        return "given" if tip.given else "{:.2f}–{:.2f}".format(*self._estimate(tip)[2:])
+
+    def _cells(self, branch: Branch) -> list[str]:
+        many = self._record.plan.classes > 2
+        if isinstance(branch, Fork):
+            return [""] * (3 + many)
+        label, mean, *_ = self._estimate(branch)
+        name = [plain(self._record.training.target.classes[label])] * many
+        return [f"{branch.rows:,}", *name, f"{mean:.2f}", self._range(branch)]
+
+    def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
+        yield [words, *self._cells(branch)]
+        if isinstance(branch, Fork):
+            binarizer = self._record.training.binarizer
+            yes, no = (plain(w[branch.feature]) for w in _wordings(binarizer)[::-1])
+            yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
+            yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
+
+    def __repr__(self) -> str:
+        record = self._record
+        shown = ["likeliest", "probability"] if record.plan.classes > 2 else [f"P({event(record)})"]
+        header = ["", "rows", *shown, f"{100 * self._prob:g}% interval"]
+        return aligned([header, *self._lines(self._root, "all rows", "")])
+
+
+def _wordings(binarizer: Binarizer) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return what holds where each feature is false, and where it is true."""
+    return binarizer.negations, binarizer.features.names
+
+
+def _rule(binarizer: Binarizer, path: Path) -> str:
+    """Join a path's answers, without those that later ones imply."""
+    columns, wordings, kept = binarizer.features.columns, _wordings(binarizer), list(path)
+    for feature, answer in path:
+        start = binarizer.feature_slice(columns[feature]).start
+        states = np.array([level.pattern for level in binarizer.levels(columns[feature])])
+        for other, reply in kept:
+            if other != feature and columns[other] == columns[feature]:
+                states = states[states[:, other - start] == reply]
+        if (states[:, feature - start] == answer).all():
+            kept.remove((feature, answer))
+    said = [wordings[answer][feature] for feature, answer in kept]
+    bracketed = (f"({words})" if " or " in words and len(said) > 1 else words for words in said)
+    return " and ".join(bracketed) or "all rows"
+
+
+class TopTrees(list[TopTree]):
+    """The most probable trees, best first.
+
+    Attributes
+    ----------
+    stands_out : bool
+        Whether the first has a probability of at least 0.25, and twice that of the second.
+    message : str
+        That in words.
+    """
+
+    def __init__(self, record: Record, k: Any, prob: Any) -> None:
+        k, prob = whole_number("k", k, 1), number("prob", prob, 0, 1, ends=False)
+        found = partitions(record)
+        super().__init__(TopTree(record, partition, prob) for partition in found[:k])
+        first, second, *_ = (*(partition.probability for partition in found[:2]), 0.0)
+        self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
+        if len(found) == 1:
+            self.message = "Every draw divides the rows in this one way."
+        elif self.stands_out:
+            self.message = (
+                f"The best tree has probability {percent(first)}, and the next {percent(second)}."
+            )
+        else:
+            self.message = (
+                f"No tree stands out: the best has probability {percent(first)} and the next "
+                f"{percent(second)}, among {len(found):,} drawn. Predictions average them all."
+            )
+
+    def __repr__(self) -> str:
+        trees = (
+            f"Tree {rank}, probability {percent(tree.probability)}\n{tree!r}"
+            for rank, tree in enumerate(self, 1)
+        )
+        return "\n\n".join([self.message, *trees])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # IPython would otherwise print a list
