@@ -1,0 +1,88 @@
+"""Bit sets and the vector routines over them, against NumPy."""
+
+import numba
+import numpy as np
+import pytest
+
+from pymc_forest.kernels import bitsets
+from pymc_forest.kernels.data import count_features, make_data
+from pymc_forest.kernels.lanes import WIDTH
+
+SIZES = [0, 1, 63, 64, 65, 333, 2500]  # around a word, and past one run of multiplied words
+
+
+@numba.njit
+def apply_all(rows, other, values, yes, no, updated):
+    """Python cannot call a routine, so one kernel calls them all."""
+    bitsets.narrow(rows, other, True, yes)
+    bitsets.narrow(rows, other, False, no)
+    bitsets.update_over(rows, updated, 3.0, -0.5)
+    sums = bitsets.sum_over(rows, values), bitsets.sum_log_over(rows, values, 1e-9)
+    return bitsets.count(rows), *sums
+
+
+@numba.njit
+def count_all(by_word, rows, out):
+    count_features(by_word, rows, out)
+
+
+@numba.njit
+def fingerprints(sets, salt):
+    return np.array([bitsets.fingerprint(rows, salt) for rows in sets])
+
+
+def unpack(words):
+    return (words[..., None] >> np.arange(WIDTH, dtype=np.uint64) & 1 == 1).reshape(len(words), -1)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_packing_puts_row_i_at_bit_i_and_pads_with_zeros(size):
+    matrix = np.random.default_rng(size).random((size, 3)) < 0.5
+    bits = unpack(bitsets.pack(matrix))
+    np.testing.assert_array_equal(bits[:, :size], matrix.T)
+    assert bits.shape[1] == WIDTH * int(np.ceil(size / WIDTH))
+    assert not bits[:, size:].any()
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("density", [0, 0.4, 1])
+def test_arithmetic_over_a_set_matches_numpy(size, density):
+    rng = np.random.default_rng(size)
+    packed = bitsets.pack(rng.random((size, 2)) < [density, 0.5])
+    rows, other = unpack(packed)
+    values = np.where(rows, 10 ** rng.uniform(-12, 0, len(rows)), np.nan)  # the rest must be unread
+    halves, updated = np.empty_like(packed), np.nan_to_num(values, nan=7.0)
+    count, total, log_total = apply_all(*packed, values, *halves, updated)
+    assert count == rows.sum()
+    assert total == pytest.approx(values[rows].sum(), rel=1e-12)
+    assert log_total == pytest.approx(np.log(values[rows] + 1e-9).sum(), rel=1e-12)
+    np.testing.assert_array_equal(unpack(halves), [rows & other, rows & ~other])
+    np.testing.assert_allclose(updated, np.where(rows, 3 * values - 0.5, 7), atol=1e-15)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_all_features_are_counted_at_once(size):
+    rng = np.random.default_rng(size)
+    X, rows = rng.random((size, 11)) < 0.5, rng.random(size) < 0.3
+    out = np.full(11, -1)
+    count_all(bitsets.pack(X).T.copy(), bitsets.pack(rows[:, None])[0], out)
+    np.testing.assert_array_equal(out, X[rows].sum(axis=0))
+
+
+@pytest.mark.parametrize("size", [0, 5, 200, 140_000])
+def test_a_table_keeps_each_row_in_a_word_of_its_class(size):
+    rng = np.random.default_rng(size)
+    X, y = rng.random((size, 3)) < 0.5, 2 * rng.integers(2, size=size)  # class 1 has no rows
+    data, slots = make_data(X, y, 3)
+    np.testing.assert_array_equal(unpack(data.features)[:, slots], X.T)
+    np.testing.assert_array_equal(np.flatnonzero(unpack(data.rows[None])), np.sort(slots))
+    np.testing.assert_array_equal(data.by_word, data.features.T)
+    assert ((data.start[y] <= slots // WIDTH) & (slots // WIDTH < data.start[y + 1])).all()
+
+
+def test_fingerprints_tell_apart_every_pair_of_rows_under_every_salt():
+    one = np.eye(3 * WIDTH, dtype=bool)
+    first, second = np.triu_indices(len(one))
+    sets = bitsets.pack((one[first] | one[second]).T)
+    found = np.concatenate([fingerprints(sets, salt) for salt in range(4)])
+    assert len(np.unique(found)) == len(found)

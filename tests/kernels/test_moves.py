@@ -1,0 +1,92 @@
+"""Each move by itself, so that a good one cannot hide a bad one."""
+
+import numba
+import numpy as np
+import pytest
+
+from pymc_forest.kernels.atlas import make_atlas
+from pymc_forest.kernels.blind import propose_blindly
+from pymc_forest.kernels.conjugate import make_counts
+from pymc_forest.kernels.data import make_data
+from pymc_forest.kernels.heap import STOP, Tree, empty_tree
+from pymc_forest.kernels.metropolis import Bench, edit
+from pymc_forest.kernels.prior import Prior
+from pymc_forest.kernels.regrow import regrow
+from pymc_forest.sampling.state import state_of
+from tests import oracles
+from tests.problems import CASES, assert_posterior_matches, assert_trees_match, enumeration
+
+DRAWS = 10_000
+
+
+@numba.njit
+def only_edit(rng, counts, data, prior, tree, bench, out):
+    for split in out:
+        edit(rng, counts, data, prior, tree, bench, 300, False)
+        for node in range(split.size):
+            split[node] = tree.split[node]
+
+
+@numba.njit
+def only_regrow(rng, atlas, counts, data, prior, tree, bench, tries, out):
+    for split in out:
+        for _ in range(4):
+            regrow(rng, atlas, counts, data, prior, tree, bench, tries)
+        for node in range(split.size):
+            split[node] = tree.split[node]
+
+
+def state_from_prior(plan, rng):
+    state = state_of(plan)
+    state.read(oracles.draw_prior(plan, rng, 1).point(plan, 0))
+    return state
+
+
+def run(name, move):
+    """Run ``move(rng, shared arguments, out)`` on a case, and compare with enumeration."""
+    case, rng = CASES[name], np.random.default_rng(0)
+    plan, (data, _) = case.plan, make_data(case.X, case.y, case.classes)
+    state = state_from_prior(plan, rng)
+    prior = Prior(*(part[0] for part in state.priors[:-2]), *state.priors[-2:])
+    tree = Tree(*(part[0] for part in state.forest))
+    draft = empty_tree(plan.nodes, classes=plan.classes)
+    bench = Bench(draft, np.tile(data.rows, (plan.depth + 1, 1)))
+    out = np.empty((DRAWS + 100, plan.branches), np.int16)
+    move(rng, (make_counts(data, plan.alpha), data, prior, tree, bench), out)
+    assert_trees_match(plan, np.where(out == STOP, plan.features, out)[100:], enumeration(name))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+def test_local_edits_alone_match_enumeration(name):
+    run(name, lambda rng, shared, out: only_edit(rng, *shared, out))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("tries", [(3, 0, 0, 0, 0), (1, 2, 1, 1, 1)], ids=["root", "every node"])
+def test_regrowing_alone_matches_enumeration(name, tries):
+    plan = CASES[name].plan
+    atlas = make_atlas(0, 0, plan.features, plan.nodes)
+    run(name, lambda rng, shared, out: only_regrow(rng, atlas, *shared, np.array(tries), out))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["three classes", "partly given", "no rows"])
+def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name):
+    case, rng, points = CASES[name], np.random.default_rng(0), []
+    plan, state = case.plan, state_from_prior(case.plan, rng)
+    forest, draft = state.forest, empty_tree(plan.nodes, classes=plan.classes)
+    for _ in range(4000):
+        for _ in range(20):
+            split, leaf = forest.split.copy(), forest.leaf.copy()
+            if propose_blindly(rng, state.priors, forest, 0, draft) < -rng.exponential():
+                forest.split[:], forest.leaf[:] = split, leaf
+        points.append(state.write())
+    draws = oracles.Draws.of(plan, points)
+    prior = oracles.enumerate_trees(plan, case.X[:0], case.y[:0])
+    assert_posterior_matches(plan, draws, prior, error=0.03)
+    every = draws.split[:, 0, :, None] == np.arange(plan.features + 1)
+    expected = [oracles.choices(plan, 0, node) for node in range(plan.branches)]
+    oracles.assert_frequencies(every.reshape(len(every), -1), expected, error=0.03)
+    oracles.assert_means(np.exp(draws.leaf), np.tile(plan.alpha / plan.alpha.sum(), plan.nodes))

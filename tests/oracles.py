@@ -1,0 +1,332 @@
+"""Slow, obvious answers in NumPy and SciPy. They read a plan's arrays and run none of its code.
+
+As in the PyMC model, a split is a feature's index, or the number of features for "stop".
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
+
+from pymc_forest.graphs.plans import BaggedPlan, ProductPlan
+
+UNREACHED = -1
+FALSE_ALARM = 1e-4  # the chance that one comparison with a right sampler fails
+BATCHES = 40
+
+
+def assert_means(draws, expected, *, error=0.02, independent=False):
+    """Check means (draw, quantity) within Monte Carlo error, which must itself be under ``error``.
+
+    Without that bound, a chain that hardly moves would pass on the width of its error bars.
+    """
+    draws = np.asarray(draws, float).reshape(len(draws), -1)
+    batches = len(draws) if independent else BATCHES
+    means = draws[: len(draws) // batches * batches].reshape(batches, -1, draws.shape[1]).mean(1)
+    standard_error = means.std(axis=0, ddof=1) / np.sqrt(batches)
+    limit = stats.t.isf(FALSE_ALARM / 2 / draws.shape[1], batches - 1)
+    gap = means.mean(axis=0) - np.ravel(expected)
+    z = np.abs(gap) / (standard_error + 1e-9)
+    worst = z.argmax()
+    assert z[worst] < limit, f"quantity {worst} is off by {gap[worst]:.4f}, z = {z[worst]:.1f}"
+    assert standard_error.max() < error, f"the standard error is {standard_error.max():.4f}"
+
+
+def assert_frequencies(events, expected, **options):
+    """Check events (draw, event). The normal approximation cannot judge the rare ones."""
+    expected = np.ravel(expected)
+    assert not events[:, expected == 0].any(), "an impossible event happened"
+    assert events[:, expected > 1 - 1e-12].all(), "a certain event did not happen"
+    if (common := (expected > 0.02) & (expected < 0.98)).any():
+        assert_means(events[:, common], expected[common], **options)
+
+
+def patterns(features):
+    """Return every row of so many binary features."""
+    return np.array(list(itertools.product([False, True], repeat=features)))
+
+
+def choices(plan, tree, node, feature=None):
+    """Return a node's prior probabilities of the features and, last, of stopping."""
+    if feature is None:
+        feature = plan.feature[tree % len(plan.feature)]
+    if plan.given[tree, node] >= 0:
+        feature = np.eye(plan.features)[plan.given[tree, node]]
+    stop = np.full((*feature.shape[:-1], 1), plan.stop[tree, node])
+    return np.concatenate([(1 - stop) * feature, stop], axis=-1)
+
+
+def route(split, X):
+    """Return the node (..., row) at which each row ends, visiting the nodes one by one."""
+    at = np.zeros((*split.shape[:-1], len(X)), int)
+    answers = np.vstack([X.T, np.zeros(len(X), bool)])
+    for node in range(split.shape[-1]):
+        feature = split[..., node]
+        moves = (at == node) & (feature != X.shape[1])[..., None]
+        at = np.where(moves, np.where(answers[feature], 2 * node + 1, 2 * node + 2), at)
+    return at
+
+
+def reached_only(plan, split):
+    """Blank the splits (..., branch) below a stop."""
+    split = np.array(split)
+    for node in range(1, plan.branches):
+        above = split[..., (node - 1) // 2]
+        split[..., node][(above == plan.features) | (above == UNREACHED)] = UNREACHED
+    return split
+
+
+def count_leaves(plan, split):
+    """Return the number of leaves of trees (..., branch)."""
+    split = reached_only(plan, split)
+    return 1 + ((split != UNREACHED) & (split != plan.features)).sum(axis=-1)
+
+
+def events(plan, split):
+    """Describe trees (tree, branch) by each node's choice, and by their number of leaves."""
+    chosen = reached_only(plan, split)[..., None] == np.arange(plan.features + 1)
+    sizes = count_leaves(plan, split)[:, None] == np.arange(1, 2**plan.depth + 1)
+    return np.hstack([chosen.reshape(len(split), -1), sizes])
+
+
+class Enumeration(NamedTuple):
+    """Every tree that the prior allows."""
+
+    split: np.ndarray  # (tree, node)
+    log_joint: np.ndarray  # (tree,) prior times marginal likelihood
+    moments: np.ndarray  # (tree, 2, pattern, class) a row's mean probability, and mean square
+
+    @property
+    def log_evidence(self):
+        return logsumexp(self.log_joint)
+
+    @property
+    def probability(self):
+        return softmax(self.log_joint)
+
+    def expect(self, values):
+        return np.tensordot(self.probability, values, 1)
+
+
+def _leaf(plan, tree, node, labels):
+    """Return a leaf's log marginal likelihood, and the first two moments of its posterior."""
+    if not np.isnan(fixed := plan.fixed[tree, node]).any():
+        with np.errstate(divide="ignore"):
+            return np.log(fixed[labels]).sum(), np.array([fixed, fixed**2])
+    alpha = plan.alpha + np.bincount(labels, minlength=plan.classes)
+    mean = alpha / alpha.sum()
+    moments = np.array([mean, mean * (alpha + 1) / (alpha.sum() + 1)])
+    return log_beta(alpha) - log_beta(plan.alpha), moments
+
+
+def log_beta(alpha):
+    """Return the logarithm of the multivariate beta function, over the last axis."""
+    return gammaln(alpha).sum(axis=-1) - gammaln(np.sum(alpha, axis=-1))
+
+
+def enumerate_trees(plan, X, y, tree=0):
+    """List one tree's posterior, with its predictions for every pattern of the features."""
+    new = patterns(plan.features)
+
+    def below(node, rows, here):
+        parts, prior = [], choices(plan, tree, node)
+        for choice in np.flatnonzero(prior):
+            if choice == plan.features:
+                log_m, moments = _leaf(plan, tree, node, y[rows])
+                split = np.full((1, plan.nodes), UNREACHED, np.int8)
+                log_joint, moments = np.array([log_m]), (moments[:, None] * here[:, None])[None]
+            else:
+                yes = below(2 * node + 1, rows & X[:, choice], here & new[:, choice])
+                no = below(2 * node + 2, rows & ~X[:, choice], here & ~new[:, choice])
+                i, j = np.indices((len(yes.split), len(no.split))).reshape(2, -1)
+                split = np.maximum(yes.split[i], no.split[j])
+                log_joint = yes.log_joint[i] + no.log_joint[j]
+                moments = yes.moments[i] + no.moments[j]
+            split[:, node] = choice
+            parts.append((split, log_joint + np.log(prior[choice]), moments))
+        return Enumeration(*map(np.concatenate, zip(*parts, strict=True)))
+
+    found = below(0, np.ones(len(X), bool), np.ones(len(new), bool))
+    return found._replace(split=found.split[:, : plan.branches])
+
+
+def enumerate_mixture(plan, X, y):
+    """Sum over every assignment of rows to trees.
+
+    Return each tree's expected `events`, the mean weights and each pattern's mean probabilities.
+    """
+    log_joint, found = [], []
+    for owner in itertools.product(range(plan.trees), repeat=len(y)):
+        mine = np.array(owner) == np.arange(plan.trees)[:, None]
+        trees = [enumerate_trees(plan, X[rows], y[rows], t) for t, rows in enumerate(mine)]
+        log_joint.append(sum(tree.log_evidence for tree in trees))
+        weight = np.ones(plan.trees)
+        if plan.weight_concentration:
+            weight = plan.weight_concentration + mine.sum(axis=1)
+            log_joint[-1] += log_beta(weight)
+        weight = weight / weight.sum()
+        mean = np.tensordot(weight, [tree.expect(tree.moments[:, 0]) for tree in trees], 1)
+        found.append(([tree.expect(events(plan, tree.split)) for tree in trees], weight, mean))
+    return [np.tensordot(softmax(log_joint), part, 1) for part in zip(*found, strict=True)]
+
+
+def integrate_two_stumps(plan, X, y, offset):
+    """Integrate a product of two stumps, for two classes and a column for each feature.
+
+    Return the probability of each pair of roots, and the means of log c, of the columns'
+    probabilities and of each row's probability.
+    """
+    points, weights = np.polynomial.legendre.leggauss(12)
+    grid = np.indices((len(points),) * 4).reshape(4, -1).T  # two leaves in each tree
+    volume = weights[grid].prod(axis=1)
+    base = plan.log_base[1] - plan.log_base[0] + offset
+    alpha, stop = plan.column_concentration * plan.features * plan.feature[0], plan.stop[0, 0]
+    pairs = list(itertools.product(range(plan.features + 1), repeat=2))
+    sides = np.vstack([X.T, np.zeros(len(X))]).astype(int)
+    mass, found = [], []
+    for z, chance in zip(*np.polynomial.hermite_e.hermegauss(9), strict=True):
+        log_c = np.log(plan.alpha[0]) + plan.concentration_spread * z
+        leaves = logit(stats.beta.ppf((points + 1) / 2, np.exp(log_c), np.exp(log_c)))[grid]
+        for pair in pairs:
+            uses = np.bincount(pair, minlength=plan.features + 1)
+            posterior = alpha + uses[:-1]
+            prior = stop ** uses[-1] * (1 - stop) ** (2 - uses[-1])
+            prior *= np.exp(log_beta(posterior) - log_beta(alpha))
+            p = expit(base + leaves[:, sides[pair[0]]] + leaves[:, 2 + sides[pair[1]]])
+            joint = volume * np.where(y, p, 1 - p).prod(axis=1)
+            mass.append(chance * prior * joint.sum())
+            roots = np.array([pair == other for other in pairs])
+            found.append((roots, log_c, posterior / posterior.sum(), joint @ p / joint.sum()))
+    return [np.tensordot(mass / np.sum(mass), part, 1) for part in zip(*found, strict=True)]
+
+
+class Draws(NamedTuple):
+    """A model's variables, each with a leading axis of draws. Probabilities are logarithms."""
+
+    split: np.ndarray  # (draw, tree, branch)
+    leaf: np.ndarray  # (draw, tree, node, class)
+    weight: np.ndarray  # (draw, tree)
+    concentration: np.ndarray  # (draw,) log c
+    column_prob: np.ndarray  # (draw, open column)
+
+    def point(self, plan, draw):
+        """Return one draw by role, on PyMC's unconstrained scales."""
+        leaf = self.leaf[draw]
+        values = {
+            "split": self.split[draw].astype(np.int16),
+            "leaf": leaf[..., 1] - leaf[..., 0] if plan.classes == 2 else _centred(leaf),
+            "weight": _centred(self.weight[draw]),
+            "concentration": np.array(self.concentration[draw]),
+            "column_prob": _centred(self.column_prob[draw]),
+        }
+        if not plan.is_forest:
+            values |= {role: values[role][0] for role in ("split", "leaf")}
+        return {role: values[role] for role in plan.shapes()}
+
+    @classmethod
+    def of(cls, plan, points):
+        """Undo `point` for a list of draws."""
+        size = len(points)
+        values = {role: np.array([point[role] for point in points]) for role in points[0]}
+        leaf = values["leaf"][..., None] / -2 if plan.classes == 2 else values["leaf"]
+        return cls(
+            values["split"].reshape(size, plan.trees, plan.branches),
+            _uncentred(leaf).reshape(size, plan.trees, plan.nodes, plan.classes),
+            _uncentred(values.get("weight", np.zeros((size, plan.trees - 1)))),
+            values.get("concentration", np.zeros(size)),
+            _uncentred(values.get("column_prob", np.zeros((size, 0)))),
+        )
+
+
+def _centred(log_p):
+    return (log_p - log_p.mean(axis=-1, keepdims=True))[..., :-1]
+
+
+def _uncentred(value):
+    return log_softmax(np.concatenate([value, -value.sum(-1, keepdims=True)], -1), axis=-1)
+
+
+def _log_dirichlet(rng, alpha, size):
+    shape = (*size, alpha.shape[-1])
+    return log_softmax(stats.loggamma.rvs(alpha, size=shape, random_state=rng), axis=-1)
+
+
+def _column_prior(plan):
+    """Return the open columns' pseudo-counts, and each feature's share of each (column, feature)."""
+    share = (plan.column == np.unique(plan.column[plan.feature[0] > 0])[:, None]) * plan.feature[0]
+    mass = share.sum(axis=1)
+    return plan.column_concentration * len(mass) * mass, share / mass[:, None]
+
+
+def draw_prior(plan, rng, size):
+    """Draw every variable from its prior."""
+    alpha, feature = plan.alpha, None
+    log_c, column = np.zeros(size), np.zeros((size, 1))
+    weight = np.full((size, plan.trees), -np.log(plan.trees))
+    if "weight" in plan.shapes():
+        weight = _log_dirichlet(rng, np.full(plan.trees, plan.weight_concentration), (size,))
+    if isinstance(plan, ProductPlan):
+        log_c = rng.normal(np.log(plan.alpha[0]), plan.concentration_spread, size)
+        alpha = np.exp(log_c)[:, None, None, None] * np.ones(plan.classes)
+        column_alpha, share = _column_prior(plan)
+        column = _log_dirichlet(rng, column_alpha, (size,))
+        feature = np.exp(column) @ share
+    split = np.empty((size, plan.trees, plan.branches), int)
+    for tree, node in np.ndindex(plan.trees, plan.branches):
+        below = choices(plan, tree, node, feature).cumsum(axis=-1)[..., :-1]
+        split[:, tree, node] = (below <= rng.random((size, 1))).sum(axis=-1)
+    leaf = _log_dirichlet(rng, alpha, (size, plan.trees, plan.nodes))
+    return Draws(split, leaf, weight, log_c, column)
+
+
+def log_prior(plan, draws, draw):
+    """Return the density of one draw, on the variables' own scales."""
+    alpha, feature, total = plan.alpha, None, 0.0
+
+    def dirichlet(log_p, alpha):
+        return ((alpha - 1) * log_p).sum() - log_beta(alpha) * log_p[..., 0].size
+
+    if "weight" in plan.shapes():
+        total += dirichlet(draws.weight[draw], np.full(plan.trees, plan.weight_concentration))
+    if isinstance(plan, ProductPlan):
+        c, (column_alpha, share) = np.exp(draws.concentration[draw]), _column_prior(plan)
+        total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.alpha[0])
+        total += dirichlet(draws.column_prob[draw], column_alpha)
+        alpha, feature = np.full(plan.classes, c), np.exp(draws.column_prob[draw]) @ share
+    for tree, node in np.ndindex(plan.trees, plan.branches):
+        total += np.log(choices(plan, tree, node, feature)[draws.split[draw, tree, node]])
+    return total + dirichlet(draws.leaf[draw], alpha)
+
+
+def log_leaves(plan, draws, X):
+    """Return the log-probabilities (draw, tree, row, class) that each tree gives each row."""
+    with np.errstate(divide="ignore"):
+        leaf = np.where(np.isnan(plan.fixed), draws.leaf, np.log(plan.fixed))
+    return np.take_along_axis(leaf, route(draws.split, X)[..., None], axis=2)
+
+
+def log_probabilities(plan, draws, X, offset=None):
+    """Return the model's log-probabilities (draw, row, class)."""
+    leaves = log_leaves(plan, draws, X)
+    if not isinstance(plan, ProductPlan):
+        return logsumexp(leaves + draws.weight[:, :, None, None], axis=1)
+    total = plan.log_base + leaves.sum(axis=1)
+    if offset is not None:
+        total += offset if plan.classes > 2 else offset[:, None] * [0, 1]
+    return log_softmax(total, axis=-1)
+
+
+def log_likelihood(plan, draws, X, y, offset=None):
+    """Return each draw's log-likelihood of labels (row,) or (draw, row)."""
+    observed = y[..., None] == np.arange(plan.classes)
+    if isinstance(plan, BaggedPlan):
+        counted = observed[..., None, :, :] & plan.in_bag[..., None]
+        return log_leaves(plan, draws, X).sum(axis=(1, 2, 3), where=counted)
+    return log_probabilities(plan, draws, X, offset).sum(axis=(1, 2), where=observed)
+
+
+def draw_labels(rng, log_p):
+    """Draw a label for each line of log-probabilities (..., class)."""
+    return (log_p + rng.gumbel(size=log_p.shape)).argmax(axis=-1)

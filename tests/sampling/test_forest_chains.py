@@ -1,0 +1,67 @@
+"""The forests' chains against enumeration and quadrature."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split
+from tests import oracles
+from tests.problems import CASES, assert_posterior_matches, plan_of, run_chain
+
+X = np.array([[0, 0], [0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], bool)
+Y = np.array([0, 0, 1, 1, 0, 1])
+PRIOR = {"split_prob": 0.8, "split_decay": 0.5, "feature_prior": (1, 2)}
+GIVEN = [Split("a", Leaf(0.9), Learn()), Learn()]
+SLOW = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "draws"),
+    [
+        pytest.param({"structures": GIVEN, "max_depth": 2}, Y, 6000, id="partly given"),
+        pytest.param({"trees": 2, "max_depth": 3}, Y, 20_000, id="learned", marks=SLOW),
+        pytest.param(
+            {"trees": 2, "max_depth": 2, "weights": "equal"}, Y, 20_000, id="equal", marks=SLOW
+        ),
+        pytest.param(
+            {"trees": 2, "max_depth": 2}, Y + X[:, 0], 20_000, id="three classes", marks=SLOW
+        ),
+    ],
+)
+def test_a_forest_matches_the_sum_over_assignments_of_rows(options, y, draws):
+    plan = plan_of(Forest(**PRIOR, **options, leaf_prior=0.4), "ab", y.max() + 1)
+    events, weight, mean = oracles.enumerate_mixture(plan, X, y)
+    sampled = run_chain(plan, X, y, draws)
+    for tree in range(plan.trees):
+        oracles.assert_frequencies(oracles.events(plan, sampled.split[:, tree]), events[tree])
+    oracles.assert_means(np.exp(sampled.weight), weight)
+    oracles.assert_means(
+        np.exp(oracles.log_probabilities(plan, sampled, oracles.patterns(2))), mean
+    )
+
+
+@pytest.mark.parametrize("name", ["xor", "three classes"])
+def test_each_bagged_tree_matches_enumeration_on_its_own_rows_and_columns(name):
+    case = CASES[name]
+    spec = BaggedForest(trees=3, max_depth=3, row_fraction=0.5, column_fraction=0.6, leaf_prior=1)
+    plan = plan_of(spec, case.columns, case.classes, rows=len(case.y))
+    sampled = run_chain(plan, case.X, case.y, 6000, sweeps=3)
+    for tree, bag in enumerate(plan.in_bag):
+        exact = oracles.enumerate_trees(plan, case.X[bag], case.y[bag], tree)
+        assert_posterior_matches(plan, sampled, exact, tree, error=0.03)
+
+
+@pytest.mark.parametrize("draws", [8000, pytest.param(80_000, marks=SLOW)])
+def test_a_product_forest_with_an_offset_matches_quadrature(draws):
+    plan = plan_of(ProductForest(trees=2, max_depth=1, **PRIOR), "ab", base_rate=0.3)
+    plan = replace(plan, concentration_spread=0.6)  # a wider prior needs a finer grid
+    rows, y = np.vstack([X, X]), np.array([0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 1])
+    offset = np.linspace(-1.5, 1, len(y))
+    roots, log_c, columns, p = oracles.integrate_two_stumps(plan, rows, y, offset)
+    sampled = run_chain(plan, rows, y, draws, offset=offset)
+    pair = sampled.split[:, :, 0] @ [3, 1]
+    oracles.assert_frequencies(pair[:, None] == np.arange(9), roots)
+    oracles.assert_means(sampled.concentration, log_c)
+    oracles.assert_means(np.exp(sampled.column_prob), columns)
+    oracles.assert_means(np.exp(oracles.log_probabilities(plan, sampled, rows, offset)[..., 1]), p)
