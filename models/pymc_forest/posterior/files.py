@@ -13,13 +13,29 @@ type PathLike = str | os.PathLike[str]
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Raise an error now if a file could not be written later, or is one of the ``inputs``."""
-    target = Path(path).expanduser()
-    for source in (Path(name).expanduser() for name in inputs):
-        if target.exists() and source.exists() and target.samefile(source):
-            raise InputError(f"The output {str(path)!r} is also an input. Choose another name.")
+    """Raise an error now if a file could not be written later, or is one of the ``inputs``.
+
+    Among those, ``"-"`` is whichever file standard input comes from.
+    """
+    if any(_is_same(path, source) for source in inputs):
+        raise InputError(f"The output {str(path)!r} is also an input. Choose another name.")
     with _draft_of(path):
         pass
+
+
+def expanded(path: PathLike) -> Path:
+    """Return a path with ``~`` spelled out. ``~$book.xlsx`` names no user, and stays as it is."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"Give the path of a file, not {path!r}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def _is_same(path: PathLike, source: PathLike) -> bool:
+    try:
+        other = os.fstat(0) if source == "-" else expanded(source).stat()
+        return os.path.samestat(expanded(path).stat(), other)
+    except OSError:  # one of them is not a file
+        return False
 
 
 @contextmanager
@@ -36,13 +52,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
-    target = Path(path).expanduser().resolve()  # through a link, not over it
-    draft = target.parent / f".{target.name[:100]}.{secrets.token_hex(4)}.part"
+    target = Path(os.path.realpath(expanded(path)))  # through a link, not over it
+    draft = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.part"
     try:
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             reason = "it is read-only" if target.is_file() else "it is a folder or a device"
             raise InputError(f"Cannot write {str(path)!r}: {reason}. Choose another file.")
-        if not target.parent.is_dir():
+        if not target.parent.is_dir() or os.fspath(path).endswith(os.sep):
             raise InputError(f"Cannot write {str(path)!r}: its folder does not exist. Create it.")
         draft.touch(exist_ok=False)
         try:

@@ -28,3 +28,5 @@ def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Call
                 drawn = now
 
         yield advance
+        done = bar.tasks[0].completed or 1  # the total may have been an estimate, or unknown
+        bar.update(task, total=done, completed=done)

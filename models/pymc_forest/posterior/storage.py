@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import xarray as xr
 
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.derived import derived_variables
-from pymc_forest.posterior.files import PathLike, replacing
+from pymc_forest.posterior.files import PathLike, expanded, replacing
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.trees import Trees
@@ -21,6 +20,16 @@ from pymc_forest.tables.target import Target
 
 FORMAT = "pymc-forest"
 VERSION = 1
+
+_SIGNS_OF_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
 
 
 def save(record: Record, path: PathLike) -> None:
@@ -69,7 +78,7 @@ def load(path: PathLike) -> Record:
     """Read a record. Nothing in the file is executed, and its arrays are checked."""
     import h5py
 
-    file, name = Path(path).expanduser(), repr(str(path))
+    file, name = expanded(path), repr(str(path))
     try:
         file.open("rb").close()
     except OSError as error:
@@ -85,15 +94,32 @@ def load(path: PathLike) -> Record:
                     f"{name} has format version {version}, but this release reads up to "
                     f"version {VERSION}. Upgrade pymc-forest."
                 )
+            _require_readable(content, name)
             return validate(_read(content))
     except _ForeignError as error:
         raise InputError(str(error)) from None
-    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"The fit {name} is damaged or incomplete: {error}") from error
 
 
 class _ForeignError(Exception):
-    """The file may be sound, but it is not for this release to read."""
+    """The file may be sound, but this release or this machine cannot read it."""
+
+
+def _require_readable(content: Any, name: str) -> None:
+    """Refuse a file that points into other files, or whose arrays cannot be held."""
+    import h5py
+
+    links: dict[str, Any] = {}
+    content.visititems_links(links.__setitem__)
+    if outside := [path for path, link in links.items() if not isinstance(link, h5py.HardLink)]:
+        raise InputError(f"{outside[0]!r} is a link, not an array.")
+    size = sum(getattr(content[path], "nbytes", 0) for path in links)
+    size += 8 * content["training/features"].nbytes  # once unpacked
+    try:
+        require_memory(size, f"The fit {name}", "Open it on a larger machine.")
+    except InputError as error:
+        raise _ForeignError(error) from None
 
 
 def _read(content: Any) -> Record:
@@ -101,7 +127,6 @@ def _read(content: Any) -> Record:
         stored = content[path]
         if stored.dtype.kind not in "biuf" or stored.external or stored.is_virtual:
             raise InputError(f"{path} is not a plain array of numbers.")
-        require_memory(stored.nbytes, f"Reading {path}", "")
         values = stored[()]
         # netCDF has no booleans, so xarray notes the type beside the bytes.
         return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values

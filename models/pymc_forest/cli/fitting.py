@@ -1,0 +1,160 @@
+"""From the flags of ``pymc-forest fit`` to a fit."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import Any
+
+from pymc_forest.api.fitting import fit
+from pymc_forest.api.result import Fit
+from pymc_forest.cli.flags import READING, given
+from pymc_forest.cli.terminal import tell
+from pymc_forest.errors import ConvergenceWarning, InputError
+from pymc_forest.posterior.files import check_writable
+from pymc_forest.posterior.fitting import require_room
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.catalogue import MODELS
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.reading import read_table
+
+_CONNECT_SECONDS = 10
+
+
+def fit_from_flags(flags: dict[str, Any]) -> Fit:
+    """Check whatever needs no table, then read the table and sample."""
+    spec, types = _spec(flags), _pairs("types", flags["types"], _type)
+    binarizer = Binarizer(
+        cuts=_pairs("cuts", flags["cuts"], _points),
+        buckets=_pairs("buckets", flags["buckets"], _buckets),
+        types=types,
+        **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
+    )
+    if flags["out"] == "-":
+        raise InputError("A fit cannot go to standard output. Give --out a file, such as fit.nc.")
+    check_writable(flags["out"], [flags["table"], *(flags["structure"] or ())])
+    require_room(spec, None, flags["chains"] * flags["draws"], flags["chains"] * flags["tune"])
+    if flags["scheduler"] is not None and flags["cores"] is not None:
+        raise InputError("--cores does not apply with --scheduler, whose workers run the chains.")
+    # Read as numbers, the levels 1.1 and 1.10 would become one.
+    levels = [name for name, kind in types.items() if kind == "category" or isinstance(kind, list)]
+    # Nor may a column that is left out stop the reading.
+    text_columns = [*levels, *(flags["ignore"] or ())]
+    table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
+    with _cluster(flags["scheduler"]) as executor, warnings.catch_warnings():
+        if os.path.sameopenfile(1, 2):  # the summary is about to say it in the same place
+            warnings.simplefilter("ignore", ConvergenceWarning)
+        return fit(
+            table,
+            flags["target"],
+            spec,
+            binarizer=binarizer,
+            executor=executor,
+            random_seed=flags["seed"],
+            **given(flags, "draws", "tune", "chains", "sweeps", "cores", "progressbar"),
+            **given(flags, "positive", "ignore"),
+        )
+
+
+def _spec(flags: dict[str, Any]) -> Spec:
+    name = flags["model"]
+    takes = {
+        model: [field.name.replace("structures", "structure") for field in fields(kind)]
+        for model, kind in MODELS.items()
+    }
+    options = given(flags, *(option for model in takes for option in takes[model]))
+    for option in sorted(options.keys() - takes[name]):
+        owners = " or ".join(model for model in takes if option in takes[model])
+        raise InputError(
+            f"{_flag(option)} does not apply to --model {name}. "
+            f"Leave it out, or use --model {owners}."
+        )
+    if "feature_prior" in options:
+        options["feature_prior"] = _pairs("feature_prior", options["feature_prior"], float)
+    if "leaf_prior" in options:
+        options["leaf_prior"] = _leaf_prior(options["leaf_prior"])
+    if structures := options.pop("structure", None):
+        if name != "tree":
+            options["structures"] = list(structures)
+        elif len(structures) > 1:
+            raise InputError("--model tree takes one --structure. For several, use --model forest.")
+        else:
+            options["structure"] = structures[0]
+    return MODELS[name](**options)
+
+
+def _flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def _pairs[T](option: str, texts: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:
+    """Read the NAME=VALUE of a repeated flag. The name may itself hold an equals sign."""
+    pairs: dict[str, T] = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{_flag(option)} takes NAME=VALUE, not {text!r}.")
+        if name in pairs:
+            raise InputError(f"{_flag(option)} names {name!r} twice. Give it once.")
+        try:
+            pairs[name] = read(value)
+        except ValueError:
+            raise InputError(f"{_flag(option)} needs a number after '=', not {text!r}.") from None
+    return pairs
+
+
+def _leaf_prior(texts: Sequence[str]) -> float | dict[str, float]:
+    if len(texts) == 1 and not isinstance(count := _point(texts[0]), str):
+        return count
+    return _pairs("leaf_prior", texts, float)
+
+
+def _point(text: str) -> float | str:
+    """Return a number if the text is one. Else it is a date or a level."""
+    try:
+        return number if math.isfinite(number := float(text)) else text
+    except ValueError:
+        return text
+
+
+def _items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _points(text: str) -> list[float | str]:
+    return [_point(item) for item in _items(text)]
+
+
+def _buckets(text: str) -> int | list[float | str]:
+    return int(text) if text.isdecimal() else _points(text)
+
+
+def _type(text: str) -> str | list[str]:
+    return _items(text) if "," in text else text
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: install pymc-forest's 'dask' extra.") from error
+    if not address.strip():  # Dask would start a cluster of its own
+        raise InputError("--scheduler is empty. Give an address, such as tcp://HOST:8786.")
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r}: {error}. Check --scheduler."
+        ) from error
+    with client:
+        if not client.nthreads():
+            tell(f"Notice: The scheduler at {address!r} has no workers yet. Waiting for one.")
+        # A task that is not pure gets a key of its own, so two fits never share or cancel one.
+        yield client.get_executor(pure=False)

@@ -1,0 +1,94 @@
+"""The flags, each declared once. One left at None takes the library's default."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def _flag(metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar)
+
+
+Table = Annotated[
+    str, typer.Argument(metavar="TABLE", help="CSV, TSV, Parquet or xlsx; - is standard input.")
+]
+SavedFit = Annotated[str, typer.Argument(metavar="FIT.nc", help="A saved fit.")]
+Progressbar = Annotated[
+    bool | None, typer.Option(help="By default the bar is shown on a terminal.")
+]
+
+READING = (
+    "delimiter",
+    "decimal",
+    "thousands",
+    "encoding",
+    "header_line",
+    "sheet",
+    "day_first",
+    "missing",
+)
+Delimiter = Annotated[str | None, _flag("CHAR", "One character, or 'tab'.")]
+Decimal = Annotated[str | None, _flag("CHAR", "The decimal mark: '.' or ','.")]
+Thousands = Annotated[str | None, _flag("CHAR", "The mark between thousands.")]
+Encoding = Annotated[str | None, _flag("NAME", "Such as utf-8 or cp1252.")]
+HeaderLine = Annotated[int | None, _flag("N", "The line with the names, from 1.")]
+Sheet = Annotated[str | None, _flag("SHEET", "A worksheet's name, or position from 1.")]
+DayFirst = Annotated[bool | None, _flag(None, "Whether 01/02/2024 is in February.")]
+Missing = Annotated[list[str] | None, _flag("TEXT", "Also means missing. Repeatable.")]
+
+Model = Annotated[
+    Literal["tree", "forest", "bagged", "product"],
+    _flag("NAME", "tree, forest, bagged or product."),
+]
+MaxDepth = Annotated[int | None, _flag("N", "The most splits on a path.")]
+Trees = Annotated[int | None, _flag("N", "The number of trees in a forest.")]
+SplitProb = Annotated[float | None, _flag("P", "The prior chance that the root splits.")]
+SplitDecay = Annotated[float | None, _flag("X", "How fast that falls with depth.")]
+FeaturePrior = Annotated[
+    list[str] | None, _flag("COLUMN=WEIGHT", "A weight other than 1. Repeatable.")
+]
+LeafPrior = Annotated[
+    list[str] | None,
+    _flag("COUNT", "A pseudo-count, or CLASS=COUNT for each class. Not for product."),
+]
+Structure = Annotated[
+    list[str] | None,
+    _flag(
+        "JSON",
+        "A given tree: a file or text. For a forest, repeat it for each tree.",
+        "--structure",
+        "--structures",
+    ),
+]
+Weights = Annotated[
+    Literal["learned", "equal"] | None, _flag("KIND", "For forest: learned or equal.")
+]
+RowFraction = Annotated[float | None, _flag("P", "For bagged: each tree's rows.")]
+ColumnFraction = Annotated[float | None, _flag("P", "For bagged: each tree's columns.")]
+
+Draws = Annotated[int, _flag("N", "The draws that each chain keeps.")]
+Tune = Annotated[int, _flag("N", "The draws that each chain discards first.")]
+Chains = Annotated[int, _flag("N", "The number of chains.")]
+Sweeps = Annotated[int | None, _flag("N", "Work for each draw; more mixes better.")]
+Cores = Annotated[int | None, _flag("N", "Chains at once. By default, all cores.")]
+Seed = Annotated[int | None, _flag("N", "Makes the fit repeatable.", "--seed", "--random-seed")]
+Scheduler = Annotated[str | None, _flag("ADDRESS", "Run the chains on a Dask cluster.")]
+
+Positive = Annotated[str | None, _flag("CLASS", "The positive class.")]
+Ignore = Annotated[list[str] | None, _flag("COLUMN", "Leave it out. Repeatable.")]
+MaxThresholds = Annotated[int | None, _flag("N", "The most cut points for a column.")]
+Cuts = Annotated[list[str] | None, _flag("COLUMN=A,B", "Your cut points. Repeatable.")]
+Buckets = Annotated[
+    list[str] | None, _flag("COLUMN=N", "A count of buckets, or edges A,B. Repeatable.")
+]
+Types = Annotated[
+    list[str] | None,
+    _flag("COLUMN=TYPE", "yes_no, number, date, category, or LOW,...,HIGH. Repeatable."),
+]
+MinLevelRows = Annotated[int | None, _flag("N", "Pool the levels with fewer rows.")]
+MaxLevels = Annotated[int | None, _flag("N", "Pool the levels beyond this many.")]
+
+
+def given(flags: dict[str, Any], *names: str) -> dict[str, Any]:
+    """Return those of the named flags that were used."""
+    return {name: flags[name] for name in names if flags[name] not in (None, (), [])}

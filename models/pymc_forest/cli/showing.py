@@ -1,0 +1,50 @@
+"""``pymc-forest show`` and ``pymc-forest compare``."""
+
+from collections.abc import Sequence
+
+from pymc_forest.api.comparison import compare
+from pymc_forest.api.fitting import load
+from pymc_forest.cli.terminal import say, tell
+from pymc_forest.errors import InputError
+from pymc_forest.report.text import aligned, plain
+
+_COMPARED = {
+    "elpd": ".1f",
+    "se": ".1f",
+    "elpd_diff": ".1f",
+    "dse": ".1f",
+    "p": ".1f",
+    "weight": ".2f",
+}
+
+
+def show_fit(path: str, *, rules: bool, json: bool) -> None:
+    """Print a fit's summary, or its best tree alone."""
+    if rules and json:
+        raise InputError("Give --rules or --json, not both.")
+    fit = load(path)
+    if not (rules or json):
+        say(fit.summary())
+        return
+    trees = fit.top_trees(1)
+    tell(trees.message)
+    if json:
+        print(trees[0].to_json())  # ASCII already, and must not be reworded
+    else:
+        say(trees[0].rules())
+
+
+def compare_fits(paths: Sequence[str]) -> None:
+    """Print fits from best to worst."""
+    if len(set(paths)) < max(2, len(paths)):
+        raise InputError("Give two or more saved fits, each once: compare tree.nc forest.nc.")
+    table = compare({path: load(path) for path in paths})
+    lines = [
+        [plain(name), *(format(row[column], form) for column, form in _COMPARED.items())]
+        for name, row in table.iterrows()
+    ]
+    say(
+        aligned([["fit", *_COMPARED], *lines])
+        + "\n\nThe best is first. elpd is the leave-one-out log-probability of the labels."
+        "\nAn elpd_diff within about twice its standard error, dse, could be chance."
+    )

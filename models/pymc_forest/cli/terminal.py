@@ -1,0 +1,93 @@
+"""What the commands say, and how they stop."""
+
+import io
+import re
+import signal
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pymc_forest.errors import ConvergenceWarning, DataWarning, SamplerWarning
+
+_MOST_ALIKE = 5
+# Messages give their remedies in Python.
+_FLAGS = {
+    r"\bin Binarizer\(types=\.\.\.\)": "with --types COLUMN=TYPE",
+    r"Binarizer\(types=\{(.+?): '(\w+)'\}\)": r"--types \1=\2",
+    r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
+        "See `pymc-forest report`, or fit with --model tree"
+    ),
+    r"\b(sweeps|draws|tune|chains)=(\d+)": r"--\1 \2",
+}
+
+
+def say(text: object) -> None:
+    """Print a result on standard output."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print(_worded(str(text)), flush=True)
+
+
+def tell(message: object) -> None:
+    """Print a message on standard error."""
+    print(_worded(str(message)), file=sys.stderr, flush=True)
+
+
+def _worded(text: str) -> str:
+    from pymc_forest.report.text import plain
+
+    for python, flag in _FLAGS.items():
+        text = re.sub(python, flag, text)
+    return "\n".join(map(plain, text.split("\n")))
+
+
+@contextmanager
+def notices() -> Iterator[None]:
+    """Print each warning once, as a plain line."""
+    seen: set[str] = set()
+    openings: Counter[str] = Counter()
+
+    def show(message: Warning | str, *origin: Any, **more: Any) -> None:
+        if (text := " ".join(str(message).split("\n")).strip()) in seen:
+            return
+        seen.add(text)
+        # Each block of a long table can bring a notice that differs only in its examples.
+        openings[opening := text.partition(":")[0]] += 1
+        if openings[opening] <= _MOST_ALIKE:
+            last = " More notices like this are not shown." * (openings[opening] == _MOST_ALIKE)
+            tell(f"Notice: {text}{last}")
+
+    with warnings.catch_warnings():
+        for category in (ConvergenceWarning, DataWarning, SamplerWarning):
+            warnings.simplefilter("always", category)
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def stoppable() -> Iterator[None]:
+    """Treat ``kill`` as Ctrl-C, so that chains are stopped and unfinished files are removed."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+@contextmanager
+def saving() -> Iterator[None]:
+    """Enclose the work up to the saving of a file, and say what an interruption of it means."""
+    try:
+        yield
+    except BaseException as error:
+        # Compiled code and imports pass an interruption on as the cause of some other error.
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, KeyboardInterrupt):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        print("Interrupted. Nothing was saved.", file=sys.stderr)
+        raise KeyboardInterrupt from None
