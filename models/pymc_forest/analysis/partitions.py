@@ -34,14 +34,17 @@ class Tip:
         """Return the posterior means (class,), given the tree."""
         return np.array(self.given or (alpha + self.counts) / (alpha.sum() + self.rows))
 
-    def interval(self, alpha: Floats, prob: float) -> Floats:
-        """Return the central interval (end, class). Given the tree, each class's is a Beta."""
+    def estimate(self, alpha: Floats, prob: float) -> tuple[int, float, float, float]:
+        """Return the positive or else the likeliest class, its mean and its central interval."""
         from scipy.special import betaincinv
 
+        mean, own = self.mean(alpha), alpha + self.counts
+        label = 1 if len(alpha) == 2 else int(mean.argmax())
         if self.given:
-            return np.array([self.given, self.given])
-        own = alpha + self.counts
-        return np.array(betaincinv(own, own.sum() - own, [[0.5 - prob / 2], [0.5 + prob / 2]]))
+            return label, mean[label], mean[label], mean[label]
+        # Given the tree, one class's probability is exactly Beta.
+        ends = betaincinv(own[label], own.sum() - own[label], [0.5 - prob / 2, 0.5 + prob / 2])
+        return label, mean[label], ends[0], ends[1]
 
     def log_evidence(self, alpha: Floats) -> float:
         """Return the log-probability of the leaf's labels."""

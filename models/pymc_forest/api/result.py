@@ -20,8 +20,11 @@ from pymc_forest.tables.binarizer import Binarizer
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
+    from matplotlib.figure import Figure
 
+    from pymc_forest.analysis.checks import Checks
     from pymc_forest.analysis.scores import OutOfBag
+    from pymc_forest.report.factor_graph import FactorGraph
     from pymc_forest.report.summary import Summary
     from pymc_forest.report.trees import TopTrees
 
@@ -35,6 +38,16 @@ class Fit:
     def __reduce__(self) -> tuple[Any, ...]:
         # Everything else is rebuilt from the record on demand.
         return type(self), (self._record,)
+
+    def __repr__(self) -> str:
+        from pymc_forest.report.text import headline
+
+        return f"<Fit: {headline(self._record)}>"
+
+    def _repr_html_(self) -> str:
+        from pymc_forest.report.notebook import card
+
+        return card(self._record, self._diagnostics)
 
     @property
     def spec(self) -> Spec:
@@ -156,6 +169,85 @@ class Fit:
         from pymc_forest.analysis.scores import out_of_bag
 
         return out_of_bag(self._record)
+
+    def check(self, *, prior: bool = False) -> "Checks":
+        """Compare the labels with those that the posterior, or the prior, draws for the same rows."""
+        from pymc_forest.analysis.checks import check
+
+        return check(self._record, prior)
+
+    def importance(self, table: Any = None, *, prob: float = 0.9) -> pd.DataFrame:
+        """Say how much each column matters, the most important first.
+
+        Parameters
+        ----------
+        table : table, optional
+            Held-out rows, with the target. By default up to 3,000 training rows, each predicted
+            as if it had been left out.
+        prob : float, default 0.9
+
+        Returns
+        -------
+        DataFrame
+            ``use`` and ``prior_use``: the probability that the tree, or a forest's tree picked by
+            weight, asks about the column. ``loss``: the rise in log loss when the column is
+            shuffled, with ``lower`` and ``upper`` from its standard error over rows.
+        """
+        from pymc_forest.analysis.importance import importance
+
+        return importance(self._record, table, prob)
+
+    def sensitivity(self, rows: Any = None) -> pd.DataFrame:
+        """Say what changing each column alone does to a table's rows, or to 256 training rows.
+
+        A column moves to each of its other levels, weighted by their training rows.
+
+        Returns
+        -------
+        DataFrame
+            ``moves``: how often a single draw's probabilities change at all. ``flips``: how often
+            the predicted class changes. ``mean_change`` and ``max_change``: how far the posterior
+            mean moves, in the class that moves most.
+        """
+        from pymc_forest.analysis.effects import sensitivity
+
+        return sensitivity(self._record, rows)
+
+    def partial_dependence(
+        self, column: str, rows: Any = None, *, prob: float = 0.9
+    ) -> "xr.Dataset":
+        """Predict a table's rows, or 256 training rows, with a column set to each of its levels.
+
+        Returns
+        -------
+        Dataset
+            ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
+            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row.
+        """
+        from pymc_forest.analysis.effects import partial_dependence
+
+        return partial_dependence(self._record, column, rows, prob)
+
+    def plot(self, kind: str | None = None, column: str | None = None) -> "Figure":
+        """Return a matplotlib figure, to show in a notebook or to write with ``savefig``.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity"
+            or "partial_dependence". By default "tree", or for a forest "importance".
+        column : str, optional
+            For partial dependence, and for checks, which otherwise show the nine that fit worst.
+        """
+        from pymc_forest.report.gallery import plot
+
+        return plot(self._record, kind, column)
+
+    def factor_graph(self, *, max_depth: int = 3, trees: int = 3) -> "FactorGraph":
+        """Return the nested gates as a ``graphviz.Source``, down to a depth and for some trees."""
+        from pymc_forest.report.factor_graph import factor_graph
+
+        return factor_graph(self._record, max_depth, trees)
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file with the verdict, the checks and the pictures."""

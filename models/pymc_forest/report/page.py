@@ -1,15 +1,129 @@
 """One self-contained HTML page about a fit."""
 
-from html import escape
+import base64
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import graphviz
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pymc_forest.analysis.checks import Checks, check
 from pymc_forest.analysis.diagnostics import Diagnostics
+from pymc_forest.analysis.effects import partial_dependence, sensitivity
+from pymc_forest.analysis.importance import importance
+from pymc_forest.analysis.loo import LEAST_DRAWS, leave_one_out, pareto_notice
+from pymc_forest.analysis.scores import unseen_by
+from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.files import PathLike, replacing
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.summary import summarise
+from pymc_forest.report import plots, text
+from pymc_forest.report.canvas import Picture, as_svg
+from pymc_forest.report.factor_graph import factor_graph
+from pymc_forest.report.summary import describe_bags, describe_classes, describe_forest
+from pymc_forest.report.trees import TopTrees
+
+_LOO_ROWS = 5000
+_CHECKED_COLUMNS, _PRIOR_COLUMNS, _CURVES = 9, 3, 6
+
+
+class _Image(NamedTuple):
+    """An SVG inside an ``img``, where it can neither run nor load anything."""
+
+    source: str
+    description: str
+
+
+def _embedded(svg: bytes, description: str) -> _Image:
+    return _Image(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}", description)
+
+
+def _image(figure: Picture, description: str) -> _Image:
+    return _embedded(as_svg(figure), description)
 
 
 def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> None:
-    """Write the page; a failure leaves any earlier file whole."""
+    """Write the page. A bad path is refused first, and a failure leaves any earlier file whole."""
+    environment = Environment(
+        loader=PackageLoader("pymc_forest.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    filters: dict[str, Callable[..., str]] = {
+        "plain": text.plain,
+        "percent": text.percent,
+        "fixed": lambda value, digits=2: "–" if np.isnan(value) else f"{value:z,.{digits}f}",
+    }
+    environment.filters.update(filters)
     with replacing(path) as draft:
-        text = escape(summarise(record, diagnostics).text)
-        draft.write_text(f'<!doctype html><meta charset="utf-8"><pre>{text}</pre>', "utf-8")
+        page = environment.get_template("report.html").render(_content(record, diagnostics))
+        draft.write_text(page, encoding="utf-8")
+
+
+def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
+    posterior, prior = check(record), check(record, prior=True)
+    ranked, changes = importance(record, None, 0.9), sensitivity(record, None)
+    top = None if record.plan.is_forest else TopTrees(record, 3, 0.9)
+    curves = (partial_dependence(record, name, None, 0.9) for name in ranked.index[:_CURVES])
+    graph = factor_graph(record, 3 if top else 2, 2)
+    try:
+        gates = _embedded(graph.pipe("svg", quiet=True), "The factor graph")
+    except (graphviz.ExecutableNotFound, graphviz.CalledProcessError):
+        gates = None
+    return {
+        "record": record,
+        "headline": text.headline(record),
+        "classes": describe_classes(record),
+        "diagnostics": diagnostics,
+        "chains": _image(plots.plot_chains(record), "Each chain's log-likelihood, draw by draw"),
+        "score": _score(record),
+        "top": top,
+        "tree": top and _image(top[0].plot(), "The most probable tree; its rules follow"),
+        "forest": describe_forest(record),
+        "posterior": posterior,
+        "prior": prior,
+        "posterior_rates": _rates(record, posterior, _CHECKED_COLUMNS),
+        "prior_rates": _rates(record, prior, _PRIOR_COLUMNS),
+        "calibration": _image(plots.plot_calibration(record, posterior), "Calibration"),
+        "columns": ranked.join(changes),
+        "matters": [
+            _image(plots.plot_importance(ranked), "Each column's permutation loss"),
+            _image(plots.plot_use(ranked), "Each column's probability of use"),
+            _image(plots.plot_sensitivity(changes), "Each column's effect when changed alone"),
+        ],
+        "curves": [
+            _image(plots.plot_dependence(record, c), f"Partial dependence on {c.attrs['column']}")
+            for c in curves
+        ],
+        "gates": gates,
+        "gates_source": graph.source,
+    }
+
+
+def _rates(record: Record, checks: Checks, most: int) -> list[_Image]:
+    return [
+        _image(plots.plot_rates(record, checks, [name]), f"Rates within {name}")
+        for name in plots.worst_columns(checks, most)
+    ]
+
+
+def _score(record: Record) -> str:
+    """Say how well unseen rows are predicted, beside knowing only the classes' rates."""
+    labels = record.training.labels
+    shares = np.bincount(labels) / len(labels)
+    baseline = "The classes' rates alone give a log loss of {:.3f}; lower is better."
+    if unseen_by(record) is not None:
+        return f"{describe_bags(record)} {baseline.format(-np.log(shares[labels]).mean())}"
+    if not record.plan.is_joint:
+        return "Every tree saw every row, so only held-out rows can score this forest."
+    if record.draws.count < LEAST_DRAWS:
+        return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
+    rows = probe_rows(record, _LOO_ROWS)
+    loo = leave_one_out(record, rows)
+    sample = f" on {len(rows):,} of the rows" * (len(rows) < len(labels))
+    return (
+        f"Leave-one-out log loss is {-loo.elpd / len(rows):.3f} ± {loo.se / len(rows):.3f}{sample}."
+        f" {baseline.format(-np.log(shares[labels[rows]]).mean())}"
+    ) + (f" {pareto_notice(loo)}" if loo.warning else "")

@@ -14,6 +14,7 @@ from pymc_forest.report.trees import TopTrees
 
 _COLUMNS_SHOWN = 15
 _CLASSES_SHOWN = 10
+_LONG_TABLE = 20_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,7 +36,7 @@ def summarise(record: Record, diagnostics: Diagnostics) -> Summary:
         top = TopTrees(record, 1, 0.9)
         parts += [repr(top[0]), _fill(top.message)]
     if unseen_by(record) is not None:
-        parts.append(repr(out_of_bag(record)))
+        parts.append(describe_bags(record))
     return Summary("\n\n".join([*parts, _fill(plain(diagnostics.message))]))
 
 
@@ -67,6 +68,11 @@ def describe_forest(record: Record) -> str:
         f"{words} The weight is spread as if over {(1 / (draws.weights**2).sum(axis=1)).mean():.1f}"
         f" equal trees; the heaviest has {percent(draws.weights.max(axis=1).mean())} of it."
     )
+
+
+def describe_bags(record: Record) -> str:
+    """Give the out-of-bag scores; on a long table, from fewer draws."""
+    return repr(out_of_bag(record, 50 if len(record.training.labels) > _LONG_TABLE else None))
 
 
 def _use(record: Record) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from pymc_forest.report.text import aligned, event, percent, plain
 from pymc_forest.specs.structure import Node, structure_to_dict
 from pymc_forest.tables.binarizer import Binarizer
 from pymc_forest.tables.messages import count
+
+if TYPE_CHECKING:
+    from pymc_forest.report.canvas import Picture
 
 _LEAST_TO_STAND_OUT = 0.25
 
@@ -80,13 +83,15 @@ class TopTree:
             )
         return "\n".join(lines)
 
+    def plot(self) -> "Picture":
+        """Return a matplotlib figure of the tree, with yes to the left."""
+        from pymc_forest.report.drawing import draw_tree
+
+        note = f"This tree has posterior probability {percent(self.probability)}."
+        return draw_tree(self._record, self._root, self._prob, note)
+
     def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
-        """Return the class to show, with its probability and interval."""
-        alpha = self._record.plan.alpha
-        mean = tip.mean(alpha)
-        label = 1 if len(alpha) == 2 else int(mean.argmax())
-        low, high = tip.interval(alpha, self._prob)[:, label]
-        return label, mean[label], low, high
+        return tip.estimate(self._record.plan.alpha, self._prob)
 
     def _range(self, tip: Tip) -> str:
         return "given" if tip.given else "{:.2f}–{:.2f}".format(*self._estimate(tip)[2:])

@@ -1,0 +1,185 @@
+"""Predictive checks: could the model have produced the labels that it was given?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.analysis.columns import Column, columns_of
+from pymc_forest.analysis.prior import prior_record
+from pymc_forest.analysis.replicates import BINS, REPLICATES, Sums, Tally, tally
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.posterior.derived import probe_rows
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+from pymc_forest.tables.messages import quote
+
+_ROWS = 20_000
+_FALSE_ALARM = 0.05  # shared among all the statistics
+_BAND = (0.05, 0.95)
+
+type _Statistic = tuple[str, str, Floats, Floats]  # kind, item, real and replicated values
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Checks:
+    """The training labels beside labels that the model draws for the same rows.
+
+    In the tables of rates, ``lower`` and ``upper`` hold 90% of the replicates. Of two classes only
+    the positive one is listed.
+
+    Attributes
+    ----------
+    passed : bool
+        Whether every tail probability is at least 0.05 divided by the number of statistics.
+    message : str
+        The verdict in plain words.
+    statistics : DataFrame
+        ``observed`` and ``replicated`` means, ``tail`` and ``passed``, by statistic and item.
+    overall : DataFrame
+        ``rows``, ``observed``, ``expected``, ``lower`` and ``upper``, by class.
+    rates : DataFrame
+        The same by column, level and class.
+    calibration : DataFrame or None
+        The same by class and tenth of the probability scale. None for the prior.
+    """
+
+    passed: bool
+    message: str
+    statistics: pd.DataFrame
+    overall: pd.DataFrame
+    rates: pd.DataFrame
+    calibration: pd.DataFrame | None
+
+    def __repr__(self) -> str:
+        worst = self.statistics.sort_values("tail", kind="stable").head(12)
+        shown = worst.rename(index=lambda item: repr(item)[1:-1], level="item")
+        return f"{self.message}\n\n{shown.to_string(float_format='{:.3f}'.format)}"
+
+
+def check(record: Record, prior: bool = False) -> Checks:
+    """Run the posterior checks, or the prior ones."""
+    rng, training = np.random.default_rng([record.run.seed, 5]), record.training
+    # The mean of bagged trees is what predicts, but before any data it barely varies.
+    source = (
+        Predictor.for_spread(prior_record(record, REPLICATES, rng))
+        if prior
+        else Predictor.of(record)
+    )
+    rows, columns = probe_rows(record, _ROWS), columns_of(record)
+    sums = tally(source, columns, training.features[rows], training.labels[rows], rng)
+    labels = list(training.target.classes[int(record.plan.classes == 2) :])
+    ends = np.cumsum([len(column.levels) for column in columns])
+    spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]
+    whole = Sums(*(v.sum(axis=0, keepdims=True) for v in vars(sums.levels[spans[0]]).values()))
+
+    found: list[_Statistic] = [
+        ("rate", str(label), real / len(rows), drawn / len(rows))
+        for label, real, drawn in zip(
+            labels, whole.observed[0].T, whole.replicated[0].T, strict=True
+        )
+    ]
+    for column, span in zip(columns, spans, strict=True):
+        own = sums.levels[span]
+        if prior:
+            sizes = sums.level_rows[span]
+            real, drawn = (_spread(v, sizes) for v in (own.observed, own.replicated))
+        else:
+            real, drawn = (misfit.sum(axis=0) for misfit in own.misfits())
+        found.append(("column", column.name, real, drawn))
+    statistics = _judged([*found, *(() if prior else _joint_statistics(sums, columns))])
+
+    cells = [(c.name, level.label, k) for c in columns for level in c.levels for k in labels]
+    index = pd.MultiIndex.from_tuples(cells, names=["column", "level", "label"])
+    rates = _rates(sums.levels, sums.level_rows, index)
+    return Checks(
+        passed=bool(statistics["passed"].all()),
+        message=_verdict(statistics, prior, len(rows), len(training.labels)),
+        statistics=statistics,
+        overall=_rates(whole, np.array([len(rows)]), pd.Index(labels, name="label")),
+        rates=rates[rates["rows"] > 0],
+        calibration=None if prior else _calibration(sums, labels),
+    )
+
+
+def _spread(counts: Floats, sizes: Ints) -> Floats:
+    """Return the standard deviation, over rows, of their levels' rates.
+
+    A prior draw is not expected to match the data, only to show effects as large as theirs.
+    """
+    weight = (sizes / sizes.sum())[:, None, None]
+    rate = counts / np.maximum(sizes, 1)[:, None, None]
+    spread: Floats = np.sqrt((weight * (rate - (weight * rate).sum(axis=0)) ** 2).sum(axis=(0, 2)))
+    return spread
+
+
+def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic]:
+    if len(sums.paired):
+        real, drawn = sums.pairs.misfits()
+        worst = " × ".join(columns[at].name for at in sums.paired[real.mean(axis=1).argmax()])
+        yield "worst pair", worst, real.max(axis=0), drawn.max(axis=0)
+    real, drawn = sums.bins.misfits()
+    yield "calibration", "", real.sum(axis=0), drawn.sum(axis=0)
+
+
+def _judged(found: list[_Statistic]) -> pd.DataFrame:
+    lines = []
+    for kind, _, real, drawn in found:
+        above, below = np.mean(drawn >= real - 1e-9), np.mean(drawn <= real + 1e-9)
+        tail = min(1.0, 2 * above, 2 * below) if kind == "rate" else above
+        lines.append((real.mean(), drawn.mean(), tail, tail >= _FALSE_ALARM / len(found)))
+    index = pd.MultiIndex.from_tuples([line[:2] for line in found], names=["statistic", "item"])
+    return pd.DataFrame(lines, index, ["observed", "replicated", "tail", "passed"])
+
+
+def _rates(sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+    lower, upper = np.quantile(sums.replicated, _BAND, axis=1)
+    counts = {"observed": sums.observed[:, 0], "expected": sums.expected.mean(axis=1)}
+    rates = {
+        name: (values / np.maximum(sizes, 1)[:, None]).ravel()
+        for name, values in (counts | {"lower": lower, "upper": upper}).items()
+    }
+    return pd.DataFrame({"rows": sizes.repeat(lower.shape[1])} | rates, index)
+
+
+def _calibration(sums: Tally, labels: list[Any]) -> pd.DataFrame:
+    """Pool the draws' bins. One that holds under a row in the average draw is left out."""
+    lines = {}
+    for at, label in enumerate(labels):
+        for tenth in np.flatnonzero(sums.bin_rows[..., at].mean(axis=1) >= 1):
+            sizes = sums.bin_rows[tenth, :, at]
+            real, drawn, expected, _ = (v[tenth, :, at] for v in vars(sums.bins).values())
+            centre = expected.sum() / sizes.sum()
+            noise = (drawn - expected)[sizes > 0] / sizes[sizes > 0]
+            band = np.clip(centre + np.quantile(noise, _BAND), 0, 1)
+            name = f"{tenth / BINS:.1f}–{(tenth + 1) / BINS:.1f}"
+            lines[label, name] = sizes.mean(), real.sum() / sizes.sum(), centre, *band
+    index = pd.MultiIndex.from_tuples(list(lines), names=["label", "bin"])
+    names = ["rows", "observed", "expected", "lower", "upper"]
+    return pd.DataFrame(list(lines.values()), index, names)
+
+
+def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) -> str:
+    kind = "prior" if prior else "posterior"
+    sample = f" (on {rows:,} of {all_rows:,} rows)" if rows < all_rows else ""
+    failed = statistics[~statistics["passed"]].reset_index()
+    if failed.empty:
+        return f"The model passes all {len(statistics)} {kind} predictive checks{sample}."
+    items = {name: list(group["item"]) for name, group in failed.groupby("statistic")}
+    faults = {
+        "rate": "the overall rate",
+        "column": f"the rates within {quote(items.get('column', []), 5)}",
+        "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
+        "calibration": "the rates among rows of like probability",
+    }
+    remedy = (
+        "The prior finds these data surprising: look at leaf_prior, feature_prior and what is given."
+        if prior
+        else "Allow deeper or more trees, give less of the structure, or try ProductForest."
+    )
+    return (
+        f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
+        f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"
+    )

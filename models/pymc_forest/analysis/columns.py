@@ -1,0 +1,68 @@
+"""Rows to work on, and the states of a whole column, which is the unit that is ever changed."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.posterior.derived import probe_rows
+from pymc_forest.posterior.frames import encode
+from pymc_forest.posterior.record import Record
+from pymc_forest.tables.binarizer import Binarizer
+from pymc_forest.tables.levels import Level
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A source column's features, and the patterns that they can take together."""
+
+    name: str
+    span: slice
+    levels: list[Level]
+
+    @classmethod
+    def of(cls, binarizer: Binarizer, name: str) -> Self:
+        """Look a column up."""
+        span = binarizer.feature_slice(name)
+        return cls(binarizer.features.columns[span.start], span, binarizer.levels(name))
+
+    def codes(self, features: Bools) -> Ints:
+        """Return each row's level, or -1 for a category that training never saw."""
+        known = {level.pattern.tobytes(): code for code, level in enumerate(self.levels)}
+        return np.array([known.get(row.tobytes(), -1) for row in features[:, self.span]], np.int64)
+
+    def sizes(self, features: Bools) -> Ints:
+        """Count the rows at each level."""
+        own = np.packbits(features[:, self.span], axis=1)
+        return np.array([(own == np.packbits(x.pattern)).all(axis=1).sum() for x in self.levels])
+
+    def set_to(self, features: Bools, level: int) -> Bools:
+        """Return the rows with this column at one level."""
+        changed = features.copy()
+        changed[:, self.span] = self.levels[level].pattern
+        return changed
+
+
+def columns_of(record: Record) -> list[Column]:
+    """List the columns that a fit uses."""
+    binarizer = record.training.binarizer
+    return [Column.of(binarizer, name) for name in binarizer.columns]
+
+
+def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]:
+    """Return the index and features of all of a table, or of a fixed sample of training rows."""
+    if table is None:
+        rows = probe_rows(record, most)
+        return pd.Index(rows), record.training.features[rows]
+    index, features = encode(record.training, table)
+    if not len(index):
+        raise InputError("The table has no rows. Give some, or leave it out to use training rows.")
+    return index, features
+
+
+def enough_draws(record: Record) -> int:
+    """Return a number of draws that gives a mean over rows to about two digits."""
+    return max(100, min(400, 4000 // record.plan.trees))

@@ -1,0 +1,99 @@
+"""Sums of the real labels, and of labels that the model draws, over groups of rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy.sparse import csr_array
+
+from pymc_forest.analysis.columns import Column
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.posterior.datatree import draw_labels
+from pymc_forest.posterior.predict import Predictor
+
+REPLICATES = 1000
+BINS = 10
+_PAIRED_COLUMNS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Each array is (cell, replicate, class); of two classes only the positive one is kept."""
+
+    observed: Floats
+    replicated: Floats
+    expected: Floats
+    variance: Floats
+
+    def __getitem__(self, cells: slice) -> Self:
+        return type(self)(*(values[cells] for values in vars(self).values()))
+
+    def misfits(self) -> tuple[Floats, Floats]:
+        """Return (cell, replicate) squared standardised residuals: real, then replicated."""
+        # The half keeps a cell whose labels are all but certain from swamping the others.
+        real, replicated = (
+            ((counts - self.expected) ** 2 / (self.variance + 0.5)).sum(axis=2)
+            for counts in (self.observed, self.replicated)
+        )
+        return real, replicated
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """All that the checks need to know of the replicates."""
+
+    levels: Sums  # every column's levels, end to end
+    level_rows: Ints  # (cell,)
+    pairs: Sums  # signed contrasts that pick out an interaction of two columns
+    paired: Ints  # (cell, 2) those columns
+    bins: Sums  # rows grouped by each draw's own probability
+    bin_rows: Floats  # (cell, replicate, class)
+
+
+def tally(
+    predictor: Predictor, columns: list[Column], features: Bools, labels: Ints, rng: Generator
+) -> Tally:
+    """Draw new labels for the rows, a block at a time. Few draws are each used several times."""
+    turns = np.arange(REPLICATES) * len(predictor.picks) // REPLICATES
+    predictor = replace(predictor, picks=predictor.picks[turns])
+    shown = np.arange(int(predictor.plan.classes == 2), predictor.plan.classes)
+    starts = np.cumsum([0, *(len(column.levels) for column in columns)])
+    cells = np.column_stack([column.codes(features) for column in columns]) + starts[:-1]
+    rows = np.arange(len(labels)).repeat(len(columns))
+    member = csr_array((np.ones(cells.size), (rows, cells.ravel())), (len(labels), starts[-1]))
+    halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
+    first, second = np.triu_indices(halves.shape[1], 1)
+    width = REPLICATES * len(shown)
+    levels, pairs, bins = (np.zeros((4, n, width)) for n in (starts[-1], len(first), BINS))
+    bin_rows = np.zeros(BINS * width)
+    for part, block in predictor.blocks(features):
+        block = block.transpose(1, 0, 2)
+        p = block[..., shown].reshape(-1, width)
+        real = np.tile(labels[part, None] == shown, REPLICATES)
+        drawn = (draw_labels(block, rng)[..., None] == shown).reshape(-1, width)
+        contrast = (halves[part][:, first] * halves[part][:, second]).T
+        place = (np.minimum(p * BINS, BINS - 1).astype(np.int64) * width + np.arange(width)).ravel()
+        for at, values in enumerate((real, drawn, p, p * (1 - p))):
+            levels[at] += member[part].T @ values
+            pairs[at] += (contrast**2 if at == 3 else contrast) @ values
+            bins[at] += np.bincount(place, values.ravel(), BINS * width).reshape(BINS, width)
+        bin_rows += np.bincount(place, minlength=BINS * width)
+    levels, pairs, bins = (
+        sums.reshape(*sums.shape[:2], REPLICATES, len(shown)) for sums in (levels, pairs, bins)
+    )
+    return Tally(
+        levels=Sums(*levels),
+        level_rows=np.bincount(cells.ravel(), minlength=starts[-1]),
+        pairs=Sums(*pairs),
+        paired=np.column_stack([first, second]),
+        bins=Sums(*bins),
+        bin_rows=bin_rows.reshape(bins.shape[1:]),
+    )
+
+
+def _half(features: Bools) -> Floats:
+    """Return the feature that comes nearest to halving the rows, standardised."""
+    feature = features[:, np.abs(features.mean(axis=0) - 0.5).argmin()]
+    half: Floats = (feature - feature.mean()) / (feature.std() or 1.0)
+    return half

@@ -1,0 +1,227 @@
+"""Pictures of the checks, and of what matters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from pymc_forest.analysis.checks import Checks
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.posterior.record import Record
+from pymc_forest.report.canvas import ALARM, COLOURS, INK, MUTED, Picture, literal, panels
+from pymc_forest.report.text import event, shortened, wrapped
+from pymc_forest.tables.conditions import show
+from pymc_forest.tables.levels import Level
+
+MOST_COLUMNS = 20
+_MOST_LEVELS = 20
+_ICE_LINES = 40
+_TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
+
+
+def _shown_classes(record: Record) -> list[int]:
+    """Return the positive class, or as many of the commonest as there are colours."""
+    sizes = np.bincount(record.training.labels, minlength=record.plan.classes)
+    return [1] if len(sizes) == 2 else sorted(np.argsort(-sizes)[: len(COLOURS)].tolist())
+
+
+def _scale(record: Record, noun: str) -> str:
+    name = event(record) if record.plan.classes == 2 else "each class"
+    return f"{noun} of {shortened(name, 26)}"
+
+
+def _finish(figure: Picture, record: Record, note: str) -> Picture:
+    """Add a key to the colours of the classes, and one to the marks."""
+    shown, classes = _shown_classes(record), record.training.target.classes
+    if len(shown) > 1:
+        handles = [Line2D([], [], color=colour, linewidth=4) for colour in COLOURS[: len(shown)]]
+        names = [shortened(classes[c], 14) for c in shown]
+        figure.legend(
+            handles, names, loc="outside upper center", ncols=3, frameon=False, fontsize=8
+        )
+        figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(shown) // 3))
+    figure.supxlabel(note, fontsize=8, color="#52606d")
+    return literal(figure)
+
+
+class _Levels:
+    """A column's levels on a panel: numbers from left to right, anything else as a list."""
+
+    def __init__(self, record: Record, levels: Sequence[Level], sizes: Ints) -> None:
+        self.numeric = any(level.low is not None for level in levels)
+        commonest = np.argsort(-sizes, kind="stable")[: None if self.numeric else _MOST_LEVELS]
+        self.kept, self.hidden = np.sort(commonest), len(levels) - len(commonest)
+        self.levels = [levels[at] for at in self.kept]
+        self.classes = len(_shown_classes(record))
+        listed = 1.3 + len(self.kept) * max(0.22, 0.11 * self.classes)
+        self.height = 3.0 if self.numeric else listed
+
+    def label(self, axes: Axes, title: str, scale: str, colour: str = INK) -> None:
+        """Name the levels. Numbers are marked at their cut points, which are evenly spaced."""
+        more = f" ({self.hidden} rarer levels not shown)" if self.hidden else ""
+        axes.set_title(wrapped(title + more, 44 if self.numeric else 30), color=colour, **_TITLE)
+        size = len(self.levels)
+        if not self.numeric:
+            axes.set_yticks(range(size), [shortened(level.label, 22) for level in self.levels])
+            axes.set_ylim(size - 0.5, -0.5)
+            axes.set_xlabel(scale, fontsize=9)
+            return
+        numbers = [level for level in self.levels if level.high is not None]
+        cuts = {at + 0.5: show(level.high or 0) for at, level in enumerate(numbers[:-1])}
+        ticks = dict(list(cuts.items())[:: max(1, -(-len(cuts) // 8))])
+        if len(numbers) < size:
+            ticks = {at: cut for at, cut in ticks.items() if at < size - 1 - size / 12}
+            ticks[size - 1] = self.levels[-1].label
+        axes.set_xticks(list(ticks), list(ticks.values()), rotation=40, ha="right")
+        axes.set_xlim(-0.5, size - 0.5)
+        axes.set_ylabel(wrapped(scale, 26), fontsize=9)
+
+    def _across(self, series: int) -> Floats:
+        shift = (series - (self.classes - 1) / 2) * 0.8 / self.classes
+        return np.arange(len(self.kept)) + shift
+
+    def band(self, axes: Axes, series: int, centre: Floats, low: Floats, high: Floats) -> None:
+        """Draw one class's values and intervals."""
+        colour, (centre, low, high) = COLOURS[series], np.array([centre, low, high])[:, self.kept]
+        if self.numeric:
+            edges = np.arange(len(centre) + 1) - 0.5
+            axes.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.25, lw=0)
+            axes.stairs(centre, edges, baseline=None, color=colour, linewidth=1.6, zorder=2)
+            axes.use_sticky_edges = False
+        else:
+            axes.hlines(self._across(series), low, high, color=colour, alpha=0.35, linewidth=7)
+            axes.plot(centre, self._across(series), "|", color=colour, markersize=8, mew=1.6)
+
+    def dots(self, axes: Axes, series: int, values: Floats, **style: Any) -> None:
+        """Mark a value at each level."""
+        across = np.arange(len(self.kept)) if self.numeric else self._across(series)
+        points = (across, values[self.kept]) if self.numeric else (values[self.kept], across)
+        axes.plot(*points, linestyle="none", **style)
+
+
+def worst_columns(checks: Checks, most: int) -> list[str]:
+    """Return the columns whose rates fit worst."""
+    table = checks.statistics.xs("column")
+    excess = table.assign(excess=table["replicated"] - table["observed"])
+    return list(excess.sort_values(["tail", "excess"]).index[:most])
+
+
+def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Picture:
+    """Plot the observed rate within each level of some columns against the replicates' band."""
+    tables, scales, classes = [], [], record.training.target.classes
+    for name in columns:
+        table = checks.rates[checks.rates.index.get_level_values("column") == name]
+        by_class = [table.xs(classes[c], level="label") for c in _shown_classes(record)]
+        present = set(table.index.get_level_values("level"))
+        levels = [x for x in record.training.binarizer.levels(name) if x.label in present]
+        tables.append(by_class)
+        scales.append(_Levels(record, levels, by_class[0]["rows"].to_numpy()))
+    figure, grid = panels([scale.height for scale in scales], across=3)
+    verdicts = checks.statistics.xs("column")["passed"]
+    for axes, name, scale, by_class in zip(grid, columns, scales, tables, strict=True):
+        for series, rates in enumerate(by_class):
+            observed, *band = rates[["observed", "expected", "lower", "upper"]].to_numpy().T
+            scale.band(axes, series, *band)
+            colour = COLOURS[series] if len(by_class) > 1 else INK
+            scale.dots(axes, series, observed, marker="o", ms=4.5, mfc=colour, mec=INK, mew=0.6)
+        title, colour = (name, INK) if verdicts[name] else (f"{name}: fails", ALARM)
+        scale.label(axes, title, _scale(record, "rate"), colour)
+    kind = "prior" if checks.calibration is None else "posterior"
+    return _finish(figure, record, f"Dots: observed. Bands: 90% of {kind} replicates.")
+
+
+def plot_calibration(record: Record, checks: Checks) -> Picture:
+    """Plot the posterior checks' observed rates against predicted probabilities."""
+    calibration = checks.calibration
+    assert calibration is not None
+    figure, (axes,) = panels([3.8])
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
+    for colour, c in zip(COLOURS, _shown_classes(record), strict=False):
+        label = record.training.target.classes[c]
+        table = calibration[calibration.index.get_level_values("label") == label]
+        axes.vlines(table["expected"], table["lower"], table["upper"], colour, alpha=0.3, lw=6)
+        area = 10 + 60 * np.sqrt(table["rows"] / calibration["rows"].max())
+        axes.scatter(table["expected"], table["observed"], area, colour, edgecolors=INK, zorder=3)
+    axes.set_xlabel(_scale(record, "predicted probability"), fontsize=9)
+    axes.set_ylabel("observed rate", fontsize=9)
+    axes.set_title("Calibration on the training rows", **_TITLE)
+    return _finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
+
+
+def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
+    """Plot a column's partial dependence, and for two classes some single rows' curves."""
+    name = dependence.attrs["column"]
+    levels = record.training.binarizer.levels(name)
+    scale = _Levels(record, levels, dependence["training_rows"].to_numpy())
+    figure, (axes,) = panels([scale.height + 0.2])
+    binary = record.plan.classes == 2
+    if binary:
+        ice = dependence["ice"].to_numpy()[..., 1]
+        for curve in ice[:: -(-len(ice) // _ICE_LINES)]:
+            if scale.numeric:
+                edges = np.arange(len(curve) + 1) - 0.5
+                axes.stairs(curve, edges, baseline=None, color=MUTED, linewidth=0.4, zorder=0)
+            else:
+                scale.dots(axes, 0, curve, marker=".", markersize=3, color=MUTED, zorder=0)
+    for series, c in enumerate(_shown_classes(record)):
+        parts = (dependence[part].to_numpy()[:, c] for part in ("probability", "lower", "upper"))
+        scale.band(axes, series, *parts)
+    scale.label(axes, name, _scale(record, "probability"))
+    band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
+    return _finish(figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * binary}")
+
+
+def _column_list(table: pd.DataFrame, title: str) -> tuple[Picture, Axes, pd.DataFrame]:
+    shown = table.head(MOST_COLUMNS)
+    figure, (axes,) = panels([1.4 + 0.24 * len(shown)], width=4.8)
+    axes.set_yticks(range(len(shown)), [shortened(name, 26) for name in shown.index])
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    more = f" (first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
+    figure.suptitle(title + more, fontsize=10)
+    return figure, axes, shown
+
+
+def plot_importance(importance: pd.DataFrame) -> Picture:
+    """Plot each column's permutation loss."""
+    figure, axes, table = _column_list(importance, "Shuffling a column")
+    axes.axvline(0, color=MUTED, linewidth=1)
+    axes.hlines(range(len(table)), table["lower"], table["upper"], COLOURS[0], alpha=0.35, lw=7)
+    axes.plot(table["loss"], range(len(table)), "o", color=COLOURS[0], markersize=4.5)
+    axes.set_xlabel("rise in log loss, with interval", fontsize=9)
+    return literal(figure)
+
+
+def plot_use(importance: pd.DataFrame) -> Picture:
+    """Plot how probable each column's use is, beside its prior."""
+    ranked = importance.sort_values("use", ascending=False, kind="stable")
+    figure, axes, table = _column_list(ranked, "Does a tree ask about it?")
+    axes.barh(range(len(table)), table["use"], 0.6, color=COLOURS[0], alpha=0.6)
+    axes.plot(table["prior_use"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
+    axes.set_xlim(0, 1.02)
+    axes.set_xlabel("bars: posterior; marks: prior", fontsize=9)
+    return literal(figure)
+
+
+def plot_sensitivity(sensitivity: pd.DataFrame) -> Picture:
+    """Plot how far changing each column alone moves the probability."""
+    figure, axes, table = _column_list(sensitivity, "Changing one column alone")
+    axes.barh(range(len(table)), table["mean_change"], 0.6, color=COLOURS[0], alpha=0.6)
+    axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
+    axes.set_xlim(0, 1.02)
+    axes.set_xlabel("change in probability\nbars: mean; marks: largest", fontsize=9)
+    return literal(figure)
+
+
+def plot_chains(record: Record) -> Picture:
+    """Plot each chain's log-likelihood. Chains that agree overlap."""
+    figure, (axes,) = panels([2.6], width=4.8)
+    draws = np.arange(record.draws.shape[1])[:: -(-record.draws.shape[1] // 1000)]
+    axes.set_prop_cycle(color=COLOURS)
+    axes.plot(draws, record.draws.log_likelihood[:, draws].T, linewidth=0.6, alpha=0.8)
+    axes.set_xlabel("draw", fontsize=9)
+    axes.set_title("Log-likelihood of each chain", **_TITLE)
+    return literal(figure)
