@@ -1,0 +1,88 @@
+"""Imports run one way, and heavy libraries load only when they are needed."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import pymc_forest as pmf
+
+PACKAGE = Path(pmf.__file__).parent
+# A part may import only those that come after it.
+ORDER = [
+    "__main__",
+    "__init__",
+    "cli",
+    "estimator",
+    "api",
+    "report",
+    "analysis",
+    "posterior",
+    "specs",
+    "sampling",
+    "graphs",
+    "tables",
+    "kernels",
+    "arguments",
+    "errors",
+]
+PYMC, DRAWING = {"pymc", "pytensor"}, {"matplotlib", "graphviz", "jinja2", "arviz_plots"}
+STRANGERS = {
+    "cli": {"kernels"},
+    "estimator": {"kernels"},
+    "api": {"kernels"},
+    "report": {"kernels", "sampling"},
+    "analysis": DRAWING,
+    "posterior": DRAWING,
+    "specs": DRAWING,
+    "sampling": {"pandas", "tables"},
+    "graphs": {"pandas", "tables"},
+    "tables": PYMC,
+    "kernels": PYMC | {"pandas"},
+}
+TYPE_NAMES = "pymc_forest.kernels.arrays"  # aliases such as Floats, which any part may use
+
+
+def imports(path):
+    """Yield the parts and libraries that a file imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module != TYPE_NAMES:
+            assert node.level == 0, f"{path} has a relative import"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            continue
+        yield from (name.removeprefix("pymc_forest.").split(".")[0] for name in names)
+
+
+def test_imports_run_one_way():
+    wrong = []
+    for path in sorted(PACKAGE.rglob("*.py")):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        barred = set(ORDER[: ORDER.index(part)]) | STRANGERS.get(part, set())
+        wrong += [(str(path.relative_to(PACKAGE)), name) for name in barred & set(imports(path))]
+    assert wrong == []
+
+
+def modules_after(code, *arguments):
+    script = f"import sys; import pymc_forest as pmf; {code}; print(*sys.modules)"
+    command = [sys.executable, "-c", script, *arguments]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_importing_the_package_loads_no_heavy_library():
+    assert not modules_after("pass") & (PYMC | DRAWING | {"numba", "pandas", "sklearn"})
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
+def test_loading_a_fit_and_predicting_need_no_pymc(tmp_path):
+    table = pd.DataFrame({"a": [0, 0, 1, 1], "y": [0, 1, 1, 1]})
+    pmf.fit(table, "y", draws=3, tune=0, chains=1, random_seed=0).save(tmp_path / "fit.nc")
+    code = "fit = pmf.load(sys.argv[1]); fit.predict({'a': [1]}); fit.predict_proba({'a': [0]})"
+    loaded = modules_after(code, str(tmp_path / "fit.nc"))
+    assert "pymc_forest.posterior.predict" in loaded
+    assert not loaded & (PYMC | DRAWING | {"sklearn"})
