@@ -108,7 +108,10 @@ def predict(
     day_first: flags.DayFirst = None,
     missing: flags.Missing = None,
 ) -> None:
-    """Write each row's class probabilities, and score them if the table has the target."""
+    """Write each row's class probabilities.
+
+    If the table has the target, also print log loss, accuracy and AUC.
+    """
     with saving():
         from pymc_forest.cli.predicting import predict_from_flags
 
@@ -134,7 +137,7 @@ def report(
     fit: flags.SavedFit,
     out: Annotated[str, typer.Option(metavar="REPORT.html", help="Where to write the report.")],
 ) -> None:
-    """Write one HTML file with the verdict, the trees, the checks and what matters."""
+    """Write one HTML page of checks, trees and effects."""
     with saving():
         from pymc_forest.api.fitting import load
         from pymc_forest.posterior.files import check_writable
@@ -148,7 +151,7 @@ def report(
 def compare(
     fits: Annotated[list[str], typer.Argument(metavar="FIT.nc...", help="Two or more saved fits.")],
 ) -> None:
-    """Rank fits of the same table by leave-one-out cross-validation."""
+    """Rank fits of one table by leave-one-out score."""
     from pymc_forest.cli.showing import compare_fits
 
     compare_fits(fits)

@@ -60,7 +60,8 @@ def save(record: Record, path: PathLike) -> None:
             if variable.ndim:  # the checksum turns a damaged byte into an error
                 variable.encoding = {"zlib": True, "complevel": 1, "fletcher32": True}
     # Built in memory: HDF5 does not fail cleanly on a full disk.
-    content = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    # And copied: Python 3.12 can crash when it collects a view of a BytesIO from a traceback.
+    content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
     with replacing(path) as draft:
         draft.write_bytes(content)
 

@@ -1,0 +1,87 @@
+"""Wherever the chains run, a seed gives the draws of a plain fit."""
+
+import multiprocessing
+import os
+import signal
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+import pymc_forest as pmf
+from pymc_forest.cli import main
+from tests.workflow import QUICK, SPECS, assert_same_draws, example, fitted, quick_fit
+
+
+def fit_on(executor, model):
+    return quick_fit(example("inbox"), "replied", SPECS[model], executor=executor)
+
+
+@pytest.mark.parametrize("model", SPECS)
+def test_two_cores(model):
+    assert_same_draws(quick_fit(example("inbox"), "replied", SPECS[model], cores=2), fitted(model))
+
+
+@pytest.mark.parametrize("model", SPECS)
+def test_threads(model):
+    with ThreadPoolExecutor(2) as pool:
+        assert_same_draws(fit_on(pool, model), fitted(model))
+
+
+@pytest.mark.slow
+def test_spawned_processes():
+    with ProcessPoolExecutor(2, mp_context=multiprocessing.get_context("spawn")) as pool:
+        for model in SPECS:
+            assert_same_draws(fit_on(pool, model), fitted(model))
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_that_loses_a_worker_in_the_middle_of_a_chain(client, tmp_path):
+    class DieOnce(WorkerPlugin):
+        """The first worker to reach its tenth draw kills itself."""
+
+        def setup(self, worker):
+            from pymc_forest.sampling.steps import ConjugateStep
+
+            step, draws = ConjugateStep.step, []
+
+            def counted(self, point):
+                draws.append(None)
+                if len(draws) == 10:
+                    try:
+                        Path(tmp_path, "killed").touch(exist_ok=False)
+                    except FileExistsError:
+                        return step(self, point)
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return step(self, point)
+
+            ConjugateStep.step = counted
+
+    client.register_plugin(DieOnce(), name="die once")
+    fit = fit_on(client.get_executor(), "forest")
+    client.unregister_worker_plugin("die once")
+    assert (tmp_path / "killed").exists()
+    assert_same_draws(fit, fitted("forest"))
+
+
+@pytest.mark.slow
+def test_the_scheduler_flag(client, tmp_path):
+    example("inbox").to_csv(table := tmp_path / "inbox.csv", index=False)
+    flags = [f"--{name}={QUICK[name]}" for name in ("draws", "tune", "chains", "sweeps")]
+    flags += ["--seed=1", "--model=tree", "--max-depth=3", f"--out={tmp_path / 'fit.nc'}"]
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    address = client.scheduler.address
+    assert main(["fit", str(table), "--target=replied", *flags, "--scheduler", address]) == 0
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) == before + 2
+    assert_same_draws(pmf.load(tmp_path / "fit.nc"), fitted("tree"))

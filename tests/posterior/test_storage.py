@@ -1,0 +1,210 @@
+"""A saved fit comes back exactly, and any other file gets a clear error."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pymc_forest as pmf
+from pymc_forest.posterior import memory
+from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit, run_python
+
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fits")
+    for model in SPECS:
+        fitted(model).save(folder / f"{model}.nc")
+    return folder
+
+
+@pytest.fixture
+def copy_of(folder, tmp_path):
+    return lambda model: Path(shutil.copy(folder / f"{model}.nc", tmp_path))
+
+
+@pytest.mark.parametrize("model", SPECS)
+def test_a_loaded_fit_is_the_fit(folder, model):
+    fit, loaded = fitted(model), pmf.load(folder / f"{model}.nc")
+    assert (loaded.spec, loaded.binarizer, loaded.classes) == (fit.spec, fit.binarizer, fit.classes)
+    assert_same_draws(loaded, fit)
+    xr.testing.assert_identical(loaded.idata, fit.idata)
+
+
+def test_a_new_process_predicts_exactly_the_same_without_pymc(folder):
+    example("inbox").to_csv(folder / "new.csv", index=False)
+    script = f"""
+import sys, numpy, pymc_forest as pmf
+for model in {list(SPECS)}:
+    numpy.save(model, pmf.load(model + ".nc").predict("new.csv").to_numpy(float))
+assert not {{"pymc", "pytensor", "sklearn", "matplotlib"}} & set(sys.modules)
+"""
+    run_python("-c", script, cwd=folder)
+    for model in SPECS:
+        expected = fitted(model).predict(example("inbox")).to_numpy(float)
+        np.testing.assert_array_equal(np.load(folder / f"{model}.npy"), expected)
+
+
+def test_xarray_opens_the_derived_variables(folder):
+    with xr.open_dataset(folder / "forest.nc", group="posterior") as posterior:
+        assert list(posterior) == fitted("forest").var_names
+
+
+NAMES = st.text(min_size=1, max_size=6).map(lambda text: f"<{text}>")
+COLUMNS = [
+    [True, False],
+    [1, 2, 3, 10**12],
+    [-1e-9, 0.1 + 0.2, 1e300, np.nan],
+    ["007", "é/è", "=1+1", None],
+    pd.to_datetime(["1969-12-31", "2024-02-29", None]),
+    pd.Categorical(["low", "high"], ["low", "middle", "high"], ordered=True),
+]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@given(
+    spec=st.sampled_from(list(SPECS.values())),
+    names=st.lists(NAMES, min_size=2, max_size=5, unique=True),
+    classes=st.sampled_from([[False, True], [-1, 1], [0.5, 1.5], ["no", "yes"], ["a", "ß", "1"]]),
+    chains=st.integers(1, 2),
+    draws=st.integers(1, 4),
+    seed=st.integers(0, 2**80),
+)
+def test_any_fit_survives_the_round_trip(folder, spec, names, classes, chains, draws, seed):
+    rng = np.random.default_rng(seed)
+    pools = [classes, *(COLUMNS[i] for i in rng.integers(len(COLUMNS), size=len(names) - 1))]
+    table = pd.DataFrame(
+        {
+            name: pd.Series(pool).iloc[rng.permutation(24) % len(pool)].array
+            for name, pool in zip(names, pools, strict=True)
+        }
+    )
+    fit = quick_fit(table, names[0], spec, chains=chains, draws=draws, tune=1, random_seed=seed)
+    fit.save(folder / "any.nc")
+    loaded = pmf.load(folder / "any.nc")
+    assert repr(loaded.classes) == repr(fit.classes)
+    pd.testing.assert_frame_equal(loaded.predict(table), fit.predict(table), check_exact=True)
+    xr.testing.assert_identical(loaded.idata, fit.idata)
+
+
+def test_a_missing_file_and_a_folder_are_named(tmp_path):
+    for path in (tmp_path / "absent.nc", tmp_path):
+        with pytest.raises(pmf.InputError, match=f"Cannot read the fit .*{path.name}"):
+            pmf.load(path)
+
+
+@pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n", b"\x80\x04K\x01."])
+def test_another_kind_of_file_is_refused(tmp_path, content):
+    (path := tmp_path / "fit.nc").write_bytes(content)
+    with pytest.raises(pmf.InputError, match="not a saved fit"):
+        pmf.load(path)
+
+
+def test_another_programs_netcdf_is_refused(tmp_path):
+    xr.Dataset({"x": ("i", [1.0])}).to_netcdf(tmp_path / "other.nc")
+    with pytest.raises(pmf.InputError, match="not a fit saved by pymc-forest"):
+        pmf.load(tmp_path / "other.nc")
+
+
+@pytest.mark.parametrize("share", [0.001, 0.1, 0.5, 0.99])
+def test_a_truncated_file_is_refused(copy_of, share):
+    content = (path := copy_of("forest")).read_bytes()
+    path.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(pmf.InputError, match="damaged or incomplete"):
+        pmf.load(path)
+
+
+def test_a_changed_byte_among_the_draws_is_noticed(copy_of):
+    with h5py.File(path := copy_of("tree")) as file:
+        chunk = file["draws/leaf"].id.get_chunk_info(0)
+    content = bytearray(path.read_bytes())
+    content[chunk.byte_offset + chunk.size // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(pmf.InputError, match="damaged"):
+        pmf.load(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(copy_of):
+    with h5py.File(path := copy_of("tree"), "r+") as file:
+        file.attrs["format_version"] = 2
+    with pytest.raises(pmf.InputError, match=r"format version 2.*Upgrade"):
+        pmf.load(path)
+
+
+def rewrite(path, name, change):
+    with h5py.File(path, "r+") as file:
+        values, attributes = change(file[name][()]), {"dtype": file[name].attrs.get("dtype", "")}
+        del file[name]
+        file[name] = values
+        file[name].attrs.update(attributes)
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "change"),
+    [
+        ("tree", "draws/split", lambda split: np.where(split >= 0, 30_000, split)),
+        ("tree", "draws/split", lambda split: split - 1),
+        ("tree", "draws/split", np.zeros_like),
+        ("tree", "draws/split", lambda split: split[:-1]),
+        ("tree", "draws/split", lambda split: split.astype(np.int64)),
+        ("tree", "draws/leaf", lambda leaf: leaf[:-1]),
+        ("tree", "draws/leaf", lambda leaf: leaf[:, :1]),
+        ("tree", "draws/leaf", lambda leaf: leaf * np.nan),
+        ("tree", "draws/log_likelihood", lambda values: np.vstack([values, values])),
+        ("tree", "training/labels", lambda labels: labels + 1),
+        ("tree", "training/features", lambda packed: packed[:, :-1]),
+        ("tree", "plan/stop", lambda stop: stop[:, :3]),
+        ("tree", "plan/given", lambda given: given + 1000),
+        ("tree", "plan/column", lambda column: column[::-1]),
+        ("tree", "plan/alpha", lambda alpha: np.array([b"1", b"1"])),
+        ("tree", "description/json", lambda text: text[:-1]),
+        ("forest", "draws/weight", lambda weight: 2 * weight),
+        ("bagged", "plan/in_bag", lambda in_bag: in_bag[:, :-1]),
+        ("product", "draws/concentration", np.negative),
+    ],
+)
+def test_a_wrong_array_is_refused(copy_of, model, name, change):
+    rewrite(path := copy_of(model), name, change)
+    with pytest.raises(pmf.InputError, match="damaged"):
+        pmf.load(path)
+
+
+def test_rewriting_an_array_unchanged_does_no_harm(copy_of):
+    """So the refusals above come from the changes."""
+    rewrite(path := copy_of("bagged"), "plan/in_bag", np.copy)
+    assert_same_draws(pmf.load(path), fitted("bagged"))
+
+
+def test_a_file_cannot_make_loading_open_another(copy_of, folder, tmp_path):
+    (other := tmp_path / "tree.json").write_text('{"leaf": null}')
+
+    def name_a_file(text):
+        description = json.loads(text.tobytes())
+        description["spec"]["structure"] = str(other)
+        return np.frombuffer(json.dumps(description).encode(), np.uint8)
+
+    rewrite(path := copy_of("tree"), "description/json", name_a_file)
+    with pytest.raises(pmf.InputError, match="not a JSON object"):
+        pmf.load(path)
+    with h5py.File(path := copy_of("tree"), "r+") as file:
+        del file["draws/leaf"]
+        file["draws/leaf"] = h5py.ExternalLink(str(folder / "tree.nc"), "draws/leaf")
+    with pytest.raises(pmf.InputError, match="is a link"):
+        pmf.load(path)
+
+
+def test_a_fit_too_large_for_this_machine_is_not_called_damaged(folder, monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 1000)
+    with pytest.raises(pmf.InputError, match=r"^The fit '[^']*' would need"):
+        pmf.load(folder / "tree.nc")
