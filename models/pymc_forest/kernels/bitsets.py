@@ -17,9 +17,9 @@ from pymc_forest.kernels.lanes import (
     where,
 )
 
-# Words multiplied lane by lane before taking a logarithm. Sixteen likelihoods underflow only
-# if they average under 1e-19, and then the result is merely very negative.
-_RUN = 16
+# Words multiplied lane by lane before taking a logarithm. So many likelihoods underflow only
+# if their geometric mean is under 1e-6, and then the result is merely very negative.
+_RUN = 48
 
 
 def words_for(rows: int) -> int:
@@ -100,7 +100,7 @@ def update_over(rows: Bits, values: Floats, scale: float, shift: float) -> None:
 
 @inline
 def sum_log_over(rows: Bits, values: Floats, shift: float) -> float:
-    """Return the sum of ``log(value + shift)`` over a set, with one logarithm per 1,024 rows."""
+    """Return the sum of ``log(value + shift)`` over a set, with one logarithm per 3,072 rows."""
     total = 0.0
     for start in range(0, rows.size, _RUN):
         product = splat(1.0)

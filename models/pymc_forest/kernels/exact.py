@@ -121,12 +121,11 @@ def find_best(
     prior = prior_at(priors, 0)
     for entry in order[::-1]:
         best[entry], choice[entry] = atlas.entries[entry]["log_stop"], STOP
-        if is_last_split(prior, origin.node[entry]):
-            if atlas.entries[entry]["log_rest"] > best[entry]:
-                _revisit(origin, counts, data, prior, entry, rows)
-                for feature in range(counts.log_weight.size):
-                    if counts.log_weight[feature] > best[entry]:
-                        best[entry], choice[entry] = counts.log_weight[feature], feature
+        if atlas.entries[entry]["log_rest"] > best[entry]:  # a last split, which has no edges
+            _revisit(origin, counts, data, prior, entry, rows)
+            for feature in range(counts.log_weight.size):
+                if counts.log_weight[feature] > best[entry]:
+                    best[entry], choice[entry] = counts.log_weight[feature], feature
         edge = atlas.entries[entry]["edge"]
         while edge != NONE:
             link = atlas.edges[edge]

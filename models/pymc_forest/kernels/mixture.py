@@ -30,6 +30,8 @@ from pymc_forest.kernels.metropolis import Bench, edit, scores
 from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 from pymc_forest.kernels.regrow import regrow
 
+_ASSIGN_EVERY = 16  # sweeps, starting with a draw's first
+
 
 class Mixture(NamedTuple):
     """The weights, and what the trees make of each row."""
@@ -77,19 +79,23 @@ def sweep_mixture(
     trees = len(forest.split)
     for index in range(trees):
         _evaluate(data, prior_at(priors, index), tree_at(forest, index), bench, mixture, index)
-    for _ in range(sweeps):
-        _assign(rng, mixture, data)
-        for index in range(trees):
-            prior, tree = prior_at(priors, index), tree_at(forest, index)
-            copy(mixture.assigned[index], bench.path[0])
-            regrow(rng, atlas, counts, data, prior, tree, bench, tries)
-            draw_leaves(rng, counts, data, prior, tree, bench.path)
-            _evaluate(data, prior, tree, bench, mixture, index)
+    for sweep in range(sweeps):
+        if sweep % _ASSIGN_EVERY == 0:
+            _assign(rng, mixture, data)
+            for index in range(trees):
+                prior, tree = prior_at(priors, index), tree_at(forest, index)
+                copy(mixture.assigned[index], bench.path[0])
+                regrow(rng, atlas, counts, data, prior, tree, bench, tries)
+                draw_leaves(rng, counts, data, prior, tree, bench.path)
+                _evaluate(data, prior, tree, bench, mixture, index)
         for index in range(trees):
             prior, tree = prior_at(priors, index), tree_at(forest, index)
             _average(mixture, mixture.log_weight, index)
             share = Share(mixture.rest, math.exp(mixture.log_weight[index]))
-            edit(rng, share, data, prior, tree, bench, edits, True)
+            # A light tree is little more than its prior, and needs few edits. Edits leave the
+            # weights alone, so their number may depend on them.
+            effort = math.ceil(edits * (0.01 + min(share.weight, 0.5)))
+            edit(rng, share, data, prior, tree, bench, effort, True)
             _evaluate(data, prior, tree, bench, mixture, index)
         if mixture.concentration > 0:
             _step_weights(rng, mixture, data)

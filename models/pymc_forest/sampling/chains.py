@@ -23,6 +23,7 @@ from pymc_forest.sampling.state import state_of
 
 # Past this many rows the default number of sweeps falls, to hold the time of a draw steady.
 _FULL_EFFORT_ROWS = 5000
+_ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
 
 
 class Chain[P: Plan](ABC):
@@ -49,9 +50,6 @@ class Chain[P: Plan](ABC):
         chain.advance(rng, True)
         chain.state.complete(rng)
 
-    def set_offset(self, offset: Floats) -> None:
-        raise NotImplementedError
-
     @abstractmethod
     def advance(self, rng: Generator, tuning: bool) -> float:
         """Make one draw's sweeps, and return the log-likelihood."""
@@ -60,38 +58,43 @@ class Chain[P: Plan](ABC):
         """Say how many subtrees to propose at each depth; the last number serves all below."""
         return np.array(by_depth + by_depth[-1:] * self.plan.depth, np.int64)
 
+    def _some_depths(self, rng: Generator, chance: float) -> Ints:
+        """Pick the depths at which to propose one subtree."""
+        return (rng.random(self.plan.depth + 1) < chance).astype(np.int64)
+
+    def _sweeps(self, tuning: bool) -> int:
+        """Spend less on draws that are thrown away: they only have to leave the start behind."""
+        return -(-self.sweeps // 3) if tuning else self.sweeps
+
 
 class TreeChain(Chain[Plan]):
     """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps = 4
-    affordable_work: ClassVar[float] = 2e9  # for each sweep: about half a second
+    full_sweeps = 24
+    affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
         self.counts = make_counts(data, plan.alpha)
-        self.scratch = empty_tree(plan.nodes, classes=plan.classes)
         cost, solution = estimate_cost(plan, data), None
-        if cost.work <= self.affordable_work * min(self.sweeps, self.full_sweeps):
+        if cost.work <= self.affordable_work:
             solution = run_recursion(plan, data, self.state.priors, self.counts, cost)
         self.exact = solution is not None
-        self.atlas = (
-            solution[0] if solution else make_atlas(2_000_000, 2_000_000, plan.features, plan.nodes)
-        )
+        room = (_ATLAS_SIZE, _ATLAS_SIZE, plan.features, plan.nodes)
+        self.atlas = solution[0] if solution else make_atlas(*room)
 
     def advance(self, rng: Generator, tuning: bool) -> float:
         shared = (rng, self.atlas, self.counts, self.data, self.state.priors)
-        rows = self.data.rows[None]
+        own = (self.state.forest, self.bench, self.data.rows[None])
         if self.exact:
-            work = (1, self._tries(1, 0), 0)
-        elif tuning:
-            for _ in range(self.sweeps):
-                sweep_separate(*shared, self.state.forest, self.bench, rows, 1, self._tries(1), 200)
-                explore_around(*shared, self.state.forest.split[0].copy(), self.bench, 30)
-            work = (1, self._tries(1), 200)
-        else:
-            work = (self.sweeps, self._tries(8, 4, 2, 1), 200)
-        return sweep_separate(*shared, self.state.forest, self.bench, rows, *work)
+            return sweep_separate(*shared, *own, 1, self._tries(1, 0), 0)
+        if not tuning:
+            return sweep_separate(*shared, *own, self.sweeps, self._tries(6, 3, 1), 80)
+        for _ in range(self._sweeps(tuning) // 2 + 1):
+            split = self.state.forest.split[0].copy()
+            explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps))
+            log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), 80)
+        return log_likelihood
 
 
 class ExactChain(Chain[Plan]):
@@ -120,17 +123,16 @@ class BaggedChain(Chain[BaggedPlan]):
         self.rows = np.stack([as_set(slots[bag], len(data.rows)) for bag in plan.bags])
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        tries = (rng.random(self.plan.depth + 1) < 0.2).astype(np.int64)
         return sweep_separate(
             *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
-            *(self.bench, self.rows, self.sweeps, tries, 50),
+            *(self.bench, self.rows, self.sweeps, self._some_depths(rng, 0.15), 50),
         )
 
 
 class MixtureChain(Chain[MixturePlan]):
     """Trees whose likelihoods are averaged."""
 
-    full_sweeps = 4
+    full_sweeps = 15
 
     def __init__(self, plan: MixturePlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
@@ -147,17 +149,22 @@ class MixtureChain(Chain[MixturePlan]):
         )
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        tries = (rng.random(self.plan.depth + 1) < 20 / 100).astype(np.int64)
         return sweep_mixture(
             *(rng, self.mixture, self.atlas, self.counts, self.data, self.state.priors),
-            *(self.state.forest, self.bench, self.sweeps, tries, 200),
+            *(
+                self.state.forest,
+                self.bench,
+                self._sweeps(tuning),
+                self._some_depths(rng, 0.3),
+                600,
+            ),
         )
 
 
 class ProductChain(Chain[ProductPlan]):
     """Trees whose leaves are multiplied."""
 
-    full_sweeps = 5
+    full_sweeps = 9
 
     def __init__(self, plan: ProductPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
@@ -175,7 +182,7 @@ class ProductChain(Chain[ProductPlan]):
     def advance(self, rng: Generator, tuning: bool) -> float:
         return sweep_product(
             *(rng, self.exposure, self.state.hyper, self.offset, self.data, self.state.priors),
-            *(self.state.forest, self.bench, self.sweeps, 12),
+            *(self.state.forest, self.bench, self._sweeps(tuning), 12),
         )
 
 

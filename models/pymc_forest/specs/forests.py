@@ -19,9 +19,9 @@ from pymc_forest.specs.structure import Learn, Node, as_structure
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-_FOREST_TREES = 8
-_WEIGHT_CONCENTRATION = 0.3  # under 1, so that trees that are not needed fade
-_COLUMN_CONCENTRATION = 0.5  # likewise for columns
+_FOREST_TREES = 12
+_WEIGHT_CONCENTRATION = 1.0  # sparser weights predict a little better, and mix much worse
+_COLUMN_CONCENTRATION = 0.5  # under 1, so that useless columns fade
 _CONCENTRATION_SPREAD = 1.5
 
 
@@ -35,14 +35,14 @@ class Forest(FixedLeafPrior):
     Parameters
     ----------
     trees : int, optional
-        By default 8, or the number of structures.
+        By default 12, or the number of structures.
     weights : {"learned", "equal"}
-        Learned weights have a Dirichlet(0.3) prior.
+        Learned weights have a flat Dirichlet prior.
     structures : sequence, optional
         What is known of each tree, as for `Tree`.
     """
 
-    max_depth: int = 5
+    max_depth: int = 6
     trees: int | None = None
     weights: Literal["learned", "equal"] = "learned"
     structures: Sequence[Any] | None = None

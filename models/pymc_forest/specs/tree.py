@@ -18,7 +18,7 @@ class Tree(FixedLeafPrior):
 
     Parameters
     ----------
-    max_depth : int, default 5
+    max_depth : int, default 6
         The most splits on a path, given ones included.
     split_prob, split_decay : float, default 0.95 and 0.5
         A node at depth d splits with probability ``split_prob * (1 + d) ** -split_decay``.
@@ -31,7 +31,7 @@ class Tree(FixedLeafPrior):
         What is known beforehand. JSON may be parsed, text, or the path of a file.
     """
 
-    max_depth: int = 5
+    max_depth: int = 6
     structure: Any = None
 
     _name = "tree"
