@@ -1,0 +1,185 @@
+"""Held-out accuracy of the four models and their peers, on the same folds.
+
+    python scripts/benchmarks/accuracy.py [--tables email my.csv ...] [--models Tree ...]
+
+Needs the ``bench`` extra. Every encoding is learned on the training fold alone.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+from suite import (
+    MANY_CLASSES,
+    OUTPUT,
+    SUITE,
+    Task,
+    cpu_seconds,
+    load,
+    log_losses,
+    one_hot,
+    quiet,
+    show,
+    start,
+    stochtree_draws,
+)
+
+import pymc_forest as pmf
+
+NOISY = "credit + noise"
+REFERENCE = "ProductForest"
+
+
+def ours(model: Any, train: Task, test: pd.DataFrame, **settings: int) -> np.ndarray:
+    fit = pmf.fit(train.table, "target", model, random_seed=0, progressbar=False, **settings)
+    return fit.predict_proba(test).to_numpy()
+
+
+def peer(make: Callable[[], Any], train: Task, test: pd.DataFrame) -> np.ndarray:
+    X, new = one_hot(train.columns, test, fill=False)
+    return np.asarray(make().fit(X, train.labels).predict_proba(new))
+
+
+def stochtree(train: Task, test: pd.DataFrame) -> np.ndarray:
+    X, new = one_hot(train.columns, test, fill=True)
+    p = stochtree_draws(X, train.labels, new, seed=0, num_mcmc=300).mean(axis=0)
+    return np.column_stack([1 - p, p])
+
+
+PEERS = {
+    "Random forest": partial(peer, partial(RandomForestClassifier, 300, random_state=0)),
+    "LightGBM": partial(peer, partial(LGBMClassifier, random_state=0, verbose=-1, n_jobs=1)),
+    "CatBoost": partial(
+        peer, partial(CatBoostClassifier, verbose=0, allow_writing_files=False, thread_count=1)
+    ),
+    "stochtree": stochtree,
+}
+OURS = {
+    type(model).__name__: partial(ours, model)
+    for model in (pmf.Tree(), pmf.BaggedForest(), pmf.Forest(), pmf.ProductForest())
+}
+# One short chain, for the race to stochtree's log loss.
+SHORT = {
+    f"{draws} draws": partial(
+        ours, pmf.ProductForest(), chains=1, draws=draws, tune=draws // 2, sweeps=3
+    )
+    for draws in (50, 100, 200, 400)
+}
+MODELS = PEERS | OURS | SHORT
+
+
+def task_named(name: str) -> Task:
+    if name != NOISY:
+        return load(name)
+    columns, labels = load("credit")
+    noise = np.random.default_rng(0).normal(size=(len(labels), 50))
+    return Task(columns.join(pd.DataFrame(noise).add_prefix("noise_")), labels)
+
+
+def applies(model: str, table: str, task: Task) -> bool:
+    if table == NOISY:
+        return model == REFERENCE
+    if model in SHORT:
+        return table in SUITE
+    return model != "stochtree" or task.labels.max() == 1
+
+
+def cross_validate(model: str, task: Task) -> tuple[np.ndarray, float]:
+    """Return every row's held-out probabilities, and the CPU seconds of one fit and prediction."""
+    held_out, began = np.empty((len(task.labels), task.labels.max() + 1)), cpu_seconds()
+    for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(*task):
+        held_out[test] = MODELS[model](task.rows(train), task.columns.iloc[test])
+    return held_out, (cpu_seconds() - began) / 4
+
+
+def calibration_error(p: np.ndarray, happened: np.ndarray) -> float:
+    """Return the mean gap between probability and frequency, in ten bins of equal size."""
+    bins = np.array_split(np.argsort(p, kind="stable"), 10)
+    return float(sum(abs((p - happened)[rows].sum()) for rows in bins) / len(p))
+
+
+def scores(p: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Score the positive class, or with more classes average over each against the rest."""
+    classes = [1] if p.shape[1] == 2 else range(p.shape[1])
+    pairs = [(p[:, label], labels == label) for label in classes]
+    return {
+        "log loss": log_losses(p, labels).mean(),
+        "Brier": np.mean([np.mean((q - y) ** 2) for q, y in pairs]),
+        "AUC": np.mean([roc_auc_score(y, q) for q, y in pairs]),
+        "calibration error": np.mean([calibration_error(q, y) for q, y in pairs]),
+    }
+
+
+def paired(losses: dict[tuple[str, str], np.ndarray], model: str, tables: list[str]) -> str:
+    """Return the mean of a model's log loss less the reference's, ± its standard error."""
+    if not all((table, name) in losses for table in tables for name in (model, REFERENCE)):
+        return ""
+    gaps = [losses[table, model] - losses[table, REFERENCE] for table in tables]
+    error = np.sqrt(sum(gap.var(ddof=1) / len(gap) for gap in gaps)) / len(gaps)
+    return f"{np.mean([gap.mean() for gap in gaps]):+.4f} ± {error:.4f}"
+
+
+def race(results: pd.DataFrame) -> pd.DataFrame:
+    """Find each table's shortest chain that reaches stochtree's log loss, and its share of time."""
+    rows = {}
+    for table, runs in results.groupby("table", sort=False):
+        runs = runs.droplevel("table")
+        goal, short = runs.loc["stochtree"], runs[runs.index.isin(SHORT)]
+        reached = short[short["log loss"] <= goal["log loss"]]
+        share = reached["CPU s"].iloc[0] / goal["CPU s"] if len(reached) else np.inf
+        rows[table] = {"reached with": next(iter(reached.index), "not reached"), "share": share}
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("table")
+    table.loc["median"] = "", table["share"].median()
+    return table.round(2)
+
+
+def report(results: pd.DataFrame, losses: dict[tuple[str, str], np.ndarray]) -> None:
+    tables, ran = (list(results.index.unique(level)) for level in ("table", "model"))
+    models, suite = [m for m in ran if m not in SHORT], [t for t in tables if t in SUITE]
+    by_table = results["log loss"].unstack().loc[tables, models]
+    show("Log loss", by_table.map("{:.4f}".format, na_action="ignore"))
+    gaps = {m: {t: paired(losses, m, [t]) for t in tables} for m in models if m != REFERENCE}
+    show(f"Log loss less {REFERENCE}'s", pd.DataFrame(gaps).rename_axis("table"))
+    if suite:
+        means = results.loc[suite].groupby("model").mean().loc[models]
+        means = means.round(dict.fromkeys(means, 4) | {"CPU s": 1})
+        show("Suite means", means.assign(paired=[paired(losses, m, suite) for m in models]))
+    if suite and {"stochtree", *SHORT} <= set(ran):
+        show("CPU time to stochtree's log loss, as a share of its own", race(results.loc[suite]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", default=[*SUITE, *MANY_CLASSES, NOISY])
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
+    options = parser.parse_args()
+    start()
+    small, rows, losses = load("titanic"), {}, {}
+    for run in OURS.values():  # compile and import before any clock starts
+        run(small, small.columns, chains=1, draws=5, tune=5)
+    for table in options.tables:
+        task = task_named(table)
+        for model in (model for model in options.models if applies(model, table, task)):
+            held_out, seconds = cross_validate(model, task)
+            rows[table, model] = scores(held_out, task.labels) | {"CPU s": seconds}
+            losses[table, model] = log_losses(held_out, task.labels)
+            print(
+                table, model, f"{losses[table, model].mean():.4f} {seconds:.1f} s", file=sys.stderr
+            )
+    results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "model"])
+    results.to_csv(OUTPUT / "accuracy.csv")
+    report(results, losses)
+
+
+if __name__ == "__main__":
+    with quiet():
+        main()

@@ -1,0 +1,155 @@
+"""How well the chains mix: ours at their defaults, and each peer for the same CPU time.
+
+    python scripts/benchmarks/mixing.py [--tables email my.csv ...] [--no-peers]
+
+Needs the ``bench`` extra. Four chains start apart and share nothing. R-hat is the 95th percentile,
+and ESS the median, over the predicted probabilities of 100 rows. Our time is the whole of
+``pmf.fit``; the peers' compilation is not charged to them.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from arviz_stats.base import array_stats
+from pymc.initial_point import make_initial_point_fn
+from scipy.special import expit
+from suite import (
+    OUTPUT,
+    SUITE,
+    Task,
+    bart_model,
+    cpu_seconds,
+    load,
+    one_hot,
+    quiet,
+    show,
+    start,
+    stochtree_draws,
+)
+
+import pymc_forest as pmf
+
+CHAINS, ROWS = 4, 100
+MODELS = (pmf.Tree(), pmf.Forest(), pmf.ProductForest())
+# Each peer, and the model of ours whose CPU time it is given.
+RIVALS = {"PyMC's samplers": "Tree", "pymc-bart": "ProductForest", "stochtree": "ProductForest"}
+
+type Draws = tuple[np.ndarray, float]  # (chain, draw, row) and CPU seconds
+
+
+def step_for(
+    model: pm.Model, make_step: Callable[[], Any], predict: Callable[[Any], Any], seconds: float
+) -> Draws:
+    """Drive a PyMC step by the clock, tuning for the first half of each chain's time."""
+    chains, spent, starts = [], 0.0, make_initial_point_fn(model=model, jitter_rvs=set())
+    for chain in range(CHAINS):
+        step, draws = make_step(), []
+        step.setup_chain(np.random.default_rng(chain), 1000, 1000)
+        point, _ = step.step(starts(chain))  # compiles
+        predict(point)
+        began = cpu_seconds()
+        while cpu_seconds() - began < seconds / CHAINS / 2:
+            point, _ = step.step(point)
+        step.stop_tuning()
+        while cpu_seconds() - began < seconds / CHAINS or len(draws) < 8:
+            point, _ = step.step(point)
+            draws.append(np.array(predict(point)))
+        chains.append(draws)
+        spent += cpu_seconds() - began
+    shortest = min(map(len, chains))
+    return np.array([draws[-shortest:] for draws in chains]), spent
+
+
+def pymc_samplers(model: pm.Model, rows: np.ndarray, seconds: float) -> Draws:
+    split, leaf, label = model["tree_split"], model["tree_leaf"], model["y"]
+    (p,) = model.replace_rvs_by_values([label.owner.op.dist_params(label.owner)[0][rows]])
+    predict = model.compile_fn(p, inputs=model.value_vars)
+
+    def make_step() -> Any:
+        with model:
+            return pm.CompoundStep([pm.CategoricalGibbsMetropolis([split]), pm.NUTS([leaf])])
+
+    return step_for(model, make_step, predict, seconds)
+
+
+def pymc_bart(task: Task, rows: np.ndarray, seconds: float) -> Draws:
+    from bartrs import PGBART
+
+    model = bart_model(one_hot(task.columns, task.columns, fill=True)[0], task.labels)
+
+    def make_step() -> Any:
+        with model:
+            return PGBART([model["mu"]])
+
+    return step_for(model, make_step, lambda point: expit(point["mu"][rows]), seconds)
+
+
+def stochtree(task: Task, rows: np.ndarray, seconds: float) -> Draws:
+    X, _ = one_hot(task.columns, task.columns, fill=True)
+
+    def chain(seed: int, half: int) -> Any:
+        run = {"num_gfr": 0, "num_burnin": half, "num_mcmc": half}
+        return stochtree_draws(X, task.labels, X[rows], seed, **run)
+
+    began = cpu_seconds()
+    chain(0, 20)
+    half, began = round(20 * seconds / CHAINS / (cpu_seconds() - began)), cpu_seconds()
+    return np.array([chain(seed, half) for seed in range(CHAINS)]), cpu_seconds() - began
+
+
+def measure(draws: np.ndarray, seconds: float) -> dict[str, float]:
+    by_row = draws.transpose(2, 0, 1)
+    ess = float(np.median(array_stats.ess(by_row)))
+    r_hat = float(np.quantile(array_stats.rhat(by_row), 0.95))
+    return {"R-hat": r_hat, "ESS": ess, "CPU s": seconds, "ESS/s": ess / seconds}
+
+
+def compare(task: Task, peers: bool) -> dict[str, dict[str, float]]:
+    rows, results, fits = np.random.default_rng(0).choice(len(task.labels), ROWS, False), {}, {}
+    for model in MODELS:
+        name, began = type(model).__name__, cpu_seconds()
+        fits[name] = pmf.fit(task.table, "target", model, random_seed=0, progressbar=False)
+        seconds = cpu_seconds() - began
+        draws = fits[name].predict_draws(task.columns.iloc[rows]).to_numpy()
+        results[name] = measure(draws[..., -1], seconds)
+    if peers:
+        runs = (pymc_samplers, fits["Tree"].model), (pymc_bart, task), (stochtree, task)
+        for (peer, ours), (run, subject) in zip(RIVALS.items(), runs, strict=True):
+            results[peer] = measure(*run(subject, rows, results[ours]["CPU s"]))
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="+", default=list(SUITE))
+    parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
+    options = parser.parse_args()
+    start()
+    for model in MODELS:  # compile and import before any clock starts
+        pmf.fit(load("titanic").table, "target", model, chains=1, draws=5, tune=5)
+    rows = {}
+    for table in options.tables:
+        for sampler, figures in compare(load(table), options.peers).items():
+            rows[table, sampler] = figures
+            print(table, sampler, {k: round(v, 3) for k, v in figures.items()}, file=sys.stderr)
+    results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "sampler"])
+    results.to_csv(OUTPUT / "mixing.csv")
+    wide = results.unstack().loc[options.tables]
+    samplers = list(results.index.unique("sampler"))
+    for figure, form in {"R-hat": ".3f", "ESS": ".0f", "CPU s": ".0f", "ESS/s": ".2f"}.items():
+        table = wide[figure][samplers]
+        table.loc["median"] = table.median()
+        show(figure, table.map(f"{{:{form}}}".format))
+    for peer, ours in RIVALS.items() if options.peers else ():
+        ratio = (wide["ESS/s", ours] / wide["ESS/s", peer]).median()
+        print(f"\n{ours} has {ratio:.0f} times the ESS/s of {peer} (median over tables).")
+
+
+if __name__ == "__main__":
+    with quiet():
+        main()
