@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+from pytensor.compile.mode import Mode
 
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Ints
@@ -18,6 +19,9 @@ from pymc_forest.posterior.trees import HIGHEST, LOWEST, Trees
 from pymc_forest.sampling.assignment import TreeSteps
 
 INTERRUPTED = "Sampling was interrupted, so there is no fit."
+# The graph is run only for starting values and to copy draws. Compiling it for that would take
+# longer than a short fit.
+_UNCOMPILED = Mode("py", "minimum_compile")
 _SETTING_UP = threading.Lock()  # PyTensor's settings are shared by all threads
 
 
@@ -45,9 +49,7 @@ def run_chains(
     length, done = job.run.tune + job.draws, np.zeros(len(chains), int)
     with ExitStack() as setup:
         setup.enter_context(_SETTING_UP)
-        # The graph is run only for starting values and to copy draws. Compiling it for that would
-        # take longer than most fits.
-        setup.enter_context(pytensor.config.change_flags(mode="FAST_COMPILE"))
+        setup.enter_context(pytensor.config.change_flags(mode=_UNCOMPILED))
 
         def count(trace: Any, draw: Any) -> None:
             setup.close()
@@ -66,7 +68,7 @@ def run_chains(
                 random_seed=np.random.default_rng(seeds),
                 step=TreeSteps(model.value_vars, model=model, sweeps=job.run.sweeps),
                 var_names=[variable.name for variable in model.free_RVs],
-                compile_kwargs={"mode": "FAST_COMPILE"},
+                compile_kwargs={"mode": _UNCOMPILED},
                 compute_convergence_checks=False,
                 callback=count,
                 quiet=True,
