@@ -47,7 +47,8 @@ def derived_variables(record: Record) -> xr.Dataset:
         if plan.classes == 2:
             add(name, values[..., 1], **axes)
         else:
-            add(name, values, **axes, label=[str(label) for label in training.target.classes])
+            # Not "label", which az.summary needs for an axis of its own.
+            add(name, values, **axes, **{"class": [str(c) for c in training.target.classes]})
 
     add("log_likelihood", record.draws.log_likelihood.ravel())
     use, settled = column_use(record), _settled(record)
