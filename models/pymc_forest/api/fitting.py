@@ -49,7 +49,7 @@ def fit(
     chains : int, default 4
     sweeps : int, optional
         The work for each draw. More buys mixing with time, and costs no memory. The default
-        depends on the model, and falls above 5,000 rows.
+        depends on the model, and falls on large tables.
     cores : int, optional
         Chains run at once. By default, as many as there are cores.
     executor : concurrent.futures.Executor, optional

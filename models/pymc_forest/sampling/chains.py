@@ -21,15 +21,15 @@ from pymc_forest.kernels.separate import explore_around, sweep_separate
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.sampling.state import state_of
 
-# Past this many rows the default number of sweeps falls, to hold the time of a draw steady.
-_FULL_EFFORT_ROWS = 5000
 _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
 
 
 class Chain[P: Plan](ABC):
     """Moves a model's state towards its posterior."""
 
+    # The default sweeps, which past ``full_rows`` fall so as to hold the time of a draw steady.
     full_sweeps: ClassVar[int]
+    full_rows: ClassVar[int] = 5000
 
     def __init__(self, plan: P, data: Data, slots: Ints, sweeps: int | None) -> None:
         self.plan, self.data, self.slots = plan, data, slots
@@ -41,7 +41,7 @@ class Chain[P: Plan](ABC):
     @classmethod
     def default_sweeps(cls, rows: int) -> int:
         """Return the sweeps per draw for a table of this size."""
-        return max(1, round(cls.full_sweeps * min(1, _FULL_EFFORT_ROWS / max(rows, 1))))
+        return max(1, round(cls.full_sweeps * min(1, cls.full_rows / max(rows, 1))))
 
     @classmethod
     def warm_up(cls, plan: P, data: Data, slots: Ints) -> None:
@@ -70,7 +70,7 @@ class Chain[P: Plan](ABC):
 class TreeChain(Chain[Plan]):
     """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps = 24
+    full_sweeps = 18
     affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
@@ -132,7 +132,7 @@ class BaggedChain(Chain[BaggedPlan]):
 class MixtureChain(Chain[MixturePlan]):
     """Trees whose likelihoods are averaged."""
 
-    full_sweeps = 15
+    full_sweeps, full_rows = 24, 2500
 
     def __init__(self, plan: MixturePlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)

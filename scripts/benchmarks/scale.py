@@ -1,0 +1,188 @@
+"""Wall time, CPU time and peak memory as the problem grows, on simulated tables.
+
+    python scripts/benchmarks/scale.py [--parts rows features depth trees peers cores commands]
+
+Needs the ``bench`` extra. Each case runs in a new process, with warm caches. Memory is the peak
+of the proportional set size, summed over that process and its children.
+"""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from suite import (
+    OUTPUT,
+    Task,
+    bart_model,
+    cpu_seconds,
+    log_losses,
+    one_hot,
+    quiet,
+    show,
+    start,
+    stochtree_draws,
+)
+
+import pymc_forest as pmf
+
+TEST_ROWS = 10_000
+FOUR = ("Tree", "BaggedForest", "Forest", "ProductForest")
+TREE = {"model": "Tree", "table": "binary", "rows": 10_000, "columns": 100}
+PRODUCT = {"model": "ProductForest", "table": "mixed", "rows": 1000, "columns": 20}
+CASES: dict[str, list[dict[str, Any]]] = {
+    "defaults": [PRODUCT | {"model": model, "rows": 5000} for model in FOUR],
+    "rows": [TREE | {"rows": rows} for rows in (10_000, 100_000, 1_000_000)]
+    + [PRODUCT | {"rows": rows} for rows in (1000, 10_000, 100_000)],
+    "features": [TREE | {"columns": 10}, TREE | {"columns": 1000}, PRODUCT | {"columns": 200}],
+    "depth": [TREE | {"max_depth": depth} for depth in (1, 10)],
+    "trees": [PRODUCT | {"trees": trees} for trees in (5, 500)],
+    "peers": [
+        PRODUCT | {"model": peer, "rows": rows}
+        for peer in ("stochtree", "pymc-bart")
+        for rows in (1000, 10_000)
+    ],
+    "cores": [PRODUCT | {"rows": 5000, "chains": 2, "cores": cores} for cores in (1, 2)],
+}
+
+
+def simulate(table: str, rows: int, columns: int, seed: int) -> Task:
+    """Return a table whose label depends on a few columns and their interactions."""
+    rng = np.random.default_rng(seed)
+    if table == "binary":
+        x = rng.integers(2, size=(columns, rows), dtype=np.int8)
+        logit = np.where(x[0], 2 * x[1] - x[2] * x[3], x[4] - 2 * (x[5] | x[6])) + 0.5 * x[7]
+        frame = pd.DataFrame(x.T)
+    else:  # of every four columns, two are numbers, one is yes/no and one a category
+        kinds = [
+            lambda: rng.normal(size=rows).round(3),
+            lambda: rng.lognormal(size=rows).round(3),
+            lambda: rng.random(rows) < 0.3,
+            lambda: rng.choice(list("abcdef"), rows),
+        ]
+        frame = pd.DataFrame({column: kinds[column % 4]() for column in range(columns)})
+        f = frame
+        logit = np.sin(2 * f[0]) + np.log(f[1]) * f[2] + (f[3] == "a") + 0.5 * f[4] * (f[5] > 1) - 1
+        frame[4] = frame[4].mask(rng.random(rows) < 0.05)
+    return Task(frame.add_prefix("x"), (rng.logistic(size=rows) < np.asarray(logit)).astype(int))
+
+
+def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, Any]]:
+    X, new = one_hot(train.columns, test.columns, fill=True)
+    if name == "stochtree":
+        return stochtree_draws(X, train.labels, new, 0, num_mcmc=300).mean(axis=0), {"draws": "300"}
+    import pymc as pm
+    from scipy.special import expit
+
+    with bart_model(X, train.labels):
+        idata = pm.sample(500, tune=500, chains=2, quiet=True, compute_convergence_checks=False)
+        pm.set_data({"X": new})
+        few = idata.sel(draw=slice(None, None, 10))
+        mu = pm.sample_posterior_predictive(
+            few, var_names=["mu"], sample_vars=["mu"], progressbar=False
+        ).posterior_predictive["mu"]
+    return expit(mu).mean(["chain", "draw"]).to_numpy(), {"draws": "2 × 500"}
+
+
+def run_case(model: str, table: str, rows: int, columns: int, **options: Any) -> dict[str, Any]:
+    """Time one fit, from a table in memory. The peers' time includes predicting."""
+    import arviz  # noqa: F401  (imports are not part of a fit)
+    import pymc  # noqa: F401
+
+    train, test = simulate(table, rows, columns, 0), simulate(table, TEST_ROWS, columns, 1)
+    began = time.perf_counter(), cpu_seconds()
+    if model in FOUR:
+        sampling = {name: options.pop(name) for name in ("chains", "cores") if name in options}
+        spec = getattr(pmf, model)(**options)
+        fit = pmf.fit(train.table, "target", spec, random_seed=0, progressbar=False, **sampling)
+    else:
+        p, facts = fit_peer(model, train, test)
+    times = {"wall s": time.perf_counter() - began[0], "CPU s": cpu_seconds() - began[1]}
+    if model in FOUR:
+        p, record = fit.predict_proba(test.columns)[1].to_numpy(), fit._record
+        r_hat = fit.diagnostics().table.loc["prediction", "r_hat"].quantile(0.95)
+        with tempfile.TemporaryDirectory() as folder:
+            fit.save(saved := Path(folder, "fit.nc"))
+            facts = {
+                "draws": "{} × {}".format(*record.draws.shape),
+                "sweeps": str(record.run.sweeps),
+            }
+            facts |= {"R-hat": f"{r_hat:.3f}", "file MB": f"{saved.stat().st_size / 1e6:.1f}"}
+    loss = log_losses(np.column_stack([1 - p, p]), test.labels).mean()
+    return {name: round(t, 1) for name, t in times.items()} | facts | {"log loss": f"{loss:.4f}"}
+
+
+def watch(*command: object) -> tuple[str, dict[str, float]]:
+    """Run Python in a new process. Return its output, and its time and peak memory."""
+    began, peak = (time.perf_counter(), cpu_seconds()), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen([sys.executable, *map(str, command)], stdout=output)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.3)
+        if process.returncode:
+            raise SystemExit(f"{command} failed")
+        times = {"wall s": time.perf_counter() - began[0], "CPU s": cpu_seconds() - began[1]}
+        output.seek(0)
+        return output.read(), {k: round(t, 2) for k, t in times.items()} | {"MB": round(peak / 1e6)}
+
+
+def commands() -> pd.DataFrame:
+    """Time the command line from start to exit, with a default forest fitted to 5,000 rows."""
+    with tempfile.TemporaryDirectory() as name:
+        folder, rows = Path(name), {}
+        for size in (100, 5000, 1_000_000):
+            simulate("mixed", size, 20, size).table.to_csv(folder / f"{size}.csv", index=False)
+        fit, out = folder / "fit.nc", ("--out", folder / "out")
+        lines = {
+            "--help": ["--help"],
+            "fit, 5,000 rows": ["fit", folder / "5000.csv", "--target", "target", "--out", fit],
+            "report": ["report", fit, *out],
+            "predict, 100 rows": ["predict", fit, folder / "100.csv", *out],
+            "predict, 1,000,000 rows": ["predict", fit, folder / "1000000.csv", *out],
+            "the same, --draws 200": ["predict", fit, folder / "1000000.csv", "--draws", 200, *out],
+        }
+        for title, line in lines.items():
+            rows[title] = watch("-m", "pymc_forest", *line)[1]
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("command")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = [*CASES, "commands"]
+    parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
+    parser.add_argument("--case", type=json.loads, help="run one case here, given as JSON")
+    options = parser.parse_args()
+    if options.case:
+        print(json.dumps(run_case(**options.case)))
+        return
+    start()
+    for model in FOUR:  # fill the caches
+        pmf.fit(
+            simulate("mixed", 200, 20, 0).table, "target", getattr(pmf, model)(), draws=2, tune=2
+        )
+    for part in options.parts:
+        rows = []
+        for case in CASES.get(part, []):
+            output, whole = watch(__file__, "--case", json.dumps(case))
+            measured = json.loads(output.splitlines()[-1]) | {"MB": whole["MB"]}
+            rows.append({name: str(value) for name, value in case.items()} | measured)
+        table = pd.DataFrame(rows).set_index("model") if rows else commands()
+        table.to_csv(OUTPUT / f"scale-{part}.csv")
+        show(part.title(), table)
+
+
+if __name__ == "__main__":
+    with quiet():
+        main()
