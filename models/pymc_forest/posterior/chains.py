@@ -1,5 +1,6 @@
 """Run chains through ``pm.sample``, and keep what their draws say."""
 
+import copy
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -39,6 +40,12 @@ class Job:
 
 class _Interrupted(Exception):
     """PyMC swallows Ctrl-C and goes on to the next chain; this gets past it."""
+
+
+def run_sent_chain(job: Job, chain: int) -> Draws:
+    """Sample one chain on an executor's worker."""
+    # Arrays that come off the wire can be unaligned and read-only. Their copies are not.
+    return run_chains(copy.deepcopy(job), range(chain, chain + 1))
 
 
 def run_chains(

@@ -94,9 +94,9 @@ def _cores() -> int:
 
 
 def _spread(job: "Job", chains: int, executor: Executor, tick: Callable[[int], None]) -> Draws:
-    from pymc_forest.posterior.chains import run_chains
+    from pymc_forest.posterior.chains import run_sent_chain
 
-    futures = [executor.submit(run_chains, job, range(chain, chain + 1)) for chain in range(chains)]
+    futures = [executor.submit(run_sent_chain, job, chain) for chain in range(chains)]
     try:
         for future in as_completed(futures):
             future.result()
