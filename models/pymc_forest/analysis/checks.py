@@ -175,7 +175,7 @@ def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) ->
         "calibration": "the rates among rows of like probability",
     }
     remedy = (
-        "The prior finds these data surprising: look at leaf_prior, feature_prior and what is given."
+        "These data surprise the prior: look at leaf_prior, feature_prior and what is given."
         if prior
         else "Allow deeper or more trees, give less of the structure, or try ProductForest."
     )

@@ -103,7 +103,7 @@ def leave_one_out(record: Record, rows: Ints | None = None) -> Any:
     good_k = min(1 - 1 / np.log10(record.draws.count), 0.7)
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(len(rows) * elpd.var())),
+        se=float(np.sqrt(len(rows) * elpd.var(ddof=1))),
         p=float((fitted - elpd).sum()),
         n_samples=record.draws.count,
         n_data_points=len(rows),

@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -132,7 +133,10 @@ class Partition:
 
 
 def partitions(record: Record) -> list[Partition]:
-    """List every partition that was drawn, the commonest first; among equals, the best fitting."""
+    """List every partition that was drawn, the commonest first.
+
+    Ties go to the higher marginal likelihood, less what the prior charges for each question.
+    """
     if record.plan.is_forest:
         raise InputError(
             f"A {type(record.spec).__name__} has no best tree: its trees mean something only "
@@ -144,15 +148,20 @@ def partitions(record: Record) -> list[Partition]:
         if (key := record.draws.trees.one(index)[1].tobytes()) not in folded:
             folded[key] = folder.fold(index)
         groups[frozenset(tip for _, tip in tips(folded[key]))][folded[key]] += 1
-    evidence = {tip: tip.log_evidence(record.plan.alpha) for tip in frozenset().union(*groups)}
-    ranked = sorted(
-        groups,
-        key=lambda group: (-groups[group].total(), -math.fsum(map(evidence.__getitem__, group))),
+    evidence = cache(lambda tip: tip.log_evidence(record.plan.alpha))
+    # A given split may use a feature whose prior weight is zero.
+    cost = -np.log(np.where(record.plan.feature[0] > 0, record.plan.feature[0], 1))
+
+    def merit(branch: Branch) -> float:
+        if isinstance(branch, Tip):
+            return float(evidence(branch))
+        return merit(branch.yes) + merit(branch.no) - float(cost[branch.feature])
+
+    found = (
+        Partition(group.most_common(1)[0][0], group.total() / record.draws.count)
+        for group in groups.values()
     )
-    return [
-        Partition(groups[group].most_common(1)[0][0], groups[group].total() / record.draws.count)
-        for group in ranked
-    ]
+    return sorted(found, key=lambda partition: (-partition.probability, -merit(partition.tree)))
 
 
 def structure_of(branch: Branch, training: Training, alpha: Floats | None = None) -> Node:

@@ -71,7 +71,7 @@ def prior_record(record: Record, draws: int, rng: Generator) -> Record:
         goes = rng.random(len(node)) >= plan.stop[place]
         leftmost = (node + 1) << (plan.depth - depth)  # with the node, this sorts depth first
         levels.append(np.array([owner, leftmost, node, np.where(goes, split, STOP)]))
-        owner, node = owner[goes].repeat(2), (2 * node[goes, None] + [1, 2]).ravel()
+        owner, node = owner[goes].repeat(2), (2 * node[goes, None] + np.arange(1, 3)).ravel()
     items = np.hstack(levels)
     owner, _, node, split = items[:, np.lexsort(items[2::-1])]
     owner, node = owner[split == STOP], node[split == STOP]

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 from pymc_forest.analysis.columns import Column
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.datatree import draw_labels
+from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 
 REPLICATES = 1000
@@ -65,6 +66,11 @@ def tally(
     halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
     first, second = np.triu_indices(halves.shape[1], 1)
     width = REPLICATES * len(shown)
+    require_memory(
+        64.0 * width * (starts[-1] + len(first)),
+        f"Checking {starts[-1]:,} levels of {len(shown)} classes",
+        "Ignore some columns, or lower max_thresholds.",
+    )
     levels, pairs, bins = (np.zeros((4, n, width)) for n in (starts[-1], len(first), BINS))
     bin_rows = np.zeros(BINS * width)
     for part, block in predictor.blocks(features):

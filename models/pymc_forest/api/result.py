@@ -171,7 +171,7 @@ class Fit:
         return out_of_bag(self._record)
 
     def check(self, *, prior: bool = False) -> "Checks":
-        """Compare the labels with those that the posterior, or the prior, draws for the same rows."""
+        """Compare the labels with those that the posterior, or the prior, draws for their rows."""
         from pymc_forest.analysis.checks import check
 
         return check(self._record, prior)

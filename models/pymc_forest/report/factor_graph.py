@@ -1,7 +1,8 @@
 """Trees as factor graphs with nested gates, in Graphviz's language."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import singledispatch
 from typing import Any
 
 import graphviz
@@ -9,6 +10,7 @@ import numpy as np
 
 from pymc_forest.analysis.partitions import Folder, partitions, structure_of
 from pymc_forest.arguments import whole_number
+from pymc_forest.graphs.plans import BaggedPlan, MixturePlan, Plan, ProductPlan
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.report.text import wrapped
@@ -45,6 +47,7 @@ class _Writer:
         self.record, self.depth, self.problem = record, depth, problem_of(record.training)
         self.numbers = itertools.count(1)
         self.leaves = itertools.count(1)
+        self.top = 0  # the rank of a tree's root within the plate
         self.outside: list[str] = []
         self.edges: list[str] = []
 
@@ -60,7 +63,7 @@ class _Writer:
         """Return a subtree's statements. Whichever leaf is switched on generates the label."""
         name = f"n{next(self.numbers)}"
         if isinstance(node, Leaf):
-            return self._leaf(node, name)
+            return self._leaf(node, name, depth)
         if isinstance(node, Split) and depth < self.depth and (asked := condition_of(node)):
             sides = (("yes", node.yes), ("no", node.no))
             gates = [self.gate(name, a, self.subtree(side, depth + 1)) for a, side in sides]
@@ -69,7 +72,7 @@ class _Writer:
         self.edges.append(f"{name} -> y;")
         return [f'{name} [shape=box, label="gates for\\n{leaves} leaves"];']
 
-    def _leaf(self, leaf: Leaf, name: str) -> list[str]:
+    def _leaf(self, leaf: Leaf, name: str, depth: int) -> list[str]:
         binary = self.record.plan.classes == 2
         family = "Bernoulli" if binary else "Categorical"
         self.edges.append(f"{name} -> y;")
@@ -77,16 +80,20 @@ class _Writer:
             given = self.problem.leaf_probabilities(leaf.p)[int(binary) :]
             family += f"({', '.join(f'{p:.3g}' for p in given)})"
         else:
-            self.learned(f"θ{next(self.leaves)}", "Beta" if binary else "Dirichlet", name)
+            prior = "Beta" if binary else "Dirichlet"
+            self.learned(f"θ{next(self.leaves)}", prior, name, self.top + depth)
         return [_factor(name, family)]
 
-    def learned(self, symbol: str, family: str, child: str) -> None:
-        """Add a variable that all rows share, with its prior."""
+    def learned(self, symbol: str, family: str, child: str, rank: int) -> None:
+        """Add a variable that all rows share, with its prior, above the plate."""
         self.outside += [
             f'{child}_value [label="{symbol}", shape=circle, width=0.4, margin=0];',
             _factor(f"{child}_prior", family),
         ]
-        self.edges += [f"{child}_prior -> {child}_value;", f"{child}_value -> {child} [{_WIRE}];"]
+        self.edges += [
+            f"{child}_prior -> {child}_value;",
+            f"{child}_value -> {child} [{_WIRE}, minlen={rank + 1}];",
+        ]
 
 
 def _factor(name: str, label: str) -> str:
@@ -121,40 +128,50 @@ def _shown_trees(record: Record, most: int) -> tuple[dict[int, Node], str]:
         else structure_of(folder.fold(draw * size + at), training)
         for at in numbers
     }
-    note = f"{len(trees)} of {size} trees are shown. " * (len(trees) < size)
+    note = f"{len(trees)} of {size} trees are shown." * (len(trees) < size)
     learned = not all(_is_given(structures[at]) for at in numbers)
-    return trees, note + "Learned questions are those of the best-fitting draw." * learned
+    return trees, note + " Learned questions are those of the best-fitting draw." * learned
 
 
-def _join(writer: _Writer, trees: dict[int, Node]) -> Iterator[str]:
-    """Yield the trees, and what makes one label of them."""
-    kind = writer.record.spec._name
-    if kind == "tree":
-        yield from writer.subtree(trees[0])
-    elif kind == "product":
-        # Every tree's leaf is a factor on the same label, and factors multiply.
-        for at, tree in trees.items():
-            title = f'style=dotted; labelloc=t; labeljust=l; label="tree {at}";'
-            yield from _block(f"subgraph cluster_tree{at}", [title, *writer.subtree(tree)])
-    else:
-        # To average distributions is to pick one of them at random.
-        learned = "weight" in writer.record.draws.others
-        yield 'choice [label="tree"];'
-        yield _factor("pick", "Categorical" if learned else "Uniform")
-        writer.edges.append("pick -> choice;")
-        if learned:
-            writer.learned("w", "Dirichlet", "pick")
-        for at, tree in trees.items():
-            yield from writer.gate("choice", f"tree {at}", writer.subtree(tree))
+@singledispatch
+def _join(plan: Plan, writer: _Writer, trees: dict[int, Node]) -> tuple[list[str], str]:
+    """Return the statements that make one label of the trees, and what they leave unsaid."""
+    return writer.subtree(trees[0]), ""
+
+
+@_join.register
+def _(
+    plan: MixturePlan | BaggedPlan, writer: _Writer, trees: dict[int, Node]
+) -> tuple[list[str], str]:
+    # To average distributions is to pick one of them at random.
+    learned = "weight" in plan.shapes()
+    lines = ['choice [label="tree"];', _factor("pick", "Categorical" if learned else "Uniform")]
+    writer.edges.append("pick -> choice;")
+    if learned:
+        writer.learned("w", "Dirichlet", "pick", 0)
+    writer.top = 3
+    for at, tree in trees.items():
+        lines += writer.gate("choice", f"tree {at}", writer.subtree(tree))
+    return lines, "" if plan.is_joint else "This is how it predicts; each tree learns by itself."
+
+
+@_join.register
+def _(plan: ProductPlan, writer: _Writer, trees: dict[int, Node]) -> tuple[list[str], str]:
+    lines = []
+    for at, tree in trees.items():
+        title = f'style=dotted; labelloc=t; labeljust=l; label="tree {at}";'
+        lines += _block(f"subgraph cluster_tree{at}", [title, *writer.subtree(tree)])
+    return lines, "The trees' factors and the base rate are multiplied, then renormalised."
 
 
 def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
     """Return the gates of a tree, or of a forest's heaviest trees."""
     writer = _Writer(record, whole_number("max_depth", max_depth, 1))
     shown, note = _shown_trees(record, whole_number("trees", trees, 1))
+    gates, unsaid = _join(record.plan, writer, shown)
     plate = [
         f'style=solid; labelloc=b; labeljust=r; label="{len(record.training.labels):,} rows";',
-        *_join(writer, shown),
+        *gates,
         f"y [label={_quoted(record.training.target.name)}, {_OBSERVED}];",
     ]
     body = [
@@ -164,6 +181,6 @@ def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
         *_block("subgraph cluster_rows", plate),
         *writer.outside,
         *writer.edges,
-        f"label={_quoted(note, 70)};",
+        f"label={_quoted(f'{note} {unsaid}'.strip(), 70)};",
     ]
     return FactorGraph("\n".join(_block("digraph", body)) + "\n")

@@ -1,7 +1,6 @@
 """One self-contained HTML page about a fit."""
 
 import base64
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import graphviz
@@ -42,6 +41,10 @@ def _image(figure: Picture, description: str) -> _Image:
     return _embedded(as_svg(figure), description)
 
 
+def _fixed(value: float, digits: int = 2) -> str:
+    return "–" if np.isnan(value) else f"{value:z,.{digits}f}"
+
+
 def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> None:
     """Write the page. A bad path is refused first, and a failure leaves any earlier file whole."""
     environment = Environment(
@@ -51,12 +54,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters: dict[str, Callable[..., str]] = {
-        "plain": text.plain,
-        "percent": text.percent,
-        "fixed": lambda value, digits=2: "–" if np.isnan(value) else f"{value:z,.{digits}f}",
-    }
-    environment.filters.update(filters)
+    environment.filters.update(plain=text.plain, percent=text.percent, fixed=_fixed)
     with replacing(path) as draft:
         page = environment.get_template("report.html").render(_content(record, diagnostics))
         draft.write_text(page, encoding="utf-8")

@@ -49,15 +49,15 @@ def _finish(figure: Picture, record: Record, note: str) -> Picture:
 
 
 class _Levels:
-    """A column's levels on a panel: numbers from left to right, anything else as a list."""
+    """A column's levels on a panel: many numbers from left to right, anything else as a list."""
 
     def __init__(self, record: Record, levels: Sequence[Level], sizes: Ints) -> None:
-        self.numeric = any(level.low is not None for level in levels)
+        self.numeric = len(levels) > 4 and any(level.low is not None for level in levels)
         commonest = np.argsort(-sizes, kind="stable")[: None if self.numeric else _MOST_LEVELS]
         self.kept, self.hidden = np.sort(commonest), len(levels) - len(commonest)
         self.levels = [levels[at] for at in self.kept]
         self.classes = len(_shown_classes(record))
-        listed = 1.3 + len(self.kept) * max(0.22, 0.11 * self.classes)
+        listed = 1.3 + len(self.kept) * max(0.22, 0.14 * self.classes)
         self.height = 3.0 if self.numeric else listed
 
     def label(self, axes: Axes, title: str, scale: str, colour: str = INK) -> None:
@@ -81,8 +81,8 @@ class _Levels:
         axes.set_ylabel(wrapped(scale, 26), fontsize=9)
 
     def _across(self, series: int) -> Floats:
-        shift = (series - (self.classes - 1) / 2) * 0.8 / self.classes
-        return np.arange(len(self.kept)) + shift
+        shift = (series - (self.classes - 1) / 2) * 0.6 / self.classes
+        return np.arange(len(self.kept), dtype=np.float64) + shift
 
     def band(self, axes: Axes, series: int, centre: Floats, low: Floats, high: Floats) -> None:
         """Draw one class's values and intervals."""

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from pymc_forest.report.canvas import Picture
 
 _LEAST_TO_STAND_OUT = 0.25
+_RARELY = 5  # so few draws say nothing of a tree's probability
 
 
 class TopTree:
@@ -87,7 +88,7 @@ class TopTree:
         """Return a matplotlib figure of the tree, with yes to the left."""
         from pymc_forest.report.drawing import draw_tree
 
-        note = f"This tree has posterior probability {percent(self.probability)}."
+        note = f"{percent(self.probability).capitalize()} of the draws are this tree."
         return draw_tree(self._record, self._root, self._prob, note)
 
     def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
@@ -159,6 +160,12 @@ class TopTrees(list[TopTree]):
         self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
         if len(found) == 1:
             self.message = "Every draw divides the rows in this one way."
+        elif not self.stands_out and (times := round(first * record.draws.count)) < _RARELY:
+            self.message = (
+                f"No tree stands out: of {len(found):,} drawn, none came up more than "
+                f"{count(times, 'time')}, so the first is only an example. Predictions average "
+                "them all."
+            )
         elif self.stands_out:
             self.message = (
                 f"The best tree has probability {percent(first)}, and the next {percent(second)}."

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import pymc_forest as pmf
+from pymc_forest.posterior import predict
+from tests.analysis.given import TRUTH, given_fit, independent, learned_fit, simulated
+from tests.workflow import SPECS, example, fitted
+
+STUMP = pmf.Tree(max_depth=1)
+
+
+def failures(checks):
+    return set(checks.statistics.index[~checks.statistics["passed"]])
+
+
+def test_the_true_model_passes_whether_given_or_learned():
+    assert given_fit().check().passed
+    assert learned_fit().check().passed
+    assert learned_fit().check(prior=True).passed
+
+
+def test_a_shallow_tree_fails_on_the_column_that_it_ignores():
+    checks = independent(simulated(), STUMP).check()
+    assert failures(checks) == {("column", "b"), ("worst pair", "a × b")}
+    assert not checks.passed
+    assert "the rates within 'b'" in checks.message
+    rates = checks.rates.loc["b", "yes", 1]
+    assert rates["observed"] > rates["upper"]
+
+
+def test_a_missed_interaction_fails_although_every_margin_fits():
+    table = simulated()
+    table["y"] = table["a"] ^ table["b"]
+    assert failures(independent(table, STUMP).check()) == {("worst pair", "a × b")}
+
+
+@pytest.mark.parametrize("prior", [False, True])
+def test_wrong_given_leaves_fail_on_the_overall_rate(prior):
+    model = pmf.Tree(structure=pmf.Split("a", pmf.Leaf(0.3), pmf.Leaf(0.1)))
+    failed = failures(independent(simulated(), model).check(prior=prior))
+    assert {("rate", "1"), ("column", "a")} <= failed
+    assert prior or ("calibration", "") in failed
+
+
+def test_rates_and_bands_are_the_binomials_of_a_given_tree(monkeypatch):
+    monkeypatch.setattr(predict, "_BLOCK_ROWS", 128)
+    checks, without = given_fit().check(), simulated().query("a == 0")
+    for line in checks.rates.loc["a", "no", 1], checks.calibration.loc[1, "0.1–0.2"]:
+        assert line["rows"] == len(without)
+        assert line["observed"] == pytest.approx(without["y"].mean())
+        assert line["expected"] == pytest.approx(0.1)
+        band = stats.binom.ppf([0.05, 0.95], len(without), 0.1)
+        # A 5% quantile of 1,000 draws has an error of 0.35 rows here, and counts are whole.
+        np.testing.assert_allclose(line[["lower", "upper"]] * len(without), band, atol=2)
+
+
+@pytest.mark.slow
+def test_tail_probabilities_are_uniform_under_a_given_true_model():
+    model = pmf.Tree(structure=TRUTH)
+    tails = np.array(
+        [independent(simulated(seed=s), model, 1).check().statistics["tail"] for s in range(100)]
+    )
+    assert all(stats.kstest(column, "uniform").pvalue > 0.001 for column in tails.T)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", SPECS)
+def test_every_class_is_checked_in_every_model(model):
+    table = example("penguins")
+    expected = table.groupby("island")["species"].value_counts(normalize=True)
+    for prior in (False, True):
+        rates = fitted(model, "penguins").check(prior=prior).rates.xs("island")
+        np.testing.assert_allclose(rates.loc[expected.index, "observed"], expected)
+        np.testing.assert_allclose(rates["expected"].groupby("level").sum(), 1)

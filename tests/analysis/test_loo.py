@@ -1,0 +1,99 @@
+import arviz as az
+import numpy as np
+import pymc as pm
+import pytest
+
+import pymc_forest as pmf
+from pymc_forest.analysis import loo
+from pymc_forest.posterior import predict
+from tests.analysis.given import given_fit, independent, learned_fit, simulated
+from tests.workflow import JOINT, fitted
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
+STUMP = pmf.Tree(max_depth=1)
+
+
+def assert_same(ours, theirs):
+    for name in ("elpd", "se", "p", "good_k", "warning", "n_samples", "n_data_points"):
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-6), name
+    np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-6)
+    np.testing.assert_allclose(ours.pareto_k, theirs.pareto_k, atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("table", ["inbox", "penguins"])
+@pytest.mark.parametrize("model", JOINT)
+def test_loo_equals_arviz_on_the_graphs_own_log_likelihood(model, table):
+    fit = fitted(model, table)
+    pm.compute_log_likelihood(fit.idata, model=fit.model, progressbar=False)
+    assert_same(fitted(model, table).loo(), az.loo(fit.idata, pointwise=True))
+
+
+def test_arviz_repeats_loo_from_the_group_that_it_adds_whatever_the_blocks(monkeypatch):
+    monkeypatch.setattr(predict, "_BLOCK_ROWS", 64)
+    fit = fitted("tree")
+    assert_same(fit.loo(), az.loo(fit.idata, pointwise=True))
+
+
+def test_a_large_log_likelihood_is_not_kept(monkeypatch):
+    monkeypatch.setattr(loo, "_MOST_BYTES", 1000)
+    fit = fitted("tree")
+    assert np.isfinite(fit.loo().elpd)
+    assert "log_likelihood" not in fit.idata.children
+
+
+def test_loo_of_a_known_shape_is_the_beta_posterior_without_that_row():
+    table = simulated(200)
+    model = pmf.Tree(structure=pmf.Split("a", pmf.Leaf(), pmf.Leaf()), leaf_prior=1)
+    alike, rows = (table.groupby(by)["y"].transform("size") for by in (["a", "y"], "a"))
+    found = independent(table, model, 2000).loo().elpd_i
+    # The posterior's own spread in log p, at most 0.3, over the root of 4,000 draws, four times.
+    np.testing.assert_allclose(found, np.log(alike / (rows + 1)), atol=0.02)
+
+
+def test_loo_of_a_wholly_given_tree_is_its_log_likelihood():
+    result, table = given_fit().loo(), simulated()
+    p = given_fit().predict_proba(table).to_numpy()[table.index, table["y"]]
+    assert result.elpd == pytest.approx(np.log(p).sum())
+    assert not result.warning
+
+
+def test_loo_is_refused_for_bagging_and_for_a_handful_of_draws():
+    with pytest.raises(pmf.InputError, match="no joint posterior"):
+        fitted("bagged").loo()
+    with pytest.raises(pmf.InputError, match="'bags' is a BaggedForest"):
+        pmf.compare({"tree": fitted("tree"), "bags": fitted("bagged")})
+    with pytest.raises(pmf.InputError, match="at least 25"):
+        independent(simulated(), STUMP, 5).loo()
+
+
+def test_compare_ranks_the_true_model_first_whatever_the_columns_and_positive_class():
+    other = independent(simulated(), STUMP, ignore=["a"], positive=0)
+    table = pmf.compare({"blind": other, "true": given_fit()})
+    assert list(table.index) == ["true", "blind"]
+    assert table.loc["blind", "elpd"] == pytest.approx(other.loo().elpd)
+
+
+def test_compare_names_the_fit_whose_pareto_k_is_high():
+    with pytest.warns(UserWarning, match="Pareto k is above .* of 'short'"):
+        table = pmf.compare({"short": fitted("tree"), "other": fitted("forest")})
+    assert table.loc["short", "diag_elpd"]
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda t: t.head(500), "600 and 500 rows"),
+        (lambda t: t.assign(y=t["y"].where(t.index > 0, 1 - t["y"])), "the labels"),
+        (lambda t: t.assign(size=t["size"] + 1), "the values of 'size'"),
+    ],
+)
+def test_compare_refuses_different_data(change, reason):
+    with pytest.raises(pmf.InputError, match=reason):
+        pmf.compare({"a": learned_fit(), "b": independent(change(simulated()), STUMP)})
+
+
+@pytest.mark.parametrize("fits", [[], {"one": None}, {"a": 1, "b": 2}])
+def test_compare_needs_named_fits(fits):
+    with pytest.raises(pmf.InputError, match="Give"):
+        pmf.compare(fits)

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import pymc_forest as pmf
+from pymc_forest.analysis.scores import accuracy, auc, log_loss
+from tests.workflow import example, fitted, quick_fit
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_scores_agree_with_scikit_learn_even_with_ties(classes):
+    rng = np.random.default_rng(0)
+    p = rng.dirichlet(np.ones(classes), 6)[rng.integers(6, size=200)]
+    y = np.array([rng.choice(classes, p=row) for row in p])
+    assert log_loss(p, y) == pytest.approx(metrics.log_loss(y, p))
+    assert accuracy(p, y) == pytest.approx(metrics.accuracy_score(y, p.argmax(axis=1)))
+    expected = metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr")
+    assert auc(p, y) == pytest.approx(expected)
+
+
+def test_one_class_has_no_auc():
+    assert np.isnan(auc(np.full((3, 2), 0.5), np.ones(3, int)))
+
+
+def test_out_of_bag_scores_use_only_the_trees_that_never_saw_a_row():
+    fit = fitted("bagged")
+    record, labels = fit._record, fit._record.training.labels
+    split, leaf = (fit.idata.posterior[f"bagged_{role}"].values for role in ("split", "leaf"))
+    split, leaf = split.reshape(-1, *split.shape[2:]), leaf.reshape(-1, *leaf.shape[2:])
+
+    def route(draw, tree, row):
+        node = 0
+        while node < split.shape[2] and split[draw, tree, node] < len(row):
+            node = 2 * node + (1 if row[split[draw, tree, node]] else 2)
+        return leaf[draw, tree, node]
+
+    found = {
+        at: np.mean([route(d, t, row) for t in trees for d in range(len(split))])
+        for at, row in enumerate(record.training.features)
+        if len(trees := np.flatnonzero(~record.plan.in_bag[:, at]))
+    }
+    p, y, scores = np.array(list(found.values())), labels[list(found)], fit.out_of_bag()
+    assert 0 < scores.left_out == len(labels) - len(found)
+    assert scores.log_loss == pytest.approx(metrics.log_loss(y, p))
+    assert scores.accuracy == pytest.approx(np.mean((p > 0.5) == y))
+
+
+def test_out_of_bag_is_refused_where_no_row_is_out_of_bag():
+    with pytest.raises(pmf.InputError, match=r"Use loo\(\)"):
+        fitted("tree").out_of_bag()
+    fit = quick_fit(example("inbox"), "replied", pmf.BaggedForest(trees=2, row_fraction=1))
+    with pytest.raises(pmf.InputError, match="Lower row_fraction"):
+        fit.out_of_bag()
+    assert "Out of bag" not in str(fit.summary())
+    assert fit.importance()["loss"].notna().all()
