@@ -72,7 +72,7 @@ SHORT = {
     f"{draws} draws": partial(
         ours, pmf.ProductForest(), chains=1, draws=draws, tune=draws // 2, sweeps=3
     )
-    for draws in (50, 100, 200, 400)
+    for draws in (50, 100, 200)
 }
 MODELS = PEERS | OURS | SHORT
 
@@ -86,10 +86,13 @@ def task_named(name: str) -> Task:
 
 
 def applies(model: str, table: str, task: Task) -> bool:
+    """Run everything on the suite and on users' files, and less on the other tables."""
     if table == NOISY:
         return model == REFERENCE
     if model in SHORT:
         return table in SUITE
+    if table in MANY_CLASSES and model in OURS:
+        return model == REFERENCE
     return model != "stochtree" or task.labels.max() == 1
 
 

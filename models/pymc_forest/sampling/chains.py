@@ -70,7 +70,7 @@ class Chain[P: Plan](ABC):
 class TreeChain(Chain[Plan]):
     """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps = 18
+    full_sweeps = 12
     affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
@@ -90,7 +90,7 @@ class TreeChain(Chain[Plan]):
             return sweep_separate(*shared, *own, 1, self._tries(1, 0), 0)
         if not tuning:
             return sweep_separate(*shared, *own, self.sweeps, self._tries(6, 3, 1), 80)
-        for _ in range(self._sweeps(tuning) // 2 + 1):
+        for _ in range(self.sweeps // 4 + 1):
             split = self.state.forest.split[0].copy()
             explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps))
             log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), 80)
@@ -164,7 +164,7 @@ class MixtureChain(Chain[MixturePlan]):
 class ProductChain(Chain[ProductPlan]):
     """Trees whose leaves are multiplied."""
 
-    full_sweeps = 9
+    full_sweeps = 8
 
     def __init__(self, plan: ProductPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
