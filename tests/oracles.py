@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
 
 from pymc_forest.graphs.plans import BaggedPlan, ProductPlan
+from pymc_forest.kernels.hyper import LEAST_C
 
 UNREACHED = -1
 FALSE_ALARM = 1e-4  # the chance that one comparison with a right sampler fails
@@ -188,7 +189,8 @@ def integrate_two_stumps(plan, X, y, offset):
     mass, found = [], []
     for z, chance in zip(*np.polynomial.hermite_e.hermegauss(9), strict=True):
         log_c = np.log(plan.alpha[0]) + plan.concentration_spread * z
-        leaves = logit(stats.beta.ppf((points + 1) / 2, np.exp(log_c), np.exp(log_c)))[grid]
+        c = LEAST_C + np.exp(log_c)
+        leaves = logit(stats.beta.ppf((points + 1) / 2, c, c))[grid]
         for pair in pairs:
             uses = np.bincount(pair, minlength=plan.features + 1)
             posterior = alpha + uses[:-1]
@@ -254,7 +256,7 @@ def _log_dirichlet(rng, alpha, size):
 
 
 def _column_prior(plan):
-    """Return the open columns' pseudo-counts, and each feature's share of each (column, feature)."""
+    """Return the open columns' pseudo-counts, and the features' shares (column, feature)."""
     share = (plan.column == np.unique(plan.column[plan.feature[0] > 0])[:, None]) * plan.feature[0]
     mass = share.sum(axis=1)
     return plan.column_concentration * len(mass) * mass, share / mass[:, None]
@@ -269,7 +271,7 @@ def draw_prior(plan, rng, size):
         weight = _log_dirichlet(rng, np.full(plan.trees, plan.weight_concentration), (size,))
     if isinstance(plan, ProductPlan):
         log_c = rng.normal(np.log(plan.alpha[0]), plan.concentration_spread, size)
-        alpha = np.exp(log_c)[:, None, None, None] * np.ones(plan.classes)
+        alpha = (LEAST_C + np.exp(log_c))[:, None, None, None] * np.ones(plan.classes)
         column_alpha, share = _column_prior(plan)
         column = _log_dirichlet(rng, column_alpha, (size,))
         feature = np.exp(column) @ share
@@ -294,7 +296,7 @@ def log_prior(plan, draws, draw):
         c, (column_alpha, share) = np.exp(draws.concentration[draw]), _column_prior(plan)
         total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.alpha[0])
         total += dirichlet(draws.column_prob[draw], column_alpha)
-        alpha, feature = np.full(plan.classes, c), np.exp(draws.column_prob[draw]) @ share
+        alpha, feature = np.full(plan.classes, LEAST_C + c), np.exp(draws.column_prob[draw]) @ share
     for tree, node in np.ndindex(plan.trees, plan.branches):
         total += np.log(choices(plan, tree, node, feature)[draws.split[draw, tree, node]])
     return total + dirichlet(draws.leaf[draw], alpha)

@@ -52,14 +52,22 @@ def test_each_bagged_tree_matches_enumeration_on_its_own_rows_and_columns(name):
         assert_posterior_matches(plan, sampled, exact, tree, error=0.03)
 
 
-@pytest.mark.parametrize("draws", [8000, pytest.param(80_000, marks=SLOW)])
-def test_a_product_forest_with_an_offset_matches_quadrature(draws):
+@pytest.mark.parametrize("trees", [1, 2])
+def test_a_small_product_forest_never_contradicts_separable_labels(trees):
+    rows = np.random.default_rng(0).random((300, 4)) < 0.5
+    plan, y = plan_of(ProductForest(trees=trees), "abcd"), (rows[:, 0] & rows[:, 1]).astype(int)
+    assert (
+        oracles.log_likelihood(plan, run_chain(plan, rows, y, 2000, tune=500), rows, y).min() > -30
+    )
+
+
+def test_a_product_forest_with_an_offset_matches_quadrature():
     plan = plan_of(ProductForest(trees=2, max_depth=1, **PRIOR), "ab", base_rate=0.3)
     plan = replace(plan, concentration_spread=0.6)  # a wider prior needs a finer grid
     rows, y = np.vstack([X, X]), np.array([0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 1])
     offset = np.linspace(-1.5, 1, len(y))
     roots, log_c, columns, p = oracles.integrate_two_stumps(plan, rows, y, offset)
-    sampled = run_chain(plan, rows, y, draws, offset=offset)
+    sampled = run_chain(plan, rows, y, 20_000, offset=offset)
     pair = sampled.split[:, :, 0] @ [3, 1]
     oracles.assert_frequencies(pair[:, None] == np.arange(9), roots)
     oracles.assert_means(sampled.concentration, log_c)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from pymc_forest.graphs.plans import MixturePlan, Plan, ProductPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.heap import STOP
+from pymc_forest.kernels.hyper import LEAST_C
 from pymc_forest.posterior.record import Draws, Record
 from pymc_forest.posterior.trees import HIGHEST, LOWEST, Trees
 
@@ -44,7 +45,7 @@ def _(plan: ProductPlan, draws: int, rng: Generator) -> _Upper:
     columns = plan.open_columns()
     feature = _dirichlet(np.tile(columns.alpha, (draws, 1)), rng)[:, columns.place] * columns.share
     line = np.arange(draws).repeat(plan.trees)
-    return _Upper(np.outer(c, np.ones(plan.classes)), feature, line, {"concentration": c})
+    return _Upper(np.outer(LEAST_C + c, np.ones(plan.classes)), feature, line, {"concentration": c})
 
 
 def _dirichlet(alpha: Floats, rng: Generator) -> Floats:

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 from pymc_forest.graphs.marks import Member, add_variable
 from pymc_forest.graphs.plans import MixturePlan, Plan, ProductPlan
 from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.hyper import LEAST_C
 
 type Variables = dict[str, TensorVariable]  # by role
 
@@ -38,7 +39,7 @@ def _(plan: ProductPlan, member: Member) -> Variables:
         columns = plan.open_columns()
         variables["column_prob"] = _add(member, "column_prob", pm.Dirichlet.dist(columns.alpha))
         feature = (variables["column_prob"][columns.place] * columns.share)[None]
-    alpha = variables["concentration"] * np.ones(plan.classes)
+    alpha = (LEAST_C + variables["concentration"]) * np.ones(plan.classes)
     return variables | _add_trees(member, feature, alpha)
 
 

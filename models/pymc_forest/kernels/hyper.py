@@ -16,13 +16,16 @@ from pymc_forest.kernels.edits import draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following
 from pymc_forest.kernels.prior import Prior
 
-_STEPS = 10  # of log c in a sweep; each costs two log-gammas
+# c is this plus the LogNormal concentration. With less, a leaf's log-odds outgrow what its
+# probability can hold as a float, and separable data would take them there.
+LEAST_C = 0.25
+_STEPS = 10  # of the log-concentration in a sweep; each costs two log-gammas
 
 
 class Hyper(NamedTuple):
     """The priors of c and of the columns' probabilities, and the latter's value."""
 
-    centre: float  # of the Normal prior of log c
+    centre: float  # of the Normal prior of the log-concentration
     spread: float
     column_alpha: Floats  # (column,) Dirichlet pseudo-counts
     log_column: Floats  # (column,)
@@ -32,7 +35,7 @@ class Hyper(NamedTuple):
 
 @routine
 def step_concentration(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree) -> None:
-    """Take random-walk steps in log c, which is held in ``priors.alpha``."""
+    """Take random-walk steps in the log-concentration, whose c is held in ``priors.alpha``."""
     leaves, log_sum, classes = 0, 0.0, priors.alpha.size
     for index in range(len(forest.split)):
         node = 0
@@ -42,7 +45,7 @@ def step_concentration(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree
                 for label in range(classes):
                     log_sum += forest.leaf[index, node, label]
             node = following(forest.split[index], node, 0)
-    log_c = math.log(priors.alpha[0])
+    log_c = math.log(priors.alpha[0] - LEAST_C)
     current = _log_density(hyper, log_c, leaves, log_sum, classes)
     for _ in range(_STEPS):
         new = log_c + draw_step(rng)
@@ -50,13 +53,13 @@ def step_concentration(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree
         if accepts(rng, proposed - current):
             log_c, current = new, proposed
     for label in range(classes):
-        priors.alpha[label] = math.exp(log_c)
+        priors.alpha[label] = LEAST_C + math.exp(log_c)
 
 
 @inline
 def _log_density(hyper: Hyper, log_c: float, leaves: int, log_sum: float, classes: int) -> float:
-    """Return Normal(log c) times the leaves' Dirichlet(c, ..., c) densities, as a logarithm."""
-    c = math.exp(log_c)
+    """Return the Normal prior times the leaves' Dirichlet(c, ..., c) densities, as a logarithm."""
+    c = LEAST_C + math.exp(log_c)
     normaliser = math.lgamma(classes * c) - classes * math.lgamma(c)
     return leaves * normaliser + c * log_sum - 0.5 * ((log_c - hyper.centre) / hyper.spread) ** 2
 

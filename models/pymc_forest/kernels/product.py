@@ -138,7 +138,7 @@ def _take_out(
         if tree.split[node] == STOP:
             log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
             for label in range(classes):
-                factor = _bounded_exp(-log_sum - tree.leaf[node, label])
+                factor = math.exp(-log_sum - tree.leaf[node, label])
                 update_over(rows, exposure.weight[label], factor, 0.0)
         node = following(tree.split, node, 0)
 
@@ -156,15 +156,9 @@ def _put_back(
             for label in range(leaf.size):
                 leaf[label] = draw_log_gamma(rng, c + class_count(data, rows, label))
                 leaf[label] -= math.log(c + sum_over(rows, exposure.weight[label]))
-                update_over(rows, exposure.weight[label], _bounded_exp(leaf[label]), 0.0)
+                update_over(rows, exposure.weight[label], math.exp(leaf[label]), 0.0)
             log_normalise(leaf)
         node = following(tree.split, node, 0)
-
-
-@inline
-def _bounded_exp(x: float) -> float:
-    """Keep the weights finite when c is so small that a g underflows."""
-    return math.exp(min(max(x, -230.0), 230.0))
 
 
 @routine

@@ -7,14 +7,14 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, ProductPlan
 from pymc_forest.kernels.arrays import Floats, Splits
 from pymc_forest.kernels.heap import STOP, empty_tree
-from pymc_forest.kernels.hyper import Hyper, spread_columns
+from pymc_forest.kernels.hyper import LEAST_C, Hyper, spread_columns
 from pymc_forest.kernels.prior import complete, make_prior
 
 type Values = dict[str, np.ndarray]  # by role, on PyMC's transformed scales
 
 
 class State:
-    """Trees and their priors. Everything is on the log scale, where a leaf never rounds to 0 or 1."""
+    """Trees and their priors, all on the log scale, where a leaf never rounds to 0 or 1."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.shapes = plan, plan.shapes()
@@ -88,13 +88,14 @@ class ProductState(State):
         """Take the untransformed values of c and the columns' probabilities."""
         self._set_priors(others["concentration"], np.log(others.get("column_prob", 1.0)))
 
-    def _set_priors(self, c: Floats, log_column: Floats | float) -> None:
-        self.priors.alpha[:], self.hyper.log_column[:] = c, log_column
+    def _set_priors(self, concentration: Floats, log_column: Floats | float) -> None:
+        self.priors.alpha[:], self.hyper.log_column[:] = LEAST_C + concentration, log_column
         spread_columns(self.hyper, self.priors)
 
     def write(self) -> Values:
         """Return new arrays of PyMC's values."""
-        values = super().write() | {"concentration": np.array(np.log(self.priors.alpha[0]))}
+        values = super().write()
+        values["concentration"] = np.array(np.log(self.priors.alpha[0] - LEAST_C))
         if "column_prob" in self.shapes:
             values["column_prob"] = _to_simplex(self.hyper.log_column)
         return values

@@ -142,8 +142,9 @@ class BaggedForest(FixedLeafPrior):
 class ProductForest(Spec):
     """Trees whose leaves are multiplied: logit p(x) = offset + Σ logit θ_t(x).
 
-    Leaves are Beta(c, c), with log c ~ Normal(log(trees / 2), 1.5). The columns' probabilities
-    are Dirichlet, centred on ``feature_prior``. The base rate is part of the offset.
+    Leaves are Beta(c, c), with c = 0.25 + concentration and the concentration
+    LogNormal(log(trees / 2), 1.5). The columns' probabilities are Dirichlet, centred on
+    ``feature_prior``. The base rate is part of the offset.
 
     Parameters
     ----------
