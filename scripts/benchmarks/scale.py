@@ -9,7 +9,6 @@ of the proportional set size, summed over that process and its children.
 import argparse
 import contextlib
 import json
-import subprocess
 import sys
 import tempfile
 import time

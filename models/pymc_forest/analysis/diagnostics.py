@@ -55,7 +55,7 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         formats = {"max_r_hat": "{:.3f}".format, "min_ess": "{:.0f}".format}
-        table = self.summary().rename_axis(None).to_string(formatters=formats, na_rep="-")  # type: ignore[call-overload]
+        table = self.summary().rename_axis(None).to_string(formatters=formats, na_rep="-")
         return f"{self.message}\n\n{table}"
 
 

@@ -55,10 +55,13 @@ _MARKED: dict[type, Any] = {
     LogNormalRV: MarkedLogNormalRV,
 }
 
-# Chains start from trees drawn from the prior. From its one mode, their agreement would mean little.
+# Chains start from trees drawn from the prior. From its mode, agreement would mean little.
 _support_point.register(SplitRV, lambda op, rv, *parameters: rv)
 
-_BINARY = CheckAndRaise(InputError, "A tree's features must all be 0 or 1. Use a Binarizer.")
+_BINARY = CheckAndRaise(
+    InputError,
+    "A tree's features must all be 0 or 1, in the columns that it was built for. Use a Binarizer.",
+)
 
 
 def add_variable(
@@ -72,9 +75,9 @@ def add_variable(
     return pm.modelcontext(None).register_rv(variable, f"{member.name}_{role}", dims=dims or None)
 
 
-def as_features(X: TensorVariable) -> TensorVariable:
+def as_features(X: TensorVariable, features: int) -> TensorVariable:
     """Mark a tensor as a tree's features, and check it whenever the graph runs."""
-    return _BINARY(X, pt.all(pt.eq(X, 0) | pt.eq(X, 1)))
+    return _BINARY(X, pt.all(pt.eq(X, 0) | pt.eq(X, 1)), pt.eq(X.shape[1], features))
 
 
 def is_features(variable: TensorVariable) -> bool:

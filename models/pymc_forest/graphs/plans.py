@@ -59,7 +59,7 @@ class Plan:
         return {"split": (*trees, self.branches), "leaf": (*trees, self.nodes, *classes)}
 
     def dims(self, name: str) -> dict[str, tuple[str, ...]]:
-        """Return the names of those variables' axes, in a model where this one is called ``name``."""
+        """Return the names of those variables' axes, when the model is added as ``name``."""
         trees = ("tree",) if self.is_forest else ()
         axes = {
             "split": (*trees, "branch"),
@@ -162,7 +162,8 @@ class ProductPlan(Plan):
         """Add the base rate and renormalise."""
         if self.classes == 2:
             with np.errstate(over="ignore"):
-                return 1 / (1 + np.exp(-np.diff(self.log_base) - total))
+                chance: Floats = 1 / (1 + np.exp(-np.diff(self.log_base) - total))
+            return chance
         logits = total + self.log_base
         odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
         odds /= odds.sum(axis=-1, keepdims=True)

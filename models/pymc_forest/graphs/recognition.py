@@ -1,4 +1,4 @@
-"""Establish from a model's graph whether a tree feeds exactly the likelihood that the kernels assume."""
+"""Establish from a model's graph whether a tree feeds just the likelihood that kernels assume."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.special import Softmax
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.marks import Marked, Member, is_features
@@ -45,7 +46,7 @@ def members(model: pm.Model) -> dict[Member, Variables]:
     return found
 
 
-def users(model: pm.Model, variables: Variables) -> list[TensorVariable]:
+def _users(model: pm.Model, variables: Variables) -> list[TensorVariable]:
     """Return the terms of the log-probability, other than their own priors, that use variables."""
     own, random = set(variables.values()), model.basic_RVs
 
@@ -58,7 +59,7 @@ def users(model: pm.Model, variables: Variables) -> list[TensorVariable]:
 
 def find_likelihood(model: pm.Model, plan: Plan, variables: Variables) -> Likelihood:
     """Return a tree's data, or raise `NotStandardError`."""
-    terms = users(model, variables)
+    terms = _users(model, variables)
     if not terms:
         return Likelihood(np.zeros((0, plan.features), bool), np.zeros(0, np.int64), None)
     if len(terms) > 1:
@@ -70,7 +71,7 @@ def find_likelihood(model: pm.Model, plan: Plan, variables: Variables) -> Likeli
     while p.owner is not None and isinstance(p.owner.op, ViewOp):  # a pm.Deterministic
         p = p.owner.inputs[0]
     for X, offset in _candidates(p, variables):
-        if equal_computations([p], [probability(plan, X, variables, offset)]):
+        if _same(p, probability(plan, X, variables, offset)):
             observed = model.rvs_to_values[label]
             if observed.ndim != p.ndim - (plan.classes > 2):
                 raise NotStandardError(f"{label.name} does not have one label for each row")
@@ -80,6 +81,14 @@ def find_likelihood(model: pm.Model, plan: Plan, variables: Variables) -> Likeli
             )
             return Likelihood(features, labels, offset)
     raise NotStandardError(f"its output is changed on the way to {label.name}")
+
+
+def _same(p: TensorVariable, rebuilt: TensorVariable) -> bool:
+    """Compare two graphs. A softmax remembers a shape that freezing a model changes, so skip it."""
+    found, wanted = p.owner.op, rebuilt.owner.op
+    if isinstance(found, Softmax) and isinstance(wanted, Softmax) and found.axis == wanted.axis:
+        p, rebuilt = p.owner.inputs[0], rebuilt.owner.inputs[0]
+    return bool(equal_computations([p], [rebuilt]))
 
 
 def _candidates(p: TensorVariable, variables: Variables) -> Iterator[tuple[TensorVariable, Offset]]:

@@ -66,8 +66,8 @@ def _heaps(record: Record) -> dict[str, np.ndarray]:
     leaf.reshape(trees.count, plan.nodes, -1)[owner, node] = values[:, int(plan.classes == 2) :]
     leaf.clip(LOWEST, HIGHEST, out=leaf)
     return {
-        role: values.reshape(*draws.shape, *shapes[role])
-        for role, values in {"split": split, "leaf": leaf}.items()
+        "split": split.reshape(*draws.shape, *shapes["split"]),
+        "leaf": leaf.reshape(*draws.shape, *shapes["leaf"]),
     }
 
 

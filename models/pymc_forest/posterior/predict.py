@@ -119,7 +119,7 @@ def _quantile(ordered: Floats, q: float) -> Floats:
     """Interpolate along the last axis, as ``np.quantile`` does."""
     position = q * (ordered.shape[-1] - 1)
     below, above = ordered[..., int(position)], ordered[..., int(np.ceil(position))]
-    return below + (position % 1) * (above - below)
+    return np.asarray(below + (position % 1) * (above - below))
 
 
 def _all_classes(terms: Floats) -> Floats:

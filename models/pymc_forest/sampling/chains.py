@@ -19,7 +19,7 @@ from pymc_forest.kernels.mixture import Mixture, sweep_mixture
 from pymc_forest.kernels.product import Exposure, sweep_product
 from pymc_forest.kernels.separate import explore_around, sweep_separate
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
-from pymc_forest.sampling.state import state_of
+from pymc_forest.sampling.state import ProductState, state_of
 
 _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
 
@@ -165,6 +165,7 @@ class ProductChain(Chain[ProductPlan]):
     """Trees whose leaves are multiplied."""
 
     full_sweeps = 8
+    state: ProductState
 
     def __init__(self, plan: ProductPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)

@@ -50,7 +50,8 @@ def run_recursion(
     """Return the complete atlas, or None if it is several times larger than estimated."""
     entries, edges = int(4 * cost.entries) + 1000, int(4 * cost.edges) + 1000
     atlas = make_atlas(entries, edges, plan.features, plan.nodes)
-    origin = Origin(*(np.zeros(entries + 1, kind) for kind in (np.int32, np.int32, np.int16)))
+    node, above = np.zeros((2, entries + 1), np.int32)
+    origin = Origin(node, above, np.zeros(entries + 1, np.int16))
     split = np.zeros(plan.nodes, np.int16)
     path = np.zeros((plan.depth + 1, len(data.rows)), np.uint64)
     return (atlas, origin) if solve(atlas, origin, counts, data, priors, split, path) else None

@@ -1,7 +1,7 @@
-"""The two step methods: the fast one over the kernels, and the general one over the model's logp."""
+"""The two step methods: a fast one over the kernels, and a general one over the model's logp."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pymc as pm
@@ -9,15 +9,16 @@ from numpy.random import Generator
 from pymc.blocking import PointType
 from pymc.step_methods.compound import BlockedStep, StepMethodState
 from pymc.util import get_random_generator
+from pytensor.graph.traversal import ancestors
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.priors import Variables
-from pymc_forest.graphs.recognition import Likelihood, users
+from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.sampling.chains import CHAINS
+from pymc_forest.sampling.chains import CHAINS, ProductChain
 from pymc_forest.sampling.state import Values, state_of
 
 type Step = tuple[PointType, list[dict[str, Any]]]
@@ -82,12 +83,14 @@ class ConjugateStep(_TreeStep):
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         values, state = self._values(point), self.chain.state
-        if not all(np.array_equal(value, self.written.get(role)) for role, value in values.items()):
+        if not all(
+            np.array_equal(value, self.written.get(role, ())) for role, value in values.items()
+        ):
             state.read(values)
         if self.offset is not None:
             if not np.isfinite(offset := self.offset(point)).all():
                 raise InputError("The offset is not finite for every row.")
-            self.chain.set_offset(offset)
+            cast(ProductChain, self.chain).set_offset(offset)
         log_likelihood = self.chain.advance(self.rng, self.tune)
         state.complete(self.rng)
         self.written = state.write()
@@ -114,9 +117,12 @@ class SubtreeStep(_TreeStep):
     ) -> None:
         super().__init__(vars, model, plan, variables)
         self.count = (sweeps or 1) * max(self.proposals, 2 * plan.trees)
-        terms = users(model, {role: variables[role] for role in ("split", "leaf")})
+        # Look in the logp, not the model: through a variable's transform, such as bounds that the
+        # tree sets, it also reaches the terms that use that variable.
+        others = [rv for rv in model.basic_RVs if rv not in (variables["split"], variables["leaf"])]
+        terms = model.logp(vars=others + model.potentials, sum=False)
         self.log_likelihood = model.compile_fn(
-            model.logp(vars=terms),
+            sum(term.sum() for term in terms if not set(vars).isdisjoint(ancestors([term]))),
             inputs=model.value_vars,
             on_unused_input="ignore",
             **compile_kwargs,
