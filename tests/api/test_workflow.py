@@ -18,6 +18,11 @@ both_tables = pytest.mark.parametrize(
 )
 
 
+def compiled(name):
+    """Compiling a graph takes many seconds, so only those of two classes get PyMC's default."""
+    return {} if name == "inbox" else {"mode": "FAST_COMPILE"}
+
+
 @every_model
 @both_tables
 def test_the_three_predictions_agree(model, name):
@@ -58,7 +63,9 @@ def test_arviz_summarises_the_derived_variables(model, name):
 @both_tables
 def test_pymc_computes_the_log_likelihood_of_our_predictions(model, name):
     fit, table = fitted(model, name), example(name)
-    pm.compute_log_likelihood(fit.idata, model=fit.model, progressbar=False)
+    pm.compute_log_likelihood(
+        fit.idata, model=fit.model, progressbar=False, compile_kwargs=compiled(name)
+    )
     labels = [fit.classes.index(label) for label in table[TARGETS[name]]]
     ours = np.log(fit.predict_draws(table).to_numpy()[:, :, np.arange(len(table)), labels])
     np.testing.assert_allclose(fit.idata.log_likelihood["y"], ours, atol=1e-6)
@@ -84,7 +91,11 @@ def test_pymc_predicts_new_rows_as_we_do(model, name):
     with fit.model:
         pm.set_data({"X": fit.binarizer.transform(new)}, coords={"row": range(len(new))})
         drawn = pm.sample_posterior_predictive(
-            fit.idata, predictions=True, random_seed=1, progressbar=False
+            fit.idata,
+            predictions=True,
+            random_seed=1,
+            progressbar=False,
+            compile_kwargs=compiled(name),
         )
     labels = drawn.predictions["y"].to_numpy().reshape(-1, 5)
     rates = (labels[..., None] == np.arange(len(fit.classes))).mean(axis=0)

@@ -1,0 +1,47 @@
+"""The scripts that people run and copy."""
+
+import re
+
+import pandas as pd
+import pytest
+
+import pymc_forest as pmf
+from scripts.simulate_inbox import reply_probability, simulate
+from tests.workflow import ROOT, example, run_python
+
+
+def test_the_inbox_is_what_its_script_simulates():
+    pd.testing.assert_frame_equal(pd.read_csv(ROOT / "data/inbox.csv"), simulate())
+
+
+def test_the_inbox_follows_its_stated_truth():
+    inbox = pd.read_csv(ROOT / "data/inbox.csv")
+    p = reply_probability(inbox)
+    groups = [inbox["to_line"], inbox["from_manager"], inbox["body_length"] > 1500]
+    sums = (
+        pd.DataFrame({"gap": inbox["replied"] - p, "variance": p * (1 - p)}).groupby(groups).sum()
+    )
+    assert (sums["gap"].abs() < 4 * sums["variance"] ** 0.5).all()
+
+
+@pytest.mark.slow
+def test_fit_tree_tells_the_books_story(tmp_path):
+    said = run_python(ROOT / "scripts/fit_tree.py", cwd=tmp_path).stdout
+    assert "simulated" in said
+    assert said.count("\n== ") == 5
+    assert len(list(tmp_path.glob("output/*.png"))) == 3
+    inbox = simulate(seed=2)
+    found = pmf.load(tmp_path / "output/tree.nc").predict_proba(inbox)[1]
+    assert found.corr(pd.Series(reply_probability(inbox))) > 0.9
+
+
+@pytest.mark.slow
+def test_fit_forest_takes_another_table(tmp_path):
+    example("penguins")[:100].to_csv(tmp_path / "birds.csv", index=False)
+    flags = ["--data", "birds.csv", "--target", "species"]
+    said = run_python(ROOT / "scripts/fit_forest.py", *flags, cwd=tmp_path).stdout
+    held_out = said.partition("held-out rows")[2].partition("==")[0]
+    accuracies = re.findall(r"^\w+ +[\d.]+ +([\d.]+)$", held_out, re.MULTILINE)
+    assert len(accuracies) == 4
+    assert min(map(float, accuracies)) > 0.7  # the commonest species is under half
+    assert isinstance(pmf.load(tmp_path / "output/forest.nc").spec, pmf.ProductForest)
