@@ -46,6 +46,11 @@ class Study:
     labels: Floats
     predictions: dict[str, Floats]
 
+    @property
+    def main_column(self) -> str:
+        """The column that moves the single tree most."""
+        return str(self.rows.columns[self.changes["single tree"].mean(axis=1).argmax()])
+
 
 def fit_trees(train: pd.DataFrame, target: str, sampling: dict[str, Any]) -> dict[str, Predict]:
     """Fit a tree and a forest. The single tree is the most probable one."""
@@ -141,8 +146,8 @@ def jumps(study: Study, axes: Axes) -> dict[str, Any]:
         rows = study.rows.iloc[[0] * len(values)].assign(**email, body_length=values)
         axes.semilogx(values, reply_probability(rows), ":", color="black", label="truth")
     else:
-        # The column that moves the single tree most, for the row of which the forest is least sure.
-        column = study.rows.columns[study.changes["single tree"].mean(axis=1).argmax()]
+        # For the row of which the forest is least sure.
+        column = study.main_column
         values = np.linspace(*study.rows[column].quantile([0.02, 0.98]), 300)
         row = np.abs(study.models["forest"](study.rows) - 0.5).argmin()
         rows = study.rows.iloc[[row] * len(values)].assign(**{column: values})
@@ -197,7 +202,7 @@ def better_predictions(study: Study, axes: Axes) -> dict[str, Any]:
 
 def same_effect(study: Study, axes: Axes) -> dict[str, Any]:
     """Logistic regression gives a column the same effect everywhere, and a tree does not."""
-    column = "has_attachments" if "has_attachments" in study.rows else "worst_texture"
+    column = "has_attachments" if "has_attachments" in study.rows else study.main_column
     low, high = (
         study.rows.assign(**{column: value})
         for value in study.rows[column].quantile([0.1, 0.9], "nearest")
@@ -229,7 +234,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the book's claims about trees.")
     parser.add_argument("--out", type=Path, default=Path("output"), help="a folder for figures")
     parser.add_argument("--draws", type=int, default=500, help="kept by each chain, after as many")
-    parser.add_argument("--chains", type=int, default=4)
+    parser.add_argument("--chains", type=int, default=2)
     parser.add_argument("--sweeps", type=int, help="by default each model's own")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import pymc_forest as pmf
+from pymc_forest.analysis.checks import _judged
 from pymc_forest.posterior import predict
 from tests.analysis.given import TRUTH, given_fit, independent, learned_fit, simulated
 from tests.workflow import SPECS, example, fitted
@@ -41,6 +42,14 @@ def test_wrong_given_leaves_fail_on_the_overall_rate(prior):
     failed = failures(independent(simulated(), model).check(prior=prior))
     assert {("rate", "1"), ("column", "a")} <= failed
     assert prior or ("calibration", "") in failed
+
+
+def test_among_hundreds_of_statistics_one_may_just_outdo_every_replicate():
+    drawn = stats.chi2(3).ppf((np.arange(1000) + 0.5) / 1000)
+    reals = [drawn.max() + 0.1, 40, *[3] * 300]
+    found = _judged([("column", str(at), np.full(1000, r), drawn) for at, r in enumerate(reals)])
+    assert list(np.flatnonzero(~found["passed"])) == [1]
+    assert found["tail"].iloc[0] == pytest.approx(stats.chi2(3).sf(reals[0]), rel=0.1)
 
 
 def test_rates_and_bands_are_the_binomials_of_a_given_tree(monkeypatch):

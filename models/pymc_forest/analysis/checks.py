@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaincc
 
 from pymc_forest.analysis.columns import Column, columns_of
 from pymc_forest.analysis.prior import prior_record
@@ -128,10 +129,21 @@ def _judged(found: list[_Statistic]) -> pd.DataFrame:
     lines = []
     for kind, _, real, drawn in found:
         above, below = np.mean(drawn >= real - 1e-9), np.mean(drawn <= real + 1e-9)
-        tail = min(1.0, 2 * above, 2 * below) if kind == "rate" else above
+        tail = min(1.0, 2 * above, 2 * below) if kind == "rate" else above or _beyond(real, drawn)
         lines.append((real.mean(), drawn.mean(), tail, tail >= _FALSE_ALARM / len(found)))
     index = pd.MultiIndex.from_tuples([line[:2] for line in found], names=["statistic", "item"])
     return pd.DataFrame(lines, index, ["observed", "replicated", "tail", "passed"])
+
+
+def _beyond(real: Floats, drawn: Floats) -> float:
+    """Estimate a tail that no replicate reached, from a Gamma with their mean and variance.
+
+    Among hundreds of columns some outdo all the replicates by chance, and must not fail for it.
+    """
+    if drawn.std() <= 1e-9:
+        return 0.0
+    scale = drawn.var() / drawn.mean()
+    return min(float(gammaincc(drawn.mean() / scale, real / scale).mean()), 1 / REPLICATES)
 
 
 def _rates(sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
