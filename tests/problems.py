@@ -101,7 +101,7 @@ def enumeration(name):
 
 
 def assert_trees_match(plan, split, exact, **options):
-    """Compare draws (draw, branch) with the nodes' exact marginals, and with the likeliest trees."""
+    """Compare draws (draw, branch) with the nodes' exact marginals and the likeliest trees."""
     expected = exact.expect(oracles.events(plan, exact.split))
     oracles.assert_frequencies(oracles.events(plan, split), expected, **options)
     best = np.argsort(-exact.probability)[:10]

@@ -23,7 +23,8 @@ from pymc_forest.tables.conditions import Features
 
 def add_to_model(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
     """Add a plan's variables to the model in context, and return the probabilities."""
-    return probability(plan, as_features(X), add_priors(plan, Member(name, plan)), offset)
+    X = as_features(X, plan.features)
+    return probability(plan, X, add_priors(plan, Member(name, plan)), offset)
 
 
 def embed(
