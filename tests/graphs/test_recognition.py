@@ -67,7 +67,7 @@ def test_every_model_gets_the_fast_step_through_a_deterministic(spec, classes, c
     np.testing.assert_allclose(idata.sample_stats["log_likelihood"][0], np.log(own).sum(axis=1))
 
 
-@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("per_row", [False, True])
 def test_the_fast_step_follows_an_offset_that_another_step_samples(classes, per_row):
     y, label = np.arange(len(X)) // 3 % classes, pm.Bernoulli if classes == 2 else pm.Categorical
@@ -183,7 +183,7 @@ def a_shift_after_the_link():
         (repeated_labels, "y"),
         (log_odds, "output is changed"),
         (two_trees_multiplied, "'u'"),
-        (a_shift_after_the_link, "output is changed"),
+        pytest.param(a_shift_after_the_link, "output is changed", marks=pytest.mark.slow),
     ],
 )
 def test_any_other_use_gets_the_general_step_and_one_warning_that_says_why(build, reason):

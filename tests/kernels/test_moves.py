@@ -1,20 +1,32 @@
 """Each move by itself, so that a good one cannot hide a bad one."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
+from scipy import stats
 
+from pymc_forest import Forest, Leaf
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.conjugate import make_counts
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import STOP, Tree, empty_tree
 from pymc_forest.kernels.metropolis import Bench, edit
+from pymc_forest.kernels.mixture import _step_weights
 from pymc_forest.kernels.prior import Prior
 from pymc_forest.kernels.regrow import regrow
 from pymc_forest.sampling.state import state_of
 from tests import oracles
-from tests.problems import CASES, assert_posterior_matches, assert_trees_match, enumeration
+from tests.problems import (
+    CASES,
+    assert_posterior_matches,
+    assert_trees_match,
+    enumeration,
+    plan_of,
+    start_chain,
+)
 
 DRAWS = 10_000
 
@@ -34,6 +46,13 @@ def only_regrow(rng, atlas, counts, data, prior, tree, bench, tries, out):
             regrow(rng, atlas, counts, data, prior, tree, bench, tries)
         for node in range(split.size):
             split[node] = tree.split[node]
+
+
+@numba.njit
+def only_step_weights(rng, mixture, data, out):
+    for draw in range(out.size):
+        _step_weights(rng, mixture, data)
+        out[draw] = mixture.log_weight[0]
 
 
 def state_from_prior(plan, rng):
@@ -90,3 +109,16 @@ def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name)
     expected = [oracles.choices(plan, 0, node) for node in range(plan.branches)]
     oracles.assert_frequencies(every.reshape(len(every), -1), expected, error=0.03)
     oracles.assert_means(np.exp(draws.leaf), np.tile(plan.alpha / plan.alpha.sum(), plan.nodes))
+
+
+def test_steps_of_the_weights_alone_match_quadrature():
+    plan, rng = plan_of(Forest(structures=[Leaf(0.8), Leaf(0.3)]), "a"), np.random.default_rng(0)
+    plan = replace(plan, weight_concentration=0.3)  # a sparse prior shows a wrong ratio best
+    y, out = np.array([1, 1, 0, 1, 0]), np.empty(400_000)
+    chain = start_chain(plan, y[:, None] < 0, y, oracles.draw_prior(plan, rng, 1).point(plan, 0))
+    chain.advance(rng, False)  # which works out each tree's likelihood of the rows
+    only_step_weights(rng, chain.mixture, chain.data, out)
+    w = stats.beta.ppf((np.arange(20_000) + 0.5) / 20_000, *[plan.weight_concentration] * 2)
+    p = 0.8 * w + 0.3 * (1 - w)
+    expected = np.average([w, np.log(w)], axis=1, weights=p**3 * (1 - p) ** 2)
+    oracles.assert_means(np.c_[np.exp(out), out], expected, error=0.06)

@@ -69,3 +69,9 @@ def test_the_root_splits_35_times_in_39_in_the_case_worked_by_hand(work, monkeyp
     plan, y = plan_of(Tree(max_depth=1, split_prob=0.5, leaf_prior=1), "a"), np.repeat([0, 1], 3)
     draws = run_chain(plan, y[:, None] == 1, y, 4000, tune=5)
     oracles.assert_means(draws.split == 0, 35 / 39, error=0.01)
+
+
+@pytest.mark.parametrize("name", ["xor", "partly given"])
+def test_looking_one_step_ahead_matches_enumeration_in_a_short_run(name, no_recursion):
+    """On so small a problem a tuned atlas is nearly exact, and would hide a wrong ratio."""
+    check(name, draws=4000, tune=0)
