@@ -97,8 +97,8 @@ def stochtree(task: Task, rows: np.ndarray, seconds: float) -> Draws:
         return stochtree_draws(X, task.labels, X[rows], seed, **run)
 
     began = cpu_seconds()
-    chain(0, 20)
-    half, began = round(20 * seconds / CHAINS / (cpu_seconds() - began)), cpu_seconds()
+    chain(0, 60)
+    half, began = round(60 * seconds / CHAINS / (cpu_seconds() - began)), cpu_seconds()
     return np.array([chain(seed, half) for seed in range(CHAINS)]), cpu_seconds() - began
 
 

@@ -37,13 +37,15 @@ TEST_ROWS = 10_000
 FOUR = ("Tree", "BaggedForest", "Forest", "ProductForest")
 TREE = {"model": "Tree", "table": "binary", "rows": 10_000, "columns": 100}
 PRODUCT = {"model": "ProductForest", "table": "mixed", "rows": 1000, "columns": 20}
+SHORT = {"chains": 2, "draws": 100, "tune": 100}
 CASES: dict[str, list[dict[str, Any]]] = {
     "defaults": [PRODUCT | {"model": model, "rows": 5000} for model in FOUR],
     "rows": [TREE | {"rows": rows} for rows in (10_000, 100_000, 1_000_000)]
     + [PRODUCT | {"rows": rows} for rows in (1000, 10_000, 100_000)],
-    "features": [TREE | {"columns": 10}, TREE | {"columns": 1000}, PRODUCT | {"columns": 200}],
-    "depth": [TREE | {"max_depth": depth} for depth in (1, 10)],
-    "trees": [PRODUCT | {"trees": trees} for trees in (5, 500)],
+    "features": [TREE | SHORT | {"columns": columns} for columns in (10, 100, 1000)]
+    + [PRODUCT | SHORT | {"columns": columns} for columns in (20, 200)],
+    "depth": [TREE | SHORT | {"max_depth": depth} for depth in (1, 10)],
+    "trees": [PRODUCT | SHORT | {"trees": trees} for trees in (5, 500)],
     "peers": [
         PRODUCT | {"model": peer, "rows": rows}
         for peer in ("stochtree", "pymc-bart")
@@ -82,13 +84,13 @@ def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, 
     from scipy.special import expit
 
     with bart_model(X, train.labels):
-        idata = pm.sample(500, tune=500, chains=2, quiet=True, compute_convergence_checks=False)
+        idata = pm.sample(200, tune=200, chains=2, quiet=True, compute_convergence_checks=False)
         pm.set_data({"X": new})
-        few = idata.sel(draw=slice(None, None, 10))
+        few = idata.sel(draw=slice(None, None, 4))
         mu = pm.sample_posterior_predictive(
             few, var_names=["mu"], sample_vars=["mu"], progressbar=False
         ).posterior_predictive["mu"]
-    return expit(mu).mean(["chain", "draw"]).to_numpy(), {"draws": "2 × 500"}
+    return expit(mu).mean(["chain", "draw"]).to_numpy(), {"draws": "2 × 200"}
 
 
 def run_case(model: str, table: str, rows: int, columns: int, **options: Any) -> dict[str, Any]:
@@ -99,7 +101,7 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
     train, test = simulate(table, rows, columns, 0), simulate(table, TEST_ROWS, columns, 1)
     began = time.perf_counter(), cpu_seconds()
     if model in FOUR:
-        sampling = {name: options.pop(name) for name in ("chains", "cores") if name in options}
+        sampling = {name: options.pop(name) for name in (*SHORT, "cores") if name in options}
         spec = getattr(pmf, model)(**options)
         fit = pmf.fit(train.table, "target", spec, random_seed=0, progressbar=False, **sampling)
     else:
@@ -176,7 +178,8 @@ def main() -> None:
         for case in CASES.get(part, []):
             output, whole = watch(__file__, "--case", json.dumps(case))
             measured = json.loads(output.splitlines()[-1]) | {"MB": whole["MB"]}
-            rows.append({name: str(value) for name, value in case.items()} | measured)
+            shown = {name: str(value) for name, value in case.items() if name not in SHORT}
+            rows.append(shown | measured)
         table = pd.DataFrame(rows).set_index("model") if rows else commands()
         table.to_csv(OUTPUT / f"scale-{part}.csv")
         show(part.title(), table)
