@@ -33,7 +33,7 @@ def classifier():
 # No check is excepted. scikit-learn itself skips the array API one unless SCIPY_ARRAY_API is set.
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
-@parametrize_with_checks([quick(SPECS["forest"], chains=1)])
+@parametrize_with_checks([quick(draws=20, tune=20, chains=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

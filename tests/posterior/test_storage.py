@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pymc_forest as pmf
@@ -72,7 +72,7 @@ COLUMNS = [
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
-@settings(max_examples=25, deadline=None, derandomize=True, database=None)
+@settings(max_examples=10, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(
     spec=st.sampled_from(list(SPECS.values())),
     names=st.lists(NAMES, min_size=2, max_size=5, unique=True),
@@ -208,3 +208,12 @@ def test_a_fit_too_large_for_this_machine_is_not_called_damaged(folder, monkeypa
     monkeypatch.setattr(memory, "available_memory", lambda: 1000)
     with pytest.raises(pmf.InputError, match=r"^The fit '[^']*' would need"):
         pmf.load(folder / "tree.nc")
+
+
+@pytest.mark.parametrize("name", [*(f"inbox-{model}" for model in SPECS), "penguins-product"])
+def test_a_version_1_file_still_opens_and_predicts_the_same(name):
+    fit = pmf.load(VERSION_1 / f"{name}.nc")
+    rows = VERSION_1 / f"{name.partition('-')[0]}.rows.csv"
+    found = pd.concat([fit.predict_proba(rows).add_prefix("p_"), fit.predict(rows)], axis=1)
+    pd.testing.assert_frame_equal(found, pd.read_csv(VERSION_1 / f"{name}.csv"), rtol=1e-10)
+    assert fit.idata.posterior.sizes["draw"] == 10

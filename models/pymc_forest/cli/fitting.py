@@ -4,7 +4,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
@@ -142,7 +142,7 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
         yield None
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError as error:
         raise InputError("--scheduler needs Dask: install pymc-forest's 'dask' extra.") from error
     if not address.strip():  # Dask would start a cluster of its own
@@ -156,5 +156,11 @@ def _cluster(address: str | None) -> Iterator[Executor | None]:
     with client:
         if not client.nthreads():
             tell(f"Notice: The scheduler at {address!r} has no workers yet. Waiting for one.")
-        # A task that is not pure gets a key of its own, so two fits never share or cancel one.
-        yield client.get_executor(pure=False)
+        try:
+            # A task that is not pure gets a key of its own, so two fits never share or cancel one.
+            yield client.get_executor(pure=False)
+        except (CancelledError, ImportError, KilledWorker) as error:
+            raise InputError(
+                f"The cluster at {address!r} could not run the chains: {error!r}. Check that it is "
+                "up, and that its workers have enough memory and this version of pymc-forest."
+            ) from error
