@@ -55,7 +55,7 @@ def compare_models(table: pd.DataFrame, target: str, output: Path) -> None:
     print(fit.summary())
     print(f"\n{fit.check().message}\n\n{fit.predict(held_out.head()).round(3)}")
     fit.plot("importance").savefig(output / "forest_importance.png")
-    for rank, column in enumerate(fit.importance().index[:3], 1):
+    for rank, column in enumerate(fit.importance().index[:4], 1):
         fit.plot("partial_dependence", column).savefig(output / f"forest_effect_{rank}.png")
     print(f"\nThe fit and its pictures are in {output}/")
 

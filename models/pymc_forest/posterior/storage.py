@@ -44,7 +44,7 @@ def save(record: Record, path: PathLike) -> None:
     }
     groups = {
         "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION}),
-        "posterior": derived_variables(record),
+        "posterior": _storable(derived_variables(record)),
         "description": _group(json=np.frombuffer(json.dumps(description).encode(), np.uint8)),
         "plan": _group(**{f.name: getattr(record.plan, f.name) for f in fields(record.plan)}),
         "training": _group(features=np.packbits(training.features, axis=1), labels=training.labels),
@@ -64,6 +64,18 @@ def save(record: Record, path: PathLike) -> None:
     content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def _storable(data: xr.Dataset) -> xr.Dataset:
+    """Spell out what netCDF's text cannot hold. The description keeps the true names."""
+    texts = {
+        name: [
+            text.replace("\0", r"\x00").encode(errors="backslashreplace").decode() for text in axis
+        ]
+        for name, axis in data.indexes.items()
+        if all(isinstance(text, str) for text in axis)
+    }
+    return data.assign_coords(texts)
 
 
 def _group(**arrays: Any) -> xr.Dataset:
