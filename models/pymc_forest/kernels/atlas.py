@@ -137,7 +137,7 @@ def refresh(atlas: Atlas, entry: int) -> int:
 
 @inline
 def to_front(atlas: Atlas, entry: int, feature: int) -> int:
-    """Find a feature's edge, if any, and put it first, so that searches for likely ones are short."""
+    """Find a feature's edge, if any, and put it first, to shorten searches for likely ones."""
     record = atlas.entries[entry]
     before, edge = NONE, record["edge"]
     while edge != NONE and atlas.edges[edge]["feature"] != feature:

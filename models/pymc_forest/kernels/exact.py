@@ -152,7 +152,7 @@ def predict_exactly(
     """Add up each new row's class probabilities in ``out`` (class, row).
 
     ``answers`` (feature, row) holds the new rows. ``reach[place[entry]]`` gathers the probability
-    that each passes through an entry; entries left out of ``order`` share a line that is never read.
+    that each passes through an entry; entries left out of ``order`` share a spare line.
     """
     prior = prior_at(priors, 0)
     for entry in order:

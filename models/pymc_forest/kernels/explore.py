@@ -197,7 +197,7 @@ def _first_dividing(data: Data, split: Splits, node: int, rows: Bits, room: Bits
 def _learn(
     atlas: Atlas, counts: Counts, data: Data, prior: Prior, split: Splits, top: int, path: Bits
 ) -> None:
-    """Add the edges of a subtree just walked, and bring Z up to date from its leaves to the root."""
+    """Add the edges of a subtree just walked, and update Z from its leaves up to the root."""
     node = top
     while node != DONE:
         rows = rows_at(data.features, split, node, top, path)

@@ -98,7 +98,7 @@ class Solution:
         if self.plan.depth == 1:  # a last split has no edges
             weigh_root(self.counts, self.data, self.priors)
             log_weight = self.counts.log_weight
-        return np.exp(log_weight - self.log_evidence, dtype=float)
+        return np.asarray(np.exp(log_weight - self.log_evidence))
 
     @cached_property
     def best(self) -> tuple[Node, float]:
