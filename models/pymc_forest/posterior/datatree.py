@@ -9,6 +9,7 @@ from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.trees import HIGHEST, LOWEST
+from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import state_of
 
 _SAMPLE = ("chain", "draw")
@@ -56,7 +57,8 @@ def _heaps(record: Record) -> dict[str, np.ndarray]:
         items = slice(first, trees.listing.start[(number + 1) * plan.trees])
         state.forest.split[owner[items] % plan.trees, node[items]] = trees.split[items]
         state.condition_on({role: values[number] for role, values in others.items()})
-        state.complete(rng)
+        with uninterrupted():
+            state.complete(rng)
         split[number] = state.splits()
         drawn = state.forest.leaf[..., 1] if plan.classes == 2 else state.forest.leaf
         leaf[number] = np.exp(drawn).reshape(shapes["leaf"])

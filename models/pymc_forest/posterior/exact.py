@@ -29,6 +29,7 @@ from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.sampling.chains import ExactChain
+from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
 from pymc_forest.sampling.state import state_of
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
@@ -159,7 +160,8 @@ class Solution:
         leaf = np.empty((chains * draws, plan.nodes, 1 if plan.classes == 2 else plan.classes))
         log_likelihood = np.empty(chains * draws)
         for number in range(chains * draws):
-            log_likelihood[number] = chain.advance(rng, False)
+            with uninterrupted():
+                log_likelihood[number] = chain.advance(rng, False)
             split[number] = chain.state.splits()
             leaf[number] = np.exp(chain.state.forest.leaf[0, :, -leaf.shape[2] :])
         sampled = Draws(

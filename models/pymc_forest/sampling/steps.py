@@ -19,6 +19,7 @@ from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.sampling.chains import CHAINS, ProductChain
+from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import Values, state_of
 
 type Step = tuple[PointType, list[dict[str, Any]]]
@@ -80,6 +81,7 @@ class ConjugateStep(_TreeStep):
         self.chain = CHAINS[type(self.plan)](self.plan, self.data, self.slots, self.sweeps)
         self.written: Values = {}
 
+    @uninterrupted()
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         values, state = self._values(point), self.chain.state
@@ -134,6 +136,7 @@ class SubtreeStep(_TreeStep):
         self.state = state_of(self.plan)
         self.draft = empty_tree(self.plan.nodes, classes=self.plan.classes)
 
+    @uninterrupted()
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         state, forest, accepted = self.state, self.state.forest, 0
