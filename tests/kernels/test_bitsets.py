@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from pymc_forest.kernels import bitsets
-from pymc_forest.kernels.data import count_features, make_data
-from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.data import as_set, count_features, make_data
+from pymc_forest.kernels.lanes import GROUP, WIDTH
 
-SIZES = [0, 1, 63, 64, 65, 333, 2500]  # around a word, and past one run of multiplied words
+SIZES = [0, 1, 63, 64, 65, 333, 3500]  # around a word, and past one run of multiplied words
 
 
 @numba.njit
@@ -17,13 +17,15 @@ def apply_all(rows, other, values, yes, no, updated):
     bitsets.narrow(rows, other, True, yes)
     bitsets.narrow(rows, other, False, no)
     bitsets.update_over(rows, updated, 3.0, -0.5)
-    sums = bitsets.sum_over(rows, values), bitsets.sum_log_over(rows, values, 1e-9)
-    return bitsets.count(rows), *sums
+    sums = bitsets.sum_over(rows, values), bitsets.sum_log(rows, values)
+    start = (0, rows.size // 3, rows.size)
+    return bitsets.count(rows), *sums, bitsets.sum_log_over(rows, values, start, 0.5, (-20.0, -1.0))
 
 
 @numba.njit
-def count_all(by_word, rows, out):
-    count_features(by_word, rows, out)
+def count_all(data, rows, out):
+    for label in range(len(out)):
+        count_features(data, rows, label, out[label])
 
 
 @numba.njit
@@ -50,23 +52,29 @@ def test_arithmetic_over_a_set_matches_numpy(size, density):
     rng = np.random.default_rng(size)
     packed = bitsets.pack(rng.random((size, 2)) < [density, 0.5])
     rows, other = unpack(packed)
-    values = np.where(rows, 10 ** rng.uniform(-12, 0, len(rows)), np.nan)  # the rest must be unread
+    values = np.where(rows, 10 ** rng.uniform(-9, 0, len(rows)), np.nan)  # the rest must be unread
     halves, updated = np.empty_like(packed), np.nan_to_num(values, nan=7.0)
-    count, total, log_total = apply_all(*packed, values, *halves, updated)
+    count, total, log_total, shifted = apply_all(*packed, values, *halves, updated)
     assert count == rows.sum()
     assert total == pytest.approx(values[rows].sum(), rel=1e-12)
-    assert log_total == pytest.approx(np.log(values[rows] + 1e-9).sum(), rel=1e-12)
+    assert log_total == pytest.approx(np.log(values[rows]).sum(), rel=1e-12)
+    shift = 0.5 * np.exp(np.where(np.arange(len(rows)) // WIDTH < packed.shape[1] // 3, -20, -1))
+    assert shifted == pytest.approx(np.log(values + shift)[rows].sum(), rel=1e-12)
     np.testing.assert_array_equal(unpack(halves), [rows & other, rows & ~other])
     np.testing.assert_allclose(updated, np.where(rows, 3 * values - 0.5, 7), atol=1e-15)
 
 
 @pytest.mark.parametrize("size", SIZES)
-def test_all_features_are_counted_at_once(size):
+@pytest.mark.parametrize(("features", "density"), [(1, 0.3), (16, 1), (37, 0.3)])
+def test_all_features_are_counted_at_once(size, features, density):
     rng = np.random.default_rng(size)
-    X, rows = rng.random((size, 11)) < 0.5, rng.random(size) < 0.3
-    out = np.full(11, -1)
-    count_all(bitsets.pack(X).T.copy(), bitsets.pack(rows[:, None])[0], out)
-    np.testing.assert_array_equal(out, X[rows].sum(axis=0))
+    X = rng.random((size, features)) < np.linspace(1, 0, features)
+    y, rows = rng.integers(2, size=size), rng.random(size) < density
+    data, slots = make_data(X, y, 2)
+    out = np.full((2, GROUP * len(data.grouped)), -1)
+    count_all(data, as_set(slots[rows], len(data.rows)), out)
+    expected = [X[rows & (y == label)].sum(axis=0) for label in range(2)]
+    np.testing.assert_array_equal(out[:, :features], expected)
 
 
 @pytest.mark.parametrize("size", [0, 5, 200, 140_000])
@@ -76,7 +84,6 @@ def test_a_table_keeps_each_row_in_a_word_of_its_class(size):
     data, slots = make_data(X, y, 3)
     np.testing.assert_array_equal(unpack(data.features)[:, slots], X.T)
     np.testing.assert_array_equal(np.flatnonzero(unpack(data.rows[None])), np.sort(slots))
-    np.testing.assert_array_equal(data.by_word, data.features.T)
     assert ((data.start[y] <= slots // WIDTH) & (slots // WIDTH < data.start[y + 1])).all()
 
 

@@ -13,8 +13,8 @@ from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.conjugate import make_counts
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import STOP, Tree, empty_tree
-from pymc_forest.kernels.metropolis import Bench, edit
-from pymc_forest.kernels.mixture import _step_weights
+from pymc_forest.kernels.metropolis import Bench, edit, score_tree
+from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
 from pymc_forest.kernels.regrow import regrow
 from pymc_forest.sampling.state import state_of
@@ -33,6 +33,7 @@ DRAWS = 10_000
 
 @numba.njit
 def only_edit(rng, counts, data, prior, tree, bench, out):
+    score_tree(counts, data, prior, tree, bench.path)
     for split in out:
         edit(rng, counts, data, prior, tree, bench, 300, False)
         for node in range(split.size):
@@ -49,10 +50,10 @@ def only_regrow(rng, atlas, counts, data, prior, tree, bench, tries, out):
 
 
 @numba.njit
-def only_step_weights(rng, mixture, data, out):
-    for draw in range(out.size):
-        _step_weights(rng, mixture, data)
-        out[draw] = mixture.log_weight[0]
+def only_step_weights(rng, mixture, data, priors, forest, bench, out):
+    for draw in range(len(out)):
+        _visit_trees(rng, mixture, data, priors, forest, bench, 0)
+        out[draw] = mixture.log_weight
 
 
 def state_from_prior(plan, rng):
@@ -112,13 +113,17 @@ def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name)
 
 
 def test_steps_of_the_weights_alone_match_quadrature():
-    plan, rng = plan_of(Forest(structures=[Leaf(0.8), Leaf(0.3)]), "a"), np.random.default_rng(0)
+    leaves, rng = np.array([0.8, 0.3, 0.05]), np.random.default_rng(0)
+    plan = plan_of(Forest(structures=[Leaf(p) for p in leaves]), "a")
     plan = replace(plan, weight_concentration=0.3)  # a sparse prior shows a wrong ratio best
-    y, out = np.array([1, 1, 0, 1, 0]), np.empty(400_000)
+    y, out = np.array([1, 1, 0, 1, 0]), np.empty((400_000, 3))
     chain = start_chain(plan, y[:, None] < 0, y, oracles.draw_prior(plan, rng, 1).point(plan, 0))
     chain.advance(rng, False)  # which works out each tree's likelihood of the rows
-    only_step_weights(rng, chain.mixture, chain.data, out)
-    w = stats.beta.ppf((np.arange(20_000) + 0.5) / 20_000, *[plan.weight_concentration] * 2)
-    p = 0.8 * w + 0.3 * (1 - w)
-    expected = np.average([w, np.log(w)], axis=1, weights=p**3 * (1 - p) ** 2)
+    state = chain.state
+    only_step_weights(rng, chain.mixture, chain.data, state.priors, state.forest, chain.bench, out)
+    grid = (np.arange(1500) + 0.5) / 1500  # the Dirichlet's quantiles, by breaking a stick
+    u, v = (a.ravel() for a in np.meshgrid(*(stats.beta.ppf(grid, 0.3, b) for b in (0.6, 0.3))))
+    w = np.c_[u, (1 - u) * v, (1 - u) * (1 - v)]
+    p = w @ leaves
+    expected = np.average(np.c_[w, np.log(w)], axis=0, weights=p**3 * (1 - p) ** 2)
     oracles.assert_means(np.c_[np.exp(out), out], expected, error=0.06)

@@ -1,6 +1,7 @@
 """Sets of rows as bit masks, and arithmetic over the rows of a set."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -99,13 +100,29 @@ def update_over(rows: Bits, values: Floats, scale: float, shift: float) -> None:
 
 
 @inline
-def sum_log_over(rows: Bits, values: Floats, shift: float) -> float:
-    """Return the sum of ``log(value + shift)`` over a set, with one logarithm per 3,072 rows."""
-    total = 0.0
-    for start in range(0, rows.size, _RUN):
-        product = splat(1.0)
-        for word in range(start, min(start + _RUN, rows.size)):
-            product = where(rows[word], product * (load(values, word) + splat(shift)), product)
-        mantissa, exponent = lane_product(product)
-        total += math.log(mantissa) + exponent * math.log(2.0)
-    return total
+def sum_log_over(rows: Bits, values: Floats, start: Any, scale: float, log_shift: Any) -> float:
+    """Return the sum over a set of ``log(value + scale * exp(log_shift[k]))``.
+
+    Here k numbers the runs of words that begin at ``start``. It takes one logarithm per 3,072 rows.
+    """
+    total, product, factors = 0.0, splat(1.0), 0
+    for run in range(len(log_shift)):
+        shift = splat(scale * math.exp(log_shift[run]))
+        for word in range(start[run], start[run + 1]):
+            product = where(rows[np.uint64(word)], product * (load(values, word) + shift), product)
+            factors += 1
+            if factors == _RUN:
+                total, product, factors = total + _log_of(product), splat(1.0), 0
+    return total + _log_of(product)
+
+
+@inline
+def sum_log(rows: Bits, values: Floats) -> float:
+    """Return the sum of ``log(value)`` over a set."""
+    return sum_log_over(rows, values, (0, rows.size), 0.0, (0.0,))
+
+
+@inline
+def _log_of(product: Any) -> float:
+    mantissa, exponent = lane_product(product)
+    return float(math.log(mantissa) + exponent * math.log(2.0))

@@ -13,7 +13,13 @@ import numba
 from numba.core import event
 
 # Without reference counting a kernel cannot allocate, and passing arrays costs nothing.
-OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# "contract" fuses a multiplication and an addition, and assumes nothing about infinities.
+OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "fastmath": {"contract"},
+}
 
 
 @cache

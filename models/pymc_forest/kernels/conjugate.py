@@ -11,7 +11,7 @@ from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data, class_count, count_features
 from pymc_forest.kernels.draws import draw_log_dirichlet
 from pymc_forest.kernels.heap import DONE, NO, STOP, YES, Tree, child, following, rows_at
-from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.lanes import GROUP, WIDTH
 from pymc_forest.kernels.metropolis import scores
 from pymc_forest.kernels.prior import FREE, Prior, is_fixed, leaf_in_force, log_choice
 
@@ -40,7 +40,7 @@ def make_counts(data: Data, alpha: Floats) -> Counts:
         log_rising=np.concatenate(tables),
         table=np.cumsum(sizes) - sizes,
         total=np.zeros(classes, np.int64),
-        yes=np.zeros((classes + 1, features), np.int64),
+        yes=np.zeros((classes + 1, GROUP * len(data.grouped)), np.int64),
         log_weight=np.zeros(features),
         probability=np.zeros(features),
     )
@@ -55,8 +55,15 @@ def log_marginal(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits
 
 
 @scores(Counts)
-def _score(counts: Counts, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits) -> float:
-    return log_marginal(counts, data, prior, node, rows)
+def _score(
+    counts: Counts, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+) -> float:
+    tally = tree.leaf[node]
+    for label in range(tally.size):
+        if not tallied:
+            tally[label] = class_count(data, rows, label)
+        counts.total[label] = tally[label]
+    return _log_marginal(counts, prior, node, STOP, YES)
 
 
 @inline
@@ -86,8 +93,7 @@ def weigh_splits(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits
     """Fill ``counts.log_weight`` for a node's rows, and return the log-weight of stopping."""
     stop = float(prior.log_stop[node]) + log_marginal(counts, data, prior, node, rows)
     for label in range(counts.total.size):
-        first, last = data.start[label], data.start[label + 1]
-        count_features(data.by_word[first:last], rows[first:last], counts.yes[label])
+        count_features(data, rows, label, counts.yes[label])
     yes, no = child(node, YES), child(node, NO)
     if prior.given[node] == FREE and not is_fixed(prior, yes) and not is_fixed(prior, no):
         _weigh_free_splits(counts, prior, node)

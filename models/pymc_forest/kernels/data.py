@@ -1,13 +1,13 @@
 """A training table as bit sets, its rows sorted by class so that each word holds one class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bits, Bools, Ints
-from pymc_forest.kernels.bitsets import count, pack, words_for
+from pymc_forest.kernels.bitsets import aligned, count, pack, words_for
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.lanes import WIDTH, popcount
+from pymc_forest.kernels.lanes import GROUP, WIDTH, load_words, popcounts, splat_word, store_words
 
 _BLOCK = 1 << 16  # rows packed at a time, to bound the copies
 
@@ -16,7 +16,7 @@ class Data(NamedTuple):
     """Binary features and labels. A row's *slot* is its bit's position."""
 
     features: Bits  # (feature, word)
-    by_word: Bits  # (word, feature): the same bits, for counting all features at once
+    grouped: Bits  # (group, word, place): the same bits, for counting 16 features at once
     start: Ints  # (class + 1,) each class's first word
     rows: Bits  # (word,) the slots that hold a row
 
@@ -32,7 +32,11 @@ def make_data(features: Bools, labels: Ints, classes: int) -> tuple[Data, Ints]:
         for offset in range(0, len(rows), _BLOCK):
             block = pack(features[rows[offset : offset + _BLOCK]])
             packed[:, first + offset // WIDTH :][:, : block.shape[1]] = block
-    return Data(packed, packed.T.copy(), start, as_set(slots, start[-1])), slots
+    grouped = aligned(-(-len(packed) // GROUP), start[-1], GROUP).view(np.uint64)
+    for group, words in enumerate(grouped):
+        some = packed[GROUP * group :][:GROUP]
+        words[:, : len(some)] = some.T
+    return Data(packed, grouped, start, as_set(slots, start[-1])), slots
 
 
 def as_set(slots: Ints, words: int) -> Bits:
@@ -50,21 +54,34 @@ def class_count(data: Data, rows: Bits, label: int) -> int:
 
 
 @routine
-def count_features(by_word: Bits, rows: Bits, out: Ints) -> None:
-    """Count, for every feature, the rows of a set that have it."""
-    for feature in range(out.size):
-        out[feature] = 0
-    # Four words a pass quarters the traffic to ``out``.
-    whole = rows.size // 4 * 4
-    for word in range(0, whole, 4):
-        p, q, r, s = rows[word], rows[word + 1], rows[word + 2], rows[word + 3]
-        if p | q | r | s:
-            a, b, c, d = by_word[word], by_word[word + 1], by_word[word + 2], by_word[word + 3]
-            for k in range(out.size):
-                out[k] += (popcount(a[k] & p) + popcount(b[k] & q)) + (
-                    popcount(c[k] & r) + popcount(d[k] & s)
-                )
-    for word in range(whole, rows.size):
-        p, a = rows[word], by_word[word]
-        for k in range(out.size):
-            out[k] += popcount(a[k] & p)
+def count_features(data: Data, rows: Bits, label: int, out: Ints) -> None:
+    """Count, for every feature, a set's rows that have it and a label. ``out`` holds whole groups.
+
+    Many processors have no vector popcount. So words are added bit by bit, in a binary counter of
+    two digits, and only its carries are counted (the Harley-Seal method).
+    """
+    first, last = data.start[label], data.start[label + 1]
+    whole = last - (last - first) % 4
+    for group in range(len(data.grouped)):
+        words = data.grouped[group]
+        ones = twos = fours = rest = splat_word(0)
+        for word in range(first, whole, 4):
+            ones, early = _add(ones, _within(words, rows, word), _within(words, rows, word + 1))
+            ones, late = _add(ones, _within(words, rows, word + 2), _within(words, rows, word + 3))
+            twos, carry = _add(twos, early, late)
+            fours = fours + popcounts(carry)
+        for word in range(whole, last):
+            rest = rest + popcounts(_within(words, rows, word))
+        pairs = fours + fours + popcounts(twos)
+        store_words(out, group, pairs + pairs + popcounts(ones) + rest)
+
+
+@inline
+def _within(words: Bits, rows: Bits, word: int) -> Any:
+    return load_words(words, word) & splat_word(rows[np.uint64(word)])
+
+
+@inline
+def _add(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """Add three bits in every position: return the sums and the carries."""
+    return a ^ b ^ c, (a & b) | (c & (a | b))

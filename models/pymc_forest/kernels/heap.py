@@ -20,7 +20,7 @@ class Tree(NamedTuple):
     """One tree; with a leading axis on every array, a forest."""
 
     split: Splits  # (node,), the last level included, where it is STOP
-    leaf: Floats  # (node, class) log-probabilities
+    leaf: Floats  # (node, class) log-probabilities; tallies, while they are integrated out
     score: Floats  # (node,) each leaf's log-likelihood, while moves are under way
 
 

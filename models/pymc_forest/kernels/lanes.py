@@ -1,4 +1,4 @@
-"""Vector instructions for numba: 64 floats at a time, one for each bit of a word.
+"""Vector instructions for numba: 64 floats at a time, one for each bit of a word, or 16 words.
 
 A set of rows is a bit mask, and processors apply a bit mask to a vector in one instruction. LLVM
 does not find that form in a scalar loop, so these intrinsics spell it out. LLVM then splits the
@@ -14,17 +14,23 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 64
+WIDTH = 64  # floats in a vector, and bits in a word
+GROUP = 16  # words in a vector
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
+_GROUP = ir.VectorType(_INT, GROUP)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
-    """The numba type of 64 floats held in registers."""
+class _Vector(types.Type):  # type: ignore[misc]
+    """The numba type of a vector held in registers."""
 
 
-_LANES = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, lanes: models.PrimitiveModel(manager, lanes, _FLOATS))
+_LANES, _WORDS = _Vector("Lanes"), _Vector("Words")
+register_model(_Vector)(
+    lambda manager, kind: models.PrimitiveModel(
+        manager, kind, _FLOATS if kind == _LANES else _GROUP
+    )
+)
 
 
 def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
@@ -56,9 +62,14 @@ def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]
     return define
 
 
-def _address(builder: Any, values: Any, word: Any) -> Any:
-    first = builder.gep(values, [builder.mul(word, _INT(WIDTH))])
-    return builder.bitcast(first, _FLOATS.as_pointer())
+def _address(builder: Any, values: Any, index: Any, vector: Any) -> Any:
+    first = builder.gep(values, [builder.mul(index, _INT(vector.count))])
+    return builder.bitcast(first, vector.as_pointer())
+
+
+def _spread(builder: Any, value: Any, vector: Any) -> Any:
+    lanes = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), vector.count)(None))
 
 
 def _reduce(builder: Any, name: str, start: float, lanes: Any) -> Any:
@@ -77,20 +88,19 @@ def popcount(builder: Any, word: Any) -> Any:
 @_instruction(_LANES, 1)
 def splat(builder: Any, value: Any) -> Any:
     """``splat(value)``: one float in every lane."""
-    lanes = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(lanes, lanes, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return _spread(builder, value, _FLOATS)
 
 
 @_instruction(_LANES, 2)
 def load(builder: Any, values: Any, word: Any) -> Any:
     """``load(values, word)``: the floats of one word's rows."""
-    return builder.load(_address(builder, values, word), align=8)
+    return builder.load(_address(builder, values, word, _FLOATS), align=8)
 
 
 @_instruction(types.void, 3)
 def store(builder: Any, values: Any, word: Any, lanes: Any) -> None:
     """``store(values, word, lanes)``: the inverse of ``load``."""
-    builder.store(lanes, _address(builder, values, word), align=8)
+    builder.store(lanes, _address(builder, values, word, _FLOATS), align=8)
 
 
 @_instruction(_LANES, 3)
@@ -116,10 +126,40 @@ def lane_product(builder: Any, lanes: Any) -> Any:
     return cgutils.pack_array(builder, [mantissa, exponent])
 
 
-def _define_operator(operation: Any, name: str) -> None:
-    apply = _instruction(_LANES, 2)(lambda builder, a, b: getattr(builder, name)(a, b))
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+@_instruction(_WORDS, 1)
+def splat_word(builder: Any, word: Any) -> Any:
+    """``splat_word(word)``: one word in every place."""
+    return _spread(builder, word, _GROUP)
 
 
-_define_operator(operator.add, "fadd")
-_define_operator(operator.mul, "fmul")
+@_instruction(_WORDS, 2)
+def load_words(builder: Any, words: Any, group: Any) -> Any:
+    """``load_words(words, group)``: one group of an array's words."""
+    return builder.load(_address(builder, words, group, _GROUP), align=8)
+
+
+@_instruction(types.void, 3)
+def store_words(builder: Any, words: Any, group: Any, vector: Any) -> None:
+    """``store_words(words, group, vector)``: the inverse of ``load_words``."""
+    builder.store(vector, _address(builder, words, group, _GROUP), align=8)
+
+
+@_instruction(_WORDS, 1)
+def popcounts(builder: Any, vector: Any) -> Any:
+    """``popcounts(vector)``: how many bits each word has set."""
+    kind = ir.FunctionType(_GROUP, [_GROUP])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctpop.v{GROUP}i64")
+    return builder.call(function, [vector])
+
+
+def _define_operator(kind: Any, operation: Any, name: str) -> None:
+    apply = _instruction(kind, 2)(lambda builder, a, b: getattr(builder, name)(a, b))
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == kind else None)
+
+
+_define_operator(_LANES, operator.add, "fadd")
+_define_operator(_LANES, operator.mul, "fmul")
+_define_operator(_WORDS, operator.add, "add")
+_define_operator(_WORDS, operator.and_, "and_")
+_define_operator(_WORDS, operator.or_, "or_")
+_define_operator(_WORDS, operator.xor, "xor")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numba.extending import overload
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Bits
+from pymc_forest.kernels.arrays import Bits, Floats, Splits
 from pymc_forest.kernels.compile import OPTIONS, inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
@@ -14,8 +14,9 @@ from pymc_forest.kernels.edits import REJECT, propose
 from pymc_forest.kernels.heap import DONE, STOP, Tree, descend, following, graft, rows_at
 from pymc_forest.kernels.prior import Prior
 
-type Scorer = Callable[[Any, Data, Prior, Tree, int, Bits], float]
+type Scorer = Callable[[Any, Data, Prior, Tree, int, Bits, bool], float]
 _SCORERS: dict[type, Scorer] = {}
+_LEAST_REMAINDER = 1e-4  # as a share of the total; a smaller one has lost too many digits
 
 
 class Bench(NamedTuple):
@@ -30,14 +31,31 @@ def scores(leaves: type) -> Callable[[Scorer], Scorer]:
     return lambda scorer: _SCORERS.setdefault(leaves, scorer)
 
 
-def leaf_score(leaves: Any, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits) -> float:
-    """Return the log-likelihood of a leaf's rows, by the scorer of the type of ``leaves``."""
-    return _SCORERS[type(leaves)](leaves, data, prior, tree, node, rows)
+def leaf_score(
+    leaves: Any, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+) -> float:
+    """Return the log-likelihood of a leaf's rows, by the scorer of the type of ``leaves``.
+
+    A leaf that is integrated out keeps a *tally* in place of its value: for each class, a sum
+    over its rows. The scorer writes it, unless it is ``tallied`` already.
+    """
+    return _SCORERS[type(leaves)](leaves, data, prior, tree, node, rows, tallied)
 
 
 overload(leaf_score, jit_options={**OPTIONS, "forceinline": True}, strict=False)(
-    lambda leaves, data, prior, tree, node, rows: _SCORERS[leaves.instance_class]
+    lambda leaves, data, prior, tree, node, rows, tallied: _SCORERS[leaves.instance_class]
 )
+
+
+@routine
+def score_tree(leaves: Any, data: Data, prior: Prior, tree: Tree, path: Bits) -> None:
+    """Score each leaf of a tree, whose rows are ``path[0]``."""
+    node = 0
+    while node != DONE:
+        rows = rows_at(data.features, tree.split, node, 0, path)
+        if tree.split[node] == STOP:
+            tree.score[node] = leaf_score(leaves, data, prior, tree, node, rows, False)
+        node = following(tree.split, node, 0)
 
 
 @routine
@@ -51,35 +69,45 @@ def edit(
     proposals: int,
     keeps_leaves: bool,
 ) -> None:
-    """Try a number of local edits on a tree, whose rows are ``bench.path[0]``."""
-    _score(leaves, data, prior, tree, 0, bench.path)
+    """Try a number of local edits on a scored tree, whose rows are ``bench.path[0]``."""
+    draft, path = bench.draft, bench.path
     for _ in range(proposals):
-        node, ratio = propose(rng, prior, tree, bench.draft, keeps_leaves)
+        top, ratio = propose(rng, prior, tree, draft, keeps_leaves)
         if ratio == REJECT:
             continue
-        descend(data.features, tree.split, node, bench.path)
-        ratio += _score(leaves, data, prior, bench.draft, node, bench.path) - _scored(tree, node)
-        if accepts(rng, ratio):
-            graft(bench.draft, node, tree, node)
+        descend(data.features, tree.split, top, path)
+        node = top
+        while node != DONE:
+            rows = rows_at(data.features, draft.split, node, top, path)
+            upcoming = following(draft.split, node, top)
+            if draft.split[node] == STOP:
+                last = upcoming == DONE and not keeps_leaves
+                tallied = last and _tally_remainder(tree, draft, top, node)
+                draft.score[node] = leaf_score(leaves, data, prior, draft, node, rows, tallied)
+                ratio += draft.score[node]
+            node = upcoming
+        if accepts(rng, ratio - _sum_leaves(tree.split, tree.score, top, DONE)):
+            graft(draft, top, tree, top)
 
 
 @inline
-def _score(leaves: Any, data: Data, prior: Prior, tree: Tree, top: int, path: Bits) -> float:
-    """Score each leaf of a subtree, and return the sum."""
-    node = top
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, top, path)
-        if tree.split[node] == STOP:
-            tree.score[node] = leaf_score(leaves, data, prior, tree, node, rows)
-        node = following(tree.split, node, top)
-    return _scored(tree, top)
+def _tally_remainder(tree: Tree, draft: Tree, top: int, last: int) -> bool:
+    """Give a draft's last leaf what its others leave of the old tallies. Say if that is sound."""
+    for label in range(tree.leaf.shape[1]):
+        total = _sum_leaves(tree.split, tree.leaf[:, label], top, DONE)
+        remainder = total - _sum_leaves(draft.split, draft.leaf[:, label], top, last)
+        if remainder < _LEAST_REMAINDER * total:
+            return False
+        draft.leaf[last, label] = remainder
+    return True
 
 
 @inline
-def _scored(tree: Tree, top: int) -> float:
+def _sum_leaves(split: Splits, values: Floats, top: int, end: int) -> float:
+    """Add up the values of a subtree's leaves that come before the node ``end``."""
     node, total = top, 0.0
-    while node != DONE:
-        if tree.split[node] == STOP:
-            total += tree.score[node]
-        node = following(tree.split, node, top)
+    while node != end:
+        if split[node] == STOP:
+            total += values[node]
+        node = following(split, node, top)
     return total

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
 from pymc_forest.kernels.atlas import Atlas
-from pymc_forest.kernels.bitsets import copy, count, sum_log_over, update_over
+from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_log_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.conjugate import Counts, draw_leaves
 from pymc_forest.kernels.data import Data
@@ -25,12 +25,12 @@ from pymc_forest.kernels.draws import (
 )
 from pymc_forest.kernels.edits import draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
-from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.metropolis import Bench, edit, scores
+from pymc_forest.kernels.lanes import WIDTH, load, splat, store
+from pymc_forest.kernels.metropolis import Bench, edit, score_tree, scores
 from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 from pymc_forest.kernels.regrow import regrow
 
-_ASSIGN_EVERY = 16  # sweeps, starting with a draw's first
+_WEIGHT_STEPS = 2  # in a visit to a tree
 
 
 class Mixture(NamedTuple):
@@ -38,8 +38,8 @@ class Mixture(NamedTuple):
 
     log_weight: Floats  # (tree,)
     concentration: float  # of the weights' Dirichlet prior; 0 if they are fixed
-    likelihood: Floats  # (tree, slot) each tree's probability of the row's label
-    rest: Floats  # (slot,) a weighted sum of those
+    likelihood: Floats  # (tree + 1, slot) each tree's probability of the row's label; then zeros
+    sums: Floats  # (3, slot) room for weighted sums of those
     assigned: Bits  # (tree, word)
     room: Floats  # (2, tree)
 
@@ -52,13 +52,11 @@ class Share(NamedTuple):
 
 
 @scores(Share)
-def _score(share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits) -> float:
-    leaf, total = leaf_in_force(prior, tree, node), 0.0
-    for label in range(leaf.size):
-        first, last = data.start[label], data.start[label + 1]
-        own = share.weight * math.exp(leaf[label])
-        total += sum_log_over(rows[first:last], share.rest[WIDTH * first :], own)
-    return total
+def _score(
+    share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+) -> float:
+    leaf = leaf_in_force(prior, tree, node)
+    return sum_log_over(rows, share.rest, data.start, share.weight, leaf)
 
 
 @kernel
@@ -72,6 +70,7 @@ def sweep_mixture(
     forest: Tree,
     bench: Bench,
     sweeps: int,
+    assign_chance: float,
     tries: Ints,
     edits: int,
 ) -> float:
@@ -79,8 +78,8 @@ def sweep_mixture(
     trees = len(forest.split)
     for index in range(trees):
         _evaluate(data, prior_at(priors, index), tree_at(forest, index), bench, mixture, index)
-    for sweep in range(sweeps):
-        if sweep % _ASSIGN_EVERY == 0:
+    for _ in range(sweeps):
+        if rng.random() < assign_chance:
             _assign(rng, mixture, data)
             for index in range(trees):
                 prior, tree = prior_at(priors, index), tree_at(forest, index)
@@ -88,18 +87,57 @@ def sweep_mixture(
                 regrow(rng, atlas, counts, data, prior, tree, bench, tries)
                 draw_leaves(rng, counts, data, prior, tree, bench.path)
                 _evaluate(data, prior, tree, bench, mixture, index)
-        for index in range(trees):
-            prior, tree = prior_at(priors, index), tree_at(forest, index)
-            _average(mixture, mixture.log_weight, index)
-            share = Share(mixture.rest, math.exp(mixture.log_weight[index]))
-            # A light tree is little more than its prior, and needs few edits. Edits leave the
-            # weights alone, so their number may depend on them.
-            effort = math.ceil(edits * (0.01 + min(share.weight, 0.5)))
-            edit(rng, share, data, prior, tree, bench, effort, True)
-            _evaluate(data, prior, tree, bench, mixture, index)
+        _visit_trees(rng, mixture, data, priors, forest, bench, edits)
+    return sum_log(data.rows, mixture.sums[0])
+
+
+@inline
+def _visit_trees(
+    rng: Generator,
+    mixture: Mixture,
+    data: Data,
+    priors: Prior,
+    forest: Tree,
+    bench: Bench,
+    edits: int,
+) -> None:
+    """Edit each tree and step its weight, leaving the new average in ``mixture.sums[0]``.
+
+    The other trees' part is the sum of those before and those after, since subtracting a dominant
+    tree from the total would cancel every digit. The weights are normalised only at the end.
+    """
+    log_weight, likelihood = mixture.log_weight, mixture.likelihood
+    trees, before, rest = log_weight.size, mixture.sums[0], mixture.sums[1]
+    for index in range(trees - 1, 0, -1):  # until its turn, a tree's line holds it and all after
+        line = likelihood[index]
+        _mix(line, math.exp(log_weight[index]), likelihood[index + 1], 1.0, line)
+    copy(likelihood[trees], before)
+    for index in range(trees):
+        prior, tree = prior_at(priors, index), tree_at(forest, index)
+        own, others = math.exp(log_weight[index]), _total_weight(log_weight, index)
+        scale = 1 / (own + others)
+        _mix(before, scale, likelihood[index + 1], scale, rest)
+        share = Share(rest, own * scale)
+        # A light tree is little more than its prior, and needs few edits. Edits leave the
+        # weights alone, so their number may depend on them.
+        effort = math.ceil(edits * (0.01 + min(share.weight, 0.5)))
+        score_tree(share, data, prior, tree, bench.path)
+        edit(rng, share, data, prior, tree, bench, effort, True)
+        _evaluate(data, prior, tree, bench, mixture, index)
         if mixture.concentration > 0:
-            _step_weights(rng, mixture, data)
-    return _log_likelihood(mixture, mixture.log_weight, data)
+            log_weight[index] += _step_weight(rng, mixture, data, index, share, others * scale)
+        _mix(before, 1.0, likelihood[index], math.exp(log_weight[index]), before)
+    _mix(before, 1 / _total_weight(log_weight, -1), before, 0.0, before)
+    log_normalise(log_weight)
+
+
+@routine
+def _total_weight(log_weight: Floats, without: int) -> float:
+    total = 0.0
+    for index in range(log_weight.size):
+        if index != without:
+            total += math.exp(log_weight[index])
+    return total
 
 
 @routine
@@ -120,22 +158,10 @@ def _evaluate(
 
 
 @routine
-def _average(mixture: Mixture, log_weight: Floats, without: int) -> None:
-    """Sum afresh: subtracting a dominant tree from the total would cancel every digit."""
-    rest = mixture.rest
-    for slot in range(rest.size):
-        rest[slot] = 0.0
-    for index in range(log_weight.size):
-        if index != without:
-            weight, likelihood = math.exp(log_weight[index]), mixture.likelihood[index]
-            for slot in range(rest.size):
-                rest[slot] += weight * likelihood[slot]
-
-
-@inline
-def _log_likelihood(mixture: Mixture, log_weight: Floats, data: Data) -> float:
-    _average(mixture, log_weight, -1)
-    return sum_log_over(data.rows, mixture.rest, 0.0)
+def _mix(first: Floats, a: float, second: Floats, b: float, out: Floats) -> None:
+    """Write ``a * first + b * second``; ``out`` may be either."""
+    for word in range(out.size // WIDTH):
+        store(out, word, load(first, word) * splat(a) + load(second, word) * splat(b))
 
 
 @routine
@@ -146,7 +172,7 @@ def _assign(rng: Generator, mixture: Mixture, data: Data) -> None:
         weight[index] = math.exp(mixture.log_weight[index])
         for word in range(data.rows.size):
             mixture.assigned[index, word] = 0
-    for slot in range(mixture.rest.size):
+    for slot in range(WIDTH * data.rows.size):
         word, bit = slot // WIDTH, np.uint64(1) << np.uint64(slot % WIDTH)
         if data.rows[word] & bit:
             total = 0.0
@@ -164,18 +190,18 @@ def _assign(rng: Generator, mixture: Mixture, data: Data) -> None:
 
 
 @routine
-def _step_weights(rng: Generator, mixture: Mixture, data: Data) -> None:
-    """Step each weight's log-odds. On that scale the prior density is the product of w^a."""
-    old, new = mixture.log_weight, mixture.room[0]
-    current = _log_likelihood(mixture, old, data)
-    for index in range(old.size):
-        copy(old, new)
-        new[index] += draw_step(rng)
-        log_normalise(new)
-        proposed = _log_likelihood(mixture, new, data)
-        ratio = proposed - current
-        for other in range(old.size):
-            ratio += mixture.concentration * (new[other] - old[other])
-        if accepts(rng, ratio):
-            copy(new, old)
-            current = proposed
+def _step_weight(
+    rng: Generator, mixture: Mixture, data: Data, index: int, share: Share, others: float
+) -> float:
+    """Walk in one weight's log-odds, and return how far. There the prior is the product of w^a."""
+    trial, shift, current = mixture.sums[2], 0.0, 0.0
+    for step in range(_WEIGHT_STEPS + 1):
+        new = shift + draw_step(rng) if step > 0 else 0.0
+        own = share.weight * math.exp(new)
+        scale = 1 / (own + others)
+        _mix(share.rest, scale, mixture.likelihood[index], own * scale, trial)
+        log_prior = mixture.concentration * (new + mixture.log_weight.size * math.log(scale))
+        proposed = log_prior + sum_log(data.rows, trial)
+        if step == 0 or accepts(rng, proposed - current):
+            shift, current = new, proposed
+    return shift

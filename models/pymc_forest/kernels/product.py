@@ -11,18 +11,19 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Bits, Floats
-from pymc_forest.kernels.bitsets import copy, sum_log_over, sum_over, update_over
+from pymc_forest.kernels.arrays import Bits, Floats, Ints
+from pymc_forest.kernels.bitsets import copy, sum_log, sum_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine, view
 from pymc_forest.kernels.data import Data, class_count
 from pymc_forest.kernels.draws import draw_log_gamma, log_normalise
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.hyper import Hyper, draw_columns, step_concentration
 from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.metropolis import Bench, edit, scores
+from pymc_forest.kernels.metropolis import Bench, edit, leaf_score, scores
 from pymc_forest.kernels.prior import Prior, prior_at
 
 _REFRESH = 10  # trees updated between draws of φ
+_BLOCK = 40  # words whose weights stay in the first-level cache while every leaf visits them
 
 
 class Exposure(NamedTuple):
@@ -30,18 +31,23 @@ class Exposure(NamedTuple):
 
     weight: Floats  # (class, slot) φ_i F_ik
     room: Floats  # (slot,)
+    # The leaves of the tree being updated:
+    node: Ints  # (leaf,)
+    rows: Bits  # (leaf, word)
+    factor: Floats  # (leaf, class) by which to multiply their rows' weights
 
 
 @scores(Exposure)
 def _score(
-    exposure: Exposure, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    exposure: Exposure, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
 ) -> float:
-    """Return log Π_k c^c Γ(c + n_k) / (Γ(c) (c + s_k)^(c + n_k))."""
-    c, total = prior.alpha[0], 0.0
-    for label in range(prior.alpha.size):
+    """Return log Π_k c^c Γ(c + n_k) / (Γ(c) (c + s_k)^(c + n_k)). The tally is s."""
+    c, tally, total = prior.alpha[0], tree.leaf[node], 0.0
+    for label in range(tally.size):
+        if not tallied:
+            tally[label] = sum_over(rows, exposure.weight[label])
         shape = c + class_count(data, rows, label)
-        rate = c + sum_over(rows, exposure.weight[label])
-        total += math.lgamma(shape) - shape * math.log(rate)
+        total += math.lgamma(shape) - shape * math.log(c + tally[label])
     return float(total + prior.alpha.size * (c * math.log(c) - math.lgamma(c)))
 
 
@@ -69,7 +75,7 @@ def sweep_product(
             if index % _REFRESH == 0:
                 _refresh(rng, exposure)
             prior, tree = prior_at(priors, index), tree_at(forest, index)
-            _take_out(rng, exposure, data, prior.alpha[0], tree, bench.path)
+            _take_out(rng, exposure, data, prior, tree, bench.path)
             edit(rng, exposure, data, prior, tree, bench, edits, False)
             _put_back(rng, exposure, data, prior.alpha[0], tree, bench.path)
         step_concentration(rng, hyper, priors, forest)
@@ -88,8 +94,9 @@ def _start(exposure: Exposure, offset: Floats, data: Data, forest: Tree, path: B
         while node != DONE:
             rows = rows_at(data.features, split, node, 0, path)
             if split[node] == STOP:
-                for label in range(len(weight)):
-                    update_over(rows, weight[label], 1.0, forest.leaf[index, node, label])
+                leaf = forest.leaf[index, node]
+                for label in range(1, len(weight)):
+                    update_over(rows, weight[label], 1.0, leaf[label] - leaf[0])
             node = following(split, node, 0)
     copy(weight[0], largest)
     for label in range(len(weight)):
@@ -125,22 +132,24 @@ def _refresh(rng: Generator, exposure: Exposure) -> None:
 
 @inline
 def _take_out(
-    rng: Generator, exposure: Exposure, data: Data, c: float, tree: Tree, path: Bits
+    rng: Generator, exposure: Exposure, data: Data, prior: Prior, tree: Tree, path: Bits
 ) -> None:
-    """Divide by a tree's g.
+    """Divide by a tree's g, and score its leaves.
 
     A leaf's Σg is independent of its probabilities, of the labels and of φF as last drawn, so it
     is drawn here from its prior and never stored. That needs a draw of φ between a tree's visits.
     """
-    node, classes = 0, len(exposure.weight)
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, 0, path)
-        if tree.split[node] == STOP:
-            log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
-            for label in range(classes):
-                factor = math.exp(-log_sum - tree.leaf[node, label])
-                update_over(rows, exposure.weight[label], factor, 0.0)
-        node = following(tree.split, node, 0)
+    c, classes = prior.alpha[0], prior.alpha.size
+    leaves = _list_leaves(exposure, data, tree, path)
+    for place in range(leaves):
+        leaf = tree.leaf[exposure.node[place]]
+        log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
+        for label in range(classes):
+            exposure.factor[place, label], leaf[label] = math.exp(-log_sum - leaf[label]), 0.0
+    _multiply(exposure, leaves, tree, True)
+    for place in range(leaves):
+        node, rows = exposure.node[place], exposure.rows[place]
+        tree.score[node] = leaf_score(exposure, data, prior, tree, node, rows, True)
 
 
 @inline
@@ -148,23 +157,48 @@ def _put_back(
     rng: Generator, exposure: Exposure, data: Data, c: float, tree: Tree, path: Bits
 ) -> None:
     """Draw g_k ~ Gamma(c + n_k, rate c + s_k) in each leaf, and multiply by it."""
-    node = 0
+    leaves = _list_leaves(exposure, data, tree, path)
+    for place in range(leaves):
+        leaf = tree.leaf[exposure.node[place]]
+        for label in range(leaf.size):
+            shape = c + class_count(data, exposure.rows[place], label)
+            leaf[label] = draw_log_gamma(rng, shape) - math.log(c + leaf[label])
+            exposure.factor[place, label] = math.exp(leaf[label])
+        log_normalise(leaf)
+    _multiply(exposure, leaves, tree, False)
+
+
+@routine
+def _list_leaves(exposure: Exposure, data: Data, tree: Tree, path: Bits) -> int:
+    """Note each leaf's node and rows, and return the number of leaves."""
+    node = leaves = 0
     while node != DONE:
         rows = rows_at(data.features, tree.split, node, 0, path)
         if tree.split[node] == STOP:
-            leaf = tree.leaf[node]
-            for label in range(leaf.size):
-                leaf[label] = draw_log_gamma(rng, c + class_count(data, rows, label))
-                leaf[label] -= math.log(c + sum_over(rows, exposure.weight[label]))
-                update_over(rows, exposure.weight[label], math.exp(leaf[label]), 0.0)
-            log_normalise(leaf)
+            exposure.node[leaves] = node
+            copy(rows, exposure.rows[leaves])
+            leaves += 1
         node = following(tree.split, node, 0)
+    return leaves
+
+
+@inline
+def _multiply(exposure: Exposure, leaves: int, tree: Tree, tallies: bool) -> None:
+    """Apply the listed leaves' factors. With ``tallies``, add the new weights to their tallies."""
+    for label in range(len(exposure.weight)):
+        for first in range(0, exposure.rows.shape[1], _BLOCK):
+            weight = exposure.weight[label][WIDTH * first :]
+            for place in range(leaves):
+                rows, factor = exposure.rows[place][first : first + _BLOCK], exposure.factor[place]
+                if tallies:
+                    tree.leaf[exposure.node[place], label] += factor[label] * sum_over(rows, weight)
+                update_over(rows, weight, factor[label], 0.0)
 
 
 @routine
 def _log_likelihood(exposure: Exposure, data: Data) -> float:
-    probability, total = _sum_classes(exposure), 0.0
+    probability = _sum_classes(exposure)
     for label in range(len(exposure.weight)):
         for slot in range(WIDTH * data.start[label], WIDTH * data.start[label + 1]):
             probability[slot] = exposure.weight[label, slot] / probability[slot]
-    return total + sum_log_over(data.rows, probability, 0.0)
+    return sum_log(data.rows, probability)

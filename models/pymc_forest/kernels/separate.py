@@ -10,7 +10,7 @@ from pymc_forest.kernels.conjugate import Counts, draw_leaves
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.explore import explore
 from pymc_forest.kernels.heap import Tree, tree_at
-from pymc_forest.kernels.metropolis import Bench, edit
+from pymc_forest.kernels.metropolis import Bench, edit, score_tree
 from pymc_forest.kernels.prior import Prior, prior_at
 from pymc_forest.kernels.regrow import regrow
 
@@ -36,6 +36,7 @@ def sweep_separate(
         copy(rows[index], bench.path[0])
         for _ in range(sweeps):
             regrow(rng, atlas, counts, data, prior, tree, bench, tries)
+            score_tree(counts, data, prior, tree, bench.path)
             edit(rng, counts, data, prior, tree, bench, edits, False)
         total += draw_leaves(rng, counts, data, prior, tree, bench.path)
     return total

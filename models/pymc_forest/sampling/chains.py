@@ -70,7 +70,7 @@ class Chain[P: Plan](ABC):
 class TreeChain(Chain[Plan]):
     """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps = 12
+    full_sweeps = 16
     affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
@@ -90,7 +90,7 @@ class TreeChain(Chain[Plan]):
             return sweep_separate(*shared, *own, 1, self._tries(1, 0), 0)
         if not tuning:
             return sweep_separate(*shared, *own, self.sweeps, self._tries(6, 3, 1), 80)
-        for _ in range(self.sweeps // 4 + 1):
+        for _ in range(-(-self.sweeps // 8)):
             split = self.state.forest.split[0].copy()
             explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps))
             log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), 80)
@@ -123,16 +123,17 @@ class BaggedChain(Chain[BaggedPlan]):
         self.rows = np.stack([as_set(slots[bag], len(data.rows)) for bag in plan.bags])
 
     def advance(self, rng: Generator, tuning: bool) -> float:
+        tries = self._some_depths(rng, 0.06)
         return sweep_separate(
             *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
-            *(self.bench, self.rows, self.sweeps, self._some_depths(rng, 0.15), 50),
+            *(self.bench, self.rows, self.sweeps, tries, 50),
         )
 
 
 class MixtureChain(Chain[MixturePlan]):
     """Trees whose likelihoods are averaged."""
 
-    full_sweeps, full_rows = 24, 2500
+    full_sweeps, full_rows = 20, 1500
 
     def __init__(self, plan: MixturePlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
@@ -142,35 +143,37 @@ class MixtureChain(Chain[MixturePlan]):
         self.mixture = Mixture(
             log_weight=self.state.log_weight,
             concentration=float(plan.weight_concentration),
-            likelihood=aligned(plan.trees, WIDTH * words),
-            rest=aligned(WIDTH * words),
+            likelihood=aligned(plan.trees + 1, WIDTH * words),
+            sums=aligned(3, WIDTH * words),
             assigned=np.zeros((plan.trees, words), np.uint64),
             room=np.zeros((2, plan.trees)),
         )
 
     def advance(self, rng: Generator, tuning: bool) -> float:
+        assign_chance, tries = 0.25 if tuning else 0.06, self._some_depths(rng, 0.3)
         return sweep_mixture(
             *(rng, self.mixture, self.atlas, self.counts, self.data, self.state.priors),
-            *(
-                self.state.forest,
-                self.bench,
-                self._sweeps(tuning),
-                self._some_depths(rng, 0.3),
-                600,
-            ),
+            *(self.state.forest, self.bench, self._sweeps(tuning), assign_chance, tries, 600),
         )
 
 
 class ProductChain(Chain[ProductPlan]):
     """Trees whose leaves are multiplied."""
 
-    full_sweeps = 8
+    full_sweeps, full_rows = 8, 3200
     state: ProductState
 
     def __init__(self, plan: ProductPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
         size = WIDTH * len(data.rows)
-        self.exposure = Exposure(aligned(plan.classes, size), aligned(size))
+        leaves = 2**plan.depth
+        self.exposure = Exposure(
+            weight=aligned(plan.classes, size),
+            room=aligned(size),
+            node=np.zeros(leaves, np.int64),
+            rows=np.zeros((leaves, len(data.rows)), np.uint64),
+            factor=np.zeros((leaves, plan.classes)),
+        )
         self.offset = np.repeat(plan.log_base[:, None], size, axis=1)
 
     def set_offset(self, offset: Floats) -> None:
