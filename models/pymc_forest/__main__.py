@@ -1,8 +1,6 @@
 """``python -m pymc_forest`` is the ``pymc-forest`` command."""
 
-import sys
-
-from pymc_forest.cli import main
+from pymc_forest.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -41,9 +41,8 @@ class Diagnostics:
 
     def summary(self) -> pd.DataFrame:
         """Return the worst R-hat and ESS of each quantity, and how many of its items failed."""
-        failed = ~self.table["status"].isin(["ok", "constant"])
         return (
-            self.table.assign(failed=failed)
+            self.table.assign(failed=_failed(self.table))
             .groupby(level="quantity", sort=False)
             .agg(
                 items=("failed", "size"),
@@ -57,6 +56,10 @@ class Diagnostics:
         formats = {"max_r_hat": "{:.3f}".format, "min_ess": "{:.0f}".format}
         table = self.summary().rename_axis(None).to_string(formatters=formats, na_rep="-")
         return f"{self.message}\n\n{table}"
+
+
+def _failed(table: pd.DataFrame) -> pd.Series:
+    return ~table["status"].isin(["ok", "constant"])
 
 
 def diagnose(record: Record) -> Diagnostics:
@@ -75,7 +78,7 @@ def diagnose(record: Record) -> Diagnostics:
     values = values.T.reshape(-1, *record.draws.shape)
     table = compare_chains(values, independent=record.run.sweeps == 0)
     table.index = pd.MultiIndex.from_tuples(items, names=["quantity", "item"])
-    failed = ~table["status"].isin(["ok", "constant"])
+    failed = _failed(table)
     gap = float(np.ptp(values[-len(rows) :].mean(axis=2), axis=1).max())
     return Diagnostics(not failed.any(), _verdict(record, table, table[failed], gap), table)
 

@@ -70,6 +70,10 @@ def _left_out(record: Record, predictor: Predictor) -> tuple[Bools, _Chance]:
         return training.features[rows], _by_mean(predictor, training.labels[rows], unseen[rows])
     features, labels = training.features[rows], training.labels[rows]
     if not record.plan.is_joint:
+        notify(
+            "Every tree saw every row, so importance is scored on rows that were fitted, and a "
+            "column of noise can seem to matter. Give held-out rows."
+        )
         return features, _by_mean(predictor, labels)
 
     def by_draw(changed: Bools) -> Floats:

@@ -92,7 +92,7 @@ class Folder:
     def fold(self, index: int) -> Branch:
         """Return one of the record's trees."""
         plan = self._record.plan
-        nodes, splits, _ = self._record.draws.trees.one(index)
+        nodes, splits = self._record.draws.trees.one(index)
         split, fixed = (
             dict(zip(nodes, splits.tolist(), strict=True)),
             plan.fixed[index % plan.trees],
@@ -168,7 +168,9 @@ def structure_of(branch: Branch, training: Training, alpha: Floats | None = None
     """Return a tree as ``structure=`` takes it. With ``alpha``, leaves hold posterior means."""
     if isinstance(branch, Fork):
         sides = (structure_of(side, training, alpha) for side in (branch.yes, branch.no))
-        return split_on(training.binarizer.conditions[branch.feature], *sides)
+        if alpha is None:
+            return split_on(training.binarizer.conditions[branch.feature], *sides)
+        return split_on(training.binarizer._self_contained(branch.feature), *sides)
     p = branch.given if alpha is None else branch.mean(alpha).tolist()
     # Naming the classes keeps the meaning if another fit takes another class as positive.
     return Leaf(None if p is None else dict(zip(training.target.classes, p, strict=True)))

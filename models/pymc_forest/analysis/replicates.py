@@ -60,9 +60,10 @@ def tally(
     predictor = replace(predictor, picks=predictor.picks[turns])
     shown = np.arange(int(predictor.plan.classes == 2), predictor.plan.classes)
     starts = np.cumsum([0, *(len(column.levels) for column in columns)])
-    cells = np.column_stack([column.codes(features) for column in columns]) + starts[:-1]
-    rows = np.arange(len(labels)).repeat(len(columns))
-    member = csr_array((np.ones(cells.size), (rows, cells.ravel())), (len(labels), starts[-1]))
+    codes = np.column_stack([column.codes(features) for column in columns])
+    known = codes >= 0  # a binarizer fitted to another table may not know every level
+    rows, cells = np.nonzero(known)[0], (codes + starts[:-1])[known]
+    member = csr_array((np.ones(cells.size), (rows, cells)), (len(labels), starts[-1]))
     halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
     first, second = np.triu_indices(halves.shape[1], 1)
     width = REPLICATES * len(shown)
@@ -90,7 +91,7 @@ def tally(
     )
     return Tally(
         levels=Sums(*levels),
-        level_rows=np.bincount(cells.ravel(), minlength=starts[-1]),
+        level_rows=np.bincount(cells, minlength=starts[-1]),
         pairs=Sums(*pairs),
         paired=np.column_stack([first, second]),
         bins=Sums(*bins),

@@ -25,9 +25,9 @@ class Exact:
         self._solution = solution
 
     @property
-    def classes(self) -> tuple[Any, ...]:
+    def classes(self) -> list[Any]:
         """The table's labels, sorted, except that the positive one is last."""
-        return self._solution.training.target.classes
+        return list(self._solution.training.target.classes)
 
     @property
     def log_evidence(self) -> float:

@@ -1,5 +1,6 @@
 """The ``pymc-forest`` command. Nothing heavy loads until a command runs."""
 
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -23,3 +24,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         tell("Error: The memory ran out. Use fewer rows, draws or trees, or a lower depth.")
     return 2
+
+
+def run() -> None:
+    """Be the whole process."""
+    # The libraries' many objects live to the end, and searching them for garbage is slow.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

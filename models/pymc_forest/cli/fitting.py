@@ -39,10 +39,8 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     require_room(spec, None, flags["chains"] * flags["draws"], flags["chains"] * flags["tune"])
     if flags["scheduler"] is not None and flags["cores"] is not None:
         raise InputError("--cores does not apply with --scheduler, whose workers run the chains.")
-    # Read as numbers, the levels 1.1 and 1.10 would become one.
-    levels = [name for name, kind in types.items() if kind == "category" or isinstance(kind, list)]
-    # Nor may a column that is left out stop the reading.
-    text_columns = [*levels, *(flags["ignore"] or ())]
+    # Left as text, a column that is ignored cannot stop the reading.
+    text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
     with _cluster(flags["scheduler"]) as executor, warnings.catch_warnings():
         if os.path.sameopenfile(1, 2):  # the summary is about to say it in the same place

@@ -54,6 +54,15 @@ def count(rows: Bits) -> int:
 
 
 @inline
+def is_empty(rows: Bits) -> bool:
+    """Say whether a set has no rows; for most sets the first word tells."""
+    word = 0
+    while word < rows.size and rows[word] == 0:
+        word += 1
+    return word == rows.size
+
+
+@inline
 def narrow(rows: Bits, feature: Bits, yes: bool, out: Bits) -> None:
     """Keep the rows that have the feature, or those that lack it."""
     flip = np.uint64(0) if yes else ~np.uint64(0)

@@ -25,7 +25,7 @@ from pymc_forest.kernels.atlas import (
     to_front,
     weigh_rest,
 )
-from pymc_forest.kernels.bitsets import count, narrow
+from pymc_forest.kernels.bitsets import count, is_empty, narrow
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.conjugate import Counts, weigh_splits
 from pymc_forest.kernels.data import Data
@@ -79,7 +79,7 @@ def explore(
         feature, guide_yes, guide_no = _pick_detour(
             rng, atlas, counts, data, prior, split, node, rows
         )
-        if feature == STOP or count(rows) == 0 or log_choice(prior, node, feature) == -np.inf:
+        if feature == STOP or is_empty(rows) or log_choice(prior, node, feature) == -np.inf:
             return
         if guide_yes != _NO_GUIDE:
             atlas.guide[child(node, YES)], atlas.guide[child(node, NO)] = guide_yes, guide_no

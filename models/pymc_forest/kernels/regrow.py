@@ -20,7 +20,7 @@ from pymc_forest.kernels.atlas import (
     look_up,
     weigh_rest,
 )
-from pymc_forest.kernels.bitsets import count
+from pymc_forest.kernels.bitsets import is_empty
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.conjugate import Counts, weigh_splits
 from pymc_forest.kernels.data import Data
@@ -105,7 +105,7 @@ def walk(
     node, log_w = top, 0.0
     while node != DONE:
         rows = rows_at(data.features, split, node, top, path)
-        if is_last_split(prior, node) or count(rows) == 0:
+        if is_last_split(prior, node) or is_empty(rows):
             entry, _ = look_up(atlas, counts, data, prior, node, rows)
             atlas.at[node] = entry
             log_w += atlas.entries[entry]["log_z"]
@@ -138,7 +138,7 @@ def regrow(
     node, path, draft = 0, bench.path, bench.draft
     while node != DONE:
         rows = rows_at(data.features, tree.split, node, 0, path)
-        if prior.log_go[node] == -np.inf or count(rows) == 0:
+        if prior.log_go[node] == -np.inf or is_empty(rows):
             draw_subtree(rng, prior, tree, node)
             node = after(node, 0)
             continue

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.posterior.derived import derived_variables
+from pymc_forest.posterior.derived import SAMPLE, derived_variables
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
@@ -12,19 +12,17 @@ from pymc_forest.posterior.trees import HIGHEST, LOWEST
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import state_of
 
-_SAMPLE = ("chain", "draw")
-
 
 def to_datatree(record: Record) -> xr.DataTree:
     """Return the groups that ``pm.sample`` gives, with the derived variables in the posterior."""
     name, training = record.spec._name, record.training
     dims, posterior = record.plan.dims(name), derived_variables(record)
     for role, values in (_heaps(record) | record.draws.others).items():
-        posterior[f"{name}_{role}"] = (*_SAMPLE, *dims[role]), values
+        posterior[f"{name}_{role}"] = (*SAMPLE, *dims[role]), values
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}
     groups = {
         "posterior": posterior,
-        "sample_stats": xr.Dataset({"log_likelihood": (_SAMPLE, record.draws.log_likelihood)}),
+        "sample_stats": xr.Dataset({"log_likelihood": (SAMPLE, record.draws.log_likelihood)}),
         "observed_data": xr.Dataset({"y": ("row", training.labels)}),
         "constant_data": xr.Dataset(
             {"X": (("row", "feature"), training.features)},
@@ -82,9 +80,7 @@ def replicated_labels(record: Record, rng: np.random.Generator) -> xr.Dataset:
     labels = np.empty((record.draws.count, rows), np.int8)
     for part, block in Predictor.for_spread(record).blocks(record.training.features):
         labels[:, part] = draw_labels(block, rng)
-    return _numbered(
-        xr.Dataset({"y": ((*_SAMPLE, "row"), labels.reshape(*record.draws.shape, -1))})
-    )
+    return _numbered(xr.Dataset({"y": ((*SAMPLE, "row"), labels.reshape(*record.draws.shape, -1))}))
 
 
 def draw_labels(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,7 @@ from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.trees import reached
 
 _SHOWN_ROWS = 5
-_SAMPLE = ("chain", "draw")
+SAMPLE = ("chain", "draw")
 
 
 def probe_rows(record: Record, most: int) -> Ints:
@@ -40,7 +40,7 @@ def derived_variables(record: Record) -> xr.Dataset:
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
 
     def add(name: str, values: np.ndarray, **axes: object) -> None:
-        variables[name] = (*_SAMPLE, *axes), values.reshape(chains, draws, *values.shape[1:])
+        variables[name] = (*SAMPLE, *axes), values.reshape(chains, draws, *values.shape[1:])
         coords.update(axes)
 
     def add_probability(name: str, values: Floats, **axes: object) -> None:

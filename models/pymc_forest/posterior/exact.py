@@ -118,15 +118,13 @@ class Solution:
             link, yes = self._edges(entry).get(feature), training.features[:, feature]
             below = (NONE, NONE) if link is None else (link["yes"], link["no"])
             return split_on(
-                training.binarizer.conditions[feature],
+                training.binarizer._self_contained(feature),
                 self._subtree(choice, below[0], 2 * node + 1, rows & yes),
                 self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
             )
         mean = self.plan.alpha + np.bincount(training.labels[rows], minlength=self.plan.classes)
         mean = np.where(np.isnan(fixed := self.plan.fixed[0, node]), mean / mean.sum(), fixed)
-        return Leaf(
-            mean[1] if len(mean) == 2 else dict(zip(training.target.classes, mean, strict=True))
-        )
+        return Leaf(dict(zip(training.target.classes, mean, strict=True)))
 
     def predict(self, features: Bools) -> Floats:
         """Return the posterior predictive probabilities (row, class)."""

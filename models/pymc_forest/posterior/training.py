@@ -31,11 +31,12 @@ def prepare(
         )
     if binarizer is not None and not isinstance(binarizer, Binarizer):
         raise InputError(f"binarizer must be a pmf.Binarizer(...), not {binarizer!r}.")
-    predictors, classes, labels = split_target(table, target, positive=positive, ignore=ignore)
-    required = [condition for tree in spec._structures for condition in conditions_of(tree)]
-    fitted = (binarizer or Binarizer()).fit(
-        predictors, required=required, default_thresholds=spec._thresholds
+    binarizer = binarizer or Binarizer()
+    predictors, classes, labels = split_target(
+        table, target, positive=positive, ignore=ignore, text_columns=binarizer.text_columns
     )
+    required = [condition for tree in spec._structures for condition in conditions_of(tree)]
+    fitted = binarizer.fit(predictors, required=required, default_thresholds=spec._thresholds)
     require_memory(
         len(predictors) * len(fitted.conditions),
         f"{len(predictors):,} rows of {len(fitted.conditions):,} binary features",

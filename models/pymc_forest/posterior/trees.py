@@ -67,11 +67,10 @@ class Trees:
         """The tree that each item belongs to."""
         return np.repeat(np.arange(self.count), np.diff(self.listing.start))
 
-    def one(self, index: int) -> tuple[Ints, Splits, Floats]:
-        """Return one tree's reached nodes, their splits, and its leaves, all depth first."""
+    def one(self, index: int) -> tuple[Ints, Splits]:
+        """Return one tree's reached nodes and their splits, depth first."""
         first, last = self.listing.start[index : index + 2]
-        leaves = self.leaf[(first + index) // 2 : (last + index + 1) // 2]
-        return self.listing.node[first:last], self.split[first:last], leaves
+        return self.listing.node[first:last], self.split[first:last]
 
 
 def reached(heap: Splits) -> Bools:

@@ -22,7 +22,7 @@ from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.summary import describe_bags, describe_classes, describe_forest
 from pymc_forest.report.trees import TopTrees
 
-_LOO_ROWS = 5000
+_LOO_ROWS = 2000
 _CHECKED_COLUMNS, _PRIOR_COLUMNS, _CURVES = 9, 3, 6
 
 

@@ -46,7 +46,7 @@ class TopTree:
 
     @property
     def structure(self) -> Node:
-        """The questions, for ``Tree(structure=...)``. A refit learns the leaves again."""
+        """The questions, for ``Tree(structure=...)``. A refit learns the learned leaves again."""
         return structure_of(self._root, self._record.training)
 
     @property

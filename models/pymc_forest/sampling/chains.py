@@ -92,7 +92,7 @@ class TreeChain(Chain[Plan]):
             return sweep_separate(*shared, *own, self.sweeps, self._tries(6, 3, 1), 80)
         for _ in range(-(-self.sweeps // 8)):
             split = self.state.forest.split[0].copy()
-            explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps))
+            explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps - 1))
             log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), 80)
         return log_likelihood
 

@@ -48,4 +48,6 @@ def _target(structures: Sequence[Node]) -> Target:
     """Take the classes from the leaves' mappings; without any, they are 0 and 1."""
     leaves = [node for tree in structures for _, node in walk(tree) if isinstance(node, Leaf)]
     labels = [label for leaf in leaves if isinstance(leaf.p, Mapping) for label in leaf.p]
-    return Target.learn(pd.Series(list(dict.fromkeys(labels)) or [0, 1], dtype=object), "leaves")
+    # As categories with two rows each, they cannot be taken for measurements or identifiers.
+    rows = pd.Series(2 * (list(dict.fromkeys(labels)) or [0, 1]), dtype=object)
+    return Target.learn(rows.astype("category"), "leaves")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.tables import learning, stored
 from pymc_forest.tables.conditions import Condition, Features
@@ -16,8 +17,8 @@ from pymc_forest.tables.encoding import UNSEEN, Encoding
 from pymc_forest.tables.frames import as_frame
 from pymc_forest.tables.levels import Level, levels_of
 from pymc_forest.tables.messages import count, notify, quote, require_columns, suggest
-from pymc_forest.tables.options import Options, positive_count
-from pymc_forest.tables.spellings import Floats, lookalikes, text_of
+from pymc_forest.tables.options import Options
+from pymc_forest.tables.spellings import MISSING, Floats, lookalikes, text_of
 from pymc_forest.tables.values import distinct
 
 
@@ -80,10 +81,10 @@ class Binarizer:
         default_thresholds : int, default 31
             Stands in for `max_thresholds` if that was not given.
         """
-        thresholds = self._options.max_thresholds or positive_count(
-            "default_thresholds", default_thresholds
+        thresholds = self._options.max_thresholds or whole_number(
+            "default_thresholds", default_thresholds, 1
         )
-        frame = as_frame(table, text_columns=self.text_columns if self.fitted else ())
+        frame = as_frame(table, text_columns=self.text_columns)
         wanted = _by_column(required)
         require_columns(wanted, list(frame.columns), "named by a split")
         if self.fitted:
@@ -192,6 +193,8 @@ class Binarizer:
     @property
     def text_columns(self) -> tuple[str, ...]:
         """The columns whose levels are matched as text, which a reader should not convert."""
+        if not self.fitted:
+            return self._options.text_columns
         return tuple(name for name, encoding in self._fitted.items() if encoding.has_levels)
 
     @property
@@ -235,9 +238,15 @@ class Binarizer:
         encoding = self._encoding(condition.column)
         if (test := encoding.test(condition)) not in encoding.tests:
             raise InputError(
-                f"No feature asks {condition.name!r}. Add it with fit(table, required=[...])."
+                f"No feature asks {condition.name!r}. Ask what one of features.names asks, or fit "
+                "a Binarizer with your own cuts= or buckets=."
             )
         return self.feature_slice(encoding.column).start + encoding.tests.index(test)
+
+    def _self_contained(self, feature: int) -> Condition:
+        """Return a feature's condition in a form that needs no training rows to be answered."""
+        condition = self.conditions[feature]
+        return self._fitted[condition.column].without_order(condition)
 
     def feature_slice(self, column: str) -> "slice[int, int, None]":
         """Return the positions of a column's features."""
@@ -343,6 +352,10 @@ def _settle(encoding: Encoding, column: pd.Series, unseen: list[str], missing: l
             rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
         texts = quote(distinct(column[new]).texts, 3)
         unseen.append(f"{texts} in column {encoding.column!r}, taken as {rule}")
+    # A given tree may not know whether its column holds numbers or words.
+    unsure = encoding.has_levels and encoding.typical is None and not surprising
+    if unsure and (words := distinct(column[absent]).without(MISSING).texts):
+        missing.append(f"{quote(words, 3)} in column {encoding.column!r}, taken as missing")
     if surprising:
         rule = "no to each of its conditions"
         if (stand_in := encoding.stand_in()) is not None:

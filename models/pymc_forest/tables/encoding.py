@@ -15,7 +15,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.tables import spellings, values
 from pymc_forest.tables.conditions import Condition, Scalar
 from pymc_forest.tables.messages import notify, quote, suggest
-from pymc_forest.tables.spellings import TRUTH, Floats, text_of
+from pymc_forest.tables.spellings import MISSING, PLACEHOLDERS, TRUTH, Floats, text_of
 
 ColumnType = Literal["yes_no", "number", "date", "ordered", "category"]
 
@@ -80,7 +80,10 @@ class Encoding:
     def parse(self, column: pd.Series) -> Floats:
         """Read a column as this type: a float for each row, NaN if missing."""
         if self.has_levels:
-            return values.as_positions(column, self.levels)
+            # A given tree knows only the levels that it names. Among words, "unknown" is another.
+            words = self.typical is None and spellings.read_numbers(list(self.levels)) is None
+            blanks = MISSING if words and self.levels else PLACEHOLDERS
+            return values.as_positions(column, self.levels, blanks)
         if self.type == "date":
             return values.as_dates(column)
         return values.as_truths(column) if self.type == "yes_no" else values.as_numbers(column)
@@ -157,6 +160,14 @@ class Encoding:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
         return members
 
+    def without_order(self, condition: Condition) -> Condition:
+        """Restate a threshold on ordered levels as the list of the levels that pass it."""
+        if self.type != "ordered" or (test := self.test(condition)).form != "interval":
+            return condition
+        low, high = test.points
+        passing = tuple(level for at, level in enumerate(self.levels) if low < at <= high)
+        return Condition(self.column, "equals", passing) if passing else condition
+
     def adding(self, conditions: Iterable[Condition]) -> Self:
         """Return the encoding with those of the conditions that it does not yet ask."""
         grown, asked = self, dict(zip(self.tests, self.conditions, strict=True))
@@ -180,7 +191,7 @@ class Encoding:
     def stand_in(self) -> Scalar | None:
         """Return the value for a cell that is missing where no training row was."""
         # Other readers turn a level such as "None" or "NA" into a missing value.
-        lost = [level for level in self.levels if level.casefold() in spellings.MISSING | {"none"}]
+        lost = [level for level in self.levels if level.casefold() in MISSING | {"none"}]
         return lost[0] if len(lost) == 1 else self.typical
 
     def answers(self, parsed: Floats) -> NDArray[np.bool_]:
@@ -203,7 +214,7 @@ class Encoding:
     def fingerprint(self, column: pd.Series) -> str:
         """Hash a column's values, in row order, whatever dtype holds them."""
         if self.has_levels:
-            cells = values.distinct(column).without(spellings.MISSING)
+            cells = values.distinct(column).without(MISSING)
             parsed = cells.spread([_number_for(text) for text in cells.texts])
         else:
             parsed = self.parse(column)

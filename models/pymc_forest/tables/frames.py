@@ -10,6 +10,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.tables.names import column_names
+from pymc_forest.tables.parquet import from_arrow
 
 
 def as_frame(
@@ -41,7 +42,7 @@ def _convert(table: Any) -> pd.DataFrame:
         columns = table.lazy().collect().get_columns()
         return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
     if library == "pyarrow" and hasattr(table, "column_names"):
-        return pd.DataFrame(table.to_pandas())
+        return from_arrow(table)
     if isinstance(table, np.ndarray):
         if table.ndim != (1 if table.dtype.names else 2):
             raise InputError(

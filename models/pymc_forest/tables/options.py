@@ -5,18 +5,12 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, get_args
 
+from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.tables.conditions import Condition, Scalar
 from pymc_forest.tables.encoding import ColumnType
 from pymc_forest.tables.messages import quote
 from pymc_forest.tables.spellings import text_of
-
-
-def positive_count(name: str, value: Any, least: int = 1) -> int:
-    """Check that an argument is a whole number of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,7 @@ class Options:
     def __post_init__(self) -> None:
         for name in ("max_thresholds", "min_level_rows", "max_levels"):
             if getattr(self, name) is not None or name == "max_levels":
-                object.__setattr__(self, name, positive_count(name, getattr(self, name)))
+                object.__setattr__(self, name, whole_number(name, getattr(self, name), 1))
         for name, check in (("cuts", _edges), ("buckets", _buckets), ("types", _type)):
             given = getattr(self, name)
             if not isinstance(given, Mapping):
@@ -48,6 +42,11 @@ class Options:
         """The columns that some option names."""
         return [*self.cuts, *self.buckets, *self.types]
 
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns said to hold levels. Read as numbers, 1.1 and 1.10 would become one."""
+        return tuple(n for n, t in self.types.items() if t == "category" or isinstance(t, list))
+
 
 def _listed(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
@@ -61,7 +60,7 @@ def _edges(column: str, given: Any) -> list[Scalar]:
 
 def _buckets(column: str, given: Any) -> int | list[Scalar]:
     if isinstance(given, Integral):
-        return positive_count(f"The number of buckets for column {column!r}", given, least=2)
+        return whole_number(f"The number of buckets for column {column!r}", given, 2)
     return _edges(column, given)
 
 

@@ -9,10 +9,11 @@ from pymc_forest.errors import InputError
 from pymc_forest.tables.messages import require_columns
 from pymc_forest.tables.names import column_names
 from pymc_forest.tables.sources import File
+from pymc_forest.tables.values import distinct
 
 
 def parquet_blocks(
-    file: File, rows: int | None, columns: Sequence[str] | None
+    file: File, rows: int | None, columns: Sequence[str] | None, missing: frozenset[str]
 ) -> Iterator[pd.DataFrame]:
     """Yield a Parquet file in blocks, or whole if `rows` is None."""
     try:
@@ -38,15 +39,36 @@ def parquet_blocks(
                 batches = parquet.iter_batches(batch_size=rows, columns=wanted)
             start = 0
             for batch in batches:
-                yield _frame(batch, start)
+                yield _frame(batch, start, missing)
                 start += batch.num_rows
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"The Parquet file {file.name} is damaged: {error}") from error
 
 
-def _frame(batch: Any, start: int) -> pd.DataFrame:
+def from_arrow(table: Any, **options: bool) -> pd.DataFrame:
+    """Convert an Arrow table. Whole numbers with gaps stay whole: floats would round long ones."""
+    frame: pd.DataFrame = table.to_pandas(**options)
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count and str(column.type) in ("int64", "uint64") and name in frame:
+            kind = "Int64" if str(column.type) == "int64" else "UInt64"
+            frame[name] = pd.array(column.to_pylist(), kind)
+    return frame
+
+
+def _frame(batch: Any, start: int, missing: frozenset[str]) -> pd.DataFrame:
     index = pd.RangeIndex(start, start + batch.num_rows)
     if not batch.num_columns:
         return pd.DataFrame(index=index)
-    frame: pd.DataFrame = batch.to_pandas(ignore_metadata=True)
-    return frame.set_axis(column_names(frame.columns), axis="columns").set_axis(index)
+    frame = from_arrow(batch, ignore_metadata=True)
+    frame = frame.set_axis(column_names(frame.columns), axis="columns").set_axis(index)
+    for name in frame.columns if missing else ():
+        frame[name] = _without(frame[name], missing)
+    return frame
+
+
+def _without(column: pd.Series, missing: frozenset[str]) -> pd.Series:
+    cells = distinct(column)
+    absent = cells.spread([text.casefold() in missing for text in cells.texts]) == 1
+    if absent.any() and column.dtype.kind in "biu":
+        column = column.convert_dtypes()
+    return column.mask(absent)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.tables import layout
 from pymc_forest.tables.conversion import Block, Converter, Family
 from pymc_forest.tables.messages import require_columns
-from pymc_forest.tables.options import positive_count
 from pymc_forest.tables.parquet import parquet_blocks
 from pymc_forest.tables.records import Record, sheet_records, text_records
 from pymc_forest.tables.sources import File, Source, on_disk
@@ -93,7 +93,7 @@ def read_blocks(source: Source, *, rows: int, **options: Any) -> Iterator[pd.Dat
     and dates are read as they are in the whole file. A block cannot know that its digits are
     levels of a category, so name such columns in `text_columns`.
     """
-    return _read(source, positive_count("rows", rows), _Settings(**options))
+    return _read(source, whole_number("rows", rows, 1), _Settings(**options))
 
 
 def _texts(given: Iterable[str]) -> list[str]:
@@ -122,7 +122,7 @@ class _Settings:
                 "an apostrophe, and differ from the decimal mark."
             )
         if self.header_line is not None:
-            positive_count("header_line (--header-line)", self.header_line)
+            whole_number("header_line (--header-line)", self.header_line, 1)
 
     def conventions(self) -> dict[Family, bool]:
         given: dict[Family, bool] = {}
@@ -135,15 +135,26 @@ class _Settings:
 
 def _read(source: Source, rows: int | None, settings: _Settings) -> Iterator[pd.DataFrame]:
     columns = None if settings.columns is None else _texts(settings.columns)
+    missing = frozenset(text.casefold() for text in _texts(settings.missing))
     with on_disk(source) as file:
-        if file.format == "parquet":
-            yield from parquet_blocks(file, rows, columns)
-        else:
-            yield from _text_blocks(file, rows, columns, settings)
+        if file.format != "parquet":
+            yield from _text_blocks(file, rows, columns, missing, settings)
+            return
+        for option in ("decimal", "thousands", "day_first"):
+            if getattr(settings, option) is not None:
+                raise InputError(
+                    f"{option} (--{option.replace('_', '-')}) does not apply to {file.name}: a "
+                    "Parquet file's columns already have types. Convert the column in the file."
+                )
+        yield from parquet_blocks(file, rows, columns, missing)
 
 
 def _text_blocks(
-    file: File, rows: int | None, columns: Sequence[str] | None, settings: _Settings
+    file: File,
+    rows: int | None,
+    columns: Sequence[str] | None,
+    missing: frozenset[str],
+    settings: _Settings,
 ) -> Iterator[pd.DataFrame]:
     given, line = settings.conventions(), settings.header_line
     if file.format == "workbook":
@@ -156,7 +167,6 @@ def _text_blocks(
     require_columns(columns or (), header.names, f"wanted from {file.name}")
     wanted = {n: at for at, n in enumerate(header.names) if columns is None or n in columns}
     unnamed = [name for name, at in wanted.items() if not header.cells[at].strip()]
-    missing = frozenset(text.casefold() for text in _texts(settings.missing))
     converter = Converter(file.name, records.delimiter, given, set(_texts(settings.text_columns)))
 
     def blocks(*, quiet: bool) -> Iterator[Block]:

@@ -36,7 +36,7 @@ class Target:
 
     @classmethod
     def learn(cls, column: pd.Series, name: str, positive: Any = None) -> Self:
-        """Find a column's classes. Of two, the positive one is yes, true or 1, else the last."""
+        """Find a column's classes. Of two, the positive one is yes or true, else the last."""
         labels = _labels(column.rename(name))
         if len(labels) < 2:
             found = f"only one class, {labels[0]!r}" if labels else "no labels"
@@ -174,11 +174,17 @@ def _check_discrete(column: pd.Series, cells: values.Distinct) -> None:
 
 
 def split_target(
-    table: Any, target: str, *, positive: Any = None, ignore: Iterable[str] = ()
+    table: Any,
+    target: str,
+    *,
+    positive: Any = None,
+    ignore: Iterable[str] = (),
+    text_columns: Iterable[str] = (),
 ) -> tuple[pd.DataFrame, Target, NDArray[np.int16]]:
     """Return the predictors, the target and the class codes of the rows that have a label."""
-    frame, name = as_frame(table), text_of(target)
     ignored = [text_of(column) for column in ([ignore] if isinstance(ignore, str) else ignore)]
+    # Left as text, a column that is ignored cannot stop the reading.
+    frame, name = as_frame(table, text_columns=[*text_columns, *ignored]), text_of(target)
     require_columns([name], list(frame.columns), "the target")
     require_columns(ignored, list(frame.columns), "to be ignored")
     if not len(frame):

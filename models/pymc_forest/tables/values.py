@@ -177,7 +177,7 @@ def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None
     exact = {level: position for position, level in enumerate(levels)}
     if all(text in exact for text in texts):
         return [exact[text] for text in texts]
-    truths = spellings.are_truths(levels)
+    truths = spellings.are_truths(x for x in levels if x.casefold() not in PLACEHOLDERS)
     loose = defaultdict(list)
     for position, level in enumerate(levels):
         loose[_loose(level, truths)].append(position)
@@ -185,13 +185,13 @@ def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None
     return [positions[0] if len(positions) == 1 else None for positions in found]
 
 
-def as_positions(column: pd.Series, levels: Sequence[str]) -> Floats:
+def as_positions(column: pd.Series, levels: Sequence[str], blanks: frozenset[str]) -> Floats:
     """Read a column as positions among the levels: -1 for any other level, NaN if missing."""
     cells = distinct(column)
     found = match_levels(cells.texts, levels)
     return cells.spread(
         [
-            (np.nan if text.casefold() in PLACEHOLDERS else -1) if at is None else at
+            (np.nan if text.casefold() in blanks else -1) if at is None else at
             for text, at in zip(cells.texts, found, strict=True)
         ]
     )
