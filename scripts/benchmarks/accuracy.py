@@ -2,12 +2,14 @@
 
     python scripts/benchmarks/accuracy.py [--tables email my.csv ...] [--models Tree ...]
 
-Needs the ``bench`` extra. Every encoding is learned on the training fold alone.
+Needs the ``bench`` extra. Every encoding is learned on the training fold alone. Each fit runs on
+one core, and the fits are shared among the cores.
 """
 
 import argparse
 import sys
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -40,8 +42,8 @@ REFERENCE = "ProductForest"
 
 
 def ours(model: Any, train: Task, test: pd.DataFrame, **settings: int) -> np.ndarray:
-    fit = pmf.fit(train.table, "target", model, random_seed=0, progressbar=False, **settings)
-    return fit.predict_proba(test).to_numpy()
+    settings |= {"cores": 1, "random_seed": 0, "progressbar": False}
+    return pmf.fit(train.table, "target", model, **settings).predict_proba(test).to_numpy()
 
 
 def peer(make: Callable[[], Any], train: Task, test: pd.DataFrame) -> np.ndarray:
@@ -96,12 +98,23 @@ def applies(model: str, table: str, task: Task) -> bool:
     return model != "stochtree" or task.labels.max() == 1
 
 
-def cross_validate(model: str, task: Task) -> tuple[np.ndarray, float]:
-    """Return every row's held-out probabilities, and the CPU seconds of one fit and prediction."""
-    held_out, began = np.empty((len(task.labels), task.labels.max() + 1)), cpu_seconds()
-    for train, test in StratifiedKFold(4, shuffle=True, random_state=0).split(*task):
-        held_out[test] = MODELS[model](task.rows(train), task.columns.iloc[test])
-    return held_out, (cpu_seconds() - began) / 4
+def folds(task: Task) -> list[tuple[np.ndarray, np.ndarray]]:
+    return list(StratifiedKFold(4, shuffle=True, random_state=0).split(*task))
+
+
+def timed(model: str, train: Task, test: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """Return held-out probabilities, and the CPU seconds of the fit and the prediction."""
+    began = cpu_seconds()
+    with quiet():
+        return MODELS[model](train, test), cpu_seconds() - began
+
+
+def warm_up() -> None:
+    """Compile and import before any clock starts."""
+    small = load("titanic")
+    for run in OURS.values():
+        with quiet():
+            run(small, small.columns, chains=1, draws=5, tune=5)
 
 
 def calibration_error(p: np.ndarray, happened: np.ndarray) -> float:
@@ -166,18 +179,25 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     options = parser.parse_args()
     start()
-    small, rows, losses = load("titanic"), {}, {}
-    for run in OURS.values():  # compile and import before any clock starts
-        run(small, small.columns, chains=1, draws=5, tune=5)
-    for table in options.tables:
-        task = task_named(table)
-        for model in (model for model in options.models if applies(model, table, task)):
-            held_out, seconds = cross_validate(model, task)
-            rows[table, model] = scores(held_out, task.labels) | {"CPU s": seconds}
-            losses[table, model] = log_losses(held_out, task.labels)
-            print(
-                table, model, f"{losses[table, model].mean():.4f} {seconds:.1f} s", file=sys.stderr
-            )
+    tasks, rows, losses = {table: task_named(table) for table in options.tables}, {}, {}
+    with ProcessPoolExecutor(initializer=warm_up) as pool:
+        jobs = {
+            (table, model): [
+                pool.submit(timed, model, task.rows(train), task.columns.iloc[test])
+                for train, test in folds(task)
+            ]
+            for table, task in tasks.items()
+            for model in options.models
+            if applies(model, table, task)
+        }
+        for key, parts in jobs.items():
+            task = tasks[key[0]]
+            predicted, seconds = zip(*(part.result() for part in parts), strict=True)
+            order = np.concatenate([test for _, test in folds(task)]).argsort()
+            held_out = np.concatenate(predicted)[order]
+            rows[key] = scores(held_out, task.labels) | {"CPU s": np.mean(seconds)}
+            losses[key] = log_losses(held_out, task.labels)
+            print(*key, f"{losses[key].mean():.4f} {np.mean(seconds):.1f} s", file=sys.stderr)
     results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "model"])
     results.to_csv(OUTPUT / "accuracy.csv")
     report(results, losses)

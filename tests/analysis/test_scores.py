@@ -52,4 +52,5 @@ def test_out_of_bag_is_refused_where_no_row_is_out_of_bag():
     with pytest.raises(pmf.InputError, match="Lower row_fraction"):
         fit.out_of_bag()
     assert "Out of bag" not in str(fit.summary())
-    assert fit.importance()["loss"].notna().all()
+    with pytest.warns(pmf.DataWarning, match="Give held-out rows"):
+        assert fit.importance()["loss"].notna().all()

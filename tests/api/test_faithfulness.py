@@ -9,7 +9,7 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.tables.frames import as_frame
-from tests.workflow import example, quick_fit
+from tests.workflow import quick_fit
 
 LOW, HIGH = pmf.Leaf(0.1), pmf.Leaf(0.9)
 
@@ -85,10 +85,3 @@ def test_checks_leave_out_a_level_that_a_reused_binarizer_never_saw():
         fit = quick_fit(table.assign(y=rng.integers(2, size=100)), "y", binarizer=binarizer)
     rows = fit.check().rates["rows"]
     assert rows.tolist() == [25, 25, 25, 20, 80]
-
-
-def test_importance_says_when_no_row_was_left_out():
-    model = pmf.BaggedForest(trees=4, max_depth=2, row_fraction=1)
-    fit = quick_fit(example("inbox"), "replied", model)
-    with pytest.warns(pmf.DataWarning, match="Give held-out rows"):
-        fit.importance()
