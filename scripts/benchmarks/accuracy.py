@@ -1,6 +1,6 @@
 """Held-out accuracy of the four models and their peers, on the same folds.
 
-    python scripts/benchmarks/accuracy.py [--tables email my.csv ...] [--models Tree ...]
+    python scripts/benchmarks/accuracy.py [--tables oj my.csv ...] [--models Tree ...] [--chains 2]
 
 Needs the ``bench`` extra. Every encoding is learned on the training fold alone. Each fit runs on
 one core, and the fits are shared among the cores.
@@ -102,11 +102,11 @@ def folds(task: Task) -> list[tuple[np.ndarray, np.ndarray]]:
     return list(StratifiedKFold(4, shuffle=True, random_state=0).split(*task))
 
 
-def timed(model: str, train: Task, test: pd.DataFrame) -> tuple[np.ndarray, float]:
+def timed(model: str, train: Task, test: pd.DataFrame, chains: int) -> tuple[np.ndarray, float]:
     """Return held-out probabilities, and the CPU seconds of the fit and the prediction."""
-    began = cpu_seconds()
+    began, settings = cpu_seconds(), {"chains": chains} if model in OURS else {}
     with quiet():
-        return MODELS[model](train, test), cpu_seconds() - began
+        return MODELS[model](train, test, **settings), cpu_seconds() - began
 
 
 def warm_up() -> None:
@@ -177,13 +177,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", default=[*SUITE, *MANY_CLASSES, NOISY])
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
+    parser.add_argument("--chains", type=int, default=4, help="for our models; 2 halves the time")
     options = parser.parse_args()
     start()
     tasks, rows, losses = {table: task_named(table) for table in options.tables}, {}, {}
     with ProcessPoolExecutor(initializer=warm_up) as pool:
         jobs = {
             (table, model): [
-                pool.submit(timed, model, task.rows(train), task.columns.iloc[test])
+                pool.submit(timed, model, task.rows(train), task.columns.iloc[test], options.chains)
                 for train, test in folds(task)
             ]
             for table, task in tasks.items()

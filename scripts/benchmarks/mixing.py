@@ -1,6 +1,6 @@
 """How well the chains mix: ours at their defaults, and each peer for the same CPU time.
 
-    python scripts/benchmarks/mixing.py [--tables email my.csv ...] [--no-peers]
+    python scripts/benchmarks/mixing.py [--tables email my.csv ...] [--models Tree ...] [--no-peers]
 
 Needs the ``bench`` extra. Four chains start apart and share nothing. R-hat is the 95th percentile,
 and ESS the median, over the predicted probabilities of 100 rows. Our time is the whole of
@@ -35,7 +35,7 @@ from suite import (
 import pymc_forest as pmf
 
 CHAINS, ROWS = 4, 100
-MODELS = (pmf.Tree(), pmf.Forest(), pmf.ProductForest())
+MODELS = {type(model).__name__: model for model in (pmf.Tree(), pmf.Forest(), pmf.ProductForest())}
 # Each peer, and the model of ours whose CPU time it is given.
 RIVALS = {"PyMC's samplers": "Tree", "pymc-bart": "ProductForest", "stochtree": "ProductForest"}
 
@@ -109,32 +109,37 @@ def measure(draws: np.ndarray, seconds: float) -> dict[str, float]:
     return {"R-hat": r_hat, "ESS": ess, "CPU s": seconds, "ESS/s": ess / seconds}
 
 
-def compare(task: Task, peers: bool) -> dict[str, dict[str, float]]:
+def compare(task: Task, models: list[str], rivals: dict[str, str]) -> dict[str, dict[str, float]]:
     rows, results, fits = np.random.default_rng(0).choice(len(task.labels), ROWS, False), {}, {}
-    for model in MODELS:
-        name, began = type(model).__name__, cpu_seconds()
-        fits[name] = pmf.fit(task.table, "target", model, random_seed=0, progressbar=False)
+    for name in models:
+        began = cpu_seconds()
+        fits[name] = pmf.fit(task.table, "target", MODELS[name], random_seed=0, progressbar=False)
         seconds = cpu_seconds() - began
         draws = fits[name].predict_draws(task.columns.iloc[rows]).to_numpy()
         results[name] = measure(draws[..., -1], seconds)
-    if peers:
-        runs = (pymc_samplers, fits["Tree"].model), (pymc_bart, task), (stochtree, task)
-        for (peer, ours), (run, subject) in zip(RIVALS.items(), runs, strict=True):
-            results[peer] = measure(*run(subject, rows, results[ours]["CPU s"]))
+    for peer, ours in rivals.items():
+        seconds = results[ours]["CPU s"]
+        if peer == "PyMC's samplers":
+            results[peer] = measure(*pymc_samplers(fits[ours].model, rows, seconds))
+        else:
+            run = pymc_bart if peer == "pymc-bart" else stochtree
+            results[peer] = measure(*run(task, rows, seconds))
     return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", default=list(SUITE))
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--peers", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     start()
-    for model in MODELS:  # compile and import before any clock starts
-        pmf.fit(load("titanic").table, "target", model, chains=1, draws=5, tune=5)
+    rivals = {p: ours for p, ours in RIVALS.items() if options.peers and ours in options.models}
+    for name in options.models:  # compile and import before any clock starts
+        pmf.fit(load("titanic").table, "target", MODELS[name], chains=1, draws=5, tune=5)
     rows = {}
     for table in options.tables:
-        for sampler, figures in compare(load(table), options.peers).items():
+        for sampler, figures in compare(load(table), options.models, rivals).items():
             rows[table, sampler] = figures
             print(table, sampler, {k: round(v, 3) for k, v in figures.items()}, file=sys.stderr)
     results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "sampler"])
@@ -145,7 +150,7 @@ def main() -> None:
         table = wide[figure][samplers]
         table.loc["median"] = table.median()
         show(figure, table.map(f"{{:{form}}}".format))
-    for peer, ours in RIVALS.items() if options.peers else ():
+    for peer, ours in rivals.items():
         ratio = (wide["ESS/s", ours] / wide["ESS/s", peer]).median()
         print(f"\n{ours} has {ratio:.0f} times the ESS/s of {peer} (median over tables).")
 

@@ -89,11 +89,13 @@ class TreeChain(Chain[Plan]):
         if self.exact:
             return sweep_separate(*shared, *own, 1, self._tries(1, 0), 0)
         if not tuning:
-            return sweep_separate(*shared, *own, self.sweeps, self._tries(6, 3, 1), 80)
+            return sweep_separate(*shared, *own, self.sweeps, self._tries(4, 2, 1), 200)
+        # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
+        edits = 60 * min(self.sweeps, 16)
         for _ in range(-(-self.sweeps // 8)):
             split = self.state.forest.split[0].copy()
             explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps - 1))
-            log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), 80)
+            log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), edits)
         return log_likelihood
 
 
