@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import fingerprint
+from pymc_forest.kernels.bitsets import copy, fingerprint
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.conjugate import Counts, weigh_splits
 from pymc_forest.kernels.data import Data
@@ -23,6 +23,7 @@ from pymc_forest.kernels.draws import log_add, normalise
 from pymc_forest.kernels.prior import Prior
 
 NONE = 0  # entries and edges are numbered from one, so that zeroed memory is an empty atlas
+_KEPT_WEIGHTS = 1_000_000  # 8 MB
 
 ENTRY = np.dtype(
     [
@@ -56,10 +57,13 @@ class Atlas(NamedTuple):
     chances: Floats  # (feature + 2,) the same as probabilities
     at: Ints  # (node,) the entries along the current walk
     guide: Ints  # (node,) while exploring, the old node that each new one imitates
+    kept: Floats  # (line, feature) the features' log-weights at some entries
+    kept_for: Ints  # (line,) those entries
 
 
 def make_atlas(entries: int, edges: int, features: int, nodes: int) -> Atlas:
     """Allocate an empty atlas. Pages that it never touches take no memory."""
+    lines = 1 + min(entries, _KEPT_WEIGHTS // features)
     return Atlas(
         slots=np.zeros(1 << (2 * entries).bit_length(), np.int32),
         entries=np.zeros(entries + 1, ENTRY),
@@ -69,6 +73,8 @@ def make_atlas(entries: int, edges: int, features: int, nodes: int) -> Atlas:
         chances=np.zeros(features + 2),
         at=np.zeros(nodes, np.int64),
         guide=np.zeros(nodes, np.int64),
+        kept=np.zeros((lines, features)),
+        kept_for=np.zeros(lines, np.int64),
     )
 
 
@@ -100,9 +106,30 @@ def look_up(
     record = atlas.entries[entry]
     record["key"], record["edge"] = key, NONE
     record["log_stop"] = weigh_splits(counts, data, prior, node, rows)
+    _keep(atlas, counts, entry)
     record["log_rest"] = normalise(counts.log_weight, counts.probability)
     record["log_z"] = log_add(record["log_stop"], record["log_rest"])
     return entry, True
+
+
+@routine
+def weigh_again(
+    atlas: Atlas, counts: Counts, data: Data, prior: Prior, node: int, rows: Bits, entry: int
+) -> None:
+    """Fill ``counts.log_weight`` for an entry met before, without counting if they are kept."""
+    line = entry % atlas.kept_for.size
+    if entry != NONE and atlas.kept_for[line] == entry:
+        copy(atlas.kept[line], counts.log_weight)
+    else:
+        weigh_splits(counts, data, prior, node, rows)
+        _keep(atlas, counts, entry)
+
+
+@inline
+def _keep(atlas: Atlas, counts: Counts, entry: int) -> None:
+    line = entry % atlas.kept_for.size
+    copy(counts.log_weight, atlas.kept[line])
+    atlas.kept_for[line] = entry
 
 
 @routine

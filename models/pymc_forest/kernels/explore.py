@@ -23,11 +23,12 @@ from pymc_forest.kernels.atlas import (
     nth_edge,
     refresh,
     to_front,
+    weigh_again,
     weigh_rest,
 )
 from pymc_forest.kernels.bitsets import count, is_empty, narrow
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.conjugate import Counts, weigh_splits
+from pymc_forest.kernels.conjugate import Counts
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import draw_index, draw_weighted, normalise
 from pymc_forest.kernels.edits import neighbour
@@ -127,7 +128,7 @@ def _pick_detour(
         position = _draw_flattened(rng, atlas.options[2:size], atlas.chances, heat)
         feature = atlas.edges[nth_edge(atlas, entry, position)]["feature"]
         return (feature, node, node) if rng.random() < 0.2 else (feature, _NO_GUIDE, _NO_GUIDE)
-    weigh_splits(counts, data, prior, node, rows)
+    weigh_again(atlas, counts, data, prior, node, rows, entry)
     if weigh_rest(atlas, counts, entry) == -np.inf:
         return STOP, _NO_GUIDE, _NO_GUIDE
     feature = _draw_flattened(rng, counts.log_weight, counts.probability, heat)
@@ -206,7 +207,7 @@ def _learn(
             yes, no = atlas.at[child(node, YES)], atlas.at[child(node, NO)]
             if add_edge(atlas, entry, feature, log_choice(prior, node, feature), yes, no):
                 # The feature's term moves from the rest to its edge, so Z stays their sum.
-                weigh_splits(counts, data, prior, node, rows)
+                weigh_again(atlas, counts, data, prior, node, rows, entry)
                 atlas.edges[atlas.used[1]]["log_weight"] = counts.log_weight[feature]
                 atlas.entries[entry]["log_rest"] = weigh_rest(atlas, counts, entry)
         upcoming = following(split, node, top)

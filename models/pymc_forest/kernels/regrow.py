@@ -18,11 +18,12 @@ from pymc_forest.kernels.atlas import (
     find_edge,
     is_last_split,
     look_up,
+    weigh_again,
     weigh_rest,
 )
 from pymc_forest.kernels.bitsets import is_empty
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.conjugate import Counts, weigh_splits
+from pymc_forest.kernels.conjugate import Counts
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_weighted
 from pymc_forest.kernels.heap import DONE, STOP, Tree, after, depth_of, following, graft, rows_at
@@ -58,7 +59,7 @@ def choose(
         return choice, log_choice(prior, node, choice) + log_z - atlas.edges[edge]["log_weight"]
     log_sum = log_rest
     if not counted:
-        weigh_splits(counts, data, prior, node, rows)
+        weigh_again(atlas, counts, data, prior, node, rows, entry)
         log_sum = weigh_rest(atlas, counts, entry)
     if choice == DRAW:
         choice = draw_weighted(rng, counts.probability, 1.0)
