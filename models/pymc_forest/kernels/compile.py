@@ -11,6 +11,8 @@ from typing import Any, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 # Without reference counting a kernel cannot allocate, and passing arrays costs nothing.
 # "contract" fuses a multiplication and an addition, and assumes nothing about infinities.
@@ -65,12 +67,23 @@ def view[F: Callable[..., Any]](function: F) -> F:
 
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
-    folder, users = cache_directory(), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(folder)  # numba reads it once, while decorating
-    try:
-        return numba.njit(function, cache=folder is not None, **OPTIONS, **options)
-    finally:
-        numba.config.CACHE_DIR = users
+    dispatcher = numba.njit(function, **OPTIONS, **options)
+    if folder := cache_directory():
+        users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher._cache = _QuickCache(function)  # it reads the setting once, here
+        finally:
+            numba.config.CACHE_DIR = users
+    return dispatcher
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without first importing the whole compiler, which takes a second."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _internal(function: Callable[..., Any], **options: Any) -> Any:
