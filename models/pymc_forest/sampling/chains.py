@@ -67,7 +67,27 @@ class Chain[P: Plan](ABC):
         return -(-self.sweeps // 3) if tuning else self.sweeps
 
 
-class TreeChain(Chain[Plan]):
+class _SeparateChain[P: Plan](Chain[P]):
+    """Trees that each have their own likelihood."""
+
+    atlas: Atlas
+
+    def __init__(self, plan: P, data: Data, slots: Ints, sweeps: int | None) -> None:
+        super().__init__(plan, data, slots, sweeps)
+        self.counts, self.rows = make_counts(data, plan.alpha), data.rows[None]
+
+    def _sweep(self, rng: Generator, sweeps: int, tries: Ints, edits: int) -> float:
+        return sweep_separate(
+            *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
+            *(self.bench, self.rows, sweeps, tries, edits),
+        )
+
+    def _draw_exactly(self, rng: Generator) -> float:
+        """With a complete atlas, one proposal at the root is a draw from the posterior."""
+        return self._sweep(rng, 1, self._tries(1, 0), 0)
+
+
+class TreeChain(_SeparateChain[Plan]):
     """One tree: exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
     full_sweeps = 16
@@ -75,7 +95,6 @@ class TreeChain(Chain[Plan]):
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
-        self.counts = make_counts(data, plan.alpha)
         cost, solution = estimate_cost(plan, data), None
         if cost.work <= self.affordable_work:
             solution = run_recursion(plan, data, self.state.priors, self.counts, cost)
@@ -84,52 +103,43 @@ class TreeChain(Chain[Plan]):
         self.atlas = solution[0] if solution else make_atlas(*room)
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        shared = (rng, self.atlas, self.counts, self.data, self.state.priors)
-        own = (self.state.forest, self.bench, self.data.rows[None])
         if self.exact:
-            return sweep_separate(*shared, *own, 1, self._tries(1, 0), 0)
+            return self._draw_exactly(rng)
         if not tuning:
-            return sweep_separate(*shared, *own, self.sweeps, self._tries(4, 2, 1), 200)
+            return self._sweep(rng, self.sweeps, self._tries(4, 2, 1), 200)
         # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
-        edits = 60 * min(self.sweeps, 16)
+        edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
         for _ in range(-(-self.sweeps // 8)):
             split = self.state.forest.split[0].copy()
-            explore_around(*shared, split, self.bench, min(16, 2 * self.sweeps - 1))
-            log_likelihood = sweep_separate(*shared, *own, 1, self._tries(1), edits)
+            problem = (self.counts, self.data, self.state.priors)
+            explore_around(rng, self.atlas, *problem, split, self.bench, rounds)
+            log_likelihood = self._sweep(rng, 1, self._tries(1), edits)
         return log_likelihood
 
 
-class ExactChain(Chain[Plan]):
+class ExactChain(_SeparateChain[Plan]):
     """Independent draws of one tree from a complete atlas."""
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, atlas: Atlas) -> None:
         super().__init__(plan, data, slots, 1)
-        self.counts, self.atlas = make_counts(data, plan.alpha), atlas
+        self.atlas = atlas
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        return sweep_separate(
-            *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
-            *(self.bench, self.data.rows[None], 1, self._tries(1, 0), 0),
-        )
+        return self._draw_exactly(rng)
 
 
-class BaggedChain(Chain[BaggedPlan]):
+class BaggedChain(_SeparateChain[BaggedPlan]):
     """Many trees, each on its own rows, with proposals that look one step ahead."""
 
     full_sweeps = 1
 
     def __init__(self, plan: BaggedPlan, data: Data, slots: Ints, sweeps: int | None) -> None:
         super().__init__(plan, data, slots, sweeps)
-        self.counts = make_counts(data, plan.alpha)
         self.atlas = make_atlas(0, 0, plan.features, plan.nodes)
         self.rows = np.stack([as_set(slots[bag], len(data.rows)) for bag in plan.bags])
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        tries = self._some_depths(rng, 0.06)
-        return sweep_separate(
-            *(rng, self.atlas, self.counts, self.data, self.state.priors, self.state.forest),
-            *(self.bench, self.rows, self.sweeps, tries, 50),
-        )
+        return self._sweep(rng, self.sweeps, self._some_depths(rng, 0.06), 50)
 
 
 class MixtureChain(Chain[MixturePlan]):
