@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import psutil
+from scipy.special import expit, rel_entr
 from suite import (
     OUTPUT,
     Task,
@@ -55,8 +56,8 @@ CASES: dict[str, list[dict[str, Any]]] = {
 }
 
 
-def simulate(table: str, rows: int, columns: int, seed: int) -> Task:
-    """Return a table whose label depends on a few columns and their interactions."""
+def simulate(table: str, rows: int, columns: int, seed: int) -> tuple[Task, np.ndarray]:
+    """Return a table whose label depends on a few interacting columns, and its true chances."""
     rng = np.random.default_rng(seed)
     if table == "binary":
         x = rng.integers(2, size=(columns, rows), dtype=np.int8)
@@ -73,7 +74,8 @@ def simulate(table: str, rows: int, columns: int, seed: int) -> Task:
         f = frame
         logit = np.sin(2 * f[0]) + np.log(f[1]) * f[2] + (f[3] == "a") + 0.5 * f[4] * (f[5] > 1) - 1
         frame[4] = frame[4].mask(rng.random(rows) < 0.05)
-    return Task(frame.add_prefix("x"), (rng.logistic(size=rows) < np.asarray(logit)).astype(int))
+    logit = np.asarray(logit, float)
+    return Task(frame.add_prefix("x"), (rng.logistic(size=rows) < logit).astype(int)), expit(logit)
 
 
 def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, Any]]:
@@ -81,7 +83,6 @@ def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, 
     if name == "stochtree":
         return stochtree_draws(X, train.labels, new, 0, num_mcmc=300).mean(axis=0), {"draws": "300"}
     import pymc as pm
-    from scipy.special import expit
 
     with bart_model(X, train.labels):
         idata = pm.sample(200, tune=200, chains=2, quiet=True, compute_convergence_checks=False)
@@ -98,7 +99,8 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
     import arviz  # noqa: F401  (imports are not part of a fit)
     import pymc  # noqa: F401
 
-    train, test = simulate(table, rows, columns, 0), simulate(table, TEST_ROWS, columns, 1)
+    train, _ = simulate(table, rows, columns, 0)
+    test, true = simulate(table, TEST_ROWS, columns, 1)
     began = time.perf_counter(), cpu_seconds()
     if model in FOUR:
         sampling = {name: options.pop(name) for name in (*SHORT, "cores") if name in options}
@@ -118,7 +120,10 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
             }
             facts |= {"R-hat": f"{r_hat:.3f}", "file MB": f"{saved.stat().st_size / 1e6:.1f}"}
     loss = log_losses(np.column_stack([1 - p, p]), test.labels).mean()
-    return {name: round(t, 1) for name, t in times.items()} | facts | {"log loss": f"{loss:.4f}"}
+    # The log loss to be expected above that of the true chances: it has none of the labels' noise.
+    excess = np.mean(rel_entr(true, p) + rel_entr(1 - true, 1 - p))
+    facts |= {"log loss": f"{loss:.4f}", "excess": f"{excess:.5f}"}
+    return {name: round(t, 1) for name, t in times.items()} | facts
 
 
 def watch(*command: object) -> tuple[str, dict[str, float]]:
@@ -144,7 +149,7 @@ def commands() -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as name:
         folder, rows = Path(name), {}
         for size in (100, 5000, 1_000_000):
-            simulate("mixed", size, 20, size).table.to_csv(folder / f"{size}.csv", index=False)
+            simulate("mixed", size, 20, size)[0].table.to_csv(folder / f"{size}.csv", index=False)
         fit, out = folder / "fit.nc", ("--out", folder / "out")
         lines = {
             "--help": ["--help"],
@@ -169,10 +174,9 @@ def main() -> None:
         print(json.dumps(run_case(**options.case)))
         return
     start()
+    small, _ = simulate("mixed", 200, 20, 0)
     for model in FOUR:  # fill the caches
-        pmf.fit(
-            simulate("mixed", 200, 20, 0).table, "target", getattr(pmf, model)(), draws=2, tune=2
-        )
+        pmf.fit(small.table, "target", getattr(pmf, model)(), draws=2, tune=2)
     for part in options.parts:
         rows = []
         for case in CASES.get(part, []):
