@@ -82,13 +82,16 @@ def _smoothed(log_p: Floats, efficiency: float) -> tuple[Floats, float]:
     return weights, float(k)
 
 
-def leave_one_out(record: Record, rows: Ints | None = None) -> Any:
-    """Return ArviZ's pointwise result for the training rows, or a quicker one for some of them."""
+def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | None = None) -> Any:
+    """Return ArviZ's pointwise result for the training rows, or for some of them.
+
+    ``efficiency`` is the ESS per draw. By default it is estimated as ArviZ does, which is slow.
+    """
     from arviz_stats.utils import ELPDDataLOO
     from scipy.special import logsumexp
 
     _require_loo(record)
-    training, efficiency = record.training, _efficiency(record) if rows is None else 1.0
+    training, efficiency = record.training, efficiency or _efficiency(record)
     rows = np.arange(len(training.labels)) if rows is None else rows
     # Rows with the same features and label have the same answer.
     keys = np.column_stack([np.packbits(training.features, axis=1), training.labels.astype("u1")])

@@ -37,5 +37,6 @@ def fit_bytes(
     draw = nodes * (8 * (classes if classes > 2 else 1) + 2) + 100
     # PyMC keeps the tuning draws, and copies the others when it stacks the chains.
     trace = draw * (tune + 2 * draws)
-    # The table and its copy in the model; each tree's likelihood of each row; the split table.
-    return trace + rows * (3.0 * features + 8 * trees + 32 * classes) + 16 * nodes * features
+    # The table and its copies; each tree's likelihood of the row; a bit in each leaf of one tree.
+    row = 3.0 * features + 8 * trees + 32 * classes + 2.0**depth / 8
+    return trace + rows * row + 16 * nodes * features  # the last is the table of splits

@@ -119,7 +119,7 @@ def _score(record: Record) -> str:
     if record.draws.count < LEAST_DRAWS:
         return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
     rows = probe_rows(record, _LOO_ROWS)
-    loo = leave_one_out(record, rows)
+    loo = leave_one_out(record, rows, efficiency=1.0)
     sample = f" on {len(rows):,} of the rows" * (len(rows) < len(labels))
     return (
         f"Leave-one-out log loss is {-loo.elpd / len(rows):.3f} ± {loo.se / len(rows):.3f}{sample}."
