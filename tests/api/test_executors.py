@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import pymc_forest as pmf
 from pymc_forest.cli import main
+from pymc_forest.posterior import chains
 from tests.workflow import QUICK, SPECS, assert_same_draws, example, fitted, quick_fit
 
 
@@ -21,6 +22,20 @@ def fit_on(executor, model):
 @pytest.mark.parametrize("model", SPECS)
 def test_two_cores(model):
     assert_same_draws(quick_fit(example("inbox"), "replied", SPECS[model], cores=2), fitted(model))
+
+
+@pytest.mark.parametrize("forks", [True, False], ids=["our processes", "PyMC's"])
+def test_chains_that_do_not_divide_among_the_cores(forks, monkeypatch):
+    monkeypatch.setattr(chains, "forks_by_default", lambda: forks)
+    one, two = (quick_fit(example("inbox"), "replied", chains=3, cores=n) for n in (1, 2))
+    assert_same_draws(one, two)
+
+
+def test_a_fit_in_a_pools_worker_which_may_start_no_processes():
+    expected = fitted("tree")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        fit = pool.apply(quick_fit, (example("inbox"), "replied"), {"cores": None})
+    assert_same_draws(fit, expected)
 
 
 @pytest.mark.parametrize("model", SPECS)
