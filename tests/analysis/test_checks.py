@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -82,3 +83,11 @@ def test_every_class_is_checked_in_every_model(model):
         rates = fitted(model, "penguins").check(prior=prior).rates.xs("island")
         np.testing.assert_allclose(rates.loc[expected.index, "observed"], expected)
         np.testing.assert_allclose(rates["expected"].groupby("level").sum(), 1)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+def test_the_overall_rate_counts_rows_whose_level_the_binarizer_never_saw():
+    table = pd.DataFrame({"kind": list("abcd") * 25, "y": [0, 0, 1, 1] * 25})
+    binarizer = pmf.Binarizer().fit(table.loc[table["kind"] != "d", ["kind"]])
+    fit = pmf.exact(table, "y", STUMP, binarizer=binarizer).sample(50, random_seed=0)
+    assert fit.check().overall["observed"].tolist() == [0.5]

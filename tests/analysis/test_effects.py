@@ -102,3 +102,9 @@ def test_every_model_ranks_a_true_cause_above_noise(model):
 def test_bad_requests_say_what_is_wrong(ask, message):
     with pytest.raises(pmf.InputError, match=message):
         ask(given_fit())
+
+
+def test_importance_reads_only_the_columns_that_it_needs(tmp_path):
+    fit, table = fitted("tree"), example("inbox")
+    table.assign(unused="01/02/2024").to_csv(path := tmp_path / "new.csv", index=False)
+    pd.testing.assert_frame_equal(fit.importance(path), fit.importance(table))

@@ -2,12 +2,12 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 
 import pymc_forest as pmf
-from pymc_forest.analysis import loo
 from pymc_forest.posterior import predict
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
-from tests.workflow import JOINT, fitted
+from tests.workflow import JOINT, example, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
 STUMP = pmf.Tree(max_depth=1)
@@ -29,17 +29,15 @@ def test_loo_equals_arviz_on_the_graphs_own_log_likelihood(model, table):
     assert_same(fitted(model, table).loo(), az.loo(fit.idata, pointwise=True))
 
 
-def test_arviz_repeats_loo_from_the_group_that_it_adds_whatever_the_blocks(monkeypatch):
+def test_loo_is_arvizs_whatever_the_blocks_and_keeps_no_draws_by_rows(monkeypatch):
     monkeypatch.setattr(predict, "_BLOCK_ROWS", 64)
-    fit = fitted("tree")
-    assert_same(fit.loo(), az.loo(fit.idata, pointwise=True))
-
-
-def test_a_large_log_likelihood_is_not_kept(monkeypatch):
-    monkeypatch.setattr(loo, "_MOST_BYTES", 1000)
-    fit = fitted("tree")
-    assert np.isfinite(fit.loo().elpd)
+    fit, table = fitted("tree"), example("inbox")
+    ours = fit.loo()
     assert "log_likelihood" not in fit.idata.children
+    labels = xr.DataArray(table["replied"].to_numpy(), dims="row")
+    own = fit.predict_draws(table).sel(label=labels, drop=True)
+    fit.idata["log_likelihood"] = np.log(own).to_dataset(name="y")
+    assert_same(ours, az.loo(fit.idata, pointwise=True))
 
 
 def test_loo_of_a_known_shape_is_the_beta_posterior_without_that_row():

@@ -56,3 +56,8 @@ def test_compare_refuses_fits_of_different_data(refused):
 )
 def test_bad_input_is_refused(refused, line, cause):
     assert cause in refused(line)
+
+
+def test_a_path_that_looks_like_an_argument_is_shown_as_it_is(run):
+    Path("tree.nc").rename("sweeps=8.nc")
+    assert "sweeps=8.nc" in run("compare sweeps=8.nc forest.nc").out

@@ -12,6 +12,8 @@ import pytest
 import pymc_forest as pmf
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
+from pymc_forest.specs.problem import Problem
+from pymc_forest.tables.conditions import Features
 from tests.problems import plan_of
 
 EVERY_QUESTION = Split(
@@ -157,3 +159,15 @@ def test_a_structure_that_names_an_unknown_column_is_refused_everywhere():
             use(table, "y", UNKNOWN)
     with pytest.raises(pmf.InputError, match="'colour'"):
         Tree(structure=Split("colour", Leaf(0.1), Leaf(0.2))).predict_proba(table)
+
+
+def test_a_series_counts_by_its_labels_and_not_by_its_order():
+    weights = pd.Series({"b": 5, "a": 0})
+    assert plan_of(Tree(feature_prior=weights), "ab").feature.tolist() == [[0, 1]]
+    assert Tree(leaf_prior=pd.Series({1: 3, 0: 2})) == Tree(leaf_prior={0: 2, 1: 3})
+    rates = pd.Series([1, 1, 1, 0]).value_counts(normalize=True)
+    assert Problem.described(Features(("a",), ("a",)), 2, rates).base_rate.tolist() == [0.25, 0.75]
+    with pm.Model(), pytest.raises(pmf.InputError, match="labelled 'yes', 'no'"):
+        Tree().prior("t", np.eye(2), base_rate=rates.set_axis(["yes", "no"]))
+    with pytest.raises(pmf.InputError, match="'a' twice"):
+        Tree(feature_prior=weights.set_axis(["a", "a"]))

@@ -57,3 +57,20 @@ def test_the_graph_of_a_given_forest_gives_the_same_probabilities():
     with pm.Model():
         p = pm.draw(spec.prior("f", X), random_seed=0, mode="FAST_COMPILE")
     np.testing.assert_allclose([p, spec.predict_proba(X)[1]], [[0.5, 0.35, 0.25]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("equals", "cells"),
+    [(1.5, ("1,5", "2,5")), ("2024-01-31", ("31.01.2024", "01.02.2024")), ("007", ("007", "008"))],
+)
+def test_a_given_value_is_found_however_a_file_spells_it(equals, cells, tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("x;unused\n{};01/02/2024\n{};01/02/2024\n".format(*cells))
+    tree = Tree(structure=Split("x", Leaf(0.9), Leaf(0.1), equals=equals))
+    assert tree.predict_proba(path)[1].tolist() == [0.9, 0.1]
+
+
+def test_a_structures_path_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "tree.json").write_text('{"leaf": 0.25}')
+    assert Tree(structure="~/tree.json").structure == Leaf(0.25)

@@ -286,3 +286,15 @@ def test_a_condition_that_does_not_suit_its_column_is_refused(condition, message
 def test_bad_input_is_refused_with_its_cause(table, options, message):
     with pytest.raises(InputError, match=message):
         Binarizer(**options).fit(table)
+
+
+def test_among_words_an_unseen_none_is_a_level_and_not_a_missing_value():
+    binarizer = Binarizer().fit({"job": ["nurse", "clerk", None] * 5})
+    assert binarizer.features.names == ("job = clerk", "job = nurse", "job is missing")
+    with pytest.warns(DataWarning, match="not seen in training.*'none'"):
+        assert rows(binarizer, job=["none", "N/A"]) == [[0, 0, 0], [0, 0, 1]]
+
+
+def test_a_declared_category_in_a_file_has_its_missing_values(tmp_path):
+    (path := tmp_path / "t.csv").write_text("zip\n" + "10\n20\nNA\n?\n" * 5)
+    assert names(path, types={"zip": "category"}) == ("zip = 10", "zip = 20", "zip is missing")

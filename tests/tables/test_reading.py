@@ -57,7 +57,7 @@ TWINS = {
     "zip": zipped(CLEAN),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " , ").replace("Bern", '"Bern"'),
-    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n") + ",,,\n",
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "trailing delimiter": CLEAN.replace("e\n", "e,\n"),
 }
@@ -73,6 +73,7 @@ def test_an_ordinary_file_reads_as_its_clean_twin(twin):
     [
         (CLEAN.encode("cp1252"), "Windows-1252"),
         (CLEAN.replace("ok\n", "ok\n,(CHF),,\n"), "units"),
+        ("\n" + CLEAN.replace("\n", "\n\n,,,\n"), "every cell empty"),
         ("Pay report\n" + CLEAN, "line 2"),
         ("Pay report,,,\nExported:,2024-05-01,,\n,,,\n" + CLEAN, "line 4"),
         (CLEAN + "Total,1234.5,,\n\nSource: payroll\n", "Skipped 2 lines"),
@@ -216,3 +217,34 @@ def test_each_row_alone_gives_the_features_that_it_has_in_the_file():
     for line, expected in zip(lines, binarizer.transform(whole), strict=True):
         alone = read(f"{header}\n{line}", text_columns=binarizer.text_columns)
         assert binarizer.transform(alone).tolist() == [expected.tolist()]
+
+
+@pytest.mark.parametrize("aside", [{"columns": ["x"]}, {"text_columns": ["other"]}])
+@pytest.mark.parametrize(
+    ("cell", "against", "agreeing", "usual"),
+    [
+        ("1.234", "0,19", "0.19", 1.234),
+        ("01.02.2024", "12/31/2024", "31/12/2024", pd.Timestamp("2024-02-01")),
+    ],
+)
+def test_a_value_never_depends_on_which_other_columns_are_read(
+    aside, cell, against, agreeing, usual
+):
+    assert read(f"x\tother\n{cell}\t{against}\n")["x"][0] != usual
+    with pytest.raises(InputError, match="which could be"):
+        read(f"x\tother\n{cell}\t{against}\n", **aside)
+    assert read(f"x\tother\n{cell}\t{agreeing}\n", **aside)["x"][0] == usual
+
+
+@pytest.mark.parametrize("rows", [1, 2, 9])
+def test_a_padded_number_leaves_the_others_their_decimal_mark(rows):
+    binarizer = Binarizer(cuts={"x": [10, 1000]}).fit({"x": [1, 50, 2000]})
+    blocks = read_blocks(stream("x;y\n050;a\n1.234;a\n2.500;a\n"), rows=rows, thousands=".")
+    features = np.vstack([binarizer.transform(block) for block in blocks])
+    assert features.tolist() == [[True, False], [True, True], [True, True]]
+
+
+def test_a_row_of_empty_cells_is_not_skipped_in_silence_unless_it_is_last():
+    with pytest.warns(DataWarning, match=r"1 row of .* every cell empty.* Lines: 3\.$"):
+        assert read("a,b\n1,2\n,\n3,4\n,\n")["a"].tolist() == [1, 3]
+    assert len(read("a,b\n1,2\n\n3,4\n,\n")) == 2

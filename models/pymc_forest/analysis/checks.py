@@ -74,7 +74,7 @@ def check(record: Record, prior: bool = False) -> Checks:
     labels = list(training.target.classes[int(record.plan.classes == 2) :])
     ends = np.cumsum([len(column.levels) for column in columns])
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]
-    whole = Sums(*(v.sum(axis=0, keepdims=True) for v in vars(sums.levels[spans[0]]).values()))
+    whole = Sums(*(v.sum(axis=0, keepdims=True) for v in vars(sums.bins).values()))
 
     found: list[_Statistic] = [
         ("rate", str(label), real / len(rows), drawn / len(rows))

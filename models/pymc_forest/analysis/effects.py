@@ -21,15 +21,15 @@ def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr
     prob = number("prob", prob, 0, 1, ends=False)
     column = Column.of(record.training.binarizer, name)
     index, features = rows_to_use(record, table, _ROWS)
+    whole = None if record.plan.is_joint else Predictor.of(record, enough_draws(record))
     # Bagged draws take the trees in turn, so each must get the same number of turns.
-    whole = Predictor.of(record, enough_draws(record))
     spread = Predictor.for_spread(record, record.plan.trees * max(1, 1000 // record.plan.trees))
     shape = len(column.levels), record.plan.classes
     average, ice = np.empty((3, *shape)), np.empty((3, len(index), *shape))
     for level in range(len(column.levels)):
         changed = column.set_to(features, level)
         ice[:, :, level] = spread.interval(changed, prob)
-        if not record.plan.is_joint:
+        if whole is not None:
             ice[0, :, level] = whole.mean(changed)
         by_draw = np.sum([block.sum(axis=1) for _, block in spread.blocks(changed)], axis=0)
         average[0, level] = ice[0, :, level].mean(axis=0)

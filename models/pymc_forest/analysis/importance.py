@@ -52,7 +52,8 @@ def _by_mean(predictor: Predictor, labels: Ints, seen: Bools | None = None) -> _
 
 def _held_out(record: Record, predictor: Predictor, table: Any) -> tuple[Bools, _Chance]:
     binarizer, target = record.training.binarizer, record.training.target
-    frame = as_frame(table, text_columns=(*binarizer.text_columns, target.name))
+    columns = (*binarizer.columns, target.name)
+    frame = as_frame(table, columns=columns, text_columns=(*binarizer.text_columns, target.name))
     require_columns([target.name], list(frame.columns), "the target, which a loss needs")
     labels = target.encode(frame[target.name]).astype(np.int64)
     if (labelled := labels >= 0).sum() < 2:
@@ -77,8 +78,7 @@ def _left_out(record: Record, predictor: Predictor) -> tuple[Bools, _Chance]:
         return features, _by_mean(predictor, labels)
 
     def by_draw(changed: Bools) -> Floats:
-        blocks = predictor.blocks(changed)
-        return np.hstack([p[:, np.arange(p.shape[1]), labels[part]] for part, p in blocks])
+        return np.hstack([block for _, block in predictor.likelihoods(changed, labels)])
 
     # Dividing by a row's likelihood takes it out of the posterior. The cap bounds the variance.
     weight = 1 / by_draw(features)

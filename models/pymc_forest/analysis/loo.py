@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from pymc_forest.tables.messages import quote
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000
-_MOST_BYTES = 200e6
 
 
 def _require_loo(record: Record, name: str = "This fit") -> None:
@@ -33,25 +32,6 @@ def _require_loo(record: Record, name: str = "This fit") -> None:
             f"{name} has {record.draws.count} draws, but LOO needs at least {LEAST_DRAWS}. "
             "Fit again with more."
         )
-
-
-def _log_likelihoods(record: Record, rows: Ints) -> Iterator[tuple[slice, Floats]]:
-    """Yield a slice of ``rows`` with its labels' log-probabilities (draw, row)."""
-    labels = record.training.labels[rows]
-    for part, block in Predictor.of(record).blocks(record.training.features[rows]):
-        yield part, np.log(block[:, np.arange(block.shape[1]), labels[part]])
-
-
-def log_likelihood_group(record: Record) -> xr.Dataset | None:
-    """Return what ``pm.compute_log_likelihood`` would, or None if that is too large to keep."""
-    rows, (chains, draws) = np.arange(len(record.training.labels)), record.draws.shape
-    if 8 * chains * draws * len(rows) > _MOST_BYTES:
-        return None
-    values = np.empty((chains * draws, len(rows)))
-    for part, block in _log_likelihoods(record, rows):
-        values[:, part] = block
-    coords = {"chain": np.arange(chains), "draw": np.arange(draws), "row": rows}
-    return xr.Dataset({"y": (tuple(coords), values.reshape(chains, draws, -1))}, coords)
 
 
 def _efficiency(record: Record) -> float:
@@ -97,8 +77,9 @@ def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | 
     keys = np.column_stack([np.packbits(training.features, axis=1), training.labels.astype("u1")])
     _, first, inverse = np.unique(keys[rows], axis=0, return_index=True, return_inverse=True)
     found = np.empty((3, len(first)))
-    for part, block in _log_likelihoods(record, rows[first]):
-        log_p = np.ascontiguousarray(block.T)
+    distinct = training.features[rows[first]], training.labels[rows[first]]
+    for part, block in Predictor.of(record).likelihoods(*distinct):
+        log_p = np.log(block.T, order="C")
         weights, k = zip(*(_smoothed(row, efficiency) for row in log_p), strict=True)
         within = logsumexp(log_p, axis=1) - np.log(record.draws.count)
         found[:, part] = logsumexp(log_p + np.array(weights), axis=1), within, k

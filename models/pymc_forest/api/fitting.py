@@ -59,7 +59,8 @@ def fit(
     progressbar : bool, optional
         By default it is shown on a terminal and in a notebook.
     positive : label, optional
-        The positive class. By default yes or true, else the last in sorted order: 1 after 0.
+        The positive class. By default yes or true, or "fraud" against "not fraud", else the last
+        in sorted order: 1 after 0.
     ignore : list of str
         Columns to leave out.
     binarizer : Binarizer, optional

@@ -106,7 +106,7 @@ class Fit:
         Those bound that probability's central credible interval, of mass ``prob``. For a
         `BaggedForest` they are the spread of its single trees.
         """
-        return frames.predict_table(self._record, table, prob, draws)[1]
+        return frames.table_predictor(self._record, prob, draws)(table)[1]
 
     def predict_draws(self, table: Any) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
@@ -152,14 +152,12 @@ class Fit:
     def loo(self) -> Any:
         """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.
 
-        It also adds the ``log_likelihood`` group to `idata`, if that takes under 200 MB.
-        Otherwise use ``pm.compute_log_likelihood(fit.idata, model=fit.model)``.
+        It works in blocks of rows. To hold every draw's log-likelihood of every row in `idata`,
+        use ``pm.compute_log_likelihood(fit.idata, model=fit.model)``.
         """
-        from pymc_forest.analysis.loo import leave_one_out, log_likelihood_group, pareto_notice
+        from pymc_forest.analysis.loo import leave_one_out, pareto_notice
 
         result = leave_one_out(self._record)
-        if (group := log_likelihood_group(self._record)) is not None:
-            self.idata["log_likelihood"] = group
         if result.warning:
             warnings.warn(pareto_notice(result), stacklevel=2)
         return result

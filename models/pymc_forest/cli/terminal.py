@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pymc_forest.errors import ConvergenceWarning, DataWarning, SamplerWarning
+from pymc_forest.tables.messages import plain
 
 _MOST_ALIKE = 5
 # Messages give their remedies in Python.
@@ -20,7 +21,7 @@ _FLAGS = {
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
-    r"\b(sweeps|draws|tune|chains)=(\d+)": r"--\1 \2",
+    r"\bTry sweeps=(\d+)": r"Try --sweeps \1",
 }
 
 
@@ -37,8 +38,6 @@ def tell(message: object) -> None:
 
 
 def _worded(text: str) -> str:
-    from pymc_forest.report.text import plain
-
     for python, flag in _FLAGS.items():
         text = re.sub(python, flag, text)
     return "\n".join(map(plain, text.split("\n")))

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.files import check_writable, replacing
-from pymc_forest.report.text import plain
+from pymc_forest.tables.messages import plain
 from pymc_forest.tables.spellings import text_of
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")

@@ -121,9 +121,8 @@ class BaggedPlan(Plan):
 class OpenColumns(NamedTuple):
     """The columns that a product forest may split on."""
 
-    number: Ints  # (column,) among all columns
     alpha: Floats  # (column,) Dirichlet pseudo-counts
-    place: Ints  # (feature,) its column's place in those two
+    place: Ints  # (feature,) its column's place in ``alpha``
     share: Floats  # (feature,) its probability within its column; 0 if that is not open
 
 
@@ -140,17 +139,15 @@ class ProductPlan(Plan):
     def open_columns(self) -> OpenColumns:
         """Describe the columns whose prior weight is not zero."""
         mass = np.bincount(self.column, self.feature[0])
-        number = np.flatnonzero(mass)
         return OpenColumns(
-            number=number,
-            alpha=self.column_concentration * len(number) * mass[number],
+            alpha=self.column_concentration * np.count_nonzero(mass) * mass[mass > 0],
             place=np.maximum(np.cumsum(mass > 0) - 1, 0)[self.column],
             share=self.feature[0] / np.where(mass > 0, mass, 1)[self.column],
         )
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Add c, and the columns' probabilities if there is a choice of column."""
-        columns = len(self.open_columns().number)
+        columns = len(self.open_columns().alpha)
         shapes = super().shapes() | {"concentration": ()}
         return shapes | ({"column_prob": (columns,)} if columns > 1 else {})
 

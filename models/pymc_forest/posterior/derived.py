@@ -11,6 +11,7 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.trees import reached
+from pymc_forest.tables.messages import all_of
 
 _SHOWN_ROWS = 5
 SAMPLE = ("chain", "draw")
@@ -93,6 +94,6 @@ def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Fl
             wording = binarizer.features.names if node % 2 else binarizer.negations
             node = (node - 1) // 2
             answers.append(wording[plan.given[tree, node]])
-        rule = " and ".join(reversed(answers)) or "all rows"
+        rule = all_of(answers[::-1])
         name = f"tree {tree}: {rule}" if plan.is_forest else rule
         yield name, trees.leaf[(owner == tree) & (place == leaf)]

@@ -1,5 +1,6 @@
 """Make the record of a fit, here or on an executor's workers."""
 
+import multiprocessing
 import secrets
 from collections.abc import Callable
 from concurrent.futures import Executor, as_completed
@@ -87,6 +88,8 @@ def make_record(spec: Spec, training: Training, settings: Settings) -> Record:
 
 
 def _cores() -> int:
+    if multiprocessing.current_process().daemon:  # as in a Pool, which may start no processes
+        return 1
     process = psutil.Process()
     return (
         len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
@@ -112,13 +115,12 @@ def checked(record: Record) -> Record:
     training = record.training
     if not (record.plan.fixed == 0).any():
         return record
-    for rows, block in Predictor.of(record, 1).blocks(training.features):
-        labels = training.labels[rows]
-        chance = block[0, np.arange(len(labels)), labels]
-        for row in np.flatnonzero(chance <= 2.0**-52)[:1]:
+    for rows, chance in Predictor.of(record, 1).likelihoods(training.features, training.labels):
+        for row in rows.start + np.flatnonzero(chance <= 2.0**-52)[:1]:
+            label = training.target.classes[training.labels[row]]
             raise InputError(
-                f"The given leaves make {training.target.classes[labels[row]]!r} impossible for "
-                f"training row {rows.start + row}, which has that label. Move the leaf's "
-                "probability away from 0 and 1, or learn it with Leaf()."
+                f"The given leaves make {label!r} impossible for training row {row}, which has "
+                "that label. Move the leaf's probability away from 0 and 1, or learn it with "
+                "Leaf()."
             )
     return record

@@ -29,7 +29,10 @@ def by_class(training: Training, index: pd.Index, probabilities: Floats) -> pd.D
 def table_predictor(
     record: Record, prob: float, draws: int | None
 ) -> Callable[[Any], tuple[pd.DataFrame, pd.DataFrame]]:
-    """Return `predict_table` as a function of the table alone, with the draws prepared once."""
+    """Prepare the draws once, and return a function of a table.
+
+    It gives every class's probability; and the likeliest class, its probability and interval.
+    """
     prob = number("prob", prob, 0, 1, ends=False)
     spread = Predictor.for_spread(record, draws)
     whole = None if record.plan.is_joint else Predictor.of(record, draws)
@@ -43,17 +46,9 @@ def table_predictor(
         best = np.arange(len(mean)), mean.argmax(axis=1)
         columns = {"probability": mean[best], "lower": low[best], "upper": high[best]}
         likeliest = pd.DataFrame({"class": probabilities.columns[best[1]]} | columns, index=index)
-        likeliest.attrs = {"interval": interval_name(record), "prob": prob}
         return probabilities, likeliest
 
     return predict
-
-
-def predict_table(
-    record: Record, table: Any, prob: float, draws: int | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return every class's probability; and the likeliest class, its probability and interval."""
-    return table_predictor(record, prob, draws)(table)
 
 
 def interval_name(record: Record) -> str:

@@ -84,6 +84,11 @@ class Predictor:
         for rows, block in self._blocks(features):
             yield rows, _all_classes(block[:, : rows.stop - rows.start])
 
+    def likelihoods(self, features: Bools, labels: Ints) -> Iterator[tuple[slice, Floats]]:
+        """Yield a slice of rows with the probabilities of their own labels (draw, row)."""
+        for rows, block in self.blocks(features):
+            yield rows, block[:, np.arange(block.shape[1]), labels[rows]]
+
     def draws(self, features: Bools) -> Floats:
         """Return all probabilities (draw, row, class) at once."""
         out = np.empty((len(self.picks), len(features), self.plan.classes))

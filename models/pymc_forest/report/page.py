@@ -21,6 +21,7 @@ from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.summary import describe_bags, describe_classes, describe_forest
 from pymc_forest.report.trees import TopTrees
+from pymc_forest.tables.messages import plain
 
 _LOO_ROWS = 2000
 _CHECKED_COLUMNS, _PRIOR_COLUMNS, _CURVES = 9, 3, 6
@@ -54,7 +55,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(plain=text.plain, percent=text.percent, fixed=_fixed)
+    environment.filters.update(plain=plain, percent=text.percent, fixed=_fixed)
     with replacing(path) as draft:
         page = environment.get_template("report.html").render(_content(record, diagnostics))
         draft.write_text(page, encoding="utf-8")

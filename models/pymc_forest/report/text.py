@@ -1,26 +1,11 @@
-"""Users' text made harmless, and small pieces of wording."""
+"""Small pieces of wording and layout."""
 
 import textwrap
 import unicodedata
 from collections.abc import Sequence
 
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.messages import count
-
-# Controls, surrogates, line and paragraph separators; then direction overrides and what XML bars.
-_UNSAFE_KINDS = {"Cc", "Cs", "Zl", "Zp"}
-_UNSAFE = {*map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0xFFFE, 0xFFFF])}
-
-
-def plain(text: object) -> str:
-    r"""Return text on one line, with control characters spelled out, as in ``\x1b``.
-
-    Brackets are left alone: print the result as it is, or with Rich's markup turned off.
-    """
-    return "".join(
-        ascii(c)[1:-1] if c in _UNSAFE or unicodedata.category(c) in _UNSAFE_KINDS else c
-        for c in str(text)
-    )
+from pymc_forest.tables.messages import count, plain
 
 
 def shortened(text: object, most: int) -> str:

@@ -19,10 +19,10 @@ from pymc_forest.analysis.partitions import (
 )
 from pymc_forest.arguments import number, whole_number
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, event, percent, plain
+from pymc_forest.report.text import aligned, event, percent
 from pymc_forest.specs.structure import Node, structure_to_dict
 from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.messages import count
+from pymc_forest.tables.messages import all_of, count, plain
 
 if TYPE_CHECKING:
     from pymc_forest.report.canvas import Picture
@@ -136,9 +136,7 @@ def _rule(binarizer: Binarizer, path: Path) -> str:
                 states = states[states[:, other - start] == reply]
         if (states[:, feature - start] == answer).all():
             kept.remove((feature, answer))
-    said = [wordings[answer][feature] for feature, answer in kept]
-    bracketed = (f"({words})" if " or " in words and len(said) > 1 else words for words in said)
-    return " and ".join(bracketed) or "all rows"
+    return all_of([wordings[answer][feature] for feature, answer in kept])
 
 
 class TopTrees(list[TopTree]):

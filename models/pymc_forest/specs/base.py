@@ -13,7 +13,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Leaf, Learn, Node, Split, condition_of, depth_of, walk
-from pymc_forest.specs.values import FrozenMap
+from pymc_forest.specs.values import FrozenMap, by_label
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -39,7 +39,7 @@ class Spec(ABC):
         self._set("max_depth", whole_number("max_depth", self.max_depth, 0, MAX_DEPTH))
         self._set("split_prob", number("split_prob", self.split_prob, 0, 1))
         self._set("split_decay", number("split_decay", self.split_decay, 0))
-        if isinstance(weights := self.feature_prior, Mapping):
+        if isinstance(weights := by_label(self.feature_prior), Mapping):
             checked = {k: number(f"feature_prior[{k!r}]", w, 0) for k, w in weights.items()}
             self._set("feature_prior", FrozenMap(checked))
         elif weights is not None:
@@ -142,7 +142,7 @@ class FixedLeafPrior(Spec):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(counts := self.leaf_prior, Mapping):
+        if isinstance(counts := by_label(self.leaf_prior), Mapping):
             checked = {k: number(f"leaf_prior[{k!r}]", n, 0, ends=False) for k, n in counts.items()}
             self._set("leaf_prior", FrozenMap(checked))
         elif counts is not None:

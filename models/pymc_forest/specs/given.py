@@ -13,6 +13,7 @@ from pymc_forest.specs.structure import Leaf, Node, Split, condition_of, conditi
 from pymc_forest.tables.binarizer import Binarizer
 from pymc_forest.tables.conditions import Features
 from pymc_forest.tables.frames import as_frame
+from pymc_forest.tables.spellings import is_value, text_of
 from pymc_forest.tables.target import Target
 
 
@@ -21,7 +22,10 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     target = _target(structures)
     conditions = [condition for tree in structures for condition in conditions_of(tree)]
     binarizer = Binarizer.for_conditions(conditions)
-    frame = as_frame(table, text_columns=binarizer.text_columns)
+    # A file may spell a number or a date in its own way, so only words are matched as text.
+    words = {c.column for c in conditions if not all(map(is_value, map(text_of, c.values)))}
+    text_columns = words.intersection(binarizer.text_columns)
+    frame = as_frame(table, columns=binarizer.columns or None, text_columns=text_columns)
     features, classes = binarizer.transform(frame), len(target.classes)
     labelled = Problem(Features(("",), ("",)), target, np.full(classes, 1 / classes))
     total = np.zeros((len(frame), classes))

@@ -9,6 +9,7 @@ import numpy as np
 from pymc_forest.arguments import MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.specs.values import by_label
 from pymc_forest.tables.binarizer import Binarizer
 from pymc_forest.tables.conditions import Condition, Features
 from pymc_forest.tables.messages import quote, require_columns
@@ -36,6 +37,14 @@ class Problem:
     def described(cls, encoding: Binarizer | Features, classes: Any, base_rate: Any) -> Self:
         """Check the arguments of ``prior``."""
         classes = whole_number("classes", classes, 2, MAX_CLASSES)
+        target = Target("label", tuple(range(classes)))
+        if isinstance(labelled := by_label(base_rate), Mapping):
+            if labelled.keys() != set(target.classes):
+                raise InputError(
+                    f"base_rate is labelled {quote(labelled)}, but the classes are numbered from "
+                    f"0 to {classes - 1}. Use those labels, or give a list."
+                )
+            base_rate = [labelled[label] for label in target.classes]
         if base_rate is None:
             rates = [1 / classes] * classes
         elif np.ndim(base_rate) == 0 and classes == 2:
@@ -44,7 +53,7 @@ class Problem:
             rates = [number("base_rate", rate, 0, 1, ends=False) for rate in np.ravel(base_rate)]
         if len(rates) != classes or not np.isclose(sum(rates), 1):
             raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
-        return cls(encoding, Target("label", tuple(range(classes))), np.array(rates, float))
+        return cls(encoding, target, np.array(rates, float))
 
     @property
     def features(self) -> Features:

@@ -155,7 +155,8 @@ def as_structure(source: Any) -> Node:
     if isinstance(source, str | os.PathLike):
         is_text = isinstance(source, str) and source.lstrip().startswith("{")
         try:
-            source = json.loads(source if is_text else Path(source).read_bytes())  # type: ignore[arg-type]
+            path = Path(os.path.expanduser(source))  # noqa: PTH111
+            source = json.loads(str(source) if is_text else path.read_bytes())
         except (OSError, ValueError, RecursionError) as error:
             where = "" if is_text else f" in {str(source)!r}"
             raise InputError(f"The structure{where} cannot be read as JSON: {error}") from error

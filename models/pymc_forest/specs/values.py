@@ -1,7 +1,9 @@
-"""An immutable mapping, and mappings as JSON."""
+"""Numbers by label: an immutable mapping, and mappings from a Series and as JSON."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+import pandas as pd
 
 from pymc_forest.errors import InputError
 
@@ -30,6 +32,16 @@ class FrozenMap(Mapping[Any, float]):
 
     def __repr__(self) -> str:
         return repr(self._content)
+
+
+def by_label(values: Any) -> Any:
+    """Return a Series as a dict, so that its labels count and not its order. Leave all else."""
+    if not isinstance(values, pd.Series):
+        return values
+    if values.index.has_duplicates:
+        twice = values.index[values.index.duplicated()].tolist()[0]
+        raise InputError(f"The Series has the label {twice!r} twice. Give each label one value.")
+    return values.to_dict()
 
 
 def to_json(value: Any) -> Any:

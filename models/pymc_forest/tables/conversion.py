@@ -1,6 +1,6 @@
 """Giving each column of a file its type, under the conventions that the whole file follows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -41,8 +41,17 @@ def _readings(texts: list[str], family: Family) -> Readings:
         joined = "".join(texts)
         marked = "." in joined or "," in joined
         both = {True: first, False: spellings.read_numbers(texts, ",") if marked else first}
-    found = {convention: values for convention, values in both.items() if values is not None}
-    return {} if found and family == "number" and spellings.has_codes(texts) else found
+    return {convention: values for convention, values in both.items() if values is not None}
+
+
+def _are_codes(texts: list[str], readings: Readings) -> bool:
+    """Tell whether numbers must stay text, as 007 must.
+
+    Beside 1.234, 050 is a padded number. As text, 1.234 would lose the file's decimal mark.
+    """
+    if len(readings) == 2 and (readings[True] != readings[False]).any():
+        return False
+    return bool(readings) and spellings.has_codes(texts)
 
 
 @dataclass
@@ -53,6 +62,8 @@ class Converter:
     ----------
     given : dict
         The convention of each family, where the user has chosen it.
+    aside : callable
+        Returns the blocks of the columns that are unread or left as text.
     survey : callable or None
         Shows every block of the file to `observe`. It is called once, if a block is ambiguous.
     """
@@ -61,8 +72,10 @@ class Converter:
     delimiter: str | None
     given: dict[Family, bool]
     text_columns: Collection[str]
+    aside: Callable[[], Iterable[Block]]
     survey: Callable[[], None] | None = None
     _possible: dict[tuple[Family, str], set[bool]] = field(default_factory=dict)
+    _doubts: dict[Family, bool] = field(default_factory=dict)
     _noticed: bool = False
 
     def observe(self, block: Block) -> dict[str, tuple[Family, Distinct, Readings]]:
@@ -73,6 +86,8 @@ class Converter:
                 continue
             for family in _FAMILIES:
                 readings = _readings(cells.texts, family)
+                if family == "number" and _are_codes(cells.texts, readings):
+                    break
                 start = {self.given[family]} if family in self.given else {True, False}
                 before = self._possible.get((family, column), start)
                 self._possible[family, column] = left = before & readings.keys()
@@ -115,14 +130,15 @@ class Converter:
         text, where = cells.texts[code], self._where(block, column, cells, code)
         if family == "date":
             # Nobody who writes the month first uses dots.
-            if len(shown) == 1 or (not shown and "." in text[:3]):
+            if len(shown) == 1 or (not shown and "." in text[:3] and not self._doubted(family)):
                 return readings[min(shown, default=True)]
             meanings = [spellings.date_text(readings[key][code]) for key in (True, False)]
         else:
             commas = self.delimiter in (",", None)
             if shown == {True} or (shown == {False} and not commas):
                 return readings[min(shown)]
-            if not shown and "." in text and self.delimiter != ";":
+            points = not shown and "." in text and self.delimiter != ";"
+            if points and (commas or not self._doubted(family)):
                 return readings[True]
             if not shown and commas:
                 if not self._noticed:
@@ -136,6 +152,21 @@ class Converter:
         raise InputError(
             f"{where}, which could be {' or '.join(meanings)}. Say which with {_SETTLES[family]}."
         )
+
+    def _doubted(self, family: Family) -> bool:
+        """Tell whether a column that is set aside goes against the usual convention.
+
+        Had it been read, it would have settled the matter, so the usual one cannot be assumed.
+        """
+        if family not in self._doubts:
+            possible: dict[str, set[bool]] = {}
+            for block in self.aside():
+                for column, raw in block.columns.items():
+                    if texts := raw.without(PLACEHOLDERS).texts:
+                        fitting = _readings(texts, family).keys()
+                        possible[column] = possible.get(column, {True, False}) & fitting
+            self._doubts[family] = {False} in possible.values()
+        return self._doubts[family]
 
     def _where(self, block: Block, column: str, cells: Distinct, code: int) -> str:
         line = block.lines[np.argmax(cells.codes == code)]

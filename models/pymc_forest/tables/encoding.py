@@ -80,8 +80,9 @@ class Encoding:
     def parse(self, column: pd.Series) -> Floats:
         """Read a column as this type: a float for each row, NaN if missing."""
         if self.has_levels:
-            # A given tree knows only the levels that it names. Among words, "unknown" is another.
-            words = self.typical is None and spellings.read_numbers(list(self.levels)) is None
+            # Among words, "unknown" is another. Only a learned order has no place for it.
+            open_ended = self.type == "category" or self.typical is None
+            words = open_ended and spellings.read_numbers(list(self.levels)) is None
             blanks = MISSING if words and self.levels else PLACEHOLDERS
             return values.as_positions(column, self.levels, blanks)
         if self.type == "date":

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import NamedTuple
 
 from pymc_forest.errors import InputError
-from pymc_forest.tables import spellings
 from pymc_forest.tables.messages import count, notify, quote
 from pymc_forest.tables.names import column_names
 from pymc_forest.tables.records import SAMPLE, Record, Records
+from pymc_forest.tables.spellings import MISSING, is_value
 
 _TOTALS = frozenset(
     spelled + colon
@@ -32,15 +32,6 @@ class Header(NamedTuple):
 
 def _filled(cells: list[str]) -> set[int]:
     return {position for position, cell in enumerate(cells) if cell.strip()}
-
-
-def _is_value(cell: str) -> bool:
-    text = cell.strip()
-    if text.isalpha():
-        return False
-    return any(spellings.read_number(text, mark) is not None for mark in (".", ",")) or any(
-        spellings.read_dates([text], first) is not None for first in (True, False)
-    )
 
 
 def find_header(records: Records, name: str, header_line: int | None) -> Header:
@@ -82,10 +73,10 @@ def _count_titles(sample: list[Record]) -> int:
             if headed <= filled[later]:
                 following = [cell.strip() for cell in sample[later][1] if cell.strip()]
                 words = len(set(following)) == len(following) and not any(
-                    _is_value(cell) or cell.casefold() in spellings.MISSING for cell in following
+                    is_value(cell) or cell.casefold() in MISSING for cell in following
                 )
                 apart = sample[later][0] - line > later - index
-                values = any(_is_value(cell) for _, row in sample[later + 1 :][:5] for cell in row)
+                values = any(is_value(cell) for _, row in sample[later + 1 :][:5] for cell in row)
                 if words and (apart or values) and not _recurs(sample, later):
                     return later
                 break
@@ -107,7 +98,7 @@ def _recurs(sample: list[Record], index: int) -> bool:
 def _check_is_header(sample: list[Record], index: int, name: str) -> None:
     line, cells = sample[index]
     headings = [cell.strip() for cell in cells if cell.strip()]
-    numbers = [cell for cell in headings if _is_value(cell)]
+    numbers = [cell for cell in headings if is_value(cell)]
     # Columns may be numbered, or be years; a row of data rarely counts upwards.
     whole = [int(cell) for cell in numbers if cell.isdecimal()]
     counting = False
@@ -115,8 +106,8 @@ def _check_is_header(sample: list[Record], index: int, name: str) -> None:
         counting = whole == list(range(whole[0], whole[0] + len(whole)))
         counting &= len(whole) > 2 or whole[0] == 0 or whole[0] > 1900
     below = [row for _, row in sample[index + 1 :][:20] if len(row) == len(cells)]
-    numeric = [at for at in range(len(cells)) if any(_is_value(row[at]) for row in below)]
-    data = all(_is_value(cells[at]) or not cells[at].strip() for at in numeric)
+    numeric = [at for at in range(len(cells)) if any(is_value(row[at]) for row in below)]
+    data = all(is_value(cells[at]) or not cells[at].strip() for at in numeric)
     if numbers and not counting and data and (numeric or len(numbers) == len(headings)):
         raise InputError(
             f"Line {line} of {name} looks like data, not column names: {quote(headings, 4)}. Add "
@@ -131,8 +122,9 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
     several = len(_filled(header.cells)) > 1
     held: list[Record] = []
     skipped: list[int] = []
+    empty: list[int] = []
     totals = set(_TOTALS)
-    after_gap, opening = False, True
+    after_gap, opening, last = False, True, 0
     for line, cells in records.read():
         if line <= header.line:
             continue
@@ -145,6 +137,8 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
                 held = []
             elif width == 1:
                 held.append((line, [""]))
+            elif len(cells) == width:
+                empty.append(line)
             after_gap = True
             continue
         units, opening = opening and _are_units(cells), False
@@ -160,7 +154,7 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
                 yield from ((at, _fitted(at, row, header, name)) for at, row in held)
                 totals -= {row[first].strip() for _, row in held}
                 held = []
-            after_gap = False
+            after_gap, last = False, line
             yield line, cells if len(cells) == width else _fitted(line, cells, header, name)
     skipped += [line for line, _ in held if several]
     if skipped and not quiet:
@@ -168,11 +162,16 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
             f"Skipped {count(len(skipped), 'line')} of {name} that held units, a total, a note or "
             f"the header again: {quote(skipped)}."
         )
+    if (inside := [line for line in empty if line < last]) and not quiet:
+        notify(
+            f"Skipped {count(len(inside), 'row')} of {name} with every cell empty, so the rows "
+            f"below have moved up. Lines: {quote(inside)}."
+        )
 
 
 def _are_units(cells: list[str]) -> bool:
     texts = [cell.strip() for cell in cells if cell.strip()]
-    return all(text[0] + text[-1] in ("()", "[]", "--") and not _is_value(text) for text in texts)
+    return all(text[0] + text[-1] in ("()", "[]", "--") and not is_value(text) for text in texts)
 
 
 def _fitted(line: int, cells: list[str], header: Header, name: str) -> list[str]:

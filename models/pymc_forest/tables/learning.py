@@ -94,7 +94,10 @@ def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -
     if ordered and not chosen and kind == "category" and values.is_numeric(column):
         kind = "number"
     if kind == "category":
-        texts = values.distinct(column).texts
+        cells = values.distinct(column)
+        # A reader leaves a declared category as text, with its spellings of a missing value.
+        literal = not chosen or spellings.are_initials(cells.texts)
+        texts = (cells if literal else cells.without(spellings.MISSING)).texts
         numbers = spellings.read_numbers(texts)
         order = sorted(zip(texts if numbers is None else numbers, texts, strict=True))
         return Encoding(name, kind, levels=tuple(text for _, text in order))

@@ -1,6 +1,7 @@
 """Pieces of errors and notices that several modules share."""
 
 import difflib
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,6 +9,20 @@ from pathlib import Path
 from pymc_forest.errors import DataWarning, InputError
 
 _PACKAGE = str(Path(__file__).parents[1])
+# Controls, surrogates, line and paragraph separators; then direction overrides and what XML bars.
+_UNSAFE_KINDS = {"Cc", "Cs", "Zl", "Zp"}
+_UNSAFE = {*map(chr, [*range(0x202A, 0x202F), *range(0x2066, 0x206A), 0xFFFE, 0xFFFF])}
+
+
+def plain(text: object) -> str:
+    r"""Return text on one line, with control characters spelled out, as in ``\x1b``.
+
+    Brackets are left alone: print the result as it is, or with Rich's markup turned off.
+    """
+    return "".join(
+        ascii(c)[1:-1] if c in _UNSAFE or unicodedata.category(c) in _UNSAFE_KINDS else c
+        for c in str(text)
+    )
 
 
 def notify(message: str) -> None:
@@ -25,6 +40,12 @@ def quote(values: Iterable[object], limit: int = 8) -> str:
 def count(number: int, noun: str) -> str:
     """Write "1 row" or "2 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def all_of(conditions: Sequence[str]) -> str:
+    """Word the rule that all of some conditions hold."""
+    bracketed = (f"({c})" if " or " in c and len(conditions) > 1 else c for c in conditions)
+    return " and ".join(bracketed) or "all rows"
 
 
 def suggest(name: str, known: Sequence[str], noun: str) -> str:

@@ -167,19 +167,25 @@ def _text_blocks(
     require_columns(columns or (), header.names, f"wanted from {file.name}")
     wanted = {n: at for at, n in enumerate(header.names) if columns is None or n in columns}
     unnamed = [name for name, at in wanted.items() if not header.cells[at].strip()]
-    converter = Converter(file.name, records.delimiter, given, set(_texts(settings.text_columns)))
+    texts = set(_texts(settings.text_columns))
+    aside = {n: at for at, n in enumerate(header.names) if n in texts or n not in wanted}
 
-    def blocks(*, quiet: bool) -> Iterator[Block]:
+    def blocks(places: dict[str, int], *, quiet: bool) -> Iterator[Block]:
         table = layout.table_rows(records, header, file.name, quiet=quiet)
-        return _blocks(table, rows, wanted, missing, max(1, _CELLS // len(header.names)))
+        return _blocks(table, rows, places, missing, max(1, _CELLS // len(header.names)))
+
+    def others() -> Iterable[Block]:
+        return blocks(aside, quiet=True) if aside else ()
 
     def survey() -> None:
-        for block in blocks(quiet=True):
+        for block in blocks(wanted, quiet=True):
             converter.observe(block)
 
-    converter.survey = survey if rows else None
+    converter = Converter(
+        file.name, records.delimiter, given, texts, others, survey if rows else None
+    )
     start = 0
-    for block in blocks(quiet=False):
+    for block in blocks(wanted, quiet=False):
         frame = converter.convert(block, start)
         start += len(frame)
         empty = [name for name in unnamed if not block.columns[name].texts]

@@ -210,3 +210,13 @@ def date_text(seconds: float) -> str:
     """Write seconds since 1970 as ISO text, without a time of day at midnight."""
     text = str(moments_of(np.array([seconds]))[0])
     return text.removesuffix(".000000").removesuffix("T00:00:00")
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell is a number or a date, under any convention."""
+    text = cell.strip()
+    if text.isalpha():
+        return False
+    return any(read_number(text, mark) is not None for mark in (".", ",")) or any(
+        read_dates([text], first) is not None for first in (True, False)
+    )
