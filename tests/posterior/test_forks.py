@@ -38,10 +38,15 @@ def refuse(tick):
     raise InputError("The offset is wrong.")
 
 
+def fail_beyond_pickling(tick):
+    raise ValueError(lambda: None)
+
+
 @pytest.mark.parametrize(
     ("task", "error", "message"),
     [
         (refuse, InputError, "The offset is wrong"),
+        (fail_beyond_pickling, RuntimeError, "ValueError: .*lambda"),
         (lambda tick: os.kill(os.getpid(), signal.SIGKILL), ChildProcessError, "exit code -9"),
     ],
 )

@@ -61,7 +61,10 @@ def test_the_graph_of_a_given_forest_gives_the_same_probabilities():
 
 @pytest.mark.parametrize(
     ("equals", "cells"),
-    [(1.5, ("1,5", "2,5")), ("2024-01-31", ("31.01.2024", "01.02.2024")), ("007", ("007", "008"))],
+    [(1.5, ("1,5", "2,5")), (2, ("2,0", "2,5")), ("2024-01-31", ("31.01.2024", "01.02.2024"))]
+    + [
+        (one, (one, other)) for one, other in [("007", "008"), ("2024-01", "2024-02"), ("7%", "8%")]
+    ],
 )
 def test_a_given_value_is_found_however_a_file_spells_it(equals, cells, tmp_path):
     path = tmp_path / "new.csv"

@@ -298,3 +298,8 @@ def test_among_words_an_unseen_none_is_a_level_and_not_a_missing_value():
 def test_a_declared_category_in_a_file_has_its_missing_values(tmp_path):
     (path := tmp_path / "t.csv").write_text("zip\n" + "10\n20\nNA\n?\n" * 5)
     assert names(path, types={"zip": "category"}) == ("zip = 10", "zip = 20", "zip is missing")
+
+
+def test_a_declared_category_of_words_keeps_the_level_na():
+    found = names({"r": ["NA", "EMEA", None] * 5}, types={"r": "category"})
+    assert found == ("r = EMEA", "r = NA", "r is missing")

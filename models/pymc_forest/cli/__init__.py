@@ -12,7 +12,7 @@ from pymc_forest.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command, and return 0, or 2 for bad input, or 130 if it was interrupted."""
+    """Run a command, and return 0, or 2 for an error, or 130 if it was interrupted."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         with notices(), stoppable():

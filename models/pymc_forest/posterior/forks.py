@@ -1,6 +1,7 @@
 """Run tasks side by side, each in a fork of this process."""
 
 import multiprocessing
+import pickle
 import signal
 import time
 import traceback
@@ -44,10 +45,11 @@ def in_forks[T](tasks: Sequence[Callable[[Tick], T]], tick: Tick) -> list[T]:
                 else:
                     results[reader] = content
     finally:
-        for reader, process in processes.items():
-            process.kill()
-            process.join()
-            reader.close()
+        with uninterrupted():
+            for reader, process in processes.items():
+                process.kill()
+                process.join()
+                reader.close()
     return [results[reader] for reader in processes]
 
 
@@ -55,6 +57,7 @@ def _receive(reader: Connection, process: Any) -> Any:
     try:
         return reader.recv()
     except (EOFError, OSError):
+        process.kill()
         process.join()
         raise ChildProcessError(
             f"A sampling process died with exit code {process.exitcode}. If memory ran out, use "
@@ -79,8 +82,18 @@ def _work(task: Callable[[Tick], object], reader: Connection, writer: Connection
         try:
             result = task(tick)
         except Exception as error:
-            error.add_note(f"In a sampling process:\n{traceback.format_exc()}")
-            writer.send(("error", error))
+            writer.send(("error", _sendable(error)))
         else:
             writer.send(("steps", unsent))
             writer.send(("result", result))
+
+
+def _sendable(error: Exception) -> Exception:
+    """Return the error being handled, with its traceback as a note; or else just that text."""
+    note = f"In a sampling process:\n{traceback.format_exc()}"
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(note)
+    copy.add_note(note)
+    return copy

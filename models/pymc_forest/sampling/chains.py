@@ -49,6 +49,7 @@ class Chain[P: Plan](ABC):
         chain, rng = cls(plan, data, slots, 1), np.random.default_rng(0)
         chain.advance(rng, True)
         chain.state.complete(rng)
+        chain.state.read(chain.state.write())
 
     @abstractmethod
     def advance(self, rng: Generator, tuning: bool) -> float:
@@ -122,7 +123,9 @@ class ExactChain(_SeparateChain[Plan]):
 
     def __init__(self, plan: Plan, data: Data, slots: Ints, atlas: Atlas) -> None:
         super().__init__(plan, data, slots, 1)
-        self.atlas = atlas
+        # Chains in other threads may share the atlas, so each has its own working memory.
+        own = {name: np.zeros_like(getattr(atlas, name)) for name in ("at", "kept", "kept_for")}
+        self.atlas = atlas._replace(**own)
 
     def advance(self, rng: Generator, tuning: bool) -> float:
         return self._draw_exactly(rng)

@@ -13,7 +13,7 @@ from pymc_forest.specs.structure import Leaf, Node, Split, condition_of, conditi
 from pymc_forest.tables.binarizer import Binarizer
 from pymc_forest.tables.conditions import Features
 from pymc_forest.tables.frames import as_frame
-from pymc_forest.tables.spellings import is_value, text_of
+from pymc_forest.tables.spellings import date_text, read_dates, read_number, text_of
 from pymc_forest.tables.target import Target
 
 
@@ -22,8 +22,8 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     target = _target(structures)
     conditions = [condition for tree in structures for condition in conditions_of(tree)]
     binarizer = Binarizer.for_conditions(conditions)
-    # A file may spell a number or a date in its own way, so only words are matched as text.
-    words = {c.column for c in conditions if not all(map(is_value, map(text_of, c.values)))}
+    # A file may spell a number or a date in its own way, so those are read before being matched.
+    words = {c.column for c in conditions if not all(map(_is_plain_value, c.values or [""]))}
     text_columns = words.intersection(binarizer.text_columns)
     frame = as_frame(table, columns=binarizer.columns or None, text_columns=text_columns)
     features, classes = binarizer.transform(frame), len(target.classes)
@@ -46,6 +46,14 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     for structure in structures:
         add(structure, np.ones(len(frame), bool))
     return pd.DataFrame(total / len(structures), index=frame.index, columns=list(target.classes))
+
+
+def _is_plain_value(value: Any) -> bool:
+    """Tell whether a value is a number or a date, written just as reading it would leave it."""
+    text = text_of(value)
+    if (number := read_number(text)) is not None:
+        return text_of(number) == text
+    return (seconds := read_dates([text], True)) is not None and date_text(seconds[0]) == text
 
 
 def _target(structures: Sequence[Node]) -> Target:

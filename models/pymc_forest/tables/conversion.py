@@ -150,7 +150,8 @@ class Converter:
                 return readings[True]
             meanings = [f"{readings[key][code]:.15g}" for key in (True, False)]
         raise InputError(
-            f"{where}, which could be {' or '.join(meanings)}. Say which with {_SETTLES[family]}."
+            f"{where}, which could be {' or '.join(meanings)}. Say which with read_table's "
+            f"{_SETTLES[family]}."
         )
 
     def _doubted(self, family: Family) -> bool:

@@ -95,9 +95,11 @@ def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -
         kind = "number"
     if kind == "category":
         cells = values.distinct(column)
-        # A reader leaves a declared category as text, with its spellings of a missing value.
-        literal = not chosen or spellings.are_initials(cells.texts)
-        texts = (cells if literal else cells.without(spellings.MISSING)).texts
+        # Numbers that are declared to be a category come as text, and so does NA among them.
+        known = cells.without(spellings.PLACEHOLDERS).texts
+        texts = (
+            known if chosen and known and spellings.read_numbers(known) is not None else cells.texts
+        )
         numbers = spellings.read_numbers(texts)
         order = sorted(zip(texts if numbers is None else numbers, texts, strict=True))
         return Encoding(name, kind, levels=tuple(text for _, text in order))
