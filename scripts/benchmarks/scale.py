@@ -136,7 +136,7 @@ def watch(*command: object) -> tuple[str, dict[str, float]]:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(0.3)
+                process.wait(min(0.3, (time.perf_counter() - began[0]) / 10))
         if process.returncode:
             raise SystemExit(f"{command} failed")
         times = {"wall s": time.perf_counter() - began[0], "CPU s": cpu_seconds() - began[1]}

@@ -12,6 +12,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 64  # floats in a vector, and bits in a word
@@ -62,6 +63,11 @@ def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]
     return define
 
 
+def _has_mask_registers() -> bool:
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return "+avx512f" in features.split(",")
+
+
 def _address(builder: Any, values: Any, index: Any, vector: Any) -> Any:
     first = builder.gep(values, [builder.mul(index, _INT(vector.count))])
     return builder.bitcast(first, vector.as_pointer())
@@ -106,7 +112,12 @@ def store(builder: Any, values: Any, word: Any, lanes: Any) -> None:
 @_instruction(_LANES, 3)
 def where(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     """``where(bits, yes, no)``: choose lane by lane."""
-    return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH)), yes, no)
+    if _has_mask_registers():
+        return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH)), yes, no)
+    # Move each bit to its lane's sign, which a blend reads. Given the form above, LLVM would turn
+    # a blend and a store into AVX2's masked store, which is slow on AMD's processors.
+    signs = builder.shl(_spread(builder, bits, _INTS), _INTS(list(reversed(range(WIDTH)))))
+    return builder.select(builder.icmp_signed("<", signs, _INTS(0)), yes, no)
 
 
 @_instruction(types.float64, 1)
