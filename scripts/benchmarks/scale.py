@@ -1,6 +1,6 @@
 """Wall time, CPU time and peak memory as the problem grows, on simulated tables.
 
-    python scripts/benchmarks/scale.py [--parts rows features depth trees peers cores commands]
+    python scripts/benchmarks/scale.py [--parts defaults rows features depth trees peers ...]
 
 Needs the ``bench`` extra. Each case runs in a new process, with warm caches. Memory is the peak
 of the proportional set size, summed over that process and its children.
@@ -52,7 +52,8 @@ CASES: dict[str, list[dict[str, Any]]] = {
         for peer in ("stochtree", "pymc-bart")
         for rows in (1000, 10_000)
     ],
-    "cores": [PRODUCT | {"rows": 5000, "chains": 2, "cores": cores} for cores in (1, 2)],
+    # Five pairs, because a shared machine's speed changes from one fit to the next.
+    "cores": [PRODUCT | {"rows": 5000, "chains": 2, "cores": cores} for cores in (1, 2) * 5],
 }
 
 
@@ -187,6 +188,9 @@ def main() -> None:
         table = pd.DataFrame(rows).set_index("model") if rows else commands()
         table.to_csv(OUTPUT / f"scale-{part}.csv")
         show(part.title(), table)
+        if part == "cores":
+            one, two = table["wall s"].to_numpy().reshape(-1, 2).T
+            print(f"\nSpeed-ups: {(one / two).round(2)}, median {np.median(one / two):.2f}")
 
 
 if __name__ == "__main__":
