@@ -3,7 +3,9 @@
 import signal
 
 import pytest
+from numba.core.registry import cpu_target
 
+from pymc_forest.kernels import compile
 from pymc_forest.sampling.interrupts import uninterrupted
 from tests.workflow import run_python
 
@@ -23,6 +25,32 @@ def test_ctrl_c_arrives_after_the_block_and_the_handler_is_restored():
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     finally:
         signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_inside_llvm_stops_the_compiler_and_the_next_call_works(monkeypatch, tmp_path):
+    monkeypatch.setattr(compile, "cache_directory", lambda: tmp_path)
+    compile.kernel(lambda x: x + 1)(1)  # numba builds its own runtime first
+
+    @compile.routine
+    def double(x):
+        return 2 * x
+
+    @compile.kernel
+    def quadruple(x):
+        return double(double(x))
+
+    def ctrl_c(module, code):
+        if "double" in module.name:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        # LLVM's callback is the first Python code to run after a signal that arrived meanwhile.
+        patch.setattr(
+            cpu_target.target_context.codegen()._engine._ee, "_object_cache_notify", ctrl_c
+        )
+        with pytest.raises(KeyboardInterrupt):
+            quadruple(1)
+    assert quadruple(3) == 12
 
 
 STORM = """

@@ -4,7 +4,9 @@ import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -68,6 +70,7 @@ def view[F: Callable[..., Any]](function: F) -> F:
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS, **options)
+    dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
@@ -75,6 +78,29 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
         finally:
             numba.config.CACHE_DIR = users
     return dispatcher
+
+
+@contextmanager
+def _keeping_interrupts() -> Iterator[None]:
+    """Raise a Ctrl-C that landed in a callback from LLVM, where Python would only print it."""
+    if threading.current_thread() is not threading.main_thread():  # signals arrive only there
+        yield
+        return
+    report, interrupts = sys.unraisablehook, []
+
+    def keep(lost: Any) -> None:
+        if isinstance(lost.exc_value, KeyboardInterrupt | SystemExit):
+            interrupts.append(lost.exc_value)
+        else:
+            report(lost)
+
+    sys.unraisablehook = keep
+    try:
+        yield
+    finally:
+        sys.unraisablehook = report
+        if interrupts:
+            raise interrupts[0] from None
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]

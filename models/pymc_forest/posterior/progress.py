@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
@@ -12,7 +13,9 @@ from rich.progress import Progress, TimeElapsedColumn
 def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the bar. By default only a terminal or a notebook shows it."""
     console = Console(stderr=True)
-    if not (console.is_terminal or console.is_jupyter if shown is None else shown):
+    if shown is None:
+        shown = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
+    if not shown:
         yield lambda steps: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())

@@ -1,0 +1,23 @@
+"""When the progress bar shows."""
+
+import sys
+
+import pytest
+
+from pymc_forest.posterior.progress import progress
+
+
+@pytest.mark.parametrize(("shown", "expected"), [(None, False), (False, False), (True, True)])
+def test_a_pipe_gets_a_bar_only_on_request(capsys, shown, expected):
+    with progress("Counting", 2, shown) as advance:
+        advance(2)
+    assert ("Counting" in capsys.readouterr().err) == expected
+
+
+def test_a_notebook_without_widgets_gets_neither_a_bar_nor_a_warning(monkeypatch, recwarn, capsys):
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "ipywidgets", None)
+    with progress("Counting", 2, None) as advance:
+        advance(2)
+    assert not recwarn
+    assert not capsys.readouterr().err
