@@ -1,10 +1,14 @@
 """Checks of users' arguments, and the limits that they are held to."""
 
 import math
+import os
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 from pymc_forest.errors import InputError
+
+type PathLike = str | os.PathLike[str]
 
 MAX_DEPTH = 14
 MAX_TREES = 1000
@@ -31,3 +35,10 @@ def number(
     lower = f"at least {low:g}" if ends else f"above {low:g}"
     upper = "" if high == math.inf else f" and {'at most' if ends else 'below'} {high:g}"
     raise InputError(f"{name} must be a number {lower}{upper}, not {value!r}.")
+
+
+def expanded(path: PathLike) -> Path:
+    """Return a path with ``~`` spelled out. ``~$book.xlsx`` names no user, and stays as it is."""
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"Give the path of a file, not {path!r}.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111

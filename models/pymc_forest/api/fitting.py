@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pymc_forest.api.result import Fit
+from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.posterior import storage
-from pymc_forest.posterior.files import PathLike
 from pymc_forest.posterior.fitting import Settings, as_seed, make_record, require_room
 from pymc_forest.posterior.training import prepare
 from pymc_forest.specs.base import Spec
@@ -57,7 +57,7 @@ def fit(
     random_seed : int or Generator, optional
         A seed gives the same draws whatever the cores or workers.
     progressbar : bool, optional
-        By default it is shown on a terminal and in a notebook.
+        By default it is shown on a terminal, and in a notebook that has ipywidgets.
     positive : label, optional
         The positive class. By default yes or true, or "fraud" against "not fraud", else the last
         in sorted order: 1 after 0.

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.arguments import PathLike
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.derived import derived_variables
-from pymc_forest.posterior.files import PathLike
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record

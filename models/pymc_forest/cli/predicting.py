@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.scores import accuracy, auc, log_loss
+from pymc_forest.arguments import expanded
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import say, tell
 from pymc_forest.cli.writing import is_stream, opened, write_rows
 from pymc_forest.errors import InputError
 from pymc_forest.posterior import storage
-from pymc_forest.posterior.files import expanded
 from pymc_forest.posterior.frames import interval_name, table_predictor
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Training

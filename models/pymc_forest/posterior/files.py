@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
-
-type PathLike = str | os.PathLike[str]
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -21,13 +20,6 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise InputError(f"The output {str(path)!r} is also an input. Choose another name.")
     with _draft_of(path):
         pass
-
-
-def expanded(path: PathLike) -> Path:
-    """Return a path with ``~`` spelled out. ``~$book.xlsx`` names no user, and stays as it is."""
-    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
-        raise InputError(f"Give the path of a file, not {path!r}.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _is_same(path: PathLike, source: PathLike) -> bool:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.derived import derived_variables
-from pymc_forest.posterior.files import PathLike, expanded, replacing
+from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.trees import Trees

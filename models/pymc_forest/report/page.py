@@ -13,8 +13,9 @@ from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.loo import LEAST_DRAWS, leave_one_out, pareto_notice
 from pymc_forest.analysis.scores import unseen_by
+from pymc_forest.arguments import PathLike
 from pymc_forest.posterior.derived import probe_rows
-from pymc_forest.posterior.files import PathLike, replacing
+from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
 from pymc_forest.report import plots, text
 from pymc_forest.report.canvas import Picture, as_svg

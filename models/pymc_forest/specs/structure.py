@@ -5,10 +5,9 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
-from pathlib import Path
 from typing import Any
 
-from pymc_forest.arguments import MAX_DEPTH, number
+from pymc_forest.arguments import MAX_DEPTH, expanded, number
 from pymc_forest.errors import InputError
 from pymc_forest.specs.values import FrozenMap, from_json, to_json
 from pymc_forest.tables.conditions import Condition
@@ -155,8 +154,7 @@ def as_structure(source: Any) -> Node:
     if isinstance(source, str | os.PathLike):
         is_text = isinstance(source, str) and source.lstrip().startswith("{")
         try:
-            path = Path(os.path.expanduser(source))  # noqa: PTH111
-            source = json.loads(str(source) if is_text else path.read_bytes())
+            source = json.loads(str(source) if is_text else expanded(source).read_bytes())
         except (OSError, ValueError, RecursionError) as error:
             where = "" if is_text else f" in {str(source)!r}"
             raise InputError(f"The structure{where} cannot be read as JSON: {error}") from error

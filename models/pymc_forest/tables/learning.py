@@ -95,11 +95,11 @@ def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -
         kind = "number"
     if kind == "category":
         cells = values.distinct(column)
+        texts = cells.texts
         # Numbers that are declared to be a category come as text, and so does NA among them.
-        known = cells.without(spellings.PLACEHOLDERS).texts
-        texts = (
-            known if chosen and known and spellings.read_numbers(known) is not None else cells.texts
-        )
+        known = cells.without(spellings.PLACEHOLDERS).texts if chosen else []
+        if known and spellings.read_numbers(known) is not None:
+            texts = known
         numbers = spellings.read_numbers(texts)
         order = sorted(zip(texts if numbers is None else numbers, texts, strict=True))
         return Encoding(name, kind, levels=tuple(text for _, text in order))
