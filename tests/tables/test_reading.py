@@ -248,3 +248,11 @@ def test_a_row_of_empty_cells_is_not_skipped_in_silence_unless_it_is_last():
     with pytest.warns(DataWarning, match=r"1 row of .* every cell empty.* Lines: 3\.$"):
         assert read("a,b\n1,2\n,\n3,4\n,\n")["a"].tolist() == [1, 3]
     assert len(read("a,b\n1,2\n\n3,4\n,\n")) == 2
+
+
+@pytest.mark.parametrize("path", ["~new.csv", "~/~new.csv"])
+def test_a_tilde_is_the_home_folder_only_where_it_names_one(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~new.csv").write_text("a,b\n1,2\n")
+    assert read_table(path).to_dict("list") == {"a": [1], "b": [2]}

@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, Literal, NamedTuple
 
+from pymc_forest.arguments import expanded
 from pymc_forest.errors import InputError
 from pymc_forest.tables.messages import notify, quote
 
@@ -64,7 +65,7 @@ def on_disk(source: Source) -> Iterator[File]:
                 name = "standard input"
                 path, decoded = spool(getattr(sys.stdin, "buffer", sys.stdin))
             elif isinstance(source, str | os.PathLike):
-                name, path = repr(os.fspath(source)), Path(source).expanduser()
+                name, path = repr(os.fspath(source)), expanded(source)
                 if not path.is_file():  # A pipe can be read only once.
                     with path.open("rb") as pipe:
                         path, _ = spool(pipe)
