@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
+from pymc_forest.features.conditions import Features
 from pymc_forest.kernels.data import make_data
 from pymc_forest.sampling.chains import CHAINS
 from pymc_forest.specs.problem import Problem
-from pymc_forest.tables.conditions import Features
 from tests import oracles
 
 NAMES = "abcdefghijklmnopqrst"

@@ -24,8 +24,10 @@ ORDER = [
     "specs",
     "sampling",
     "graphs",
-    "tables",
+    "features",
+    "reading",
     "kernels",
+    "messages",
     "arguments",
     "errors",
 ]
@@ -38,9 +40,10 @@ STRANGERS = {
     "analysis": DRAWING,
     "posterior": DRAWING,
     "specs": DRAWING,
-    "sampling": {"pandas", "tables"},
-    "graphs": {"pandas", "tables"},
-    "tables": PYMC,
+    "sampling": {"pandas", "features", "reading"},
+    "graphs": {"pandas", "features", "reading"},
+    "features": PYMC,
+    "reading": PYMC,
     "kernels": PYMC | {"pandas"},
 }
 TYPE_NAMES = "pymc_forest.kernels.arrays"  # aliases such as Floats, which any part may use

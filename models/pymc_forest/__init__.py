@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from pymc_forest.api.result import Fit
     from pymc_forest.errors import ConvergenceWarning, DataWarning, InputError, SamplerWarning
     from pymc_forest.estimator import Classifier as Classifier
+    from pymc_forest.features.binarizer import Binarizer
+    from pymc_forest.reading.tables import read_table
     from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
     from pymc_forest.specs.structure import Leaf, Learn, Split
     from pymc_forest.specs.tree import Tree
-    from pymc_forest.tables.binarizer import Binarizer
-    from pymc_forest.tables.reading import read_table
 
 # Classifier is left out, so that `import *` needs no scikit-learn.
 __all__ = [
@@ -49,8 +49,8 @@ _HOMES = {
     "specs.forests": ("BaggedForest", "Forest", "ProductForest"),
     "specs.structure": ("Leaf", "Learn", "Split"),
     "specs.tree": ("Tree",),
-    "tables.binarizer": ("Binarizer",),
-    "tables.reading": ("read_table",),
+    "features.binarizer": ("Binarizer",),
+    "reading.tables": ("read_table",),
 }
 
 

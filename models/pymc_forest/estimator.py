@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.target import Target
+from pymc_forest.messages import quote
+from pymc_forest.reading.frames import as_frame
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forests import Forest
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.frames import as_frame
-from pymc_forest.tables.messages import quote
-from pymc_forest.tables.target import Target
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.tables.frames import as_frame
+from pymc_forest.reading.frames import as_frame
 from tests.workflow import quick_fit
 
 LOW, HIGH = pmf.Leaf(0.1), pmf.Leaf(0.9)

@@ -7,9 +7,9 @@ import pytest
 from matplotlib.patches import FancyBboxPatch
 
 import pymc_forest as pmf
+from pymc_forest.messages import plain
 from pymc_forest.report.canvas import as_svg
 from pymc_forest.report.text import shortened
-from pymc_forest.tables.messages import plain
 from tests.analysis.given import TRUTH, given_fit, independent, simulated
 from tests.report.awkward import SHOWN, awkward_fit
 from tests.workflow import SPECS, fitted, quick_fit

@@ -11,9 +11,9 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
+from pymc_forest.features.conditions import Features
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
 from pymc_forest.specs.problem import Problem
-from pymc_forest.tables.conditions import Features
 from tests.problems import plan_of
 
 EVERY_QUESTION = Split(

@@ -12,10 +12,10 @@ from pymc_forest.analysis.columns import Column, columns_of
 from pymc_forest.analysis.prior import prior_record
 from pymc_forest.analysis.replicates import BINS, REPLICATES, Sums, Tally, tally
 from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.messages import quote
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.messages import quote
 
 _ROWS = 20_000
 _FALSE_ALARM = 0.05  # shared among all the statistics

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Bools, Ints
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.levels import Level
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,11 +13,11 @@ from pymc_forest.analysis.use import use_table
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.messages import count, notify, require_columns
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.frames import as_frame
-from pymc_forest.tables.messages import count, notify, require_columns
+from pymc_forest.reading.frames import as_frame
 
 _ROWS = 3000
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows

@@ -11,10 +11,10 @@ import xarray as xr
 
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.messages import quote
 from pymc_forest.posterior.datatree import to_datatree
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.messages import quote
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000

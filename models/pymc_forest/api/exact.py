@@ -9,13 +9,13 @@ import pandas as pd
 from pymc_forest.api.result import Fit
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.exact import Solution
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.frames import by_class, encode
 from pymc_forest.posterior.training import prepare
 from pymc_forest.specs.structure import Node
 from pymc_forest.specs.tree import Tree
-from pymc_forest.tables.binarizer import Binarizer
 
 
 class Exact:

@@ -10,12 +10,12 @@ import numpy as np
 from pymc_forest.api.result import Fit
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.fitting import Settings, as_seed, make_record, require_room
 from pymc_forest.posterior.training import prepare
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forests import Forest
-from pymc_forest.tables.binarizer import Binarizer
 
 
 def fit(

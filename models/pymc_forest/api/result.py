@@ -9,13 +9,13 @@ import pandas as pd
 
 from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
 from pymc_forest.arguments import PathLike
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.specs.base import Spec
-from pymc_forest.tables.binarizer import Binarizer
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -14,12 +14,12 @@ from pymc_forest.api.result import Fit
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import tell
 from pymc_forest.errors import ConvergenceWarning, InputError
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.files import check_writable
 from pymc_forest.posterior.fitting import require_room
+from pymc_forest.reading.tables import read_table
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.reading import read_table
 
 _CONNECT_SECONDS = 10
 

@@ -15,15 +15,15 @@ from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import say, tell
 from pymc_forest.cli.writing import is_stream, opened, write_rows
 from pymc_forest.errors import InputError
+from pymc_forest.features.target import Target
+from pymc_forest.messages import count, quote
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import interval_name, table_predictor
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Training
-from pymc_forest.tables.messages import count, quote
-from pymc_forest.tables.reading import read_blocks
-from pymc_forest.tables.sources import File, on_disk
-from pymc_forest.tables.spellings import text_of
-from pymc_forest.tables.target import Target
+from pymc_forest.reading.sources import File, on_disk
+from pymc_forest.reading.spellings import text_of
+from pymc_forest.reading.tables import read_blocks
 
 _BLOCK_ROWS = 10_000
 

@@ -6,8 +6,8 @@ from pymc_forest.api.comparison import compare
 from pymc_forest.api.fitting import load
 from pymc_forest.cli.terminal import say, tell
 from pymc_forest.errors import InputError
+from pymc_forest.messages import plain
 from pymc_forest.report.text import aligned
-from pymc_forest.tables.messages import plain
 
 _COMPARED = {
     "elpd": ".1f",

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pymc_forest.errors import ConvergenceWarning, DataWarning, SamplerWarning
-from pymc_forest.tables.messages import plain
+from pymc_forest.messages import plain
 
 _MOST_ALIKE = 5
 # Messages give their remedies in Python.

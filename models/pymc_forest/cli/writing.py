@@ -11,9 +11,9 @@ from typing import TextIO
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.messages import plain
 from pymc_forest.posterior.files import check_writable, replacing
-from pymc_forest.tables.messages import plain
-from pymc_forest.tables.spellings import text_of
+from pymc_forest.reading.spellings import text_of
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _OTHER_FORMATS = {".bz2", ".gz", ".json", ".nc", ".parquet", ".tsv", ".xls", ".xlsx", ".xz", ".zip"}

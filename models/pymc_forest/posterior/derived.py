@@ -8,10 +8,10 @@ import xarray as xr
 
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.heap import STOP
+from pymc_forest.messages import all_of
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.trees import reached
-from pymc_forest.tables.messages import all_of
 
 _SHOWN_ROWS = 5
 SAMPLE = ("chain", "draw")

@@ -11,7 +11,7 @@ from pymc_forest.arguments import number
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
-from pymc_forest.tables.frames import as_frame
+from pymc_forest.reading.frames import as_frame
 
 
 def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:

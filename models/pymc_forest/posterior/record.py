@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.target import Target
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.specs.base import Spec
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.target import Target
 
 
 @dataclass(frozen=True, eq=False)

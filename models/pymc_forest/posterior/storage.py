@@ -9,6 +9,8 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.target import Target
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.memory import require_memory
@@ -16,8 +18,6 @@ from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.posterior.validation import validate
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.target import Target
 
 FORMAT = "pymc-forest"
 VERSION = 1

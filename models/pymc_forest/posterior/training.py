@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.target import split_target
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.record import Training
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import conditions_of
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.target import split_target
 
 
 def prepare(

@@ -9,10 +9,10 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
 from pymc_forest.analysis.partitions import Branch, Fork, Tip
+from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
 from pymc_forest.report.text import event, width_of, wrapped
-from pymc_forest.tables.messages import count, plain
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9

@@ -8,11 +8,11 @@ from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.use import use_table
 from pymc_forest.errors import InputError
+from pymc_forest.messages import quote, suggest
 from pymc_forest.posterior.record import Record
 from pymc_forest.report import plots
 from pymc_forest.report.canvas import Picture
 from pymc_forest.report.trees import TopTrees
-from pymc_forest.tables.messages import quote, suggest
 
 _PANELS = 9
 

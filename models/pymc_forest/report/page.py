@@ -14,6 +14,7 @@ from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.loo import LEAST_DRAWS, leave_one_out, pareto_notice
 from pymc_forest.analysis.scores import unseen_by
 from pymc_forest.arguments import PathLike
+from pymc_forest.messages import plain
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
@@ -22,7 +23,6 @@ from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.summary import describe_bags, describe_classes, describe_forest
 from pymc_forest.report.trees import TopTrees
-from pymc_forest.tables.messages import plain
 
 _LOO_ROWS = 2000
 _CHECKED_COLUMNS, _PRIOR_COLUMNS, _CURVES = 9, 3, 6

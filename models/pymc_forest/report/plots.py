@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from pymc_forest.analysis.checks import Checks
+from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.messages import show
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import ALARM, COLOURS, INK, MUTED, Picture, literal, panels
 from pymc_forest.report.text import event, shortened, wrapped
-from pymc_forest.tables.conditions import show
-from pymc_forest.tables.levels import Level
 
 MOST_COLUMNS = 20
 _MOST_LEVELS = 20

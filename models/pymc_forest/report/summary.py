@@ -8,10 +8,10 @@ import numpy as np
 from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.scores import out_of_bag, unseen_by
 from pymc_forest.analysis.use import use_table
+from pymc_forest.messages import plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.text import aligned, event, headline, percent
 from pymc_forest.report.trees import TopTrees
-from pymc_forest.tables.messages import plain
 
 _COLUMNS_SHOWN = 15
 _CLASSES_SHOWN = 10

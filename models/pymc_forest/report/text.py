@@ -4,8 +4,8 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
+from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.tables.messages import count, plain
 
 
 def shortened(text: object, most: int) -> str:

@@ -18,11 +18,11 @@ from pymc_forest.analysis.partitions import (
     tips,
 )
 from pymc_forest.arguments import number, whole_number
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.messages import all_of, count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.text import aligned, event, percent
 from pymc_forest.specs.structure import Node, structure_to_dict
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.messages import all_of, count, plain
 
 if TYPE_CHECKING:
     from pymc_forest.report.canvas import Picture

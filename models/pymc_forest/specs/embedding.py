@@ -11,14 +11,14 @@ from pytensor.tensor import TensorVariable
 
 import pymc_forest.sampling.assignment  # noqa: F401  (registers the step)
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.conditions import Features
 from pymc_forest.graphs.marks import Member, as_features
 from pymc_forest.graphs.outputs import Offset, probability
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.priors import add_priors
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
 from pymc_forest.specs.problem import Problem
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.conditions import Features
 
 
 def add_to_model(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.conditions import Features
+from pymc_forest.features.target import Target
 from pymc_forest.kernels.arrays import Bools
+from pymc_forest.reading.frames import as_frame
+from pymc_forest.reading.spellings import date_text, read_dates, read_number, text_of
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Leaf, Node, Split, condition_of, conditions_of, walk
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.conditions import Features
-from pymc_forest.tables.frames import as_frame
-from pymc_forest.tables.spellings import date_text, read_dates, read_number, text_of
-from pymc_forest.tables.target import Target
 
 
 def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:

@@ -8,12 +8,12 @@ import numpy as np
 
 from pymc_forest.arguments import MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.conditions import Condition, Features
+from pymc_forest.features.target import MAX_CLASSES, Target
 from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.messages import quote, require_columns
 from pymc_forest.specs.values import by_label
-from pymc_forest.tables.binarizer import Binarizer
-from pymc_forest.tables.conditions import Condition, Features
-from pymc_forest.tables.messages import quote, require_columns
-from pymc_forest.tables.target import MAX_CLASSES, Target
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from typing import Any
 
 from pymc_forest.arguments import MAX_DEPTH, expanded, number
 from pymc_forest.errors import InputError
+from pymc_forest.features.conditions import Condition
 from pymc_forest.specs.values import FrozenMap, from_json, to_json
-from pymc_forest.tables.conditions import Condition
 
 _VALUED = ("above", "between", "equals")
 

@@ -1,0 +1,1 @@
+"""From columns to binary features, and from the target to its values."""

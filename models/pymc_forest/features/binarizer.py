@@ -1,0 +1,364 @@
+"""The public face of the encoding: a table in, named binary features out."""
+
+import copy
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.arguments import whole_number
+from pymc_forest.errors import InputError
+from pymc_forest.features import learning, stored
+from pymc_forest.features.conditions import Condition, Features
+from pymc_forest.features.encoding import UNSEEN, Encoding
+from pymc_forest.features.levels import Level, levels_of
+from pymc_forest.features.options import Options
+from pymc_forest.messages import count, notify, quote, require_columns, suggest
+from pymc_forest.reading.frames import as_frame
+from pymc_forest.reading.spellings import MISSING, Floats, lookalikes, text_of
+from pymc_forest.reading.values import distinct
+
+
+class Binarizer:
+    """Turns a table's columns into named yes/no features. It never changes once made.
+
+    Parameters
+    ----------
+    max_thresholds : int, optional
+        The most cut points for a column of numbers, dates or ordered levels. By default the
+        model chooses.
+    cuts : mapping, optional
+        Your own cut points: ``{"age": [18, 65]}`` gives ``age > 18`` and ``age > 65``.
+    buckets : mapping, optional
+        One feature for each interval. Give a column the edges, or a number of buckets.
+    types : mapping, optional
+        For a column, ``"yes_no"``, ``"number"``, ``"date"``, ``"category"``, or a list of its
+        levels from lowest to highest. A column named here is never dropped as an identifier.
+    min_level_rows : int, optional
+        Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
+    max_levels : int, default 100
+        The most levels of a column that get a feature of their own. The rest are pooled.
+
+    Examples
+    --------
+    >>> table = {"age": [23, 35, 61], "member": ["yes", "no", "yes"]}
+    >>> Binarizer(cuts={"age": [35]}).fit(table).features.names
+    ('age > 35', 'member')
+    """
+
+    def __init__(
+        self,
+        *,
+        max_thresholds: int | None = None,
+        cuts: Mapping[str, Iterable[Any]] | None = None,
+        buckets: Mapping[str, int | Iterable[Any]] | None = None,
+        types: Mapping[str, str | Sequence[Any]] | None = None,
+        min_level_rows: int | None = None,
+        max_levels: int = 100,
+    ) -> None:
+        by_column: dict[str, Any] = {"cuts": cuts, "buckets": buckets, "types": types}
+        by_column = {name: given for name, given in by_column.items() if given is not None}
+        self._options = Options(max_thresholds, min_level_rows, max_levels, **by_column)
+        self._encodings: dict[str, Encoding] | None = None
+        self._dropped: dict[str, str] = {}
+
+    def fit(
+        self, table: Any, *, required: Sequence[Condition] = (), default_thresholds: int = 31
+    ) -> Self:
+        """Return a new binarizer with an encoding learned from a table.
+
+        One that is already fitted keeps its encoding and only gains the required conditions.
+
+        Parameters
+        ----------
+        table : table
+            The predictors, without the target.
+        required : sequence of Condition
+            Conditions that must be among the features.
+        default_thresholds : int, default 31
+            Stands in for `max_thresholds` if that was not given.
+        """
+        thresholds = self._options.max_thresholds or whole_number(
+            "default_thresholds", default_thresholds, 1
+        )
+        frame = as_frame(table, text_columns=self.text_columns)
+        wanted = _by_column(required)
+        require_columns(wanted, list(frame.columns), "named by a split")
+        if self.fitted:
+            return self._extended(frame, wanted)
+        require_columns(self._options.columns, list(frame.columns), "named by the binarizer")
+        if not len(frame):
+            raise InputError("The table has no rows, so there is nothing to learn from.")
+        learned = {
+            name: learning.learn(frame[name], self._options, thresholds, wanted.get(name, ()))
+            for name in frame.columns
+        }
+        encodings = [found for found in learned.values() if isinstance(found, Encoding)]
+        dropped = {name: found for name, found in learned.items() if isinstance(found, str)}
+        reasons = "; ".join(
+            f"{quote(name for name in dropped if dropped[name] == reason)} ({reason})"
+            for reason in dict.fromkeys(dropped.values())
+        )
+        remedy = ""
+        if any(reason.startswith("looks") for reason in dropped.values()):
+            remedy = " To keep a column, give its type in Binarizer(types=...)."
+        if not encodings:
+            raise InputError(
+                f"The table has no column to predict from: {reasons or 'add one'}.{remedy}"
+            )
+        if dropped:
+            notify(f"Dropped {count(len(dropped), 'column')}: {reasons}.{remedy}")
+        alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
+        if alike:
+            notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
+        return self._with(encodings, dropped)
+
+    def _extended(self, frame: pd.DataFrame, wanted: Mapping[str, list[Condition]]) -> Self:
+        encodings = dict(self._fitted)
+        for name, conditions in wanted.items():
+            if name in encodings:
+                encodings[name] = encodings[name].adding(conditions)
+            else:
+                encodings[name] = learning.learn_only(frame[name], self._options, conditions)
+        dropped = {name: why for name, why in self._dropped.items() if name not in encodings}
+        return self._with(encodings.values(), dropped)
+
+    def _with(self, encodings: Iterable[Encoding], dropped: Mapping[str, str]) -> Self:
+        fitted = copy.copy(self)
+        fitted._encodings = {encoding.column: encoding for encoding in encodings}
+        fitted._dropped = dict(dropped)
+        return fitted
+
+    @classmethod
+    def for_conditions(cls, conditions: Iterable[Condition]) -> Self:
+        """Return a fitted binarizer that asks just these conditions, with no training table."""
+        wanted = _by_column(conditions)
+        return cls()._with([learning.given(name, asked) for name, asked in wanted.items()], {})
+
+    def transform(self, table: Any) -> NDArray[np.bool_]:
+        """Return a table's features, with shape (rows, features). Columns are found by name."""
+        frame = self._frame(table)
+        matrix = np.empty((len(frame), len(self.conditions)), dtype=bool)
+        unseen: list[str] = []
+        missing: list[str] = []
+        start = 0
+        for name, encoding in self._fitted.items():
+            parsed = _settle(encoding, frame[name], unseen, missing)
+            matrix[:, start : start + len(encoding.conditions)] = encoding.answers(parsed).T
+            start += len(encoding.conditions)
+        if unseen:
+            notify(f"Levels not seen in training: {'; '.join(unseen)}.")
+        if missing:
+            notify(f"Missing values where none were expected: {'; '.join(missing)}.")
+        return matrix
+
+    def fingerprints(self, table: Any) -> dict[str, str]:
+        """Hash each used column's values in row order, whatever their dtype and cut points."""
+        frame = self._frame(table)
+        return {name: encoding.fingerprint(frame[name]) for name, encoding in self._fitted.items()}
+
+    def _frame(self, table: Any) -> pd.DataFrame:
+        frame = as_frame(table, columns=self.columns, text_columns=self.text_columns)
+        require_columns(self.columns, list(frame.columns), "used by the model")
+        return frame
+
+    @property
+    def _fitted(self) -> dict[str, Encoding]:
+        if self._encodings is None:
+            raise InputError("This binarizer is not fitted. Use the one that fit(table) returns.")
+        return self._encodings
+
+    def _encoding(self, column: str) -> Encoding:
+        name = text_of(column)
+        if name in self._dropped:
+            raise InputError(f"Column {name!r} was dropped ({self._dropped[name]}).")
+        if name not in self._fitted:
+            hint = suggest(name, self.columns, "columns")
+            raise InputError(f"No feature comes from a column {name!r}. {hint}")
+        return self._fitted[name]
+
+    @property
+    def fitted(self) -> bool:
+        """Whether the binarizer has an encoding."""
+        return self._encodings is not None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The source columns in use, in order."""
+        return tuple(self._fitted)
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """The columns whose levels are matched as text, which a reader should not convert."""
+        if not self.fitted:
+            return self._options.text_columns
+        return tuple(name for name, encoding in self._fitted.items() if encoding.has_levels)
+
+    @property
+    def dropped(self) -> dict[str, str]:
+        """The reason why each unused column of the training table has no features."""
+        return dict(self._dropped)
+
+    @property
+    def conditions(self) -> tuple[Condition, ...]:
+        """The condition of each feature."""
+        return tuple(c for encoding in self._fitted.values() for c in encoding.conditions)
+
+    @property
+    def features(self) -> Features:
+        """The name and source column of each feature."""
+        conditions = self.conditions
+        # A yes/no column keeps its own name, even if that is "age > 35".
+        taken = {condition.name for condition in conditions if condition.kind == "yes"}
+        names = []
+        for condition in conditions:
+            name, repeat = condition.name, 1
+            while condition.kind != "yes" and name in taken:
+                repeat += 1
+                name = f"{condition.name} ({repeat})"
+            taken.add(name)
+            names.append(name)
+        return Features(tuple(names), tuple(condition.column for condition in conditions))
+
+    @property
+    def negations(self) -> tuple[str, ...]:
+        """What holds where each feature is false, such as ``age ≤ 35 or missing``."""
+        return tuple(
+            condition.negation
+            + (" or missing" if encoding.had_missing and condition.kind != "missing" else "")
+            for encoding in self._fitted.values()
+            for condition in encoding.conditions
+        )
+
+    def index(self, condition: Condition) -> int:
+        """Return the position of the feature that asks a condition, however it is spelled."""
+        encoding = self._encoding(condition.column)
+        if (test := encoding.test(condition)) not in encoding.tests:
+            raise InputError(
+                f"No feature asks {condition.name!r}. Ask what one of features.names asks, or fit "
+                "a Binarizer with your own cuts= or buckets=."
+            )
+        return self.feature_slice(encoding.column).start + encoding.tests.index(test)
+
+    def _self_contained(self, feature: int) -> Condition:
+        """Return a feature's condition in a form that needs no training rows to be answered."""
+        condition = self.conditions[feature]
+        return self._fitted[condition.column].without_order(condition)
+
+    def feature_slice(self, column: str) -> "slice[int, int, None]":
+        """Return the positions of a column's features."""
+        encoding = self._encoding(column)
+        earlier = self.columns[: self.columns.index(encoding.column)]
+        start = sum(len(self._fitted[name].conditions) for name in earlier)
+        return slice(start, start + len(encoding.conditions))
+
+    def levels(self, column: str) -> list[Level]:
+        """List every state of a column, each with its pattern over the column's features."""
+        return levels_of(self._encoding(column))
+
+    def describe(self) -> pd.DataFrame:
+        """Return a row for each column: its type, and its features or why it was dropped."""
+        rows = {
+            name: (e.type, len(e.conditions), ", ".join(c.name for c in e.conditions))
+            for name, e in self._fitted.items()
+        }
+        dropped = {name: ("dropped", 0, reason) for name, reason in self._dropped.items()}
+        return pd.DataFrame.from_dict(
+            rows | dropped, orient="index", columns=["type", "features", "detail"]
+        ).rename_axis("column")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the options and the encoding as plain JSON values."""
+        columns = None
+        if self.fitted:
+            columns = [stored.encoding_to_dict(encoding) for encoding in self._fitted.values()]
+        return {
+            "version": stored.VERSION,
+            "options": asdict(self._options),
+            "columns": columns,
+            "dropped": self.dropped,
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        """Rebuild a binarizer from what `to_dict` returned, checking all of it."""
+        try:
+            version = stored.entry(content, "version", int)
+            if version == stored.VERSION:
+                return cls._from_current(content)
+        except InputError as error:
+            raise InputError(f"The saved encoding is damaged. {error}") from error
+        raise InputError(
+            f"The saved encoding has version {version}, but this release reads version "
+            f"{stored.VERSION}. Upgrade pymc-forest."
+        )
+
+    @classmethod
+    def _from_current(cls, content: Mapping[str, Any]) -> Self:
+        options = stored.entry(content, "options", Mapping)
+        blank = cls(**{f.name: stored.entry(options, f.name, object) for f in fields(Options)})
+        if (columns := stored.entry(content, "columns", list | None)) is None:
+            return blank
+        encodings = [stored.encoding_from_dict(column) for column in columns]
+        dropped = stored.entry(content, "dropped", Mapping)
+        names = [encoding.column for encoding in encodings] + list(dropped)
+        if len(set(names)) < len(names):
+            raise InputError("A column is listed twice.")
+        return blank._with(encodings, {name: stored.entry(dropped, name, str) for name in dropped})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Binarizer) and self.to_dict() == other.to_dict()
+
+    def __hash__(self) -> int:
+        return hash(self.conditions if self.fitted else None)
+
+    def __repr__(self) -> str:
+        if self.fitted:
+            return (
+                f"<Binarizer: {count(len(self.conditions), 'feature')} from "
+                f"{count(len(self.columns), 'column')} ({quote(self.columns)}), "
+                f"{len(self._dropped)} dropped>"
+            )
+        defaults = asdict(Options())
+        given = [f"{k}={v!r}" for k, v in asdict(self._options).items() if v != defaults[k]]
+        return f"Binarizer({', '.join(given)})"
+
+
+def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
+    grouped: dict[str, list[Condition]] = {}
+    for condition in conditions:
+        name = text_of(condition.column)
+        grouped.setdefault(name, []).append(Condition(name, condition.kind, condition.value))
+    return grouped
+
+
+def _settle(encoding: Encoding, column: pd.Series, unseen: list[str], missing: list[str]) -> Floats:
+    """Parse a column and apply the rules for unseen and missing values, noting each use."""
+    parsed = encoding.parse(column)
+    absent = np.isnan(parsed)
+    surprising = absent.any() and not encoding.expects_missing
+    if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
+        if encoding.type == "ordered":
+            rule = "missing" if encoding.expects_missing else repr(encoding.typical)
+            parsed = np.where(
+                new,
+                np.nan if encoding.expects_missing else encoding.point(encoding.typical),
+                parsed,
+            )
+        else:
+            rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
+        texts = quote(distinct(column[new]).texts, 3)
+        unseen.append(f"{texts} in column {encoding.column!r}, taken as {rule}")
+    # A given tree may not know whether its column holds numbers or words.
+    unsure = encoding.has_levels and encoding.typical is None and not surprising
+    if unsure and (words := distinct(column[absent]).without(MISSING).texts):
+        missing.append(f"{quote(words, 3)} in column {encoding.column!r}, taken as missing")
+    if surprising:
+        rule = "no to each of its conditions"
+        if (stand_in := encoding.stand_in()) is not None:
+            parsed, rule = np.where(absent, encoding.point(stand_in), parsed), repr(stand_in)
+        missing.append(f"column {encoding.column!r}, taken as {rule}")
+    return parsed

@@ -1,0 +1,231 @@
+"""The frozen rule that turns one column into binary features."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.errors import InputError
+from pymc_forest.features.conditions import Condition, Scalar
+from pymc_forest.messages import notify, quote, suggest
+from pymc_forest.reading import spellings, values
+from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, TRUTH, Floats, text_of
+
+ColumnType = Literal["yes_no", "number", "date", "ordered", "category"]
+
+#: The position of a level that the encoding does not list.
+UNSEEN = -1.0
+
+
+class Test(NamedTuple):
+    """A condition on a column's parsed values. Tests sort in the order of the features."""
+
+    form: Literal["interval", "member", "missing"]
+    points: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """One column's type, its conditions, and what they need to know of the training rows.
+
+    Attributes
+    ----------
+    levels : tuple of str
+        Every level of a category, or of an ordered column from lowest to highest.
+    pooled : tuple of str
+        The rare levels that share a feature, which unseen levels join.
+    span : (low, high) or None
+        The training range of numbers or dates.
+    typical : scalar or None
+        The median or commonest value. None if there were no training values.
+    had_missing : bool
+        Whether any training row had no value.
+    """
+
+    column: str
+    type: ColumnType
+    conditions: tuple[Condition, ...] = ()
+    levels: tuple[str, ...] = ()
+    pooled: tuple[str, ...] = ()
+    span: tuple[Scalar, Scalar] | None = None
+    typical: Scalar | None = None
+    had_missing: bool = False
+
+    @property
+    def has_levels(self) -> bool:
+        """Whether the column's values are matched as text."""
+        return self.type in ("ordered", "category")
+
+    @property
+    def expects_missing(self) -> bool:
+        """Whether a missing value is a state of its own."""
+        return self.had_missing or any(test.form == "missing" for test in self.tests)
+
+    @cached_property
+    def tests(self) -> tuple[Test, ...]:
+        """The test of each condition."""
+        return tuple(self.test(condition) for condition in self.conditions)
+
+    @cached_property
+    def pooled_test(self) -> Test | None:
+        """The test of the feature that rare levels share."""
+        return self.test(Condition(self.column, "equals", self.pooled)) if self.pooled else None
+
+    def parse(self, column: pd.Series) -> Floats:
+        """Read a column as this type: a float for each row, NaN if missing."""
+        if self.has_levels:
+            # Among words, "unknown" is another. Only a learned order has no place for it.
+            open_ended = self.type == "category" or self.typical is None
+            words = open_ended and spellings.read_numbers(list(self.levels)) is None
+            blanks = MISSING if words and self.levels else PLACEHOLDERS
+            return values.as_positions(column, self.levels, blanks)
+        if self.type == "date":
+            return values.as_dates(column)
+        return values.as_truths(column) if self.type == "yes_no" else values.as_numbers(column)
+
+    def point(self, value: Scalar) -> float:
+        """Return what `parse` makes of a value that a condition names."""
+        text = text_of(value)
+        found: float | None
+        if self.has_levels:
+            found = values.match_levels([text], self.levels)[0]
+        elif self.type == "date":
+            day, month = (spellings.read_dates([text], first) for first in (True, False))
+            found = day[0] if day is not None and month is not None and day == month else None
+        elif self.type == "yes_no" and text.casefold() in TRUTH:
+            found = TRUTH[text.casefold()]
+        else:
+            found = None if "," in text else spellings.read_number(text)
+        if found is not None and math.isfinite(found):
+            return float(found)
+        if self.has_levels:
+            raise InputError(
+                f"Column {self.column!r} never has the level {value!r}. "
+                + suggest(text, self.levels, "levels")
+            )
+        wanted = {"date": "a date like '2024-01-31'", "number": "a number", "yes_no": "1 or 0"}
+        raise InputError(f"Compare column {self.column!r} with {wanted[self.type]}, not {value!r}.")
+
+    def value(self, point: float) -> Scalar:
+        """Undo `point`."""
+        if self.has_levels:
+            return self.levels[int(point)]
+        if self.type == "date":
+            return spellings.date_text(point)
+        return int(point) if point == int(point) and abs(point) < 1e16 else float(point)
+
+    def test(self, condition: Condition) -> Test:
+        """Translate a condition, refusing one that makes no sense for this column."""
+        if condition.kind == "missing":
+            return Test("missing", ())
+        if condition.kind == "yes":
+            if self.type != "yes_no":
+                option = "equals=" if self.type == "category" else "above="
+                raise InputError(
+                    f"Column {self.column!r} is not a yes/no column (its type is {self.type}), "
+                    f"so a split on it needs a condition, such as {option}."
+                )
+            return Test("member", (1.0,))
+        if condition.kind == "equals":
+            return Test("member", self._members(condition))
+        if self.type == "category":
+            raise InputError(
+                f"The levels of column {self.column!r} have no order, so {condition.name!r} "
+                "cannot be asked. Use equals=, or list the levels in order with "
+                f"Binarizer(types={{{self.column!r}: [...]}})."
+            )
+        first, last = (*condition.values, None)[:2]
+        low = -math.inf if first is None else self.point(first)
+        high = math.inf if last is None else self.point(last)
+        if low >= high:
+            raise InputError(
+                f"The condition {condition.name!r} never holds. Put the low end first."
+            )
+        if self.type == "yes_no" and 0 <= low < 1 <= high:
+            return Test("member", (1.0,))
+        return Test("interval", (low, high))
+
+    def _members(self, condition: Condition) -> tuple[float, ...]:
+        if self.has_levels:
+            found = values.match_levels([text_of(v) for v in condition.values], self.levels)
+            if None not in found:
+                return tuple(sorted({float(at) for at in found if at is not None}))
+        members = tuple(sorted({self.point(value) for value in condition.values}))
+        if self.type == "yes_no" and not set(members) <= {0, 1}:
+            raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
+        return members
+
+    def without_order(self, condition: Condition) -> Condition:
+        """Restate a threshold on ordered levels as the list of the levels that pass it."""
+        if self.type != "ordered" or (test := self.test(condition)).form != "interval":
+            return condition
+        low, high = test.points
+        passing = tuple(level for at, level in enumerate(self.levels) if low < at <= high)
+        return Condition(self.column, "equals", passing) if passing else condition
+
+    def adding(self, conditions: Iterable[Condition]) -> Self:
+        """Return the encoding with those of the conditions that it does not yet ask."""
+        grown, asked = self, dict(zip(self.tests, self.conditions, strict=True))
+        for condition in conditions:
+            grown = grown._knowing(condition)
+            asked.setdefault(grown.test(condition), condition)
+        return replace(grown, conditions=tuple(asked[test] for test in sorted(asked)))
+
+    def _knowing(self, condition: Condition) -> Self:
+        """Learn the rest of a group of levels, which may come from a fit of other rows."""
+        if self.type != "category" or condition.kind != "equals":
+            return self
+        texts = [text_of(value) for value in condition.values]
+        found = values.match_levels(texts, self.levels)
+        absent = [text for text, position in zip(texts, found, strict=True) if position is None]
+        if len(absent) in (0, len(texts)):
+            return self
+        notify(f"A split names {quote(absent)}, which column {self.column!r} never has.")
+        return replace(self, levels=(*self.levels, *dict.fromkeys(absent)))
+
+    def stand_in(self) -> Scalar | None:
+        """Return the value for a cell that is missing where no training row was."""
+        # Other readers turn a level such as "None" or "NA" into a missing value.
+        lost = [level for level in self.levels if level.casefold() in MISSING | {"none"}]
+        return lost[0] if len(lost) == 1 else self.typical
+
+    def answers(self, parsed: Floats) -> NDArray[np.bool_]:
+        """Answer each condition for each parsed value, with shape (features, rows)."""
+        answers = np.empty((len(self.tests), len(parsed)), dtype=bool)
+        if self.type == "ordered":
+            parsed = np.where(parsed == UNSEEN, np.nan, parsed)
+        for answer, test in zip(answers, self.tests, strict=True):
+            if test.form == "missing":
+                np.isnan(parsed, out=answer)
+            elif test.form == "interval":
+                np.greater(parsed, test.points[0], out=answer)
+                if test.points[1] < math.inf:
+                    answer &= parsed <= test.points[1]
+            else:
+                members = (*test.points, UNSEEN) if test == self.pooled_test else test.points
+                answer[:] = np.isin(parsed, members)
+        return answers
+
+    def fingerprint(self, column: pd.Series) -> str:
+        """Hash a column's values, in row order, whatever dtype holds them."""
+        if self.has_levels:
+            cells = values.distinct(column).without(MISSING)
+            parsed = cells.spread([_number_for(text) for text in cells.texts])
+        else:
+            parsed = self.parse(column)
+        # NaN has many bit patterns and zero has two.
+        canonical = np.where(np.isnan(parsed), np.inf, parsed + 0.0)
+        return hashlib.sha256(canonical.astype("<f8").tobytes()).hexdigest()[:16]
+
+
+def _number_for(text: str) -> float:
+    number = TRUTH.get(text.casefold(), spellings.read_number(text))
+    if number is None:
+        return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:6])
+    return number

@@ -1,0 +1,194 @@
+"""Choosing one column's features from its training rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.features import inference
+from pymc_forest.features.conditions import Condition
+from pymc_forest.features.cuts import choose_cuts, round_date, round_number
+from pymc_forest.features.encoding import UNSEEN, ColumnType, Encoding
+from pymc_forest.features.options import Options
+from pymc_forest.reading import spellings, values
+from pymc_forest.reading.spellings import Floats, text_of
+
+
+def learn(
+    column: pd.Series, options: Options, thresholds: int, required: Sequence[Condition]
+) -> Encoding | str:
+    """Return a column's encoding, or the reason why it has no features."""
+    name = str(column.name)
+    blank = _typed(column, options, required)
+    parsed = blank.parse(column)
+    present = parsed[~np.isnan(parsed)]
+    if not len(present):
+        return replace(given(name, required), had_missing=True) if required else "empty"
+    if blank.type == "ordered" and (wrong := parsed == UNSEEN).any():
+        raise values.refuse(column, wrong, "which is not among its ordered levels. Add it to them.")
+    encoding = _summarised(blank, present, had_missing=len(present) < len(parsed))
+    _check_occurrence(encoding, present, required)
+    if reason := _reason_to_drop(encoding, present, options):
+        return encoding.adding(required) if required else reason
+    if name in options.cuts or name in options.buckets:
+        encoding = encoding.adding(_own_cuts(encoding, present, options))
+    elif encoding.type == "category":
+        encoding = _with_levels(encoding, present, options, required)
+    elif encoding.type == "yes_no":
+        encoding = encoding.adding([Condition(name, "yes")] if present.any() else [])
+    else:
+        cuts = _cuts(encoding, present, thresholds, tails=True)
+        encoding = encoding.adding(Condition(name, "above", encoding.value(cut)) for cut in cuts)
+    # A lone level, as in a column of "x" and blanks, already says which rows are missing.
+    lone = present.min() == present.max() and any(t.form == "member" for t in encoding.tests)
+    if encoding.had_missing and not lone:
+        encoding = encoding.adding([Condition(name, "missing")])
+    encoding = encoding.adding(required)
+    return encoding if encoding.conditions else "every level is rare"
+
+
+def learn_only(column: pd.Series, options: Options, required: Sequence[Condition]) -> Encoding:
+    """Return an encoding that asks nothing but the required conditions."""
+    learned = learn(column, options, 1, required)
+    assert isinstance(learned, Encoding), "a required column is never dropped"
+    return replace(learned, conditions=(), pooled=()).adding(required)
+
+
+def given(name: str, conditions: Sequence[Condition]) -> Encoding:
+    """Return the encoding that asks these conditions, knowing nothing else of the column."""
+    bounds = [
+        value
+        for condition in conditions
+        if condition.kind in ("above", "between")
+        for value in condition.values
+        if value is not None
+    ]
+    words = [b for b in bounds if isinstance(b, str) and spellings.read_number(b) is None]
+    if any(condition.kind == "yes" for condition in conditions):
+        return Encoding(name, "yes_no").adding(conditions)
+    if words and all(spellings.read_dates(words, first) is None for first in (True, False)):
+        raise InputError(
+            f"Without training rows, the order of the levels of column {name!r} is unknown, so "
+            f"{words[0]!r} cannot be a threshold. List the levels with equals=(...) instead."
+        )
+    if bounds:
+        return Encoding(name, "date" if words else "number").adding(conditions)
+    levels = sorted({text_of(value) for condition in conditions for value in condition.values})
+    return Encoding(name, "category", levels=tuple(levels)).adding(conditions)
+
+
+def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -> Encoding:
+    """Settle the type and the levels."""
+    name = str(column.name)
+    chosen = options.types.get(name)
+    if isinstance(chosen, list):
+        return Encoding(name, "ordered", levels=tuple(chosen))
+    kind: ColumnType = chosen or inference.infer_type(column)
+    cut = name in options.cuts or name in options.buckets
+    if cut and not chosen and kind in ("yes_no", "category"):
+        kind = "number"
+    ordered = any(condition.kind in ("above", "between") for condition in required)
+    if ordered and not chosen and kind == "category" and values.is_numeric(column):
+        kind = "number"
+    if kind == "category":
+        cells = values.distinct(column)
+        texts = cells.texts
+        # Numbers that are declared to be a category come as text, and so does NA among them.
+        known = cells.without(spellings.PLACEHOLDERS).texts if chosen else []
+        if known and spellings.read_numbers(known) is not None:
+            texts = known
+        numbers = spellings.read_numbers(texts)
+        order = sorted(zip(texts if numbers is None else numbers, texts, strict=True))
+        return Encoding(name, kind, levels=tuple(text for _, text in order))
+    if kind != "ordered":
+        return Encoding(name, kind)
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        raise InputError(
+            f"The order of the levels of column {name!r} is unknown. List them from lowest to "
+            f"highest: types={{{name!r}: ['low', 'medium', 'high']}}."
+        )
+    levels = values.distinct(pd.Series(column.dtype.categories)).texts
+    return Encoding(name, kind, levels=tuple(levels))
+
+
+def _summarised(encoding: Encoding, present: Floats, *, had_missing: bool) -> Encoding:
+    if encoding.type in ("category", "yes_no"):
+        typical = float(np.bincount(present.astype(np.intp)).argmax())
+    else:
+        typical = float(np.quantile(present, 0.5, method="lower"))
+    span = None
+    if encoding.type in ("number", "date"):
+        span = (encoding.value(present.min()), encoding.value(present.max()))
+    return replace(encoding, span=span, typical=encoding.value(typical), had_missing=had_missing)
+
+
+def _check_occurrence(encoding: Encoding, present: Floats, required: Sequence[Condition]) -> None:
+    if encoding.span is None:
+        return
+    for condition in required:
+        test = encoding.test(condition)
+        if test.form == "member" and not np.isin(test.points, present).any():
+            raise InputError(
+                f"Column {encoding.column!r} never has the value {condition.value!r}. It runs "
+                f"from {encoding.span[0]} to {encoding.span[1]}; use above= for a threshold."
+            )
+
+
+def _reason_to_drop(encoding: Encoding, present: Floats, options: Options) -> str | None:
+    name = encoding.column
+    if present.min() == present.max() and not encoding.had_missing:
+        return "constant"
+    if name in options.columns:
+        return None
+    if encoding.type == "number" and inference.is_numeric_identifier(name, present):
+        return "looks like an identifier"
+    if encoding.type == "category":
+        counts = np.bincount(present.astype(np.intp)).astype(np.float64)
+        if inference.is_text_identifier(name, counts):
+            prose = np.mean([level.count(" ") for level in encoding.levels]) >= 3
+            return "looks like free text" if prose else "looks like an identifier"
+    return None
+
+
+def _cuts(encoding: Encoding, present: Floats, budget: int, *, tails: bool) -> list[float]:
+    if encoding.type == "ordered":
+        return choose_cuts(present, budget, lambda low, high: (low + high - 1) // 2, tails=tails)
+    rounder = round_date if encoding.type == "date" else round_number
+    return choose_cuts(present, budget, rounder, tails=tails)
+
+
+def _own_cuts(encoding: Encoding, present: Floats, options: Options) -> list[Condition]:
+    name = encoding.column
+    if name in options.cuts:
+        return [Condition(name, "above", cut) for cut in options.cuts[name]]
+    buckets = options.buckets[name]
+    if isinstance(buckets, int):
+        points = _cuts(encoding, present, buckets - 1, tails=False)
+    else:
+        points = sorted({encoding.point(edge) for edge in buckets})
+    edges = [None, *(encoding.value(point) for point in points), None]
+    return [Condition(name, "between", ends) for ends in pairwise(edges)] if points else []
+
+
+def _with_levels(
+    encoding: Encoding, present: Floats, options: Options, required: Sequence[Condition]
+) -> Encoding:
+    name, levels = encoding.column, encoding.levels
+    counts = np.bincount(present.astype(np.intp), minlength=len(levels))
+    if len(levels) == 2 and not encoding.had_missing:
+        # One feature says it all. Naming the rarer level sends unseen ones with the commoner.
+        if any(condition.kind == "equals" and len(condition.values) == 1 for condition in required):
+            return encoding
+        return encoding.adding([Condition(name, "equals", levels[1 - int(counts.argmax())])])
+    least = options.min_level_rows or min(5, math.ceil(len(present) / 20))
+    commonest = np.argsort(-counts, kind="stable")[: options.max_levels]
+    common = {levels[index] for index in commonest if counts[index] >= least}
+    rare = tuple(level for level in levels if level not in common)
+    conditions = [Condition(name, "equals", level) for level in common]
+    if rare and (common or len(rare) == 1):
+        conditions.append(Condition(name, "equals", rare))
+    return replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)

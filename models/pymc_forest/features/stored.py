@@ -1,0 +1,74 @@
+"""The saved form of a column's encoding. Every later release must read it."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from pymc_forest.errors import InputError
+from pymc_forest.features.conditions import Condition
+from pymc_forest.features.encoding import ColumnType, Encoding
+
+VERSION = 1
+
+
+def entry(content: Any, key: str, kind: Any) -> Any:
+    """Return an entry of saved content, checking that it is there and of the right type."""
+    if not isinstance(content, Mapping) or key not in content:
+        raise InputError(f"The entry {key!r} is absent.")
+    if not isinstance(content[key], kind):
+        raise InputError(f"The entry {key!r} cannot be a {type(content[key]).__name__}.")
+    return content[key]
+
+
+def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
+    """Return an encoding as plain JSON values, with levels and dates as text."""
+    return {
+        "name": encoding.column,
+        "type": encoding.type,
+        "conditions": [condition.to_dict() for condition in encoding.conditions],
+        "levels": list(encoding.levels),
+        "pooled": list(encoding.pooled),
+        "span": None if encoding.span is None else list(encoding.span),
+        "typical": encoding.typical,
+        "had_missing": encoding.had_missing,
+    }
+
+
+def encoding_from_dict(content: Any) -> Encoding:
+    """Rebuild an encoding, refusing one that contradicts itself."""
+    span = entry(content, "span", list | None)
+    encoding = Encoding(
+        column=entry(content, "name", str),
+        type=entry(content, "type", str),
+        conditions=tuple(map(Condition.from_dict, entry(content, "conditions", list))),
+        levels=tuple(entry(content, "levels", list)),
+        pooled=tuple(entry(content, "pooled", list)),
+        span=None if span is None else tuple(span),
+        typical=entry(content, "typical", str | int | float | None),
+        had_missing=entry(content, "had_missing", bool),
+    )
+    if fault := _fault(encoding):
+        raise InputError(f"Column {encoding.column!r} has {fault}.")
+    return encoding
+
+
+def _fault(encoding: Encoding) -> str | None:
+    levels, span = encoding.levels, encoding.span
+    if encoding.type not in get_args(ColumnType):
+        return f"the unknown type {encoding.type!r}"
+    if not all(isinstance(level, str) for level in levels + encoding.pooled):
+        return "a level that is not text"
+    if len(set(levels)) < len(levels) or (levels and not encoding.has_levels):
+        return "levels that repeat or do not suit its type"
+    if {condition.column for condition in encoding.conditions} != {encoding.column}:
+        return "no conditions, or those of another column"
+    if list(encoding.tests) != sorted(set(encoding.tests)):
+        return "conditions that repeat or are out of order"
+    if not set(encoding.pooled) <= set(levels) or (
+        encoding.pooled and encoding.pooled_test not in encoding.tests
+    ):
+        return "pooled levels without a feature"
+    if span is not None and (len(span) != 2 or encoding.point(span[0]) > encoding.point(span[1])):
+        return f"the range {list(span)!r}"
+    if encoding.typical is not None:
+        encoding.point(encoding.typical)
+    return None

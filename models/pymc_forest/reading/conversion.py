@@ -1,0 +1,209 @@
+"""Giving each column of a file its type, under the conventions that the whole file follows."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.errors import InputError
+from pymc_forest.messages import notify
+from pymc_forest.reading import spellings
+from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, Floats
+from pymc_forest.reading.values import Distinct
+
+type Family = Literal["number", "date"]
+#: The values under each convention that fits. True is a decimal point, or the day first.
+type Readings = dict[bool, Floats]
+
+_FAMILIES: tuple[Family, ...] = ("number", "date")
+_SETTLES = {
+    "number": "decimal='.' or decimal=',' (--decimal)",
+    "date": "day_first=True or day_first=False (--day-first, --no-day-first)",
+}
+
+
+class Block(NamedTuple):
+    """Some rows of a file as text, and the line on which each begins."""
+
+    columns: dict[str, Distinct]
+    lines: NDArray[np.intp]
+
+
+def _readings(texts: list[str], family: Family) -> Readings:
+    if family == "date":
+        first = spellings.read_dates(texts, True)
+        both = {True: first, False: spellings.read_dates(texts, False)}
+    else:
+        first = spellings.read_numbers(texts, ".")
+        joined = "".join(texts)
+        marked = "." in joined or "," in joined
+        both = {True: first, False: spellings.read_numbers(texts, ",") if marked else first}
+    return {convention: values for convention, values in both.items() if values is not None}
+
+
+def _are_codes(texts: list[str], readings: Readings) -> bool:
+    """Tell whether numbers must stay text, as 007 must.
+
+    Beside 1.234, 050 is a padded number. As text, 1.234 would lose the file's decimal mark.
+    """
+    if len(readings) == 2 and (readings[True] != readings[False]).any():
+        return False
+    return bool(readings) and spellings.has_codes(texts)
+
+
+@dataclass
+class Converter:
+    """Converts the blocks of one file, remembering what earlier ones have shown.
+
+    Attributes
+    ----------
+    given : dict
+        The convention of each family, where the user has chosen it.
+    aside : callable
+        Returns the blocks of the columns that are unread or left as text.
+    survey : callable or None
+        Shows every block of the file to `observe`. It is called once, if a block is ambiguous.
+    """
+
+    name: str
+    delimiter: str | None
+    given: dict[Family, bool]
+    text_columns: Collection[str]
+    aside: Callable[[], Iterable[Block]]
+    survey: Callable[[], None] | None = None
+    _possible: dict[tuple[Family, str], set[bool]] = field(default_factory=dict)
+    _doubts: dict[Family, bool] = field(default_factory=dict)
+    _noticed: bool = False
+
+    def observe(self, block: Block) -> dict[str, tuple[Family, Distinct, Readings]]:
+        """Narrow each column's conventions, and return the readings of numbers and dates."""
+        typed = {}
+        for column, raw in block.columns.items():
+            if column in self.text_columns or not (cells := raw.without(PLACEHOLDERS)).texts:
+                continue
+            for family in _FAMILIES:
+                readings = _readings(cells.texts, family)
+                if family == "number" and _are_codes(cells.texts, readings):
+                    break
+                start = {self.given[family]} if family in self.given else {True, False}
+                before = self._possible.get((family, column), start)
+                self._possible[family, column] = left = before & readings.keys()
+                if left:
+                    typed[column] = (family, cells, {key: readings[key] for key in left})
+                    break
+                if before and readings:
+                    raise self._conflict(block, column, cells, family, *before)
+        return typed
+
+    def convert(self, block: Block, start: int) -> pd.DataFrame:
+        """Return a block as a DataFrame whose index counts from `start`."""
+        typed = self.observe(block)
+        columns = {}
+        for column, raw in block.columns.items():
+            if column in self.text_columns:
+                columns[column] = _text(raw)
+            elif column not in typed:
+                columns[column] = _words(raw)
+            else:
+                family, cells, readings = typed[column]
+                values = cells.spread(self._choose(block, column, family, cells, readings))
+                columns[column] = _numbers(values) if family == "number" else _dates(values)
+        rows = len(block.lines)
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
+        return frame.set_axis(pd.RangeIndex(start, start + rows))
+
+    def _choose(
+        self, block: Block, column: str, family: Family, cells: Distinct, readings: Readings
+    ) -> Floats:
+        if len(readings) == 1 or not (differs := readings[True] != readings[False]).any():
+            return next(iter(readings.values()))
+        if self.survey is not None:
+            survey, self.survey = self.survey, None
+            survey()
+        if len(own := self._possible[family, column]) == 1:
+            return readings[min(own)]
+        shown = {min(c) for (f, _), c in self._possible.items() if f == family and len(c) == 1}
+        code = int(np.argmax(differs))
+        text, where = cells.texts[code], self._where(block, column, cells, code)
+        if family == "date":
+            # Nobody who writes the month first uses dots.
+            if len(shown) == 1 or (not shown and "." in text[:3] and not self._doubted(family)):
+                return readings[min(shown, default=True)]
+            meanings = [spellings.date_text(readings[key][code]) for key in (True, False)]
+        else:
+            commas = self.delimiter in (",", None)
+            if shown == {True} or (shown == {False} and not commas):
+                return readings[min(shown)]
+            points = not shown and "." in text and self.delimiter != ";"
+            if points and (commas or not self._doubted(family)):
+                return readings[True]
+            if not shown and commas:
+                if not self._noticed:
+                    self._noticed = True
+                    notify(
+                        f"{where}, which was read as {readings[True][code]:.15g}. If the comma "
+                        "is a decimal mark, pass decimal=',' (--decimal)."
+                    )
+                return readings[True]
+            meanings = [f"{readings[key][code]:.15g}" for key in (True, False)]
+        raise InputError(
+            f"{where}, which could be {' or '.join(meanings)}. Say which with read_table's "
+            f"{_SETTLES[family]}."
+        )
+
+    def _doubted(self, family: Family) -> bool:
+        """Tell whether a column that is set aside goes against the usual convention.
+
+        Had it been read, it would have settled the matter, so the usual one cannot be assumed.
+        """
+        if family not in self._doubts:
+            possible: dict[str, set[bool]] = {}
+            for block in self.aside():
+                for column, raw in block.columns.items():
+                    if texts := raw.without(PLACEHOLDERS).texts:
+                        fitting = _readings(texts, family).keys()
+                        possible[column] = possible.get(column, {True, False}) & fitting
+            self._doubts[family] = {False} in possible.values()
+        return self._doubts[family]
+
+    def _where(self, block: Block, column: str, cells: Distinct, code: int) -> str:
+        line = block.lines[np.argmax(cells.codes == code)]
+        return f"Column {column!r} has {cells.texts[code]!r} on line {line} of {self.name}"
+
+    def _conflict(
+        self, block: Block, column: str, cells: Distinct, family: Family, expected: bool
+    ) -> InputError:
+        unfit = (expected not in _readings([text], family) for text in cells.texts)
+        code = next(code for code, wrong in enumerate(unfit) if wrong)
+        cause = "the option that was given" if family in self.given else "the lines above it"
+        return InputError(
+            f"{self._where(block, column, cells, code)}, which contradicts {cause}. Write each "
+            f"{family} the same way, check {_SETTLES[family]}, or name the column in "
+            "text_columns=."
+        )
+
+
+def _text(cells: Distinct) -> pd.Series:
+    return pd.Series(np.array([*cells.texts, None], dtype=object)[cells.codes], dtype="str")
+
+
+def _words(raw: Distinct) -> pd.Series:
+    cells = raw if spellings.are_initials(raw.texts) else raw.without(MISSING)
+    if not cells.texts:
+        return pd.Series(cells.spread([]))
+    if not all(text.casefold() in ("true", "false") for text in cells.texts):
+        return _text(cells)
+    truths = pd.Series(cells.spread([text.casefold() == "true" for text in cells.texts]))
+    return truths.astype("boolean") if truths.hasnans else truths.astype(bool)
+
+
+def _numbers(values: Floats) -> pd.Series:
+    whole = ((values == np.floor(values)) & (np.abs(values) < 2**53)).all()
+    return pd.Series(values.astype(np.int64) if whole else values, copy=False)
+
+
+def _dates(seconds: Floats) -> pd.Series:
+    return pd.Series(spellings.moments_of(seconds))

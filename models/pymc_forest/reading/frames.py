@@ -1,0 +1,96 @@
+"""Any supported kind of table as a pandas DataFrame with text column names."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.reading.names import column_names
+from pymc_forest.reading.parquet import from_arrow
+
+
+def as_frame(
+    table: Any, *, columns: Iterable[str] | None = None, text_columns: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Return a table as a DataFrame, leaving the caller's own object as it is.
+
+    Parameters
+    ----------
+    table : DataFrame, array, mapping, list or path
+        A pandas DataFrame (its index is kept), a Polars or Arrow table, a two-dimensional or
+        structured NumPy array, a mapping from names to columns, a list of rows, or a file's path.
+    columns, text_columns : iterable of str, optional
+        Passed to `read_table` if `table` is a path.
+    """
+    if isinstance(table, str | os.PathLike):
+        from pymc_forest.reading.tables import read_table
+
+        return read_table(table, columns=columns, text_columns=text_columns)
+    frame = _convert(table)
+    return frame.set_axis(column_names(frame.columns), axis="columns")
+
+
+def _convert(table: Any) -> pd.DataFrame:
+    library = type(table).__module__.partition(".")[0]
+    if isinstance(table, pd.DataFrame):
+        return table
+    if library == "polars" and hasattr(table, "lazy"):
+        columns = table.lazy().collect().get_columns()
+        return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
+    if library == "pyarrow" and hasattr(table, "column_names"):
+        return from_arrow(table)
+    if isinstance(table, np.ndarray):
+        if table.ndim != (1 if table.dtype.names else 2):
+            raise InputError(
+                f"A table needs rows and columns, but the array has shape {table.shape}. "
+                "Use array.reshape(1, -1) for one row, or array.reshape(-1, 1) for one column."
+            )
+        return pd.DataFrame(table, copy=False)
+    if isinstance(table, Mapping):
+        return _from_columns(table)
+    if isinstance(table, list | tuple):
+        if all(isinstance(row, Mapping) for row in table):
+            return pd.DataFrame(list(table))
+        if all(isinstance(row, list | tuple | np.ndarray) for row in table):
+            if len(widths := {len(row) for row in table}) > 1:
+                raise InputError(f"The rows differ in length: {sorted(widths)}. Make them equal.")
+            return pd.DataFrame(list(table))
+    raise InputError(
+        f"A {type(table).__name__} is not a table. Pass a pandas or Polars DataFrame, a "
+        "two-dimensional array, a dict of columns or the path of a file."
+    )
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    if all(pd.api.types.is_scalar(column) for column in columns.values()):
+        return pd.DataFrame([dict(columns)])
+    try:
+        return pd.DataFrame(dict(columns))
+    except (ValueError, TypeError) as error:
+        lengths = {name: np.size(column) for name, column in columns.items()}
+        usual = Counter(lengths.values()).most_common(1)[0][0]
+        odd = {name: length for name, length in lengths.items() if length != usual}
+        raise InputError(
+            f"Each column needs one value a row. The usual length is {usual}; not so: {odd}."
+            if odd
+            else f"The columns do not make a table: {error}."
+        ) from error
+
+
+def _from_polars(column: Any) -> pd.Series:
+    """Convert one Polars column without pyarrow, which its own `to_pandas` needs."""
+    kind = type(column.dtype).__name__
+    if kind == "Enum":
+        levels = column.dtype.categories.to_list()
+        return pd.Series(pd.Categorical(column.to_list(), categories=levels, ordered=True))
+    if kind == "Categorical":
+        return pd.Series(column.to_list(), dtype="category")
+    if column.dtype.is_integer() and column.null_count():
+        return pd.Series(pd.array(column.to_list()))
+    if column.dtype.is_nested():
+        return pd.Series(column.to_list(), dtype=object)
+    return pd.Series(column.to_numpy(), copy=False)

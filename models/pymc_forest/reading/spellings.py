@@ -1,0 +1,222 @@
+"""How people write missing values, yes and no, numbers and dates."""
+
+import datetime
+import re
+import string
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.messages import show
+
+type Floats = NDArray[np.float64]
+type Mark = Literal[".", ","]
+
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+#: Missing in any column of a file.
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "?"} | _SPREADSHEET_ERRORS
+)
+#: Missing among numbers, dates or yes/no values. Among other words, "none" is an answer.
+PLACEHOLDERS = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", ".."}
+
+TRUTH = {
+    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
+    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0),
+}
+
+_PLAIN = re.compile(r"[0-9eE+\-.,\n]*")
+# A leading zero, or more digits than a float holds, marks a code: 007, 4000123412341234.
+_CODE = re.compile(r"\n(?:0\d+|\d{16,})(?=\n)")
+_CURRENCY = re.compile(r"[$€£¥₹]")
+_INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+        rf"|(?=[{mark}]\d))(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",
+        re.ASCII,
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+_TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_MINUS = str.maketrans("\u2212\u2013", "--")
+# Odd spaces, and the full-width forms of letters and digits, look just like the plain ones.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff") | {
+    ord(plain) + 0xFEE0: ord(plain) for plain in string.ascii_letters + string.digits + ".-"
+}
+
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = {
+    name[:length]: number
+    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
+    for length in (3, 4, None)
+}
+_ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?")
+_DATE = re.compile(
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/. ]) ?"
+    r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{1,4})"
+    r"(?:,?[ t](?P<hour>\d{1,2}):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>am|pm)?"
+    r" ?(?:z|utc|gmt|(?P<zone>[+-]\d\d:?\d\d))?)?",
+    re.ASCII,
+)
+
+
+def text_of(cell: object) -> str:
+    """Write a cell as text, the same whichever type holds it: 1, 1.0 and " 1" give "1"."""
+    if isinstance(cell, str):
+        if cell.isascii():
+            return cell.strip()
+        return unicodedata.normalize("NFC", cell).translate(_LOOKALIKES).strip()
+    if isinstance(cell, float | np.floating):
+        return show(float(str(cell)))
+    if isinstance(cell, datetime.date):
+        return cell.isoformat().removesuffix("T00:00:00")
+    if isinstance(cell, datetime.timedelta):
+        return show(cell.total_seconds())
+    if isinstance(cell, bytes):
+        return text_of(cell.decode(errors="replace"))
+    return str(cell)
+
+
+def are_initials(texts: Sequence[str]) -> bool:
+    """Tell whether NA stands among codes like EU and SA, where it is one of them."""
+    codes = set(texts)
+    return (
+        "NA" in codes
+        and len(codes) > 2
+        and all(len(code) == 2 and code.isalpha() and code.isupper() for code in codes)
+    )
+
+
+def are_truths(texts: Iterable[str]) -> bool:
+    """Tell whether texts all mean yes or no. Letters such as F, N and T together do not."""
+    words = {text.casefold() for text in texts}
+    styles = sum(bool(words & set(pair)) for pair in ("yn", "tf", "10"))
+    return bool(words) and words <= TRUTH.keys() and styles < 2
+
+
+def lookalikes(texts: Iterable[str]) -> list[str]:
+    """Return the first texts that differ only in case, spacing or a closing full stop."""
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(" ".join(text.casefold().rstrip(".").split()), []).append(text)
+    return next((group for group in groups.values() if len(group) > 1), [])
+
+
+def has_codes(texts: Sequence[str]) -> bool:
+    """Tell whether some text is digits that a number would not preserve."""
+    return _CODE.search("\n" + "\n".join(texts) + "\n") is not None
+
+
+def read_number(text: str, mark: Mark = ".") -> float | None:
+    """Read one number with the given decimal mark, or return None."""
+    if not text.isascii():
+        text = text_of(text).translate(_MINUS)
+    # Accounts write -5 as (5) or 5-.
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
+    text = _CURRENCY.sub("", text, count=1).strip()
+    percent = text.endswith("%")
+    text = text.removesuffix("%").rstrip()
+    if not _NUMBER[mark].fullmatch(text):
+        return float(text) if _INFINITE.fullmatch(text) else None
+    plain = text.translate(_TO_PLAIN[mark])
+    if plain.count(".") > 1:
+        return None
+    # Shifting the exponent gives the float nearest to 0.07, which 7 / 100 need not be.
+    if percent:
+        return None if "e" in plain.lower() else float(plain + "e-2")
+    return float(plain)
+
+
+def read_numbers(texts: Sequence[str], mark: Mark = ".") -> Floats | None:
+    """Read texts as numbers, or return None unless all of them are, in a single currency."""
+    joined = "\n".join(texts)
+    group = "," if mark == "." else "."
+    if group not in joined and _PLAIN.fullmatch(joined):
+        with suppress(ValueError):
+            plain = texts if mark == "." else [text.replace(",", ".") for text in texts]
+            return np.array(plain, dtype=np.float64)
+    numbers = []
+    for text in texts:
+        if (number := read_number(text, mark)) is None:
+            return None
+        numbers.append(number)
+    return np.array(numbers) if len(set(_CURRENCY.findall(joined))) < 2 else None
+
+
+def _as_iso(text: str, day_first: bool) -> str | None:
+    if _ISO.fullmatch(text):
+        return text
+    if not (match := _DATE.fullmatch(text.lower())):
+        return None
+    a, b, c = match["a"], match["b"], match["c"]
+    if a.isdigit() and len(a) == 4:
+        year, month, day = a, b, c
+    elif b.isalpha() or (day_first and a.isdigit()):
+        day, month, year = a, b, c
+    else:
+        month, day, year = a, b, c
+    number = int(month) if month.isdigit() else _MONTHS.get(month)
+    version = match["gap"] in ". " and len(year) == 2 and min(len(a), len(b)) < 2
+    if not number or not day.isdigit() or len(year) not in (2, 4) or version:
+        return None
+    if len(year) == 2:
+        year = ("19" if year >= "69" else "20") + year
+    date = f"{year}-{number:02}-{int(day):02}"
+    if not match["hour"]:
+        return date
+    hour = int(match["hour"])
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"] == "pm")
+    return f"{date}T{hour:02}:{match['rest']}{match['zone'] or ''}"
+
+
+def read_dates(texts: Sequence[str], day_first: bool) -> Floats | None:
+    """Read texts as seconds since 1970, or return None unless all of them are dates."""
+    written = []
+    for text in texts:
+        if (iso := _as_iso(text, day_first)) is None:
+            return None
+        written.append(iso)
+    dates = pd.to_datetime(pd.Series(written), format="ISO8601", utc=True, errors="coerce")
+    return None if dates.hasnans else seconds_of(dates)
+
+
+def seconds_of(dates: pd.Series) -> Floats:
+    """Turn a column of dates into seconds since 1970, in UTC if they have a time zone."""
+    if dates.dt.tz is not None:
+        dates = dates.dt.tz_convert("UTC").dt.tz_localize(None)
+    moments = dates.astype("datetime64[us]").to_numpy()
+    return np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / 1e6)
+
+
+def moments_of(seconds: Floats) -> NDArray[np.datetime64]:
+    """Undo `seconds_of`."""
+    return np.round(seconds * 1e6).astype("datetime64[us]")
+
+
+def date_text(seconds: float) -> str:
+    """Write seconds since 1970 as ISO text, without a time of day at midnight."""
+    text = str(moments_of(np.array([seconds]))[0])
+    return text.removesuffix(".000000").removesuffix("T00:00:00")
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether a cell is a number or a date, under any convention."""
+    text = cell.strip()
+    if text.isalpha():
+        return False
+    return any(read_number(text, mark) is not None for mark in (".", ",")) or any(
+        read_dates([text], first) is not None for first in (True, False)
+    )

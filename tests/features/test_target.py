@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pymc_forest.errors import DataWarning, InputError
+from pymc_forest.features.target import Target, split_target
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "codes"),
+    [
+        ([True, False], (False, True), [1, 0]),
+        ([1.0, np.nan, 0.0], (0, 1), [1, -1, 0]),
+        ([10, 2, 2], (2, 10), [1, 0, 0]),
+        ([0.5, 1.5, 1.5], (0.5, 1.5), [0, 1, 1]),
+        (["Yes", "no", "Yes", " YES", "N/A", "-"], ("no", "Yes"), [1, 0, 1, 1, -1, -1]),
+        (["F", "N", "T"], ("F", "N", "T"), [0, 1, 2]),
+        (["good", "bad"], ("bad", "good"), [1, 0]),
+        (["fraud", "not fraud"], ("not fraud", "fraud"), [1, 0]),
+        (["None", "Mild", "Severe"], ("Mild", "None", "Severe"), [1, 0, 2]),
+        (["yes", "no", "unknown"], ("no", "unknown", "yes"), [2, 0, 1]),
+        (["EU", "NA", "SA"], ("EU", "NA", "SA"), [0, 1, 2]),
+        (pd.Categorical(["b", "a"], categories=["z", "b", "a"]), ("a", "b"), [1, 0]),
+    ],
+)
+def test_classes_are_the_tables_own_labels_with_the_positive_last(labels, classes, codes):
+    target = Target.learn(pd.Series(labels), "y")
+    assert repr(target.classes) == repr(classes)
+    assert target.encode(pd.Series(labels)).tolist() == codes
+    assert repr(Target.from_dict(json.loads(json.dumps(target.to_dict())))) == repr(target)
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "positive"),
+    [([0, 1], "0", 0), ([False, True], "false", False), ([False, True], "0", False)],
+)
+def test_a_label_may_arrive_as_text(labels, text, positive):
+    target = Target.learn(pd.Series(labels), "y", positive=text)
+    assert target.classes[-1] is positive
+    assert target.index(text) == 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a", "a", None], "only one class, 'a'"),
+        (["yes", "Yes"], "only one class"),
+        ([None, None], "no labels"),
+        (np.linspace(0, 1, 15), "continuous"),
+        (np.arange(60).repeat(5) ** 2, "continuous"),
+        ([f"c{i}" for i in range(101)] * 3, "limit is 100"),
+        ([0, 1, np.inf], "infinite"),
+    ],
+)
+def test_a_column_that_is_not_a_set_of_classes_is_refused(labels, message):
+    with pytest.raises(InputError, match=message):
+        Target.learn(pd.Series(labels), "y")
+
+
+def test_labels_that_look_alike_give_a_notice():
+    with pytest.warns(DataWarning, match="'Spam', 'spam'"):
+        Target.learn(pd.Series(["spam", "ham", "Spam"]), "y")
+
+
+def test_an_unknown_label_is_refused():
+    with pytest.raises(InputError, match="'c' in the row with index 1"):
+        Target("y", ("a", "b")).encode(pd.Series(["a", "c"]))
+    with pytest.raises(InputError, match="--positive"):
+        Target.learn(pd.Series(["a", "b"]), "y", positive="c")
+
+
+@pytest.mark.parametrize("classes", [["a"], ["a", "a"], [[], []], None])
+def test_a_damaged_target_is_refused(classes):
+    with pytest.raises(InputError, match="damaged"):
+        Target.from_dict({"name": "y", "classes": classes})
+
+
+def test_rows_without_a_label_are_dropped_and_counted():
+    table = pd.DataFrame({"x": [1, 2, 3], "skip": 0, "y": ["b", None, "a"]}, index=[7, 7, 9])
+    with pytest.warns(DataWarning, match="Dropped 1 row of 3"):
+        predictors, target, codes = split_target(table, "y", ignore="skip")
+    assert predictors.to_dict() == {"x": {7: 1, 9: 3}}
+    assert (target.classes, codes.tolist(), codes.dtype) == (("a", "b"), [1, 0], np.int16)
+
+
+@pytest.mark.parametrize(("target", "ignore"), [("replyed", []), ("x", ["Replied"])])
+def test_an_unknown_name_gets_a_suggestion(target, ignore):
+    with pytest.raises(InputError, match="Did you mean 'replied'"):
+        split_target({"x": [0, 1], "replied": [0, 1]}, target, ignore=ignore)
