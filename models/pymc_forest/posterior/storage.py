@@ -11,6 +11,7 @@ from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import Target
+from pymc_forest.posterior import version_1
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.memory import require_memory
@@ -136,38 +137,35 @@ def _require_readable(content: Any, name: str) -> None:
         raise _ForeignError(error) from None
 
 
-def _read(content: Any) -> Record:
-    def array(path: str) -> Any:
-        stored = content[path]
-        if stored.dtype.kind not in "biuf" or stored.external or stored.is_virtual:
-            raise InputError(f"{path} is not a plain array of numbers.")
-        values = stored[()]
-        # netCDF has no booleans, so xarray notes the type beside the bytes.
-        return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values
+def _array(stored: Any) -> Any:
+    if stored.dtype.kind not in "biuf" or stored.external or stored.is_virtual:
+        raise InputError(f"{stored.name} is not a plain array of numbers.")
+    values = stored[()]
+    # netCDF has no booleans, so xarray notes the type beside the bytes.
+    return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values
 
-    description = json.loads(array("description/json").tobytes())
-    spec, binarizer = (
-        spec_from_dict(description["spec"]),
-        Binarizer.from_dict(description["binarizer"]),
-    )
-    plan = spec._plan_type(**{f.name: array(f"plan/{f.name}") for f in fields(spec._plan_type)})
-    packed = array("training/features")
+
+def _read(content: Any) -> Record:
+    description = json.loads(_array(content["description/json"]).tobytes())
+    stored = {
+        group: {name: _array(array) for name, array in content[group].items() if not array.is_scale}
+        for group in ("plan", "training", "draws")
+    }
+    stored = version_1.read(description, stored)
+    spec = spec_from_dict(description["spec"])
+    plan = spec._plan_type(**stored["plan"])  # type: ignore[arg-type]
+    packed, values = stored["training"]["features"], stored["draws"]
     if packed.shape[1] != -(-plan.features // 8):
         raise InputError("training/features does not match the number of features.")
     training = Training(
-        binarizer=binarizer,
+        binarizer=Binarizer.from_dict(description["binarizer"]),
         target=Target.from_dict(description["target"]),
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
-        labels=array("training/labels"),
+        labels=stored["training"]["labels"],
         fingerprints=dict(description["fingerprints"]),
     )
-    log_likelihood = array("draws/log_likelihood")
-    roles = ("weight", "concentration", "column_prob")
-    draws = Draws(
-        Trees(
-            log_likelihood.size * plan.trees, plan.nodes, array("draws/split"), array("draws/leaf")
-        ),
-        log_likelihood,
-        {role: array(f"draws/{role}") for role in roles if f"draws/{role}" in content},
-    )
+    log_likelihood = values.pop("log_likelihood")
+    count = log_likelihood.size * plan.trees
+    trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
+    draws = Draws(trees, log_likelihood, values)
     return Record(spec, plan, training, draws, Run(**description["run"]))
