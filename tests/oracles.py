@@ -10,8 +10,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
 
-from pymc_forest.graphs.plans import BaggedPlan, ProductPlan
 from pymc_forest.kernels.hyper import LEAST_C
+from pymc_forest.specs.bagged import BaggedPlan
+from pymc_forest.specs.product import ProductPlan
 
 UNREACHED = -1
 FALSE_ALARM = 1e-4  # the chance that one comparison with a right sampler fails
@@ -40,8 +41,9 @@ def assert_frequencies(events, expected, **options):
     expected = np.ravel(expected)
     assert not events[:, expected == 0].any(), "an impossible event happened"
     assert events[:, expected > 1 - 1e-12].all(), "a certain event did not happen"
-    if (common := (expected > 0.02) & (expected < 0.98)).any():
-        assert_means(events[:, common], expected[common], **options)
+    common = (expected > 0.02) & (expected < 0.98)
+    assert common.any(), "no event is common enough to be judged"
+    assert_means(events[:, common], expected[common], **options)
 
 
 def patterns(features):
@@ -111,15 +113,20 @@ class Enumeration(NamedTuple):
         return np.tensordot(self.probability, values, 1)
 
 
+def _fixed(plan):
+    """Return the given leaves' probabilities (tree, node, class)."""
+    return plan.fixed if plan.fixed.ndim == 3 else np.stack([1 - plan.fixed, plan.fixed], axis=-1)
+
+
 def _leaf(plan, tree, node, labels):
     """Return a leaf's log marginal likelihood, and the first two moments of its posterior."""
-    if not np.isnan(fixed := plan.fixed[tree, node]).any():
+    if not np.isnan(fixed := _fixed(plan)[tree, node]).any():
         with np.errstate(divide="ignore"):
             return np.log(fixed[labels]).sum(), np.array([fixed, fixed**2])
-    alpha = plan.alpha + np.bincount(labels, minlength=plan.classes)
+    alpha = plan.leaf_prior + np.bincount(labels, minlength=len(plan.leaf_prior))
     mean = alpha / alpha.sum()
     moments = np.array([mean, mean * (alpha + 1) / (alpha.sum() + 1)])
-    return log_beta(alpha) - log_beta(plan.alpha), moments
+    return log_beta(alpha) - log_beta(plan.leaf_prior), moments
 
 
 def log_beta(alpha):
@@ -182,13 +189,13 @@ def integrate_two_stumps(plan, X, y, offset):
     points, weights = np.polynomial.legendre.leggauss(12)
     grid = np.indices((len(points),) * 4).reshape(4, -1).T  # two leaves in each tree
     volume = weights[grid].prod(axis=1)
-    base = plan.log_base[1] - plan.log_base[0] + offset
+    base = plan.base + offset
     alpha, stop = plan.column_concentration * plan.features * plan.feature[0], plan.stop[0, 0]
     pairs = list(itertools.product(range(plan.features + 1), repeat=2))
     sides = np.vstack([X.T, np.zeros(len(X))]).astype(int)
     mass, found = [], []
     for z, chance in zip(*np.polynomial.hermite_e.hermegauss(9), strict=True):
-        log_c = np.log(plan.alpha[0]) + plan.concentration_spread * z
+        log_c = np.log(plan.leaf_prior[0]) + plan.concentration_spread * z
         c = LEAST_C + np.exp(log_c)
         leaves = logit(stats.beta.ppf((points + 1) / 2, c, c))[grid]
         for pair in pairs:
@@ -218,24 +225,24 @@ class Draws(NamedTuple):
         leaf = self.leaf[draw]
         values = {
             "split": self.split[draw].astype(np.int16),
-            "leaf": leaf[..., 1] - leaf[..., 0] if plan.classes == 2 else _centred(leaf),
+            "leaf": leaf[..., 1] - leaf[..., 0] if len(plan.leaf_prior) == 2 else _centred(leaf),
             "weight": _centred(self.weight[draw]),
             "concentration": np.array(self.concentration[draw]),
             "column_prob": _centred(self.column_prob[draw]),
         }
-        if not plan.is_forest:
+        if not plan.tree_axis:
             values |= {role: values[role][0] for role in ("split", "leaf")}
-        return {role: values[role] for role in plan.shapes()}
+        return {role: values[role] for role in plan.axes()}
 
     @classmethod
     def of(cls, plan, points):
         """Undo `point` for a list of draws."""
         size = len(points)
         values = {role: np.array([point[role] for point in points]) for role in points[0]}
-        leaf = values["leaf"][..., None] / -2 if plan.classes == 2 else values["leaf"]
+        leaf = values["leaf"][..., None] / -2 if len(plan.leaf_prior) == 2 else values["leaf"]
         return cls(
             values["split"].reshape(size, plan.trees, plan.branches),
-            _uncentred(leaf).reshape(size, plan.trees, plan.nodes, plan.classes),
+            _uncentred(leaf).reshape(size, plan.trees, plan.nodes, len(plan.leaf_prior)),
             _uncentred(values.get("weight", np.zeros((size, plan.trees - 1)))),
             values.get("concentration", np.zeros(size)),
             _uncentred(values.get("column_prob", np.zeros((size, 0)))),
@@ -264,14 +271,14 @@ def _column_prior(plan):
 
 def draw_prior(plan, rng, size):
     """Draw every variable from its prior."""
-    alpha, feature = plan.alpha, None
+    alpha, feature = plan.leaf_prior, None
     log_c, column = np.zeros(size), np.zeros((size, 1))
     weight = np.full((size, plan.trees), -np.log(plan.trees))
-    if "weight" in plan.shapes():
+    if "weight" in plan.axes():
         weight = _log_dirichlet(rng, np.full(plan.trees, plan.weight_concentration), (size,))
     if isinstance(plan, ProductPlan):
-        log_c = rng.normal(np.log(plan.alpha[0]), plan.concentration_spread, size)
-        alpha = (LEAST_C + np.exp(log_c))[:, None, None, None] * np.ones(plan.classes)
+        log_c = rng.normal(np.log(plan.leaf_prior[0]), plan.concentration_spread, size)
+        alpha = (LEAST_C + np.exp(log_c))[:, None, None, None] * np.ones(len(plan.leaf_prior))
         column_alpha, share = _column_prior(plan)
         column = _log_dirichlet(rng, column_alpha, (size,))
         feature = np.exp(column) @ share
@@ -285,18 +292,21 @@ def draw_prior(plan, rng, size):
 
 def log_prior(plan, draws, draw):
     """Return the density of one draw, on the variables' own scales."""
-    alpha, feature, total = plan.alpha, None, 0.0
+    alpha, feature, total = plan.leaf_prior, None, 0.0
 
     def dirichlet(log_p, alpha):
         return ((alpha - 1) * log_p).sum() - log_beta(alpha) * log_p[..., 0].size
 
-    if "weight" in plan.shapes():
+    if "weight" in plan.axes():
         total += dirichlet(draws.weight[draw], np.full(plan.trees, plan.weight_concentration))
     if isinstance(plan, ProductPlan):
         c, (column_alpha, share) = np.exp(draws.concentration[draw]), _column_prior(plan)
-        total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.alpha[0])
+        total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.leaf_prior[0])
         total += dirichlet(draws.column_prob[draw], column_alpha)
-        alpha, feature = np.full(plan.classes, LEAST_C + c), np.exp(draws.column_prob[draw]) @ share
+        alpha, feature = (
+            np.full(len(plan.leaf_prior), LEAST_C + c),
+            np.exp(draws.column_prob[draw]) @ share,
+        )
     for tree, node in np.ndindex(plan.trees, plan.branches):
         total += np.log(choices(plan, tree, node, feature)[draws.split[draw, tree, node]])
     return total + dirichlet(draws.leaf[draw], alpha)
@@ -305,7 +315,7 @@ def log_prior(plan, draws, draw):
 def log_leaves(plan, draws, X):
     """Return the log-probabilities (draw, tree, row, class) that each tree gives each row."""
     with np.errstate(divide="ignore"):
-        leaf = np.where(np.isnan(plan.fixed), draws.leaf, np.log(plan.fixed))
+        leaf = np.where(np.isnan(_fixed(plan)), draws.leaf, np.log(_fixed(plan)))
     return np.take_along_axis(leaf, route(draws.split, X)[..., None], axis=2)
 
 
@@ -314,15 +324,15 @@ def log_probabilities(plan, draws, X, offset=None):
     leaves = log_leaves(plan, draws, X)
     if not isinstance(plan, ProductPlan):
         return logsumexp(leaves + draws.weight[:, :, None, None], axis=1)
-    total = plan.log_base + leaves.sum(axis=1)
+    total = (plan.base if len(plan.leaf_prior) > 2 else [0, plan.base]) + leaves.sum(axis=1)
     if offset is not None:
-        total += offset if plan.classes > 2 else offset[:, None] * [0, 1]
+        total += offset if len(plan.leaf_prior) > 2 else offset[:, None] * [0, 1]
     return log_softmax(total, axis=-1)
 
 
 def log_likelihood(plan, draws, X, y, offset=None):
     """Return each draw's log-likelihood of labels (row,) or (draw, row)."""
-    observed = y[..., None] == np.arange(plan.classes)
+    observed = y[..., None] == np.arange(len(plan.leaf_prior))
     if isinstance(plan, BaggedPlan):
         counted = observed[..., None, :, :] & plan.in_bag[..., None]
         return log_leaves(plan, draws, X).sum(axis=(1, 2, 3), where=counted)

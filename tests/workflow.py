@@ -51,7 +51,7 @@ def assert_same_draws(first, second):
     np.testing.assert_array_equal(a.trees.split, b.trees.split)
     np.testing.assert_array_equal(a.trees.leaf, b.trees.leaf)
     np.testing.assert_array_equal(a.log_likelihood, b.log_likelihood)
-    np.testing.assert_equal(a.others, b.others)
+    np.testing.assert_equal(a.shared, b.shared)
 
 
 def run_python(*arguments, **options):

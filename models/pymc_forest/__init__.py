@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from pymc_forest.estimator import Classifier as Classifier
     from pymc_forest.features.binarizer import Binarizer
     from pymc_forest.reading.tables import read_table
-    from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
+    from pymc_forest.specs.bagged import BaggedForest
+    from pymc_forest.specs.forest import Forest
+    from pymc_forest.specs.product import ProductForest
     from pymc_forest.specs.structure import Leaf, Learn, Split
     from pymc_forest.specs.tree import Tree
 
@@ -46,7 +48,9 @@ _HOMES = {
     "api.result": ("Fit",),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError", "SamplerWarning"),
     "estimator": ("Classifier",),
-    "specs.forests": ("BaggedForest", "Forest", "ProductForest"),
+    "specs.bagged": ("BaggedForest",),
+    "specs.forest": ("Forest",),
+    "specs.product": ("ProductForest",),
     "specs.structure": ("Leaf", "Learn", "Split"),
     "specs.tree": ("Tree",),
     "features.binarizer": ("Binarizer",),

@@ -14,7 +14,7 @@ from pymc_forest.features.target import Target
 from pymc_forest.messages import quote
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.forests import Forest
+from pymc_forest.specs.forest import Forest
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin

@@ -49,6 +49,13 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def percent(share: float) -> str:
+    """Write a share, without rounding it to none or to all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
 def all_of(conditions: Sequence[str]) -> str:
     """Word the rule that all of some conditions hold."""
     bracketed = (f"({c})" if " or " in c and len(conditions) > 1 else c for c in conditions)

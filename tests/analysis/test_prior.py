@@ -3,9 +3,9 @@ import pymc as pm
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis.prior import prior_record
 from pymc_forest.analysis.use import use_table
 from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.prior import prior_record
 from tests.analysis.given import independent, simulated
 from tests.workflow import JOINT, fitted
 
@@ -34,7 +34,7 @@ def test_prior_draws_keep_what_is_given():
 def test_prior_draws_match_the_graphs_prior_predictive(model, table):
     fit, draws = fitted(model, table), 3000
     record = fit._record
-    theirs = pm.draw(fit.model["y"], draws, random_seed=0) == record.plan.classes - 1
+    theirs = pm.draw(fit.model["y"], draws, random_seed=0) == len(fit.classes) - 1
     rng = np.random.default_rng(0)
     p = Predictor.of(prior_record(record, draws, rng)).draws(record.training.features)[..., -1]
     ours, first = rng.random(p.shape) < p, record.training.features[:, 0]

@@ -3,7 +3,8 @@ import pytest
 from sklearn import metrics
 
 import pymc_forest as pmf
-from pymc_forest.analysis.scores import accuracy, auc, log_loss
+from pymc_forest.families.base import Response
+from pymc_forest.families.categorical import Categorical
 from tests.workflow import example, fitted, quick_fit
 
 
@@ -12,19 +13,22 @@ def test_scores_agree_with_scikit_learn_even_with_ties(classes):
     rng = np.random.default_rng(0)
     p = rng.dirichlet(np.ones(classes), 6)[rng.integers(6, size=200)]
     y = np.array([rng.choice(classes, p=row) for row in p])
-    assert log_loss(p, y) == pytest.approx(metrics.log_loss(y, p))
-    assert accuracy(p, y) == pytest.approx(metrics.accuracy_score(y, p.argmax(axis=1)))
+    found = Categorical(tuple(range(classes))).scores(p, Response(y))
+    assert found["log loss"] == pytest.approx(metrics.log_loss(y, p))
+    assert found["accuracy"] == pytest.approx(metrics.accuracy_score(y, p.argmax(axis=1)))
     expected = metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr")
-    assert auc(p, y) == pytest.approx(expected)
+    assert found["AUC"] == pytest.approx(expected)
 
 
 def test_one_class_has_no_auc():
-    assert np.isnan(auc(np.full((3, 2), 0.5), np.ones(3, int)))
+    assert np.isnan(
+        Categorical((0, 1)).scores(np.full((3, 2), 0.5), Response(np.ones(3, int)))["AUC"]
+    )
 
 
 def test_out_of_bag_scores_use_only_the_trees_that_never_saw_a_row():
     fit = fitted("bagged")
-    record, labels = fit._record, fit._record.training.labels
+    record, labels = fit._record, fit._record.training.response.values
     split, leaf = (fit.idata.posterior[f"bagged_{role}"].values for role in ("split", "leaf"))
     split, leaf = split.reshape(-1, *split.shape[2:]), leaf.reshape(-1, *leaf.shape[2:])
 

@@ -1,18 +1,29 @@
 """Wherever the chains run, a seed gives the draws of a plain fit."""
 
+import logging
 import multiprocessing
 import os
+import shutil
 import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import pytensor
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 import pymc_forest as pmf
 from pymc_forest.cli import main
-from pymc_forest.posterior import chains
-from tests.workflow import QUICK, SPECS, assert_same_draws, example, fitted, quick_fit
+from tests.workflow import (
+    QUICK,
+    ROOT,
+    SPECS,
+    assert_same_draws,
+    example,
+    fitted,
+    quick_fit,
+    run_python,
+)
 
 
 def fit_on(executor, model):
@@ -24,9 +35,7 @@ def test_two_cores(model):
     assert_same_draws(quick_fit(example("inbox"), "replied", SPECS[model], cores=2), fitted(model))
 
 
-@pytest.mark.parametrize("forks", [True, False], ids=["our processes", "PyMC's"])
-def test_chains_that_do_not_divide_among_the_cores(forks, monkeypatch):
-    monkeypatch.setattr(chains, "forks_by_default", lambda: forks)
+def test_chains_that_do_not_divide_among_the_cores():
     one, two = (quick_fit(example("inbox"), "replied", chains=3, cores=n) for n in (1, 2))
     assert_same_draws(one, two)
 
@@ -42,6 +51,21 @@ def test_a_fit_in_a_pools_worker_which_may_start_no_processes():
 def test_threads(model):
     with ThreadPoolExecutor(2) as pool:
         assert_same_draws(fit_on(pool, model), fitted(model))
+
+
+def test_chains_in_threads_leave_pymcs_logger_and_pytensors_mode_as_they_were():
+    before = logging.getLogger("pymc").level, pytensor.config.mode
+    quick_fit(example("inbox"), "replied", chains=4, cores=4)
+    assert (logging.getLogger("pymc").level, pytensor.config.mode) == before
+
+
+@pytest.mark.slow
+def test_the_readmes_script_needs_no_guard_where_processes_are_spawned(tmp_path):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    example = (ROOT / "README.md").read_text().split("```python\n")[1].partition("```")[0]
+    start = "import multiprocessing\nmultiprocessing.set_start_method('spawn')\n"
+    (tmp_path / "script.py").write_text(start + example)
+    assert "chains agree" in run_python("script.py", cwd=tmp_path, timeout=900).stdout
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_spellings_of_yes_are_one_class_beside_unknown():
     table = pd.DataFrame({"a": [0, 1] * 6, "y": ["yes", "yes", "Y", "no", "no", "unknown"] * 2})
     fit = quick_fit(table, "y")
     assert fit.classes == ["no", "unknown", "yes"]
-    assert fit._record.training.labels[:6].tolist() == [2, 2, 2, 0, 0, 1]
+    assert fit._record.training.response.values[:6].tolist() == [2, 2, 2, 0, 0, 1]
 
 
 def test_checks_leave_out_a_level_that_a_reused_binarizer_never_saw():

@@ -2,11 +2,11 @@
 
 import gc
 import io
+import threading
 
 import numpy as np
 import pandas as pd
 import polars as pl
-import psutil
 import pytest
 
 import pymc_forest as pmf
@@ -112,17 +112,11 @@ def test_a_fit_outlives_everything_that_made_it():
     assert fit.predict(xor(seed=5))["class"].tolist() == xor(seed=5)["y"].tolist()
 
 
-@pytest.mark.slow
-def test_twenty_fits_leave_no_process():
-    def children():
-        # Python's own helpers for starting processes stay for as long as Python does.
-        found = psutil.Process().children(recursive=True)
-        return {c.pid for c in found if "multiprocessing." not in " ".join(c.cmdline())}
-
-    before = children()
-    for model in list(SPECS.values()) * 5:
+def test_fits_leave_no_thread():
+    before = set(threading.enumerate())
+    for model in SPECS.values():
         quick_fit(xor(), "y", model, draws=5, tune=5, cores=2)
-    assert children() <= before
+    assert set(threading.enumerate()) <= before
 
 
 @pytest.mark.parametrize("target", ODD_NAMES)

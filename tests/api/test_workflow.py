@@ -7,6 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pymc as pm
 import pytest
+from scipy import stats
 
 import pymc_forest as pmf
 from scripts.simulate_inbox import simulate
@@ -109,6 +110,12 @@ def test_replicated_labels_have_the_predicted_rates(model):
     labels = fit.posterior_predictive().posterior_predictive["y"]
     expected = fit.predict_draws(example("inbox")).sel(label=1)
     assert labels.shape == expected.shape
+    # Each row over the draws, and each draw over the rows: a sum of independent labels.
+    for over in (["chain", "draw"], ["row"]):
+        z = (labels - expected.values).sum(over) / (expected * (1 - expected)).sum(
+            over
+        ).values ** 0.5
+        assert stats.chi2(z.size).sf((z**2).sum()) > 1e-4
     assert abs(float(labels.mean() - expected.mean())) < 4 * 0.5 / labels.size**0.5
 
 

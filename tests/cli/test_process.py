@@ -10,7 +10,6 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 import pymc_forest
@@ -81,12 +80,9 @@ def test_an_interrupted_fit_says_so_and_leaves_nothing(cores, send, sent):
     line = "fit inbox.csv --target replied --out tree.nc --model tree --max-depth 3"
     with on_a_terminal(f"{line} --tune 0 --draws 20000 --cores {cores}") as (process, wait_for):
         wait_for("  1%")
-        chains = psutil.Process(process.pid).children(recursive=True)
-        assert (len(chains) >= 2) == (cores == 2)
         send(process.pid, sent)
         assert "Traceback" not in wait_for("Interrupted. Nothing was saved.")
         assert process.wait(PATIENCE) == 130
-        assert not psutil.wait_procs(chains, timeout=10)[1]
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 

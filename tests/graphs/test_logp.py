@@ -6,7 +6,8 @@ import pymc as pm
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.model import build_model
+from pymc_forest.families.base import Response
+from pymc_forest.specs.embedding import build_model
 from tests import oracles
 from tests.problems import models, plan_of
 
@@ -28,7 +29,7 @@ def point_of(model, plan, draws, draw):
 def test_logp_matches_numpy(name, classes):
     rates, y = np.arange(1, classes + 1) / sum(range(classes + 1)), labels(classes)
     plan = plan_of(models(classes)[name], "aacd", classes, rates, rows=len(X))
-    model = build_model("m", plan, X, y)
+    model = build_model("m", plan, X, Response(y))
     logp = model.compile_fn([model.varlogp_nojac, model.datalogp], inputs=model.value_vars)
     draws = oracles.draw_prior(plan, np.random.default_rng(1), 5)
     for draw, likelihood in enumerate(oracles.log_likelihood(plan, draws, X, y)):
@@ -53,7 +54,7 @@ def test_an_offset_adds_to_the_log_odds(classes):
 @pytest.mark.parametrize("name", ["given tree", "product"])
 def test_the_prior_predictive_matches_an_independent_prior_sampler(name):
     plan, size = plan_of(models(2)[name], "aacd", base_rate=0.3), 1500
-    with build_model("m", plan, X[:6], labels(2)[:6]):
+    with build_model("m", plan, X[:6], Response(labels(2)[:6])):
         idata = pm.sample_prior_predictive(size, random_seed=0)
     rng = np.random.default_rng(0)
     draws = oracles.draw_prior(plan, rng, size)

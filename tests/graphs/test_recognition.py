@@ -131,6 +131,10 @@ def label_noise():
     pm.Bernoulli("y", p=0.1 + 0.8 * STUMP.prior("t", X), observed=B)
 
 
+def a_shifted_tree():
+    pm.Bernoulli("y", p=STUMP.prior("t", X) + pt.as_tensor(np.full(len(X), 1e-9)), observed=B)
+
+
 def potential():
     pm.Bernoulli("y", p=(p := STUMP.prior("t", X)), observed=B)
     pm.Potential("penalty", -p.sum())
@@ -175,6 +179,7 @@ def a_shift_after_the_link():
     ("build", "reason"),
     [
         (label_noise, "output is changed"),
+        (a_shifted_tree, "output is changed"),
         (potential, "y, penalty"),
         (imputed_labels, "y_unobserved"),
         (binomial, "not an observed Bernoulli"),

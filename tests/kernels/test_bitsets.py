@@ -70,9 +70,9 @@ def test_all_features_are_counted_at_once(size, features, density):
     rng = np.random.default_rng(size)
     X = rng.random((size, features)) < np.linspace(1, 0, features)
     y, rows = rng.integers(2, size=size), rng.random(size) < density
-    data, slots = make_data(X, y, 2)
+    data, positions = make_data(X, y, 2)
     out = np.full((2, GROUP * len(data.grouped)), -1)
-    count_all(data, as_set(slots[rows], len(data.rows)), out)
+    count_all(data, as_set(positions[rows], len(data.rows)), out)
     expected = [X[rows & (y == label)].sum(axis=0) for label in range(2)]
     np.testing.assert_array_equal(out[:, :features], expected)
 
@@ -81,10 +81,10 @@ def test_all_features_are_counted_at_once(size, features, density):
 def test_a_table_keeps_each_row_in_a_word_of_its_class(size):
     rng = np.random.default_rng(size)
     X, y = rng.random((size, 3)) < 0.5, 2 * rng.integers(2, size=size)  # class 1 has no rows
-    data, slots = make_data(X, y, 3)
-    np.testing.assert_array_equal(unpack(data.features)[:, slots], X.T)
-    np.testing.assert_array_equal(np.flatnonzero(unpack(data.rows[None])), np.sort(slots))
-    assert ((data.start[y] <= slots // WIDTH) & (slots // WIDTH < data.start[y + 1])).all()
+    data, positions = make_data(X, y, 3)
+    np.testing.assert_array_equal(unpack(data.features)[:, positions], X.T)
+    np.testing.assert_array_equal(np.flatnonzero(unpack(data.rows[None])), np.sort(positions))
+    assert ((data.start[y] <= positions // WIDTH) & (positions // WIDTH < data.start[y + 1])).all()
 
 
 def test_fingerprints_tell_apart_every_pair_of_rows_under_every_salt():

@@ -10,14 +10,14 @@ from scipy import stats
 from pymc_forest import Forest, Leaf
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.blind import propose_blindly
-from pymc_forest.kernels.conjugate import make_counts
 from pymc_forest.kernels.data import make_data
+from pymc_forest.kernels.dirichlet import make_counts
 from pymc_forest.kernels.heap import STOP, Tree, empty_tree
-from pymc_forest.kernels.metropolis import Bench, edit, score_tree
+from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
 from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
 from pymc_forest.kernels.regrow import regrow
-from pymc_forest.sampling.state import state_of
+from pymc_forest.sampling.state import State
 from tests import oracles
 from tests.problems import (
     CASES,
@@ -32,32 +32,32 @@ DRAWS = 10_000
 
 
 @numba.njit
-def only_edit(rng, counts, data, prior, tree, bench, out):
-    score_tree(counts, data, prior, tree, bench.path)
+def only_edit(rng, counts, data, prior, tree, work, out):
+    score_tree(counts, data, prior, tree, work.path)
     for split in out:
-        edit(rng, counts, data, prior, tree, bench, 300, False)
+        edit(rng, counts, data, prior, tree, work, 300, False)
         for node in range(split.size):
             split[node] = tree.split[node]
 
 
 @numba.njit
-def only_regrow(rng, atlas, counts, data, prior, tree, bench, tries, out):
+def only_regrow(rng, atlas, counts, data, prior, tree, work, tries, out):
     for split in out:
         for _ in range(4):
-            regrow(rng, atlas, counts, data, prior, tree, bench, tries)
+            regrow(rng, atlas, counts, data, prior, tree, work, tries)
         for node in range(split.size):
             split[node] = tree.split[node]
 
 
 @numba.njit
-def only_step_weights(rng, mixture, data, priors, forest, bench, out):
+def only_step_weights(rng, mixture, data, priors, forest, work, out):
     for draw in range(len(out)):
-        _visit_trees(rng, mixture, data, priors, forest, bench, 0)
+        _visit_trees(rng, mixture, data, priors, forest, work, 0)
         out[draw] = mixture.log_weight
 
 
 def state_from_prior(plan, rng):
-    state = state_of(plan)
+    state = State(plan)
     state.read(oracles.draw_prior(plan, rng, 1).point(plan, 0))
     return state
 
@@ -69,10 +69,10 @@ def run(name, move):
     state = state_from_prior(plan, rng)
     prior = Prior(*(part[0] for part in state.priors[:-2]), *state.priors[-2:])
     tree = Tree(*(part[0] for part in state.forest))
-    draft = empty_tree(plan.nodes, classes=plan.classes)
-    bench = Bench(draft, np.tile(data.rows, (plan.depth + 1, 1)))
+    draft = empty_tree(plan.nodes, parts=len(plan.leaf_prior))
+    work = Workspace(draft, np.tile(data.rows, (plan.depth + 1, 1)), np.zeros(1, bool))
     out = np.empty((DRAWS + 100, plan.branches), np.int16)
-    move(rng, (make_counts(data, plan.alpha), data, prior, tree, bench), out)
+    move(rng, (make_counts(data, plan.leaf_prior), data, prior, tree, work), out)
     assert_trees_match(plan, np.where(out == STOP, plan.features, out)[100:], enumeration(name))
 
 
@@ -96,7 +96,7 @@ def test_regrowing_alone_matches_enumeration(name, tries):
 def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name):
     case, rng, points = CASES[name], np.random.default_rng(0), []
     plan, state = case.plan, state_from_prior(case.plan, rng)
-    forest, draft = state.forest, empty_tree(plan.nodes, classes=plan.classes)
+    forest, draft = state.forest, empty_tree(plan.nodes, parts=len(plan.leaf_prior))
     for _ in range(4000):
         for _ in range(20):
             split, leaf = forest.split.copy(), forest.leaf.copy()
@@ -109,7 +109,9 @@ def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name)
     every = draws.split[:, 0, :, None] == np.arange(plan.features + 1)
     expected = [oracles.choices(plan, 0, node) for node in range(plan.branches)]
     oracles.assert_frequencies(every.reshape(len(every), -1), expected, error=0.03)
-    oracles.assert_means(np.exp(draws.leaf), np.tile(plan.alpha / plan.alpha.sum(), plan.nodes))
+    oracles.assert_means(
+        np.exp(draws.leaf), np.tile(plan.leaf_prior / plan.leaf_prior.sum(), plan.nodes)
+    )
 
 
 def test_steps_of_the_weights_alone_match_quadrature():
@@ -120,7 +122,7 @@ def test_steps_of_the_weights_alone_match_quadrature():
     chain = start_chain(plan, y[:, None] < 0, y, oracles.draw_prior(plan, rng, 1).point(plan, 0))
     chain.advance(rng, False)  # which works out each tree's likelihood of the rows
     state = chain.state
-    only_step_weights(rng, chain.mixture, chain.data, state.priors, state.forest, chain.bench, out)
+    only_step_weights(rng, chain.mixture, chain.data, state.priors, state.forest, chain.work, out)
     grid = (np.arange(1500) + 0.5) / 1500  # the Dirichlet's quantiles, by breaking a stick
     u, v = (a.ravel() for a in np.meshgrid(*(stats.beta.ppf(grid, 0.3, b) for b in (0.6, 0.3))))
     w = np.c_[u, (1 - u) * v, (1 - u) * (1 - v)]

@@ -137,8 +137,8 @@ def test_a_changed_byte_among_the_draws_is_noticed(copy_of):
 
 def test_a_newer_format_asks_for_an_upgrade(copy_of):
     with h5py.File(path := copy_of("tree"), "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(pmf.InputError, match=r"format version 2.*Upgrade"):
+        file.attrs["format_version"] = 99
+    with pytest.raises(pmf.InputError, match=r"format version 99.*Upgrade"):
         pmf.load(path)
 
 
@@ -159,15 +159,16 @@ def rewrite(path, name, change):
         ("tree", "draws/split", lambda split: split[:-1]),
         ("tree", "draws/split", lambda split: split.astype(np.int64)),
         ("tree", "draws/leaf", lambda leaf: leaf[:-1]),
-        ("tree", "draws/leaf", lambda leaf: leaf[:, :1]),
+        ("tree", "draws/leaf", lambda leaf: leaf[:, None]),
+        ("tree", "draws/leaf", lambda leaf: leaf + 1),
         ("tree", "draws/leaf", lambda leaf: leaf * np.nan),
         ("tree", "draws/log_likelihood", lambda values: np.vstack([values, values])),
-        ("tree", "training/labels", lambda labels: labels + 1),
+        ("tree", "training/values", lambda labels: labels + 1),
         ("tree", "training/features", lambda packed: packed[:, :-1]),
         ("tree", "plan/stop", lambda stop: stop[:, :3]),
         ("tree", "plan/given", lambda given: given + 1000),
         ("tree", "plan/column", lambda column: column[::-1]),
-        ("tree", "plan/alpha", lambda alpha: np.array([b"1", b"1"])),
+        ("tree", "plan/leaf_prior", lambda alpha: np.array([b"1", b"1"])),
         ("tree", "description/json", lambda text: text[:-1]),
         ("forest", "draws/weight", lambda weight: 2 * weight),
         ("bagged", "plan/in_bag", lambda in_bag: in_bag[:, :-1]),

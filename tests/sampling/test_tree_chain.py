@@ -5,7 +5,7 @@ import pytest
 
 from pymc_forest import Tree
 from pymc_forest.kernels.atlas import make_atlas
-from pymc_forest.sampling import chains
+from pymc_forest.specs import tree
 from tests import oracles
 from tests.problems import (
     CASES,
@@ -19,7 +19,7 @@ from tests.problems import (
 
 @pytest.fixture
 def no_recursion(monkeypatch):
-    monkeypatch.setattr(chains.TreeChain, "affordable_work", 0)
+    monkeypatch.setattr(tree.TreeChain, "affordable_work", 0)
 
 
 def check(name, draws, tune):
@@ -49,9 +49,7 @@ def test_an_untuned_or_barely_tuned_atlas_matches_enumeration(name, tune, no_rec
 @pytest.mark.parametrize("name", CASES)
 @pytest.mark.parametrize(("entries", "edges"), [(9, 100), (100, 3)])
 def test_a_full_atlas_matches_enumeration(name, entries, edges, no_recursion, monkeypatch):
-    monkeypatch.setattr(
-        chains, "make_atlas", lambda _, __, *rest: make_atlas(entries, edges, *rest)
-    )
+    monkeypatch.setattr(tree, "make_atlas", lambda _, __, *rest: make_atlas(entries, edges, *rest))
     check(name, draws=10_000, tune=20)
 
 
@@ -59,13 +57,13 @@ def test_the_recursion_runs_only_where_it_is_affordable(monkeypatch):
     case = CASES["xor"]
     point = oracles.draw_prior(case.plan, np.random.default_rng(0), 1).point(case.plan, 0)
     assert start_chain(case.plan, case.X, case.y, point).exact
-    monkeypatch.setattr(chains.TreeChain, "affordable_work", 0)
+    monkeypatch.setattr(tree.TreeChain, "affordable_work", 0)
     assert not start_chain(case.plan, case.X, case.y, point).exact
 
 
 @pytest.mark.parametrize("work", [0, np.inf])
 def test_the_root_splits_35_times_in_39_in_the_case_worked_by_hand(work, monkeypatch):
-    monkeypatch.setattr(chains.TreeChain, "affordable_work", work)
+    monkeypatch.setattr(tree.TreeChain, "affordable_work", work)
     plan, y = plan_of(Tree(max_depth=1, split_prob=0.5, leaf_prior=1), "a"), np.repeat([0, 1], 3)
     draws = run_chain(plan, y[:, None] == 1, y, 4000, tune=5)
     oracles.assert_means(draws.split == 0, 35 / 39, error=0.01)

@@ -75,9 +75,9 @@ def test_a_columns_weight_is_shared_among_its_features():
 
 
 def test_pseudo_counts_follow_the_classes_or_else_the_base_rate():
-    assert plan_of(Tree(leaf_prior={1: 3, 0: 2}), "a").alpha.tolist() == [2, 3]
-    assert plan_of(Tree(leaf_prior=1), "a", 3).alpha.tolist() == [1, 1, 1]
-    alpha = plan_of(Tree(), "a", base_rate=0.2).alpha
+    assert plan_of(Tree(leaf_prior={1: 3, 0: 2}), "a").leaf_prior.tolist() == [2, 3]
+    assert plan_of(Tree(leaf_prior=1), "a", 3).leaf_prior.tolist() == [1, 1, 1]
+    alpha = plan_of(Tree(), "a", base_rate=0.2).leaf_prior
     np.testing.assert_allclose(alpha / alpha.sum(), [0.8, 0.2])
 
 
@@ -86,7 +86,7 @@ def test_a_structure_changes_only_the_priors_of_its_own_nodes():
     plan = plan_of(Tree(max_depth=3, split_prob=0.6, split_decay=0, structure=structure), "ab")
     np.testing.assert_allclose(plan.stop[0, :7], [0, 0, 0.4, 1, 1, 0.4, 0.4])
     assert plan.given[0].tolist() == [1] + [-1] * 14
-    np.testing.assert_allclose(plan.fixed[0, 3], [0.1, 0.9])
+    np.testing.assert_allclose(plan.fixed[0, 3], 0.9)
     assert np.isnan(np.delete(plan.fixed[0], 3, axis=0)).all()
 
 
@@ -166,7 +166,7 @@ def test_a_series_counts_by_its_labels_and_not_by_its_order():
     assert plan_of(Tree(feature_prior=weights), "ab").feature.tolist() == [[0, 1]]
     assert Tree(leaf_prior=pd.Series({1: 3, 0: 2})) == Tree(leaf_prior={0: 2, 1: 3})
     rates = pd.Series([1, 1, 1, 0]).value_counts(normalize=True)
-    assert Problem.described(Features(("a",), ("a",)), 2, rates).base_rate.tolist() == [0.25, 0.75]
+    assert Problem.described(Features(("a",), ("a",)), 2, rates).centre.tolist() == [0.25, 0.75]
     with pm.Model(), pytest.raises(pmf.InputError, match="labelled 'yes', 'no'"):
         Tree().prior("t", np.eye(2), base_rate=rates.set_axis(["yes", "no"]))
     with pytest.raises(pmf.InputError, match="'a' twice"):

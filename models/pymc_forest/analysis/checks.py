@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.special import gammaincc
 
 from pymc_forest.analysis.columns import Column, columns_of
-from pymc_forest.analysis.prior import prior_record
 from pymc_forest.analysis.replicates import BINS, REPLICATES, Sums, Tally, tally
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.prior import prior_record
+from pymc_forest.posterior.record import Record, Stream
 
 _ROWS = 20_000
 _FALSE_ALARM = 0.05  # shared among all the statistics
@@ -62,19 +62,20 @@ class Checks:
 
 def check(record: Record, prior: bool = False) -> Checks:
     """Run the posterior checks, or the prior ones."""
-    rng, training = np.random.default_rng([record.run.seed, 5]), record.training
+    record.require("predictive checks")
+    rng, training, family = Stream.CHECKS.of(record.run.seed), record.training, record.family
     # The mean of bagged trees is what predicts, but before any data it barely varies.
     source = (
-        Predictor.for_spread(prior_record(record, REPLICATES, rng))
+        Predictor.of(prior_record(record, REPLICATES, rng)).spread
         if prior
         else Predictor.of(record)
     )
     rows, columns = probe_rows(record, _ROWS), columns_of(record)
-    sums = tally(source, columns, training.features[rows], training.labels[rows], rng)
-    labels = list(training.target.classes[int(record.plan.classes == 2) :])
+    sums = tally(source, columns, training.features[rows], training.response[rows], rng)
+    labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]
-    whole = Sums(*(v.sum(axis=0, keepdims=True) for v in vars(sums.bins).values()))
+    whole = sums.bins.total()
 
     found: list[_Statistic] = [
         ("rate", str(label), real / len(rows), drawn / len(rows))
@@ -97,7 +98,7 @@ def check(record: Record, prior: bool = False) -> Checks:
     rates = _rates(sums.levels, sums.level_rows, index)
     return Checks(
         passed=bool(statistics["passed"].all()),
-        message=_verdict(statistics, prior, len(rows), len(training.labels)),
+        message=_verdict(statistics, prior, len(rows), len(training.response)),
         statistics=statistics,
         overall=_rates(whole, np.array([len(rows)]), pd.Index(labels, name="label")),
         rates=rates[rates["rows"] > 0],

@@ -65,10 +65,11 @@ def _failed(table: pd.DataFrame) -> pd.Series:
 def diagnose(record: Record) -> Diagnostics:
     """Compare the chains of a fit."""
     use, rows = column_use(record), probe_rows(record, PROBE_ROWS)
-    predictions = Predictor.of(record).draws(record.training.features[rows])
-    # With more classes, follow for each row the class that it has.
-    label = 1 if record.plan.classes == 2 else record.training.labels[rows]
-    predictions = predictions[:, np.arange(len(rows)), label]
+    family, training = record.family, record.training
+    predictions = Predictor.of(record).draws(training.features[rows])[..., family.shown]
+    # Of several quantities, follow for each row the one that it has.
+    own = family.observed(training.response[rows]).argmax(axis=1)
+    predictions = predictions[:, np.arange(len(rows)), own]
     items = [("log_likelihood", ""), ("leaves", "")]
     items += [("column_use", column) for column in record.training.binarizer.columns]
     items += [("prediction", f"row {row}") for row in rows]
@@ -156,7 +157,7 @@ def _verdict(record: Record, table: pd.DataFrame, failed: pd.DataFrame, gap: flo
         opening = f"The chains disagree on {listed} (R-hat up to {failed['r_hat'].max():.2f})."
     if rows:
         reliable = (
-            f"Their mean probabilities differ by up to {gap:.3f}, so rely on predictions only to "
+            f"Their mean predictions differ by up to {gap:.3f}, so rely on predictions only to "
             "about that, and not on the intervals or on which columns matter."
         )
     else:

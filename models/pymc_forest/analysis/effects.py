@@ -9,7 +9,6 @@ import xarray as xr
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.arguments import number
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.posterior.frames import interval_name
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 
@@ -18,20 +17,20 @@ _ROWS = 256
 
 def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr.Dataset:
     """Set a column to each of its levels in every row; see `Fit.partial_dependence`."""
+    record.require("effects")
     prob = number("prob", prob, 0, 1, ends=False)
     column = Column.of(record.training.binarizer, name)
     index, features = rows_to_use(record, table, _ROWS)
-    whole = None if record.plan.is_joint else Predictor.of(record, enough_draws(record))
     # Bagged draws take the trees in turn, so each must get the same number of turns.
-    spread = Predictor.for_spread(record, record.plan.trees * max(1, 1000 // record.plan.trees))
-    shape = len(column.levels), record.plan.classes
+    predictor = Predictor.of(record, record.plan.trees * max(1, 1000 // record.plan.trees))
+    shape = len(column.levels), len(record.family.quantities)
     average, ice = np.empty((3, *shape)), np.empty((3, len(index), *shape))
     for level in range(len(column.levels)):
         changed = column.set_to(features, level)
-        ice[:, :, level] = spread.interval(changed, prob)
-        if whole is not None:
-            ice[0, :, level] = whole.mean(changed)
-        by_draw = np.sum([block.sum(axis=1) for _, block in spread.blocks(changed)], axis=0)
+        ice[:, :, level] = predictor.estimate(changed, prob)
+        by_draw = np.sum(
+            [block.sum(axis=1) for _, block in predictor.spread.blocks(changed)], axis=0
+        )
         average[0, level] = ice[0, :, level].mean(axis=0)
         average[1:, level] = np.quantile(by_draw / len(index), [0.5 - prob / 2, 0.5 + prob / 2], 0)
     values = zip(
@@ -50,12 +49,13 @@ def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr
     return xr.Dataset(
         {key: (("row", "level", "label")[-value.ndim :], value) for key, value in values},
         coords,
-        {"column": column.name, "interval": interval_name(record), "prob": prob},
+        {"column": column.name, "interval": record.plan.interval, "prob": prob},
     )
 
 
 def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     """Move each column to each of its other levels; see `Fit.sensitivity`."""
+    record.require("effects")
     _, features = rows_to_use(record, table, _ROWS)
     predictor, columns = Predictor.of(record, enough_draws(record)), columns_of(record)
     sizes = [column.sizes(record.training.features) for column in columns]

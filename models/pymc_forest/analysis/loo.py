@@ -21,12 +21,7 @@ _MOST_VARIABLES = 6000
 
 
 def _require_loo(record: Record, name: str = "This fit") -> None:
-    if not record.plan.is_joint:
-        raise InputError(
-            f"{name} is a BaggedForest, which has no LOO: each tree has a likelihood of its own, "
-            "so the draws are no joint posterior of the labels to reweight. Use its out-of-bag "
-            "scores (out_of_bag(), or the summary), or score held-out rows."
-        )
+    record.require("LOO", name)
     if record.draws.count < LEAST_DRAWS:
         raise InputError(
             f"{name} has {record.draws.count} draws, but LOO needs at least {LEAST_DRAWS}. "
@@ -42,7 +37,7 @@ def _efficiency(record: Record) -> float:
     """
     from arviz_stats import ess
 
-    variables = sum(map(math.prod, record.plan.shapes().values()))
+    variables = sum(math.prod(axes.values()) for axes in record.plan.axes().values())
     if record.draws.shape[0] == 1 or variables > _MOST_VARIABLES:
         return 1.0
     sizes = ess(to_datatree(record), method="mean").data_vars.values()
@@ -72,14 +67,15 @@ def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | 
 
     _require_loo(record)
     training, efficiency = record.training, efficiency or _efficiency(record)
-    rows = np.arange(len(training.labels)) if rows is None else rows
-    # Rows with the same features and label have the same answer.
-    keys = np.column_stack([np.packbits(training.features, axis=1), training.labels.astype("u1")])
-    _, first, inverse = np.unique(keys[rows], axis=0, return_index=True, return_inverse=True)
+    rows = np.arange(len(training.response)) if rows is None else rows
+    # Rows with the same features and outcome have the same answer.
+    outcomes = training.response.values[rows, None].view(np.uint8)
+    keys = np.hstack([np.packbits(training.features[rows], axis=1), outcomes])
+    _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     found = np.empty((3, len(first)))
-    distinct = training.features[rows[first]], training.labels[rows[first]]
-    for part, block in Predictor.of(record).likelihoods(*distinct):
-        log_p = np.log(block.T, order="C")
+    distinct = training.features[rows[first]], training.response[rows[first]]
+    for part, block in Predictor.of(record).log_likelihoods(*distinct):
+        log_p = np.ascontiguousarray(block.T)
         weights, k = zip(*(_smoothed(row, efficiency) for row in log_p), strict=True)
         within = logsumexp(log_p, axis=1) - np.log(record.draws.count)
         found[:, part] = logsumexp(log_p + np.array(weights), axis=1), within, k
@@ -130,12 +126,10 @@ def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
 
 def _difference(first: Record, second: Record) -> str | None:
     a, b = first.training, second.training
-    if len(a.labels) != len(b.labels):
-        return f"they have {len(a.labels):,} and {len(b.labels):,} rows"
-    # The classes may be spelled or ordered differently, as long as they pair off.
-    pairs = len(np.unique(a.labels * len(b.target.classes) + b.labels))
-    if not pairs == len(np.unique(a.labels)) == len(np.unique(b.labels)):
-        return f"the labels of {a.target.name!r} and {b.target.name!r} differ"
+    if len(a.response) != len(b.response):
+        return f"they have {len(a.response):,} and {len(b.response):,} rows"
+    if a.family.cells != b.family.cells or not a.family.same_outcomes(a.response, b.response):
+        return f"the {a.family.cells} of {a.target.name!r} and {b.target.name!r} differ"
     shared = [name for name in a.fingerprints if name in b.fingerprints]
     if changed := [name for name in shared if a.fingerprints[name] != b.fingerprints[name]]:
         return f"the values of {quote(changed)} differ"

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import Column
+from pymc_forest.families.base import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.posterior.datatree import draw_labels
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 
@@ -20,7 +20,7 @@ _PAIRED_COLUMNS = 50
 
 @dataclass(frozen=True, eq=False)
 class Sums:
-    """Each array is (cell, replicate, class); of two classes only the positive one is kept."""
+    """Each array is (cell, replicate, shown quantity)."""
 
     observed: Floats
     replicated: Floats
@@ -28,7 +28,11 @@ class Sums:
     variance: Floats
 
     def __getitem__(self, cells: slice) -> Self:
-        return type(self)(*(values[cells] for values in vars(self).values()))
+        return type(self)(**{name: values[cells] for name, values in vars(self).items()})
+
+    def total(self) -> Self:
+        """Add the cells up into one."""
+        return type(self)(**{name: v.sum(axis=0, keepdims=True) for name, v in vars(self).items()})
 
     def misfits(self) -> tuple[Floats, Floats]:
         """Return (cell, replicate) squared standardised residuals: real, then replicated."""
@@ -53,17 +57,18 @@ class Tally:
 
 
 def tally(
-    predictor: Predictor, columns: list[Column], features: Bools, labels: Ints, rng: Generator
+    predictor: Predictor, columns: list[Column], features: Bools, response: Response, rng: Generator
 ) -> Tally:
     """Draw new labels for the rows, a block at a time. Few draws are each used several times."""
     turns = np.arange(REPLICATES) * len(predictor.picks) // REPLICATES
     predictor = replace(predictor, picks=predictor.picks[turns])
-    shown = np.arange(int(predictor.plan.classes == 2), predictor.plan.classes)
+    family = predictor.plan.family
+    shown = family.shown
     starts = np.cumsum([0, *(len(column.levels) for column in columns)])
     codes = np.column_stack([column.codes(features) for column in columns])
     known = codes >= 0  # a binarizer fitted to another table may not know every level
     rows, cells = np.nonzero(known)[0], (codes + starts[:-1])[known]
-    member = csr_array((np.ones(cells.size), (rows, cells)), (len(labels), starts[-1]))
+    member = csr_array((np.ones(cells.size), (rows, cells)), (len(response), starts[-1]))
     halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
     first, second = np.triu_indices(halves.shape[1], 1)
     width = REPLICATES * len(shown)
@@ -74,11 +79,11 @@ def tally(
     )
     levels, pairs, bins = (np.zeros((4, n, width)) for n in (starts[-1], len(first), BINS))
     bin_rows = np.zeros(BINS * width)
-    for part, block in predictor.blocks(features):
-        block = block.transpose(1, 0, 2)
-        p = block[..., shown].reshape(-1, width)
-        real = np.tile(labels[part, None] == shown, REPLICATES)
-        drawn = (draw_labels(block, rng)[..., None] == shown).reshape(-1, width)
+    for part, block in predictor.parameters(features):
+        block = block.swapaxes(0, 1)
+        p = family.expected(block).reshape(-1, width)
+        real = np.tile(family.observed(response[part]), REPLICATES)
+        drawn = family.observed(Response(family.replicate(block, rng))).reshape(-1, width)
         contrast = (halves[part][:, first] * halves[part][:, second]).T
         place = (np.minimum(p * BINS, BINS - 1).astype(np.int64) * width + np.arange(width)).ravel()
         for at, values in enumerate((real, drawn, p, p * (1 - p))):
@@ -86,16 +91,18 @@ def tally(
             pairs[at] += (contrast**2 if at == 3 else contrast) @ values
             bins[at] += np.bincount(place, values.ravel(), BINS * width).reshape(BINS, width)
         bin_rows += np.bincount(place, minlength=BINS * width)
-    levels, pairs, bins = (
-        sums.reshape(*sums.shape[:2], REPLICATES, len(shown)) for sums in (levels, pairs, bins)
-    )
+
+    def named(sums: Floats) -> Sums:
+        real, drawn, mean, variance = sums.reshape(*sums.shape[:2], REPLICATES, len(shown))
+        return Sums(observed=real, replicated=drawn, expected=mean, variance=variance)
+
     return Tally(
-        levels=Sums(*levels),
+        levels=named(levels),
         level_rows=np.bincount(cells, minlength=starts[-1]),
-        pairs=Sums(*pairs),
+        pairs=named(pairs),
         paired=np.column_stack([first, second]),
-        bins=Sums(*bins),
-        bin_rows=bin_rows.reshape(bins.shape[1:]),
+        bins=named(bins),
+        bin_rows=bin_rows.reshape(BINS, REPLICATES, len(shown)),
     )
 
 

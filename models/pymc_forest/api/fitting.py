@@ -15,7 +15,7 @@ from pymc_forest.posterior import storage
 from pymc_forest.posterior.fitting import Settings, as_seed, make_record, require_room
 from pymc_forest.posterior.training import prepare
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.forests import Forest
+from pymc_forest.specs.forest import Forest
 
 
 def fit(

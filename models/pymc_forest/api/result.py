@@ -14,7 +14,7 @@ from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -60,9 +60,15 @@ class Fit:
         return self._record.training.target.name
 
     @property
+    def family(self) -> str:
+        """The name of the kind of outcome."""
+        return self._record.family.name
+
+    @property
     def classes(self) -> list[Any]:
         """The table's labels, sorted, except that the positive one is last."""
-        return list(self._record.training.target.classes)
+        self._record.require("classes")
+        return list(self._record.family.classes)
 
     @property
     def binarizer(self) -> Binarizer:
@@ -72,11 +78,11 @@ class Fit:
     @cached_property
     def model(self) -> "pm.Model":
         """The PyMC model. Its data is ``X``, the binary features, and its label ``y``."""
-        from pymc_forest.posterior.model import build_model
+        from pymc_forest.specs.embedding import build_model
 
         record = self._record
         return build_model(
-            record.spec._name, record.plan, record.training.features, record.training.labels
+            record.spec._name, record.plan, record.training.features, record.training.response
         )
 
     @cached_property
@@ -96,6 +102,7 @@ class Fit:
 
         Columns are matched by name. ``draws`` uses only that many, to save time.
         """
+        self._record.require("classes")
         index, features = frames.encode(self._record.training, table)
         mean = Predictor.of(self._record, draws).mean(features)
         return frames.by_class(self._record.training, index, mean)
@@ -127,11 +134,10 @@ class Fit:
         self, *, random_seed: int | np.random.Generator | None = None
     ) -> "xr.DataTree":
         """Add replicated labels to `idata`, and return it. By default the fit's seed is used."""
-        from pymc_forest.posterior.datatree import replicated_labels
+        from pymc_forest.posterior.datatree import replicates
 
         seed = self._record.run.seed if random_seed is None else as_seed(random_seed)
-        labels = replicated_labels(self._record, np.random.default_rng([seed, 2]))
-        self.idata["posterior_predictive"] = labels
+        self.idata["posterior_predictive"] = replicates(self._record, Stream.REPLICATES.of(seed))
         return self.idata
 
     def summary(self) -> "Summary":

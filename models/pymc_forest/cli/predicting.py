@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.scores import accuracy, auc, log_loss
 from pymc_forest.arguments import expanded
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import say, tell
 from pymc_forest.cli.writing import is_stream, opened, write_rows
 from pymc_forest.errors import InputError
-from pymc_forest.features.target import Target
+from pymc_forest.families.base import Response
 from pymc_forest.messages import count, quote
 from pymc_forest.posterior import storage
-from pymc_forest.posterior.frames import interval_name, table_predictor
+from pymc_forest.posterior.frames import by_class, table_predictor
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Training
 from pymc_forest.reading.sources import File, on_disk
@@ -36,7 +35,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     names = [f"p_{label}" for label in target.classes] + ["class", "probability", "lower", "upper"]
     if taken := [name for name in keep if name in names]:
         raise InputError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
-    rows, scorer = 0, _Scorer(target)
+    rows, scorer = 0, _Scorer(record.training)
     with ExitStack() as stack:
         stream = stack.enter_context(opened(out, [flags["fit"], flags["table"]]))
         file = stack.enter_context(on_disk(flags["table"]))
@@ -44,17 +43,18 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         shown = False if stream.isatty() else flags["progressbar"]
         tick = stack.enter_context(progress("Predicting", _lines(file), shown))
         for number, block in enumerate(blocks):
-            probabilities, likeliest = predict(block)
+            mean, likeliest = predict(block)
+            probabilities = by_class(record.training, block.index, mean)
             table = pd.concat([block[keep], probabilities, likeliest], axis="columns")
             write_rows(table.set_axis(keep + names, axis="columns"), stream, header=number == 0)
-            scorer.add(block, probabilities)
+            scorer.add(block, mean)
             rows += len(block)
             tick(len(block))
     report = tell if is_stream(out) else say  # standard output may be holding the table
     if out != "-":
         report(
             f"Wrote {count(rows, 'row')} to {out}; lower and upper bound the likeliest class's "
-            f"{100 * flags['prob']:g}% {interval_name(record)}."
+            f"{100 * flags['prob']:g}% {record.plan.interval}."
         )
     if scores := scorer.scores():
         report(scores)
@@ -96,12 +96,12 @@ def _lines(file: File) -> int | None:
 class _Scorer:
     """Gathers the probabilities of the rows that have a label."""
 
-    def __init__(self, target: Target) -> None:
-        self._target, self._usable = target, True
+    def __init__(self, training: Training) -> None:
+        self._target, self._family, self._usable = training.target, training.family, True
         self._labels: list[np.ndarray] = []
         self._probabilities: list[np.ndarray] = []
 
-    def add(self, block: pd.DataFrame, probabilities: pd.DataFrame) -> None:
+    def add(self, block: pd.DataFrame, mean: np.ndarray) -> None:
         if not self._usable or self._target.name not in block:
             return
         try:
@@ -111,15 +111,15 @@ class _Scorer:
             self._usable = False
             return
         self._labels.append(labels[labels >= 0].astype(np.int64))
-        self._probabilities.append(probabilities.to_numpy()[labels >= 0])
+        self._probabilities.append(mean[labels >= 0])
 
     def scores(self) -> str | None:
         if not self._usable or not sum(map(len, self._labels)):
             return None
-        scored = np.concatenate(self._probabilities), np.concatenate(self._labels)
-        area = auc(*scored)
-        worded = "undefined for one class" if np.isnan(area) else f"{area:.4f}"
-        return (
-            f"On {count(len(scored[1]), 'labelled row')}: log loss {log_loss(*scored):.4f}, "
-            f"accuracy {accuracy(*scored):.4f}, AUC {worded}"
+        response = Response(np.concatenate(self._labels))
+        scores = self._family.scores(np.concatenate(self._probabilities), response)
+        worded = (
+            f"{name} {'undefined for one class' if np.isnan(score) else f'{score:.4f}'}"
+            for name, score in scores.items()
         )
+        return f"On {count(len(response), 'labelled row')}: {', '.join(worded)}"

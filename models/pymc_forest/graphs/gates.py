@@ -11,12 +11,12 @@ from pymc_forest.graphs.plans import Plan
 def through_gates(
     plan: Plan, X: TensorVariable, split: TensorVariable, leaf: TensorVariable
 ) -> TensorVariable:
-    """Return the leaf that each tree gives each row, with shape (tree, row) or (tree, row, class).
+    """Return the leaf that each tree gives each row, with shape (tree, row, ...).
 
     Every row starts at the root and passes one pair of gates a level. Following each row down is
     much cheaper than opening every gate for every row, and gives the same answer.
     """
-    if not plan.is_forest:
+    if not plan.tree_axis:
         split, leaf = split[None], leaf[None]
     tree, row = np.arange(plan.trees)[:, None], pt.arange(X.shape[0])
     node = pt.zeros((plan.trees, X.shape[0]), dtype="int64")
@@ -30,6 +30,5 @@ def through_gates(
 
 def with_given_leaves(plan: Plan, leaf: TensorVariable) -> TensorVariable:
     """Switch each given leaf's constant in over its variable."""
-    fixed = plan.fixed[..., 1] if plan.classes == 2 else plan.fixed
-    given = ~np.isnan(fixed)
-    return pm.math.switch(given, np.nan_to_num(fixed), leaf) if given.any() else leaf
+    given = ~np.isnan(plan.fixed)
+    return pm.math.switch(given, np.nan_to_num(plan.fixed), leaf) if given.any() else leaf

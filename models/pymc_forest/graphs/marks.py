@@ -4,6 +4,7 @@ They live on the graph's operations, which survive copying, freezing and picklin
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import pymc as pm
@@ -11,7 +12,7 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import _support_point
 from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.basic import BetaRV, CategoricalRV, DirichletRV, LogNormalRV
+from pytensor.tensor.random.basic import CategoricalRV
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
@@ -31,32 +32,22 @@ class Marked:
     member: Member
     role: str
 
-
-class SplitRV(Marked, CategoricalRV):  # type: ignore[misc]
-    """The features at the nodes."""
-
-
-class MarkedBetaRV(Marked, BetaRV):  # type: ignore[misc]
-    """Leaves of two classes."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The class is made on demand, so pickle could not find it by name.
+        return _blank, (type(self).__bases__[1],), vars(self)
 
 
-class MarkedDirichletRV(Marked, DirichletRV):  # type: ignore[misc]
-    """Leaves of more classes, weights, or the columns' probabilities."""
+@cache
+def _marked(stock: type) -> type:
+    return type(f"Marked{stock.__name__}", (Marked, stock), {})
 
 
-class MarkedLogNormalRV(Marked, LogNormalRV):  # type: ignore[misc]
-    """The leaves' concentration."""
+def _blank(stock: type) -> Marked:
+    return object.__new__(_marked(stock))
 
-
-_MARKED: dict[type, Any] = {
-    CategoricalRV: SplitRV,
-    BetaRV: MarkedBetaRV,
-    DirichletRV: MarkedDirichletRV,
-    LogNormalRV: MarkedLogNormalRV,
-}
 
 # Chains start from trees drawn from the prior. From its mode, agreement would mean little.
-_support_point.register(SplitRV, lambda op, rv, *parameters: rv)
+_support_point.register(_marked(CategoricalRV), lambda op, rv, *parameters: rv)
 
 _BINARY = CheckAndRaise(
     InputError,
@@ -65,14 +56,19 @@ _BINARY = CheckAndRaise(
 
 
 def add_variable(
-    member: Member, role: str, distribution: TensorVariable, dims: tuple[str, ...]
+    member: Member, role: str, distribution: TensorVariable, axes: dict[str, int]
 ) -> TensorVariable:
     """Add a distribution to the model in context, as the variable ``<name>_<role>``."""
-    stock = distribution.owner.op
-    op = _MARKED[type(stock)](dtype=distribution.dtype)
+    model = pm.modelcontext(None)
+    dims = {f"{model.name_for(member.name)}_{axis}": length for axis, length in axes.items()}
+    for dim, length in dims.items():
+        if dim not in model.coords:
+            model.add_coord(dim, range(length))
+    stock: type = type(distribution.owner.op)
+    op = _marked(stock)(dtype=distribution.dtype)
     op.member, op.role = member, role
     variable = op.make_node(*distribution.owner.inputs).outputs[1]
-    return pm.modelcontext(None).register_rv(variable, f"{member.name}_{role}", dims=dims or None)
+    return model.register_rv(variable, f"{member.name}_{role}", dims=tuple(dims) or None)
 
 
 def as_features(X: TensorVariable, features: int) -> TensorVariable:

@@ -1,26 +1,53 @@
-"""Each model's priors as plain arrays. The graph and the kernels are both built from these."""
+"""A model's priors as plain arrays, and how its trees combine.
 
+The graph, the kernels, predictions and files are all built from a plan. Each model has a subclass.
+"""
+
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pymc_forest.families.base import Family
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
+from pymc_forest.variables import Values, Variable
+
+type Summary = tuple[str, Floats, dict[str, Any]]  # a name, draws, and their other axes' labels
+
+TINY, HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
+
+
+class Rule(NamedTuple):
+    """What an array must be, for compiled code to use it unchecked."""
+
+    dtype: type
+    shape: tuple[int, ...]
+    low: float = -HUGE
+    high: float = HUGE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    """The priors of some trees, whose nodes are in heap order. By itself: one tree."""
+    """The priors of some trees, whose nodes are in heap order. By default they are averaged."""
 
+    family: Family
     stop: Floats  # (tree, node) the probability of being a leaf; 1 on the last level
     given: Splits  # (tree, node) the feature that a node must use, or -1
-    fixed: Floats  # (tree, node, class) a given leaf's probabilities, else NaN
+    fixed: Floats  # (tree, node, ...) a given leaf's parameters, else NaN
     feature: Floats  # (1 or tree, feature) probabilities, given that a node splits
     column: Ints  # (feature,) the source column's number
-    alpha: Floats  # (class,) a leaf's pseudo-counts
+    leaf_prior: Floats  # as the family defines it
 
-    is_forest: ClassVar[bool] = False  # whether the variables have a tree axis
-    is_joint: ClassVar[bool] = True  # whether this is one posterior of all the labels
+    chain: ClassVar[Any]  # the class of its chains
+    interval: ClassVar[str] = "credible interval"
+    note: ClassVar[str] = ""  # what a picture of the gates leaves unsaid
+    # What a fit cannot offer, and why.
+    lacks: ClassVar[Mapping[str, str]] = {
+        "best tree": "its trees mean something only together. See importance() and "
+        "partial_dependence(), or fit a Tree().",
+        "out-of-bag rows": "only a BaggedForest does. Use loo().",
+    }
 
     @property
     def trees(self) -> int:
@@ -43,125 +70,100 @@ class Plan:
         return self.nodes.bit_length() - 1
 
     @property
-    def classes(self) -> int:
-        """The number of classes."""
-        return len(self.alpha)
-
-    @property
     def features(self) -> int:
         """The number of binary features, which is also the split value that means "stop"."""
         return len(self.column)
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Return the shape of each of the model's variables, by its role."""
-        trees = (self.trees,) if self.is_forest else ()
-        classes = (self.classes,) if self.classes > 2 else ()
-        return {"split": (*trees, self.branches), "leaf": (*trees, self.nodes, *classes)}
+    @property
+    def is_given(self) -> Bools:
+        """Marks (tree, node) of the given leaves."""
+        return ~np.isnan(self.fixed.reshape(self.trees, self.nodes, -1)[..., 0])
 
-    def dims(self, name: str) -> dict[str, tuple[str, ...]]:
-        """Return the names of those variables' axes, when the model is added as ``name``."""
-        trees = ("tree",) if self.is_forest else ()
-        axes = {
-            "split": (*trees, "branch"),
-            "leaf": (*trees, "node", *(("class",) if self.classes > 2 else ())),
-            "weight": trees,
-            "concentration": (),
-            "column_prob": ("column",),
+    def rules(self, rows: int) -> dict[str, Rule]:
+        """List the arrays that a file holds of this plan."""
+        nodes = self.stop.shape
+        return {
+            "stop": Rule(float, nodes, 0, 1),
+            "given": Rule(np.int16, nodes, -1, self.features - 1),
+            "fixed": Rule(float, (*nodes, *self.family.shape)),
+            "feature": Rule(float, (1, self.features), 0, 1),
+            "column": Rule(np.int64, (self.features,), 0, self.features),
+            "leaf_prior": Rule(float, (self.family.prior_size,)),
         }
-        return {role: tuple(f"{name}_{axis}" for axis in axes[role]) for role in self.shapes()}
 
-    def observations(self, labels: Ints) -> tuple[Ints, tuple[str, ...]]:
-        """Arrange the rows' labels as the likelihood observes them, and name the axes."""
-        return labels, ("row",)
-
-    def terms(self, leaf: Floats, weight: Floats) -> Floats:
-        """Return what leaves (leaf, class) add to a row's total, given their trees' weights.
-
-        With two classes there is one term, the positive class's.
-        """
-        return weight[:, None] * (leaf[:, 1:] if self.classes == 2 else leaf)
-
-    def link(self, total: Floats) -> Floats:
-        """Turn totals (..., term) into probabilities."""
-        return total
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class MixturePlan(Plan):
-    """Trees whose likelihoods are averaged."""
-
-    weight_concentration: float  # of the weights' Dirichlet prior; 0 for equal weights
-
-    is_forest = True
-
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Add the weights, if they are learned."""
-        return super().shapes() | ({"weight": (self.trees,)} if self.weight_concentration else {})
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class BaggedPlan(Plan):
-    """Trees that each have a likelihood of their own."""
-
-    in_bag: Bools  # (tree, row); every tree sees the same number of rows
-
-    is_forest = True
-    is_joint = False
+    # The variables
 
     @property
-    def bags(self) -> Ints:
-        """The rows (tree, bag row) that each tree sees."""
-        return np.nonzero(self.in_bag)[1].reshape(self.trees, -1)
+    def tree_axis(self) -> dict[str, int]:
+        """The first axis of the trees' variables."""
+        return {"tree": self.trees}
 
-    def observations(self, labels: Ints) -> tuple[Ints, tuple[str, ...]]:
-        """Repeat each label in every bag that holds its row."""
-        return labels[self.bags], ("bag", "bag_row")
+    @property
+    def split_axes(self) -> dict[str, int]:
+        """The axes of the variable ``split``."""
+        return self.tree_axis | {"branch": self.branches}
 
+    def leaf_variables(self) -> list[Variable]:
+        """Declare the leaves."""
+        return self.family.leaf_variables(self.tree_axis | {"node": self.nodes}, self.prior_given)
 
-class OpenColumns(NamedTuple):
-    """The columns that a product forest may split on."""
+    def shared_variables(self) -> list[Variable]:
+        """Declare the variables that belong to no one tree. They come before the trees'."""
+        return []
 
-    alpha: Floats  # (column,) Dirichlet pseudo-counts
-    place: Ints  # (feature,) its column's place in ``alpha``
-    share: Floats  # (feature,) its probability within its column; 0 if that is not open
+    def axes(self) -> dict[str, dict[str, int]]:
+        """Return every variable's axes, by its role."""
+        continuous = (*self.leaf_variables(), *self.shared_variables())
+        return {"split": self.split_axes} | {v.role: v.axes for v in continuous}
 
+    def prior_given(self, shared: Values) -> Any:
+        """Return the leaves' prior, given the shared variables."""
+        return self.leaf_prior
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ProductPlan(Plan):
-    """Trees whose leaves are multiplied. ``feature`` and ``alpha`` hold their priors' centres."""
+    def features_given(self, shared: Values) -> Any:
+        """Return `feature`, given the shared variables."""
+        return self.feature
 
-    log_base: Floats  # (class,) the log-probabilities before any tree
-    concentration_spread: float  # the standard deviation of log c
-    column_concentration: float  # the Dirichlet pseudo-count of an average column
+    def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
+        """Yield what is worth reading of the shared variables' draws (draw, ...)."""
+        return iter(())
 
-    is_forest = True
+    # How trees combine: link(Σ weight × term(leaf)). See `Family` for ``math``.
 
-    def open_columns(self) -> OpenColumns:
-        """Describe the columns whose prior weight is not zero."""
-        mass = np.bincount(self.column, self.feature[0])
-        return OpenColumns(
-            alpha=self.column_concentration * np.count_nonzero(mass) * mass[mass > 0],
-            place=np.maximum(np.cumsum(mass > 0) - 1, 0)[self.column],
-            share=self.feature[0] / np.where(mass > 0, mass, 1)[self.column],
-        )
+    def term(self, leaf: Any, math: Any) -> Any:
+        """Return what a leaf adds to the total of each of its rows."""
+        return leaf
 
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Add c, and the columns' probabilities if there is a choice of column."""
-        columns = len(self.open_columns().alpha)
-        shapes = super().shapes() | {"concentration": ()}
-        return shapes | ({"column_prob": (columns,)} if columns > 1 else {})
+    def weights(self, shared: Values) -> Any:
+        """Return the trees' weights."""
+        return np.full(self.trees, 1 / self.trees)
 
-    def terms(self, leaf: Floats, weight: Floats) -> Floats:
-        """Return log-probabilities, or the log-odds of two classes."""
-        return np.diff(np.log(leaf)) if self.classes == 2 else np.log(leaf)
+    def link(self, total: Any, math: Any) -> Any:
+        """Turn rows' totals into their parameters."""
+        return total
 
-    def link(self, total: Floats) -> Floats:
-        """Add the base rate and renormalise."""
-        if self.classes == 2:
-            with np.errstate(over="ignore"):
-                chance: Floats = 1 / (1 + np.exp(-np.diff(self.log_base) - total))
-            return chance
-        logits = total + self.log_base
-        odds: Floats = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        odds /= odds.sum(axis=-1, keepdims=True)
-        return odds
+    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+        """Add up the terms (tree, row, ...) that the graph's gates have switched on.
+
+        Only a model whose chain has ``set_offset`` may heed the offset.
+        """
+        return (self.weights(shared).reshape((-1, *[1] * (terms.ndim - 1))) * terms).sum(axis=0)
+
+    @property
+    def selector(self) -> str | None:
+        """The distribution of the tree that a row takes, if that is how the trees combine."""
+        return None
+
+    # The likelihood
+
+    def observations(self, rows: int) -> tuple[Ints, tuple[str, ...]]:
+        """Return the row that each observation of the likelihood is of, and name the axes."""
+        return np.arange(rows), ("row",)
+
+    def unseen(self) -> Bools | None:
+        """Mark (row, tree) where a tree never saw a training row; None if there is no such row."""
+        return None
+
+    def spread(self, picks: Ints) -> Ints:
+        """Of the trees (draw, place) that some draws add up, keep those that show the doubt."""
+        return picks

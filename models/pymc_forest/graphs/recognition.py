@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,15 @@ from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
-from pytensor.tensor.random.basic import BernoulliRV, CategoricalRV
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.special import Softmax
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Response
+from pymc_forest.graphs.building import Offset, Tensors, output
 from pymc_forest.graphs.marks import Marked, Member, is_features
-from pymc_forest.graphs.outputs import Offset, probability
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.priors import Variables
-from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.arrays import Bools
 
 
 class NotStandardError(Exception):
@@ -33,20 +33,20 @@ class Likelihood:
     """The data that a tree is fitted to, as they are now."""
 
     features: Bools  # (row, feature)
-    labels: Ints  # (row,)
+    response: Response
     offset: Offset  # which may depend on the model's other variables
 
 
-def members(model: pm.Model) -> dict[Member, Variables]:
+def members(model: pm.Model) -> dict[Member, Tensors]:
     """Return the free variables of each tree or forest in a model."""
-    found: dict[Member, Variables] = {}
+    found: dict[Member, Tensors] = {}
     for variable in model.free_RVs:
         if isinstance(op := variable.owner.op, Marked):
             found.setdefault(op.member, {})[op.role] = variable
     return found
 
 
-def _users(model: pm.Model, variables: Variables) -> list[TensorVariable]:
+def _users(model: pm.Model, variables: Tensors) -> list[TensorVariable]:
     """Return the terms of the log-probability, other than their own priors, that use variables."""
     own, random = set(variables.values()), model.basic_RVs
 
@@ -57,48 +57,55 @@ def _users(model: pm.Model, variables: Variables) -> list[TensorVariable]:
     return others + [potential for potential in model.potentials if uses([potential])]
 
 
-def find_likelihood(model: pm.Model, plan: Plan, variables: Variables) -> Likelihood:
+def find_likelihood(model: pm.Model, plan: Plan, variables: Tensors) -> Likelihood:
     """Return a tree's data, or raise `NotStandardError`."""
-    terms = _users(model, variables)
+    family, terms = plan.family, _users(model, variables)
     if not terms:
-        return Likelihood(np.zeros((0, plan.features), bool), np.zeros(0, np.int64), None)
+        nothing = Response(np.zeros(0, family.dtype))
+        return Likelihood(np.zeros((0, plan.features), bool), nothing, None)
     if len(terms) > 1:
         raise NotStandardError(f"it feeds several terms ({', '.join(t.name for t in terms)})")
-    (label,), wanted = terms, BernoulliRV if plan.classes == 2 else CategoricalRV
-    if label not in model.observed_RVs or not isinstance(label.owner.op, wanted):
-        raise NotStandardError(f"{label.name} is not an observed {wanted.name.title()}")
-    (p,) = label.owner.op.dist_params(label.owner)
-    while p.owner is not None and isinstance(p.owner.op, ViewOp):  # a pm.Deterministic
-        p = p.owner.inputs[0]
-    for X, offset in _candidates(p, variables):
-        if _same(p, probability(plan, X, variables, offset)):
-            observed = model.rvs_to_values[label]
-            if observed.ndim != p.ndim - (plan.classes > 2):
-                raise NotStandardError(f"{label.name} does not have one label for each row")
+    (outcome,), wanted = terms, getattr(pm, family.distribution).rv_type
+    if outcome not in model.observed_RVs or not isinstance(outcome.owner.op, wanted):
+        raise NotStandardError(f"{outcome.name} is not an observed {family.distribution}")
+    found = [_unnamed(argument) for argument in outcome.owner.op.dist_params(outcome.owner)]
+    for X, offset in _candidates(found, variables):
+        parameters = output(plan, X, variables, offset)
+        if all(map(_same, found, family.arguments(parameters, pm.math).values())):
+            observed = model.rvs_to_values[outcome]
+            if observed.ndim != parameters.ndim - len(family.shape):
+                raise NotStandardError(f"{outcome.name} does not have one value for each row")
             features = check_features(evaluate(X.owner.inputs[0], "its features"), plan.features)
-            labels = _check_labels(
-                plan, evaluate(observed, "its labels"), len(features), label.name
-            )
-            return Likelihood(features, labels, offset)
-    raise NotStandardError(f"its output is changed on the way to {label.name}")
+            values = evaluate(observed, "its outcomes")
+            return Likelihood(features, _by_row(plan, values, len(features), outcome.name), offset)
+    raise NotStandardError(f"its output is changed on the way to {outcome.name}")
 
 
-def _same(p: TensorVariable, rebuilt: TensorVariable) -> bool:
+def _unnamed(tensor: TensorVariable) -> TensorVariable:
+    """Look through any ``pm.Deterministic``."""
+    while tensor.owner is not None and isinstance(tensor.owner.op, ViewOp):
+        tensor = tensor.owner.inputs[0]
+    return tensor
+
+
+def _same(found: TensorVariable, rebuilt: TensorVariable) -> bool:
     """Compare two graphs. A softmax remembers a shape that freezing a model changes, so skip it."""
-    found, wanted = p.owner.op, rebuilt.owner.op
-    if isinstance(found, Softmax) and isinstance(wanted, Softmax) and found.axis == wanted.axis:
-        p, rebuilt = p.owner.inputs[0], rebuilt.owner.inputs[0]
-    return bool(equal_computations([p], [rebuilt]))
+    first, second = getattr(found.owner, "op", None), rebuilt.owner.op
+    if isinstance(first, Softmax) and isinstance(second, Softmax) and first.axis == second.axis:
+        found, rebuilt = found.owner.inputs[0], rebuilt.owner.inputs[0]
+    return bool(equal_computations([found], [rebuilt]))
 
 
-def _candidates(p: TensorVariable, variables: Variables) -> Iterator[tuple[TensorVariable, Offset]]:
+def _candidates(
+    arguments: list[TensorVariable], variables: Tensors
+) -> Iterator[tuple[TensorVariable, Offset]]:
     """Guess the features and the offset. Rebuilding the graph from them settles each guess."""
     offsets: list[Offset] = [None]
-    if p.owner is not None and (total := p.owner.inputs[0].owner) is not None:
-        last = total.inputs[-1]
-        if set(variables.values()).isdisjoint(ancestors([last])):
-            offsets.append(last)
-    for X in filter(is_features, ancestors([p])):
+    sums = (a.owner for a in ancestors(arguments) if a.owner and a.owner.op == pytensor.tensor.add)
+    for total in islice(sums, 2):  # the link may add a base after the offset
+        if set(variables.values()).isdisjoint(ancestors([total.inputs[-1]])):
+            offsets.insert(1, total.inputs[-1])
+    for X in filter(is_features, ancestors(arguments)):
         yield from ((X, offset) for offset in offsets)
 
 
@@ -130,18 +137,15 @@ def check_features(values: np.ndarray, features: int) -> Bools:
     return values.astype(bool, copy=False)
 
 
-def _check_labels(plan: Plan, observed: np.ndarray, rows: int, name: str) -> Ints:
-    if (wrong := ~np.isin(observed, range(plan.classes))).any():
-        raise InputError(
-            f"{name} holds {observed[wrong][0]}, but labels must be 0 to {plan.classes - 1}."
-        )
-    positions, _ = plan.observations(np.arange(rows))
+def _by_row(plan: Plan, observed: np.ndarray, rows: int, name: str) -> Response:
+    plan.family.check(Response(observed), name)
+    positions, _ = plan.observations(rows)
     if positions.shape != observed.shape:
         raise InputError(
             f"X has {rows} rows, but {name} has shape {observed.shape}. Set both before sampling."
         )
-    labels = np.zeros(rows, np.int64)
-    labels[positions] = observed
-    if not np.array_equal(labels[positions], observed):
-        raise NotStandardError(f"{name} gives a row different labels in different bags")
-    return labels
+    values: np.ndarray = np.zeros(rows, plan.family.dtype)
+    values[positions] = observed
+    if not np.array_equal(values[positions], observed):
+        raise NotStandardError(f"{name} gives one row different values in different places")
+    return Response(values)

@@ -17,9 +17,9 @@ import numpy as np
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
 from pymc_forest.kernels.bitsets import copy, fingerprint
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.conjugate import Counts, weigh_splits
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import log_add, normalise
+from pymc_forest.kernels.leaves import Conjugate, weigh_splits
 from pymc_forest.kernels.prior import Prior
 
 NONE = 0  # entries and edges are numbered from one, so that zeroed memory is an empty atlas
@@ -49,7 +49,7 @@ EDGE = np.dtype(
 class Atlas(NamedTuple):
     """A hash table of entries, and their edges. It never grows: when full, it stops learning."""
 
-    slots: np.ndarray  # (2**n,) entry numbers, placed by key
+    buckets: np.ndarray  # (2**n,) entry numbers, placed by key
     entries: np.ndarray  # of ENTRY
     edges: np.ndarray  # of EDGE
     used: Ints  # the number of entries, and of edges
@@ -65,7 +65,7 @@ def make_atlas(entries: int, edges: int, features: int, nodes: int) -> Atlas:
     """Allocate an empty atlas. Pages that it never touches take no memory."""
     lines = 1 + min(entries, _KEPT_WEIGHTS // features)
     return Atlas(
-        slots=np.zeros(1 << (2 * entries).bit_length(), np.int32),
+        buckets=np.zeros(1 << (2 * entries).bit_length(), np.int32),
         entries=np.zeros(entries + 1, ENTRY),
         edges=np.zeros(edges + 1, EDGE),
         used=np.zeros(2, np.int64),
@@ -86,60 +86,60 @@ def is_last_split(prior: Prior, node: int) -> bool:
 
 @routine
 def look_up(
-    atlas: Atlas, counts: Counts, data: Data, prior: Prior, node: int, rows: Bits
+    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, node: int, rows: Bits
 ) -> tuple[int, bool]:
-    """Return the entry of a node's rows, and whether it is new, so that ``counts`` describes it.
+    """Return the entry of a node's rows, and whether it is new, so that ``leaves`` describes it.
 
     A full atlas answers with entry NONE, which holds this node until the next call.
     """
-    entry, slot, key = NONE, 0, np.uint64(0)
+    entry, bucket, key = NONE, 0, np.uint64(0)
     if atlas.entries.size > 1:
-        key, mask = fingerprint(rows, prior.kind[node]), atlas.slots.size - 1
-        slot = int(np.int64(key) & mask)
-        while atlas.slots[slot] != NONE:
-            if atlas.entries[atlas.slots[slot]]["key"] == key:
-                return int(atlas.slots[slot]), False
-            slot = (slot + 1) & mask
+        key, mask = fingerprint(rows, prior.kind[node]), atlas.buckets.size - 1
+        bucket = int(np.int64(key) & mask)
+        while atlas.buckets[bucket] != NONE:
+            if atlas.entries[atlas.buckets[bucket]]["key"] == key:
+                return int(atlas.buckets[bucket]), False
+            bucket = (bucket + 1) & mask
     if atlas.used[0] + 1 < atlas.entries.size:
         atlas.used[0] += 1
-        entry = atlas.slots[slot] = atlas.used[0]
+        entry = atlas.buckets[bucket] = atlas.used[0]
     record = atlas.entries[entry]
     record["key"], record["edge"] = key, NONE
-    record["log_stop"] = weigh_splits(counts, data, prior, node, rows)
-    _keep(atlas, counts, entry)
-    record["log_rest"] = normalise(counts.log_weight, counts.probability)
+    record["log_stop"] = weigh_splits(leaves, data, prior, node, rows)
+    _keep(atlas, leaves, entry)
+    record["log_rest"] = normalise(leaves.log_weight, leaves.probability)
     record["log_z"] = log_add(record["log_stop"], record["log_rest"])
     return entry, True
 
 
 @routine
 def weigh_again(
-    atlas: Atlas, counts: Counts, data: Data, prior: Prior, node: int, rows: Bits, entry: int
+    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, node: int, rows: Bits, entry: int
 ) -> None:
-    """Fill ``counts.log_weight`` for an entry met before, without counting if they are kept."""
+    """Fill ``leaves.log_weight`` for an entry met before, without counting if they are kept."""
     line = entry % atlas.kept_for.size
     if entry != NONE and atlas.kept_for[line] == entry:
-        copy(atlas.kept[line], counts.log_weight)
+        copy(atlas.kept[line], leaves.log_weight)
     else:
-        weigh_splits(counts, data, prior, node, rows)
-        _keep(atlas, counts, entry)
+        weigh_splits(leaves, data, prior, node, rows)
+        _keep(atlas, leaves, entry)
 
 
 @inline
-def _keep(atlas: Atlas, counts: Counts, entry: int) -> None:
+def _keep(atlas: Atlas, leaves: Conjugate, entry: int) -> None:
     line = entry % atlas.kept_for.size
-    copy(counts.log_weight, atlas.kept[line])
+    copy(leaves.log_weight, atlas.kept[line])
     atlas.kept_for[line] = entry
 
 
 @routine
-def weigh_rest(atlas: Atlas, counts: Counts, entry: int) -> float:
-    """Strike the features that have edges from ``counts``, and return the rest's log-weight."""
+def weigh_rest(atlas: Atlas, leaves: Conjugate, entry: int) -> float:
+    """Strike the features that have edges from ``leaves``, and return the rest's log-weight."""
     edge = atlas.entries[entry]["edge"]
     while edge != NONE:
-        counts.log_weight[atlas.edges[edge]["feature"]] = -np.inf
+        leaves.log_weight[atlas.edges[edge]["feature"]] = -np.inf
         edge = atlas.edges[edge]["next"]
-    return normalise(counts.log_weight, counts.probability)
+    return normalise(leaves.log_weight, leaves.probability)
 
 
 @inline

@@ -7,14 +7,16 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, singledispatch
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.extending import overload
+
+if TYPE_CHECKING:
+    from functools import _SingleDispatchCallable
 
 # Without reference counting a kernel cannot allocate, and passing arrays costs nothing.
 # "contract" fuses a multiplication and an addition, and assumes nothing about infinities.
@@ -68,13 +70,30 @@ def view[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _internal(function, inline="always"))
 
 
+def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchCallable[Any]"]:
+    """Declare a function for kernels, whose body depends on its first argument's named tuple.
+
+    Give it a body for a type with ``@name.register(Type)``.
+    """
+
+    def declare(signature: Callable[..., Any]) -> Any:
+        function = singledispatch(signature)
+        options = OPTIONS | {"forceinline": inlined}
+        overload(function, jit_options=options, strict=False)(
+            lambda *kinds: function.dispatch(kinds[0].instance_class)
+        )
+        return function
+
+    return declare
+
+
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS, **options)
     dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            dispatcher._cache = _QuickCache(function)  # it reads the setting once, here
+            dispatcher.enable_caching()  # it reads the setting once, here
         finally:
             numba.config.CACHE_DIR = users
     return dispatcher
@@ -101,15 +120,6 @@ def _keeping_interrupts() -> Iterator[None]:
         sys.unraisablehook = report
         if interrupts:
             raise interrupts[0] from None
-
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without first importing the whole compiler, which takes a second."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 def _internal(function: Callable[..., Any], **options: Any) -> Any:

@@ -1,4 +1,7 @@
-"""A training table as bit sets, its rows sorted by class so that each word holds one class."""
+"""A training table as bit sets, its rows sorted by class so that each word holds one class.
+
+An outcome that has no classes puts all its rows in one.
+"""
 
 from typing import Any, NamedTuple
 
@@ -13,22 +16,22 @@ _BLOCK = 1 << 16  # rows packed at a time, to bound the copies
 
 
 class Data(NamedTuple):
-    """Binary features and labels. A row's *slot* is its bit's position."""
+    """Binary features and labels. A row's *position* is that of its bit."""
 
     features: Bits  # (feature, word)
     grouped: Bits  # (group, word, place): the same bits, for counting 16 features at once
     start: Ints  # (class + 1,) each class's first word
-    rows: Bits  # (word,) the slots that hold a row
+    rows: Bits  # (word,) the positions that hold a row
 
 
 def make_data(features: Bools, labels: Ints, classes: int) -> tuple[Data, Ints]:
-    """Pack a (row, feature) matrix and its labels. Also return each row's slot."""
+    """Pack a (row, feature) matrix and its labels. Also return each row's position."""
     members = [np.flatnonzero(labels == label) for label in range(classes)]
     start = np.cumsum([0] + [words_for(len(rows)) for rows in members], dtype=np.int64)
     packed = np.zeros((features.shape[1], start[-1]), np.uint64)
-    slots = np.empty(len(labels), np.int64)
+    positions = np.empty(len(labels), np.int64)
     for first, rows in zip(start, members, strict=False):
-        slots[rows] = WIDTH * first + np.arange(len(rows))
+        positions[rows] = WIDTH * first + np.arange(len(rows))
         for offset in range(0, len(rows), _BLOCK):
             block = pack(features[rows[offset : offset + _BLOCK]])
             packed[:, first + offset // WIDTH :][:, : block.shape[1]] = block
@@ -36,13 +39,13 @@ def make_data(features: Bools, labels: Ints, classes: int) -> tuple[Data, Ints]:
     for group, words in enumerate(grouped):
         some = packed[GROUP * group :][:GROUP]
         words[:, : len(some)] = some.T
-    return Data(packed, grouped, start, as_set(slots, start[-1])), slots
+    return Data(packed, grouped, start, as_set(positions, start[-1])), positions
 
 
-def as_set(slots: Ints, words: int) -> Bits:
-    """Return the set that holds the given slots."""
+def as_set(positions: Ints, words: int) -> Bits:
+    """Return the set that holds the given positions."""
     present = np.zeros((WIDTH * words, 1), bool)
-    present[slots] = True
+    present[positions] = True
     rows: Bits = pack(present)[0]
     return rows
 

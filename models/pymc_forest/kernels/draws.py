@@ -28,6 +28,12 @@ def accepts(rng: Generator, log_ratio: float) -> bool:
 
 
 @routine
+def draw_step(rng: Generator) -> float:
+    """Draw a symmetric step whose scale is anywhere from 0.05 to 4, so that none needs tuning."""
+    return 4 * math.exp(-4.4 * rng.random()) * rng.standard_normal()
+
+
+@routine
 def draw_weighted(rng: Generator, weights: Floats, total: float) -> int:
     """Draw an index in proportion to ``weights``, which sum to ``total``."""
     remaining, chosen = rng.random() * total, 0

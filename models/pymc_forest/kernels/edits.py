@@ -10,11 +10,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.draws import draw_index, draw_log_dirichlet, log_normalise
+from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child, graft, nth_node, size_of
-from pymc_forest.kernels.prior import Prior, draw_feature, log_prior
+from pymc_forest.kernels.prior import Prior, draw_feature, draw_prior_leaf, log_prior, step_leaf
 
 REJECT = -np.inf
 
@@ -61,7 +60,7 @@ def _insert(
     feature = draw_feature(rng, prior.cumulative)
     draft.split[node], draft.split[child(node, side)] = feature, STOP
     if keeps_leaves:
-        draw_log_dirichlet(rng, prior.alpha, draft.leaf[child(node, side)])
+        draw_prior_leaf(prior.leaf, rng, draft.leaf[child(node, side)])
     return -float(prior.log_feature[feature])
 
 
@@ -130,25 +129,9 @@ def _swap(tree: Tree, draft: Tree, node: int) -> float:
 
 @inline
 def _revalue(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) -> float:
-    """Give a leaf new probabilities: from the prior, or by a step in one class's log-odds.
-
-    On the log-odds scale the Dirichlet density is proportional to the product of θ^α.
-    """
-    old, new = tree.leaf[node], draft.leaf[node]
+    """Give a leaf a new value: from the prior, or by a step."""
     draft.split[node] = STOP
     if rng.random() < 0.3:
-        draw_log_dirichlet(rng, prior.alpha, new)
+        draw_prior_leaf(prior.leaf, rng, draft.leaf[node])
         return 0.0
-    copy(old, new)
-    new[draw_index(rng, new.size)] += draw_step(rng)
-    log_normalise(new)
-    ratio = 0.0
-    for label in range(new.size):
-        ratio += prior.alpha[label] * (new[label] - old[label])
-    return ratio
-
-
-@routine
-def draw_step(rng: Generator) -> float:
-    """Draw a symmetric step whose scale is anywhere from 0.05 to 4, so that none needs tuning."""
-    return 4 * math.exp(-4.4 * rng.random()) * rng.standard_normal()
+    return float(step_leaf(prior.leaf, rng, tree.leaf[node], draft.leaf[node]))

@@ -16,9 +16,10 @@ from pymc_forest.kernels.atlas import (
 )
 from pymc_forest.kernels.bitsets import copy, narrow
 from pymc_forest.kernels.compile import inline, kernel, routine
-from pymc_forest.kernels.conjugate import Counts, count_on, weigh_splits
 from pymc_forest.kernels.data import Data
+from pymc_forest.kernels.dirichlet import Counts, count_on
 from pymc_forest.kernels.heap import NO, STOP, YES, child, parent, rows_at
+from pymc_forest.kernels.leaves import Conjugate, weigh_splits
 from pymc_forest.kernels.prior import Prior, is_fixed, log_choice, prior_at
 
 ROOT = 1  # the first entry made
@@ -36,7 +37,7 @@ class Origin(NamedTuple):
 def solve(
     atlas: Atlas,
     origin: Origin,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     priors: Prior,
     split: Splits,
@@ -47,7 +48,7 @@ def solve(
     copy(data.rows, path[0])
     while True:
         rows = rows_at(data.features, split, node, 0, path)
-        entry, new = look_up(atlas, counts, data, prior, node, rows)
+        entry, new = look_up(atlas, leaves, data, prior, node, rows)
         if entry == NONE:
             return False
         atlas.at[node], split[node] = entry, STOP
@@ -205,9 +206,9 @@ def _leaf_mean(
     if is_fixed(prior, node):
         return math.exp(prior.fixed[node, label])
     total = 0.0
-    for other in range(prior.alpha.size):
-        total += prior.alpha[other] + count_on(counts, other, feature, side)
-    return float(prior.alpha[label] + count_on(counts, label, feature, side)) / total
+    for other in range(prior.leaf.alpha.size):
+        total += prior.leaf.alpha[other] + count_on(counts, other, feature, side)
+    return float(prior.leaf.alpha[label] + count_on(counts, label, feature, side)) / total
 
 
 @kernel

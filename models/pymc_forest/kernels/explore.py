@@ -28,7 +28,6 @@ from pymc_forest.kernels.atlas import (
 )
 from pymc_forest.kernels.bitsets import count, is_empty, narrow
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.conjugate import Counts
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import draw_index, draw_weighted, normalise
 from pymc_forest.kernels.edits import neighbour
@@ -47,7 +46,8 @@ from pymc_forest.kernels.heap import (
     rows_at,
     size_of,
 )
-from pymc_forest.kernels.metropolis import Bench
+from pymc_forest.kernels.leaves import Conjugate
+from pymc_forest.kernels.metropolis import Workspace
 from pymc_forest.kernels.prior import Prior, log_choice
 from pymc_forest.kernels.regrow import walk
 
@@ -59,17 +59,17 @@ _DETOURS = 4  # in a round, each below the last, so that a runner-up is refined 
 def explore(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     split: Splits,
-    bench: Bench,
+    work: Workspace,
     draws: bool,
 ) -> None:
     """Make one round, from a new tree if ``draws`` and else from ``split``, which it overwrites."""
-    draft, path = bench.draft.split, bench.path
-    walk(rng, atlas, counts, data, prior, split, 0, path, draws)
-    _learn(atlas, counts, data, prior, split, 0, path)
+    draft, path = work.draft.split, work.path
+    walk(rng, atlas, leaves, data, prior, split, 0, path, draws)
+    _learn(atlas, leaves, data, prior, split, 0, path)
     node = 0
     for _ in range(_DETOURS):
         node = _pick_node(rng, prior, split, node)
@@ -78,19 +78,19 @@ def explore(
         descend(data.features, split, node, path)
         rows = path[depth_of(node)]
         feature, guide_yes, guide_no = _pick_detour(
-            rng, atlas, counts, data, prior, split, node, rows
+            rng, atlas, leaves, data, prior, split, node, rows
         )
         if feature == STOP or is_empty(rows) or log_choice(prior, node, feature) == -np.inf:
             return
         if guide_yes != _NO_GUIDE:
             atlas.guide[child(node, YES)], atlas.guide[child(node, NO)] = guide_yes, guide_no
-            _transplant(rng, atlas, counts, data, prior, split, draft, node, feature, path)
-            _learn(atlas, counts, data, prior, draft, node, path)
+            _transplant(rng, atlas, leaves, data, prior, split, draft, node, feature, path)
+            _learn(atlas, leaves, data, prior, draft, node, path)
         split[node] = feature
         for side in range(2):
             rows_at(data.features, split, child(node, side), node, path)
-            walk(rng, atlas, counts, data, prior, split, child(node, side), path, True)
-        _learn(atlas, counts, data, prior, split, node, path)
+            walk(rng, atlas, leaves, data, prior, split, child(node, side), path, True)
+        _learn(atlas, leaves, data, prior, split, node, path)
         node = child(node, draw_index(rng, 2))
 
 
@@ -107,7 +107,7 @@ def _pick_node(rng: Generator, prior: Prior, split: Splits, node: int) -> int:
 def _pick_detour(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     split: Splits,
@@ -128,10 +128,10 @@ def _pick_detour(
         position = _draw_flattened(rng, atlas.options[2:size], atlas.chances, heat)
         feature = atlas.edges[nth_edge(atlas, entry, position)]["feature"]
         return (feature, node, node) if rng.random() < 0.2 else (feature, _NO_GUIDE, _NO_GUIDE)
-    weigh_again(atlas, counts, data, prior, node, rows, entry)
-    if weigh_rest(atlas, counts, entry) == -np.inf:
+    weigh_again(atlas, leaves, data, prior, node, rows, entry)
+    if weigh_rest(atlas, leaves, entry) == -np.inf:
         return STOP, _NO_GUIDE, _NO_GUIDE
-    feature = _draw_flattened(rng, counts.log_weight, counts.probability, heat)
+    feature = _draw_flattened(rng, leaves.log_weight, leaves.probability, heat)
     changed = split[node] != STOP and rng.random() < 0.4
     return (feature, yes, no) if changed else (feature, node, node)
 
@@ -148,7 +148,7 @@ def _draw_flattened(rng: Generator, log_weights: Floats, room: Floats, heat: flo
 def _transplant(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     old: Splits,
@@ -171,10 +171,10 @@ def _transplant(
             or is_last_split(prior, node)
             or log_choice(prior, node, choice) == -np.inf
         ):
-            walk(rng, atlas, counts, data, prior, new, node, path, True)
+            walk(rng, atlas, leaves, data, prior, new, node, path, True)
             node = after(node, top)
         else:
-            atlas.at[node], _ = look_up(atlas, counts, data, prior, node, rows)
+            atlas.at[node], _ = look_up(atlas, leaves, data, prior, node, rows)
             new[node] = choice
             for side in range(2):
                 atlas.guide[child(node, side)] = child(guide, side)
@@ -196,7 +196,7 @@ def _first_dividing(data: Data, split: Splits, node: int, rows: Bits, room: Bits
 
 @routine
 def _learn(
-    atlas: Atlas, counts: Counts, data: Data, prior: Prior, split: Splits, top: int, path: Bits
+    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, split: Splits, top: int, path: Bits
 ) -> None:
     """Add the edges of a subtree just walked, and update Z from its leaves up to the root."""
     node = top
@@ -207,9 +207,9 @@ def _learn(
             yes, no = atlas.at[child(node, YES)], atlas.at[child(node, NO)]
             if add_edge(atlas, entry, feature, log_choice(prior, node, feature), yes, no):
                 # The feature's term moves from the rest to its edge, so Z stays their sum.
-                weigh_again(atlas, counts, data, prior, node, rows, entry)
-                atlas.edges[atlas.used[1]]["log_weight"] = counts.log_weight[feature]
-                atlas.entries[entry]["log_rest"] = weigh_rest(atlas, counts, entry)
+                weigh_again(atlas, leaves, data, prior, node, rows, entry)
+                atlas.edges[atlas.used[1]]["log_weight"] = leaves.log_weight[feature]
+                atlas.entries[entry]["log_rest"] = weigh_rest(atlas, leaves, entry)
         upcoming = following(split, node, top)
         # A leaf that is a no child completes its parent's subtree, and perhaps more above.
         while feature == STOP and node != 0 and (node & 1 == 0 or upcoming == DONE):

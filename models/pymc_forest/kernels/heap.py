@@ -20,13 +20,13 @@ class Tree(NamedTuple):
     """One tree; with a leading axis on every array, a forest."""
 
     split: Splits  # (node,), the last level included, where it is STOP
-    leaf: Floats  # (node, class) log-probabilities; tallies, while they are integrated out
+    leaf: Floats  # (node, part) as the family holds them; tallies, while they are integrated out
     score: Floats  # (node,) each leaf's log-likelihood, while moves are under way
 
 
-def empty_tree(*shape: int, classes: int) -> Tree:
+def empty_tree(*shape: int, parts: int) -> Tree:
     """Allocate single-leaf trees; ``shape`` ends with the number of nodes."""
-    return Tree(np.full(shape, STOP, np.int16), np.zeros((*shape, classes)), np.zeros(shape))
+    return Tree(np.full(shape, STOP, np.int16), np.zeros((*shape, parts)), np.zeros(shape))
 
 
 @inline

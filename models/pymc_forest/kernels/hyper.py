@@ -10,9 +10,8 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.kernels.compile import inline, kernel, routine
-from pymc_forest.kernels.draws import accepts, draw_log_dirichlet
-from pymc_forest.kernels.edits import draw_step
+from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following
 from pymc_forest.kernels.prior import Prior
 
@@ -23,10 +22,11 @@ _STEPS = 10  # of the log-concentration in a sweep; each costs two log-gammas
 
 
 class Hyper(NamedTuple):
-    """The priors of c and of the columns' probabilities, and the latter's value."""
+    """The priors of c and of the columns' probabilities, and their values."""
 
     centre: float  # of the Normal prior of the log-concentration
     spread: float
+    log_c: Floats  # (1,) the log-concentration
     column_alpha: Floats  # (column,) Dirichlet pseudo-counts
     log_column: Floats  # (column,)
     column: Ints  # (feature,) its place in those two
@@ -35,8 +35,8 @@ class Hyper(NamedTuple):
 
 @routine
 def step_concentration(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree) -> None:
-    """Take random-walk steps in the log-concentration, whose c is held in ``priors.alpha``."""
-    leaves, log_sum, classes = 0, 0.0, priors.alpha.size
+    """Take random-walk steps in the log-concentration, and give the leaves' prior its c."""
+    leaves, log_sum, classes = 0, 0.0, priors.leaf.alpha.size
     for index in range(len(forest.split)):
         node = 0
         while node != DONE:
@@ -45,15 +45,16 @@ def step_concentration(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree
                 for label in range(classes):
                     log_sum += forest.leaf[index, node, label]
             node = following(forest.split[index], node, 0)
-    log_c = math.log(priors.alpha[0] - LEAST_C)
+    log_c = hyper.log_c[0]
     current = _log_density(hyper, log_c, leaves, log_sum, classes)
     for _ in range(_STEPS):
         new = log_c + draw_step(rng)
         proposed = _log_density(hyper, new, leaves, log_sum, classes)
         if accepts(rng, proposed - current):
             log_c, current = new, proposed
+    hyper.log_c[0] = log_c
     for label in range(classes):
-        priors.alpha[label] = LEAST_C + math.exp(log_c)
+        priors.leaf.alpha[label] = LEAST_C + math.exp(log_c)
 
 
 @inline
@@ -77,12 +78,6 @@ def draw_columns(rng: Generator, hyper: Hyper, priors: Prior, forest: Tree) -> N
                 uses[hyper.column[forest.split[index, node]]] += 1
             node = following(forest.split[index], node, 0)
     draw_log_dirichlet(rng, uses, hyper.log_column)
-    spread_columns(hyper, priors)
-
-
-@kernel
-def spread_columns(hyper: Hyper, priors: Prior) -> None:
-    """Turn the columns' probabilities into the features'."""
     total = 0.0
     for feature in range(hyper.column.size):
         log_feature = hyper.log_column[hyper.column[feature]] + hyper.log_share[feature]

@@ -1,50 +1,27 @@
 """Metropolis-Hastings over local edits, for any likelihood that is a sum over leaves."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from numba.extending import overload
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Bits, Floats, Splits
-from pymc_forest.kernels.compile import OPTIONS, inline, routine
+from pymc_forest.kernels.arrays import Bits, Bools, Floats, Splits
+from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.kernels.edits import REJECT, propose
 from pymc_forest.kernels.heap import DONE, STOP, Tree, descend, following, graft, rows_at
+from pymc_forest.kernels.leaves import leaf_score
 from pymc_forest.kernels.prior import Prior
 
-type Scorer = Callable[[Any, Data, Prior, Tree, int, Bits, bool], float]
-_SCORERS: dict[type, Scorer] = {}
 _LEAST_REMAINDER = 1e-4  # as a share of the total; a smaller one has lost too many digits
 
 
-class Bench(NamedTuple):
+class Workspace(NamedTuple):
     """Where a move does its work."""
 
     draft: Tree  # the proposed subtree
     path: Bits  # (depth + 1, word) the rows at each level of a walk; the tree's own rows first
-
-
-def scores(leaves: type) -> Callable[[Scorer], Scorer]:
-    """Register how a kind of leaf scores its rows: the seam between the moves and a model."""
-    return lambda scorer: _SCORERS.setdefault(leaves, scorer)
-
-
-def leaf_score(
-    leaves: Any, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
-) -> float:
-    """Return the log-likelihood of a leaf's rows, by the scorer of the type of ``leaves``.
-
-    A leaf that is integrated out keeps a *tally* in place of its value: for each class, a sum
-    over its rows. The scorer writes it, unless it is ``tallied`` already.
-    """
-    return _SCORERS[type(leaves)](leaves, data, prior, tree, node, rows, tallied)
-
-
-overload(leaf_score, jit_options={**OPTIONS, "forceinline": True}, strict=False)(
-    lambda leaves, data, prior, tree, node, rows, tallied: _SCORERS[leaves.instance_class]
-)
+    halt: Bools  # (1,) another thread sets it to cut the sweeps short, and drops the result
 
 
 @routine
@@ -65,12 +42,12 @@ def edit(
     data: Data,
     prior: Prior,
     tree: Tree,
-    bench: Bench,
+    work: Workspace,
     proposals: int,
     keeps_leaves: bool,
 ) -> None:
-    """Try a number of local edits on a scored tree, whose rows are ``bench.path[0]``."""
-    draft, path = bench.draft, bench.path
+    """Try a number of local edits on a scored tree, whose rows are ``work.path[0]``."""
+    draft, path = work.draft, work.path
     for _ in range(proposals):
         top, ratio = propose(rng, prior, tree, draft, keeps_leaves)
         if ratio == REJECT:
@@ -93,12 +70,12 @@ def edit(
 @inline
 def _tally_remainder(tree: Tree, draft: Tree, top: int, last: int) -> bool:
     """Give a draft's last leaf what its others leave of the old tallies. Say if that is sound."""
-    for label in range(tree.leaf.shape[1]):
-        total = _sum_leaves(tree.split, tree.leaf[:, label], top, DONE)
-        remainder = total - _sum_leaves(draft.split, draft.leaf[:, label], top, last)
+    for part in range(tree.leaf.shape[1]):
+        total = _sum_leaves(tree.split, tree.leaf[:, part], top, DONE)
+        remainder = total - _sum_leaves(draft.split, draft.leaf[:, part], top, last)
         if remainder < _LEAST_REMAINDER * total:
             return False
-        draft.leaf[last, label] = remainder
+        draft.leaf[last, part] = remainder
     return True
 
 

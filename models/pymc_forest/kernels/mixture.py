@@ -16,17 +16,17 @@ from pymc_forest.kernels.arrays import Bits, Floats, Ints
 from pymc_forest.kernels.atlas import Atlas
 from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_log_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine
-from pymc_forest.kernels.conjugate import Counts, draw_leaves
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import (
     accepts,
     draw_log_dirichlet,
+    draw_step,
     log_normalise,
 )
-from pymc_forest.kernels.edits import draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.lanes import WIDTH, load, splat, store
-from pymc_forest.kernels.metropolis import Bench, edit, score_tree, scores
+from pymc_forest.kernels.leaves import Conjugate, draw_leaves, leaf_score
+from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
 from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 from pymc_forest.kernels.regrow import regrow
 
@@ -38,8 +38,10 @@ class Mixture(NamedTuple):
 
     log_weight: Floats  # (tree,)
     concentration: float  # of the weights' Dirichlet prior; 0 if they are fixed
-    likelihood: Floats  # (tree + 1, slot) each tree's probability of the row's label; then zeros
-    sums: Floats  # (3, slot) room for weighted sums of those
+    likelihood: (
+        Floats  # (tree + 1, position) each tree's probability of the row's label; then zeros
+    )
+    sums: Floats  # (3, position) room for weighted sums of those
     assigned: Bits  # (tree, word)
     room: Floats  # (2, tree)
 
@@ -47,11 +49,11 @@ class Mixture(NamedTuple):
 class Share(NamedTuple):
     """One tree's place in the average."""
 
-    rest: Floats  # (slot,) what the other trees give each row
+    rest: Floats  # (position,) what the other trees give each row
     weight: float
 
 
-@scores(Share)
+@leaf_score.register(Share)
 def _score(
     share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
 ) -> float:
@@ -64,11 +66,11 @@ def sweep_mixture(
     rng: Generator,
     mixture: Mixture,
     atlas: Atlas,
-    counts: Counts,
+    counts: Conjugate,
     data: Data,
     priors: Prior,
     forest: Tree,
-    bench: Bench,
+    work: Workspace,
     sweeps: int,
     assign_chance: float,
     tries: Ints,
@@ -77,17 +79,19 @@ def sweep_mixture(
     """Update the trees and the weights, and return the log-likelihood."""
     trees = len(forest.split)
     for index in range(trees):
-        _evaluate(data, prior_at(priors, index), tree_at(forest, index), bench, mixture, index)
+        _evaluate(data, prior_at(priors, index), tree_at(forest, index), work, mixture, index)
     for _ in range(sweeps):
+        if work.halt[0]:
+            break
         if rng.random() < assign_chance:
             _assign(rng, mixture, data)
             for index in range(trees):
                 prior, tree = prior_at(priors, index), tree_at(forest, index)
-                copy(mixture.assigned[index], bench.path[0])
-                regrow(rng, atlas, counts, data, prior, tree, bench, tries)
-                draw_leaves(rng, counts, data, prior, tree, bench.path)
-                _evaluate(data, prior, tree, bench, mixture, index)
-        _visit_trees(rng, mixture, data, priors, forest, bench, edits)
+                copy(mixture.assigned[index], work.path[0])
+                regrow(rng, atlas, counts, data, prior, tree, work, tries)
+                draw_leaves(rng, counts, data, prior, tree, work.path)
+                _evaluate(data, prior, tree, work, mixture, index)
+        _visit_trees(rng, mixture, data, priors, forest, work, edits)
     return sum_log(data.rows, mixture.sums[0])
 
 
@@ -98,7 +102,7 @@ def _visit_trees(
     data: Data,
     priors: Prior,
     forest: Tree,
-    bench: Bench,
+    work: Workspace,
     edits: int,
 ) -> None:
     """Edit each tree and step its weight, leaving the new average in ``mixture.sums[0]``.
@@ -121,9 +125,9 @@ def _visit_trees(
         # A light tree is little more than its prior, and needs few edits. Edits leave the
         # weights alone, so their number may depend on them.
         effort = math.ceil(edits * (0.01 + min(share.weight, 0.5)))
-        score_tree(share, data, prior, tree, bench.path)
-        edit(rng, share, data, prior, tree, bench, effort, True)
-        _evaluate(data, prior, tree, bench, mixture, index)
+        score_tree(share, data, prior, tree, work.path)
+        edit(rng, share, data, prior, tree, work, effort, True)
+        _evaluate(data, prior, tree, work, mixture, index)
         if mixture.concentration > 0:
             log_weight[index] += _step_weight(rng, mixture, data, index, share, others * scale)
         _mix(before, 1.0, likelihood[index], math.exp(log_weight[index]), before)
@@ -142,13 +146,13 @@ def _total_weight(log_weight: Floats, without: int) -> float:
 
 @routine
 def _evaluate(
-    data: Data, prior: Prior, tree: Tree, bench: Bench, mixture: Mixture, index: int
+    data: Data, prior: Prior, tree: Tree, work: Workspace, mixture: Mixture, index: int
 ) -> None:
-    """Write one tree's likelihood of every row, leaving all rows in ``bench.path[0]``."""
-    copy(data.rows, bench.path[0])
+    """Write one tree's likelihood of every row, leaving all rows in ``work.path[0]``."""
+    copy(data.rows, work.path[0])
     node, out = 0, mixture.likelihood[index]
     while node != DONE:
-        rows = rows_at(data.features, tree.split, node, 0, bench.path)
+        rows = rows_at(data.features, tree.split, node, 0, work.path)
         if tree.split[node] == STOP:
             leaf = leaf_in_force(prior, tree, node)
             for label in range(leaf.size):
@@ -172,12 +176,12 @@ def _assign(rng: Generator, mixture: Mixture, data: Data) -> None:
         weight[index] = math.exp(mixture.log_weight[index])
         for word in range(data.rows.size):
             mixture.assigned[index, word] = 0
-    for slot in range(WIDTH * data.rows.size):
-        word, bit = slot // WIDTH, np.uint64(1) << np.uint64(slot % WIDTH)
+    for position in range(WIDTH * data.rows.size):
+        word, bit = position // WIDTH, np.uint64(1) << np.uint64(position % WIDTH)
         if data.rows[word] & bit:
             total = 0.0
             for index in range(trees):
-                total += weight[index] * mixture.likelihood[index, slot]
+                total += weight[index] * mixture.likelihood[index, position]
                 terms[index] = total
             point, chosen = rng.random() * total, 0
             for index in range(trees - 1):

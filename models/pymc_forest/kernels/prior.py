@@ -1,35 +1,44 @@
 """The prior over trees, as the kernels see it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats, Ints, Splits
-from pymc_forest.kernels.compile import inline, kernel, routine, view
-from pymc_forest.kernels.draws import LOG_FLOOR, draw_log_dirichlet
+from pymc_forest.kernels.compile import inline, kernel, method, routine, view
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, parent, tree_at
 
 FREE = -1  # a node whose feature is not given
 
 
 class Prior(NamedTuple):
-    """One tree's prior. A forest's has a leading axis on all but the last two arrays."""
+    """One tree's prior. A forest's has a leading axis on all but the last two parts."""
 
     log_stop: Floats  # (node,) log-probability of being a leaf
     log_go: Floats  # (node,) and of splitting
     given: Splits  # (node,) the feature that the node must use, or FREE
-    fixed: Floats  # (node, class) a given leaf's log-probabilities, else NaN
+    fixed: Floats  # (node, part) a given leaf, else NaN
     kind: Ints  # (node,) equal at nodes whose subtrees have the same prior
     log_feature: Floats  # (feature,); a forest whose trees share it has one row
     cumulative: Floats  # (feature,) the same probabilities, summed
     column: Ints  # (feature,) the source column
-    alpha: Floats  # (class,) a leaf's pseudo-counts
+    leaf: Any  # a leaf's prior: a named tuple that answers the next two methods
+
+
+@method(inlined=True)
+def draw_prior_leaf(prior: Any, rng: Generator, out: Floats) -> None:
+    """Draw a leaf from its prior."""
+
+
+@method(inlined=True)
+def step_leaf(prior: Any, rng: Generator, old: Floats, new: Floats) -> Any:
+    """Take a symmetric step from a leaf, and return the log ratio of the prior densities."""
 
 
 def make_prior(
-    stop: Floats, given: Splits, fixed: Floats, feature: Floats, column: Ints, alpha: Floats
+    stop: Floats, given: Splits, fixed: Floats, feature: Floats, column: Ints, leaf: Any
 ) -> Prior:
     """Build a forest's prior from probabilities; shapes are as in `Prior`."""
     with np.errstate(divide="ignore"):
@@ -37,12 +46,12 @@ def make_prior(
             log_stop=np.log(stop),
             log_go=np.log1p(-stop),
             given=np.array(given, np.int16, order="C"),
-            fixed=np.maximum(np.log(fixed), LOG_FLOOR),
+            fixed=np.ascontiguousarray(fixed),
             kind=_kinds(stop, given, fixed, shared=len(feature) == 1),
             log_feature=np.log(feature),
             cumulative=np.cumsum(feature, axis=1),
             column=np.array(column, np.int64),
-            alpha=np.array(alpha, np.float64),
+            leaf=leaf,
         )
 
 
@@ -50,7 +59,7 @@ def _kinds(stop: Floats, given: Splits, fixed: Floats, shared: bool) -> Ints:
     """Number the distinct subtree priors, level by level from the bottom."""
     trees, nodes = stop.shape
     owner = np.broadcast_to(0 if shared else np.arange(trees)[:, None], stop.shape)
-    own = np.dstack([owner, stop, given, np.nan_to_num(fixed, nan=-1.0)])
+    own = np.dstack([owner, stop, given, np.nan_to_num(fixed, nan=np.inf)])
     kind = np.zeros((trees, 2 * nodes + 1), np.int64)
     for depth in reversed(range(nodes.bit_length())):
         level = np.arange(2**depth - 1, 2 ** (depth + 1) - 1)
@@ -73,19 +82,19 @@ def prior_at(priors: Prior, index: int) -> Prior:
         priors.log_feature[row],
         priors.cumulative[row],
         priors.column,
-        priors.alpha,
+        priors.leaf,
     )
 
 
 @inline
 def is_fixed(prior: Prior, node: int) -> bool:
-    """Say whether a leaf's probabilities are given."""
+    """Say whether a leaf is given."""
     return not math.isnan(prior.fixed[node, 0])
 
 
 @view
 def leaf_in_force(prior: Prior, tree: Tree, node: int) -> Floats:
-    """Return a leaf's log-probabilities: the given ones if there are any."""
+    """Return a leaf: the given one if there is one."""
     leaf: Floats = prior.fixed[node] if is_fixed(prior, node) else tree.leaf[node]
     return leaf
 
@@ -137,7 +146,7 @@ def draw_subtree(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
     while node != DONE:
         tree.split[node] = draw_choice(rng, prior, node)
         if tree.split[node] == STOP:
-            draw_log_dirichlet(rng, prior.alpha, tree.leaf[node])
+            draw_prior_leaf(prior.leaf, rng, tree.leaf[node])
         node = following(tree.split, node, top)
 
 
@@ -151,9 +160,16 @@ def draw_unused(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
             reached[node] = node == top or (reached[above] != 0 and tree.split[above] != STOP)
             if not reached[node]:
                 tree.split[node] = draw_choice(rng, prior, node)
-            if not reached[node] or tree.split[node] != STOP:
-                draw_log_dirichlet(rng, prior.alpha, tree.leaf[node])
+            if not reached[node] or tree.split[node] != STOP or is_fixed(prior, node):
+                draw_prior_leaf(prior.leaf, rng, tree.leaf[node])
         first, width = 2 * first + 1, 2 * width
+
+
+@kernel
+def draw_forest(rng: Generator, priors: Prior, forest: Tree) -> None:
+    """Draw every tree's reached nodes from the prior."""
+    for index in range(len(forest.split)):
+        draw_subtree(rng, prior_at(priors, index), tree_at(forest, index), 0)
 
 
 @kernel

@@ -19,74 +19,83 @@ from pymc_forest.kernels.draws import draw_log_gamma, log_normalise
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.hyper import Hyper, draw_columns, step_concentration
 from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.metropolis import Bench, edit, leaf_score, scores
+from pymc_forest.kernels.leaves import leaf_score
+from pymc_forest.kernels.metropolis import Workspace, edit
 from pymc_forest.kernels.prior import Prior, prior_at
 
 _REFRESH = 10  # trees updated between draws of φ
 _BLOCK = 40  # words whose weights stay in the first-level cache while every leaf visits them
 
 
-class Exposure(NamedTuple):
-    """The rows' weights."""
+class Intensities(NamedTuple):
+    """The rows' intensities of each class."""
 
-    weight: Floats  # (class, slot) φ_i F_ik
-    room: Floats  # (slot,)
+    weight: Floats  # (class, position) φ_i F_ik
+    room: Floats  # (position,)
     # The leaves of the tree being updated:
     node: Ints  # (leaf,)
     rows: Bits  # (leaf, word)
     factor: Floats  # (leaf, class) by which to multiply their rows' weights
 
 
-@scores(Exposure)
+@leaf_score.register(Intensities)
 def _score(
-    exposure: Exposure, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+    intensities: Intensities,
+    data: Data,
+    prior: Prior,
+    tree: Tree,
+    node: int,
+    rows: Bits,
+    tallied: bool,
 ) -> float:
     """Return log Π_k c^c Γ(c + n_k) / (Γ(c) (c + s_k)^(c + n_k)). The tally is s."""
-    c, tally, total = prior.alpha[0], tree.leaf[node], 0.0
+    c, tally, total = prior.leaf.alpha[0], tree.leaf[node], 0.0
     for label in range(tally.size):
         if not tallied:
-            tally[label] = sum_over(rows, exposure.weight[label])
+            tally[label] = sum_over(rows, intensities.weight[label])
         shape = c + class_count(data, rows, label)
         total += math.lgamma(shape) - shape * math.log(c + tally[label])
-    return float(total + prior.alpha.size * (c * math.log(c) - math.lgamma(c)))
+    return float(total + prior.leaf.alpha.size * (c * math.log(c) - math.lgamma(c)))
 
 
 @kernel
 def sweep_product(
     rng: Generator,
-    exposure: Exposure,
+    intensities: Intensities,
     hyper: Hyper,
     offset: Floats,
     data: Data,
     priors: Prior,
     forest: Tree,
-    bench: Bench,
+    work: Workspace,
     sweeps: int,
     edits: int,
 ) -> float:
     """Update the trees, c and the column probabilities, and return the log-likelihood.
 
-    ``offset`` (class, slot) holds the logarithms of the base weights.
+    ``offset`` (class, position) holds the logarithms of the base weights.
     """
-    copy(data.rows, bench.path[0])
-    _start(exposure, offset, data, forest, bench.path)
+    copy(data.rows, work.path[0])
+    _start(intensities, offset, data, forest, work.path)
     for _ in range(sweeps):
+        if work.halt[0]:
+            break
         for index in range(len(forest.split)):
             if index % _REFRESH == 0:
-                _refresh(rng, exposure)
+                _refresh(rng, intensities)
             prior, tree = prior_at(priors, index), tree_at(forest, index)
-            _take_out(rng, exposure, data, prior, tree, bench.path)
-            edit(rng, exposure, data, prior, tree, bench, edits, False)
-            _put_back(rng, exposure, data, prior.alpha[0], tree, bench.path)
+            _take_out(rng, intensities, data, prior, tree, work.path)
+            edit(rng, intensities, data, prior, tree, work, edits, False)
+            _put_back(rng, intensities, data, prior.leaf.alpha[0], tree, work.path)
         step_concentration(rng, hyper, priors, forest)
         draw_columns(rng, hyper, priors, forest)
-    return _log_likelihood(exposure, data)
+    return _log_likelihood(intensities, data)
 
 
 @routine
-def _start(exposure: Exposure, offset: Floats, data: Data, forest: Tree, path: Bits) -> None:
+def _start(intensities: Intensities, offset: Floats, data: Data, forest: Tree, path: Bits) -> None:
     """Compute F on the log scale, so that no rounding outlives a step."""
-    weight, largest = exposure.weight, exposure.room
+    weight, largest = intensities.weight, intensities.room
     for label in range(len(weight)):
         copy(offset[label], weight[label])
     for index in range(len(forest.split)):
@@ -100,105 +109,110 @@ def _start(exposure: Exposure, offset: Floats, data: Data, forest: Tree, path: B
             node = following(split, node, 0)
     copy(weight[0], largest)
     for label in range(len(weight)):
-        for slot in range(largest.size):
-            largest[slot] = max(largest[slot], weight[label, slot])
+        for position in range(largest.size):
+            largest[position] = max(largest[position], weight[label, position])
     for label in range(len(weight)):
-        for slot in range(largest.size):
-            weight[label, slot] = math.exp(weight[label, slot] - largest[slot])
+        for position in range(largest.size):
+            weight[label, position] = math.exp(weight[label, position] - largest[position])
 
 
 @view
-def _sum_classes(exposure: Exposure) -> Floats:
-    total = exposure.room
-    copy(exposure.weight[0], total)
-    for label in range(1, len(exposure.weight)):
-        weight = exposure.weight[label]
-        for slot in range(total.size):
-            total[slot] += weight[slot]
+def _sum_classes(intensities: Intensities) -> Floats:
+    total = intensities.room
+    copy(intensities.weight[0], total)
+    for label in range(1, len(intensities.weight)):
+        weight = intensities.weight[label]
+        for position in range(total.size):
+            total[position] += weight[position]
     return total
 
 
 @routine
-def _refresh(rng: Generator, exposure: Exposure) -> None:
+def _refresh(rng: Generator, intensities: Intensities) -> None:
     """Draw φ. Then φ_i F_ik is a standard exponential times the row's probability of class k."""
-    scale = _sum_classes(exposure)
-    for slot in range(scale.size):
-        scale[slot] = rng.standard_exponential() / scale[slot]
-    for label in range(len(exposure.weight)):
-        weight = exposure.weight[label]
-        for slot in range(scale.size):
-            weight[slot] *= scale[slot]
+    scale = _sum_classes(intensities)
+    for position in range(scale.size):
+        scale[position] = rng.standard_exponential() / scale[position]
+    for label in range(len(intensities.weight)):
+        weight = intensities.weight[label]
+        for position in range(scale.size):
+            weight[position] *= scale[position]
 
 
 @inline
 def _take_out(
-    rng: Generator, exposure: Exposure, data: Data, prior: Prior, tree: Tree, path: Bits
+    rng: Generator, intensities: Intensities, data: Data, prior: Prior, tree: Tree, path: Bits
 ) -> None:
     """Divide by a tree's g, and score its leaves.
 
     A leaf's Σg is independent of its probabilities, of the labels and of φF as last drawn, so it
     is drawn here from its prior and never stored. That needs a draw of φ between a tree's visits.
     """
-    c, classes = prior.alpha[0], prior.alpha.size
-    leaves = _list_leaves(exposure, data, tree, path)
+    c, classes = prior.leaf.alpha[0], prior.leaf.alpha.size
+    leaves = _list_leaves(intensities, data, tree, path)
     for place in range(leaves):
-        leaf = tree.leaf[exposure.node[place]]
+        leaf = tree.leaf[intensities.node[place]]
         log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
         for label in range(classes):
-            exposure.factor[place, label], leaf[label] = math.exp(-log_sum - leaf[label]), 0.0
-    _multiply(exposure, leaves, tree, True)
+            intensities.factor[place, label], leaf[label] = math.exp(-log_sum - leaf[label]), 0.0
+    _multiply(intensities, leaves, tree, True)
     for place in range(leaves):
-        node, rows = exposure.node[place], exposure.rows[place]
-        tree.score[node] = leaf_score(exposure, data, prior, tree, node, rows, True)
+        node, rows = intensities.node[place], intensities.rows[place]
+        tree.score[node] = leaf_score(intensities, data, prior, tree, node, rows, True)
 
 
 @inline
 def _put_back(
-    rng: Generator, exposure: Exposure, data: Data, c: float, tree: Tree, path: Bits
+    rng: Generator, intensities: Intensities, data: Data, c: float, tree: Tree, path: Bits
 ) -> None:
     """Draw g_k ~ Gamma(c + n_k, rate c + s_k) in each leaf, and multiply by it."""
-    leaves = _list_leaves(exposure, data, tree, path)
+    leaves = _list_leaves(intensities, data, tree, path)
     for place in range(leaves):
-        leaf = tree.leaf[exposure.node[place]]
+        leaf = tree.leaf[intensities.node[place]]
         for label in range(leaf.size):
-            shape = c + class_count(data, exposure.rows[place], label)
+            shape = c + class_count(data, intensities.rows[place], label)
             leaf[label] = draw_log_gamma(rng, shape) - math.log(c + leaf[label])
-            exposure.factor[place, label] = math.exp(leaf[label])
+            intensities.factor[place, label] = math.exp(leaf[label])
         log_normalise(leaf)
-    _multiply(exposure, leaves, tree, False)
+    _multiply(intensities, leaves, tree, False)
 
 
 @routine
-def _list_leaves(exposure: Exposure, data: Data, tree: Tree, path: Bits) -> int:
+def _list_leaves(intensities: Intensities, data: Data, tree: Tree, path: Bits) -> int:
     """Note each leaf's node and rows, and return the number of leaves."""
     node = leaves = 0
     while node != DONE:
         rows = rows_at(data.features, tree.split, node, 0, path)
         if tree.split[node] == STOP:
-            exposure.node[leaves] = node
-            copy(rows, exposure.rows[leaves])
+            intensities.node[leaves] = node
+            copy(rows, intensities.rows[leaves])
             leaves += 1
         node = following(tree.split, node, 0)
     return leaves
 
 
 @inline
-def _multiply(exposure: Exposure, leaves: int, tree: Tree, tallies: bool) -> None:
+def _multiply(intensities: Intensities, leaves: int, tree: Tree, tallies: bool) -> None:
     """Apply the listed leaves' factors. With ``tallies``, add the new weights to their tallies."""
-    for label in range(len(exposure.weight)):
-        for first in range(0, exposure.rows.shape[1], _BLOCK):
-            weight = exposure.weight[label][WIDTH * first :]
+    for label in range(len(intensities.weight)):
+        for first in range(0, intensities.rows.shape[1], _BLOCK):
+            weight = intensities.weight[label][WIDTH * first :]
             for place in range(leaves):
-                rows, factor = exposure.rows[place][first : first + _BLOCK], exposure.factor[place]
+                rows, factor = (
+                    intensities.rows[place][first : first + _BLOCK],
+                    intensities.factor[place],
+                )
                 if tallies:
-                    tree.leaf[exposure.node[place], label] += factor[label] * sum_over(rows, weight)
+                    tree.leaf[intensities.node[place], label] += factor[label] * sum_over(
+                        rows, weight
+                    )
                 update_over(rows, weight, factor[label], 0.0)
 
 
 @routine
-def _log_likelihood(exposure: Exposure, data: Data) -> float:
-    probability = _sum_classes(exposure)
-    for label in range(len(exposure.weight)):
-        for slot in range(WIDTH * data.start[label], WIDTH * data.start[label + 1]):
-            probability[slot] = exposure.weight[label, slot] / probability[slot]
+def _log_likelihood(intensities: Intensities, data: Data) -> float:
+    probability = _sum_classes(intensities)
+    for label in range(len(intensities.weight)):
+        for position in range(WIDTH * data.start[label], WIDTH * data.start[label + 1]):
+            probability[position] = intensities.weight[label, position] / probability[position]
     return sum_log(data.rows, probability)

@@ -23,11 +23,11 @@ from pymc_forest.kernels.atlas import (
 )
 from pymc_forest.kernels.bitsets import is_empty
 from pymc_forest.kernels.compile import inline, routine
-from pymc_forest.kernels.conjugate import Counts
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_weighted
 from pymc_forest.kernels.heap import DONE, STOP, Tree, after, depth_of, following, graft, rows_at
-from pymc_forest.kernels.metropolis import Bench
+from pymc_forest.kernels.leaves import Conjugate
+from pymc_forest.kernels.metropolis import Workspace
 from pymc_forest.kernels.prior import Prior, draw_subtree, log_choice
 
 DRAW = -2  # in place of a choice: make one
@@ -37,7 +37,7 @@ DRAW = -2  # in place of a choice: make one
 def choose(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     node: int,
@@ -45,7 +45,7 @@ def choose(
     choice: int,
 ) -> tuple[int, float]:
     """Draw or take a node's choice, and return it with the node's factor of log w."""
-    entry, counted = look_up(atlas, counts, data, prior, node, rows)
+    entry, counted = look_up(atlas, leaves, data, prior, node, rows)
     atlas.at[node] = entry
     record = atlas.entries[entry]
     log_z, log_rest = record["log_z"], record["log_rest"]
@@ -59,11 +59,11 @@ def choose(
         return choice, log_choice(prior, node, choice) + log_z - atlas.edges[edge]["log_weight"]
     log_sum = log_rest
     if not counted:
-        weigh_again(atlas, counts, data, prior, node, rows, entry)
-        log_sum = weigh_rest(atlas, counts, entry)
+        weigh_again(atlas, leaves, data, prior, node, rows, entry)
+        log_sum = weigh_rest(atlas, leaves, entry)
     if choice == DRAW:
-        choice = draw_weighted(rng, counts.probability, 1.0)
-    log_q = log_rest - log_z + counts.log_weight[choice] - log_sum
+        choice = draw_weighted(rng, leaves.probability, 1.0)
+    log_q = log_rest - log_z + leaves.log_weight[choice] - log_sum
     return choice, log_choice(prior, node, choice) - log_q
 
 
@@ -91,7 +91,7 @@ def _draw_option(rng: Generator, atlas: Atlas, entry: int) -> tuple[int, int]:
 def walk(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     split: Splits,
@@ -107,14 +107,14 @@ def walk(
     while node != DONE:
         rows = rows_at(data.features, split, node, top, path)
         if is_last_split(prior, node) or is_empty(rows):
-            entry, _ = look_up(atlas, counts, data, prior, node, rows)
+            entry, _ = look_up(atlas, leaves, data, prior, node, rows)
             atlas.at[node] = entry
             log_w += atlas.entries[entry]["log_z"]
             split[node] = STOP
             node = after(node, top)
         else:
             choice = DRAW if draws else split[node]
-            split[node], factor = choose(rng, atlas, counts, data, prior, node, rows, choice)
+            split[node], factor = choose(rng, atlas, leaves, data, prior, node, rows, choice)
             log_w += factor
             node = following(split, node, top)
     return log_w
@@ -124,11 +124,11 @@ def walk(
 def regrow(
     rng: Generator,
     atlas: Atlas,
-    counts: Counts,
+    leaves: Conjugate,
     data: Data,
     prior: Prior,
     tree: Tree,
-    bench: Bench,
+    work: Workspace,
     tries: Ints,
 ) -> None:
     """Pass down a tree, proposing ``tries[depth]`` subtrees at each node.
@@ -136,7 +136,7 @@ def regrow(
     The pass is valid because what happens at a node depends on its ancestors alone. It redraws
     every node at which a walk stops, so nothing that a walk left undrawn survives it.
     """
-    node, path, draft = 0, bench.path, bench.draft
+    node, path, draft = 0, work.path, work.draft
     while node != DONE:
         rows = rows_at(data.features, tree.split, node, 0, path)
         if prior.log_go[node] == -np.inf or is_empty(rows):
@@ -144,14 +144,14 @@ def regrow(
             node = after(node, 0)
             continue
         if is_last_split(prior, node):
-            tree.split[node], _ = choose(rng, atlas, counts, data, prior, node, rows, DRAW)
+            tree.split[node], _ = choose(rng, atlas, leaves, data, prior, node, rows, DRAW)
             tree.split[2 * node + 1] = tree.split[2 * node + 2] = STOP
             node = after(node, 0)
             continue
         if tries[depth_of(node)] > 0:
-            log_w = walk(rng, atlas, counts, data, prior, tree.split, node, path, False)
+            log_w = walk(rng, atlas, leaves, data, prior, tree.split, node, path, False)
             for _ in range(tries[depth_of(node)]):
-                new = walk(rng, atlas, counts, data, prior, draft.split, node, path, True)
+                new = walk(rng, atlas, leaves, data, prior, draft.split, node, path, True)
                 if accepts(rng, new - log_w):
                     graft(draft, node, tree, node)
                     log_w = new

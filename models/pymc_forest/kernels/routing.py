@@ -5,10 +5,12 @@ Here a tree is the list of its reached splits, depth first, and many trees stand
 
 from typing import NamedTuple
 
+import numpy as np
+
 from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.bitsets import copy, narrow, update_over
 from pymc_forest.kernels.compile import kernel
-from pymc_forest.kernels.heap import DONE, STOP, YES, after, child, depth_of
+from pymc_forest.kernels.heap import DONE, STOP, YES, Tree, after, child, depth_of, following
 
 
 class Listing(NamedTuple):
@@ -17,6 +19,30 @@ class Listing(NamedTuple):
     split: Splits  # (item,)
     node: Ints  # (item,) its place in the heap
     start: Ints  # (tree + 1,) each tree's first item
+
+    @staticmethod
+    def blank(split: Splits, trees: int) -> "Listing":
+        """Make room for `locate`."""
+        return Listing(split, np.zeros(len(split), np.int64), np.zeros(trees + 1, np.int64))
+
+    def owner(self) -> Ints:
+        """Return the tree that each item belongs to."""
+        return np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
+
+
+@kernel
+def list_reached(forest: Tree, split: Splits, leaf: Floats) -> int:
+    """Write a forest's reached splits and leaves, depth first. Return the number of leaves."""
+    items = leaves = 0
+    for index in range(len(forest.split)):
+        node = 0
+        while node != DONE:
+            split[items] = forest.split[index, node]
+            if split[items] == STOP:
+                copy(forest.leaf[index, node], leaf[leaves])
+                leaves += 1
+            node, items = following(forest.split[index], node, 0), items + 1
+    return leaves
 
 
 @kernel

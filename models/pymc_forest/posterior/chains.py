@@ -1,31 +1,32 @@
-"""Run chains through ``pm.sample``, and keep what their draws say."""
+"""Run chains through ``pm.sample``, and keep the nodes that their rows can reach."""
 
 import copy
+import logging
 import threading
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor
 from pytensor.compile.mode import Mode
 
+from pymc_forest.families.base import Response
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Ints
-from pymc_forest.posterior.forks import Tick, forks_by_default, in_forks
-from pymc_forest.posterior.model import build_model
+from pymc_forest.kernels.arrays import Bools
 from pymc_forest.posterior.record import Draws, Run
-from pymc_forest.posterior.trees import HIGHEST, LOWEST, Trees
 from pymc_forest.sampling.assignment import TreeSteps
+from pymc_forest.sampling.chains import Position
+from pymc_forest.sampling.state import Draw
+from pymc_forest.specs.embedding import build_model
 
-INTERRUPTED = "Sampling was interrupted, so there is no fit."
-# The graph is run only for starting values and to copy draws. Compiling it for that would take
-# longer than a short fit.
+# The graph is run only for starting values. Compiling it would take longer than a short fit.
 _UNCOMPILED = Mode("py", "minimum_compile")
-_SETTING_UP = threading.Lock()  # PyTensor's settings are shared by all threads
+_PYMC_IN_USE = threading.Lock()
+_LOGGERS = ("pymc", "pymc.sampling.mcmc", "pymc.stats.convergence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,76 +36,89 @@ class Job:
     name: str
     plan: Plan
     features: Bools
-    labels: Ints
+    response: Response
     run: Run
     draws: int
 
 
-class _Interrupted(Exception):
-    """PyMC swallows Ctrl-C and goes on to the next chain; this gets past it."""
+class Stretch(NamedTuple):
+    """What a chain drew, and where it stopped."""
+
+    draws: Draws
+    end: Position
+
+
+class _Complete(Exception):
+    """Ends ``pm.sample`` after the last draw. It was told to keep nothing, so it has no result."""
+
+
+@contextmanager
+def _pymc_alone() -> Iterator[None]:
+    """Take the settings of PyTensor and of PyMC's loggers, which all threads share."""
+    with _PYMC_IN_USE, pytensor.config.change_flags(mode=_UNCOMPILED), ExitStack() as restore:
+        for logger in map(logging.getLogger, _LOGGERS):
+            restore.callback(logger.setLevel, logger.level)
+        yield
+
+
+class Sampler:
+    """A job's model and step. Any number of threads may run its chains at once."""
+
+    def __init__(self, job: Job) -> None:
+        with _pymc_alone():
+            self._job, self._model = (
+                job,
+                build_model(job.name, job.plan, job.features, job.response),
+            )
+            self._step = TreeSteps(self._model.value_vars, model=self._model, sweeps=job.run.sweeps)
+
+    def halt(self) -> None:
+        """Make every running chain give up, within a sweep."""
+        self._step.table.halt[0] = True
+
+    def run(
+        self, chain: int, start: Position | None = None, tick: Callable[[int], None] | None = None
+    ) -> Stretch:
+        """Run a chain from the prior, or from ``start``. Only the seed and its number matter."""
+        job, step = self._job, copy.copy(self._step)
+        draws: list[Draw] = []
+        fits: list[float] = []
+        step.start = start
+
+        def keep(trace: Any, draw: Any) -> None:
+            alone.close()  # from its first draw on, PyMC only calls the step
+            if step.table.halt[0]:
+                raise CancelledError
+            if not draw.tuning:
+                draws.append(step.chain.state.draw())
+                fits.append(draw.stats[0]["log_likelihood"])
+            if tick:
+                tick(1)
+            if len(draws) == job.draws:
+                raise _Complete
+
+        with suppress(_Complete), ExitStack() as alone:
+            alone.enter_context(_pymc_alone())
+            seeds = np.random.SeedSequence(job.run.seed, n_children_spawned=chain)
+            pm.sample(
+                draws=job.draws,
+                tune=job.run.tune,
+                chains=1,
+                cores=1,
+                blas_cores=None,
+                random_seed=np.random.default_rng(seeds),
+                step=step,
+                var_names=[],
+                compile_kwargs={"mode": _UNCOMPILED},
+                compute_convergence_checks=False,
+                callback=keep,
+                quiet=True,
+                model=self._model,
+            )
+        return Stretch(Draws.of(job.plan, draws, np.array([fits])), step.chain.position(step.rng))
 
 
 def run_sent_chain(job: Job, chain: int) -> Draws:
     """Sample one chain on an executor's worker."""
     # Arrays that come off the wire can be unaligned and read-only. Their copies are not.
-    return run_chains(copy.deepcopy(job), range(chain, chain + 1))
-
-
-def run_chains(job: Job, chains: range, cores: int = 1, tick: Tick = lambda draws: None) -> Draws:
-    """Sample some of a job's chains. A chain's draws depend on the seed and its number alone."""
-    with ExitStack() as setup:
-        setup.enter_context(_SETTING_UP)
-        setup.enter_context(pytensor.config.change_flags(mode=_UNCOMPILED))
-        model = build_model(job.name, job.plan, job.features, job.labels)
-        step = TreeSteps(model.value_vars, model=model, sweeps=job.run.sweeps)
-
-        def count(draws: int) -> None:
-            setup.close()
-            tick(draws)
-
-        if cores == 1 or not forks_by_default():
-            return _sample(job, model, step, chains, cores, count)
-        # PyMC's own processes wait at every draw for their parent to record it. These do not.
-        ends = [len(chains) * core // cores for core in range(cores + 1)]
-        tasks = [partial(_sample, job, model, step, chains[a:b], 1) for a, b in pairwise(ends)]
-        return Draws.joined(in_forks(tasks, count))
-
-
-def _sample(job: Job, model: pm.Model, step: Any, chains: range, cores: int, tick: Tick) -> Draws:
-    seeds = np.random.SeedSequence(job.run.seed, n_children_spawned=chains.start)
-    length, done = job.run.tune + job.draws, np.zeros(len(chains), int)
-
-    def count(trace: Any, draw: Any) -> None:
-        if cores == 1 and (done[: draw.chain] < length).any():
-            raise _Interrupted
-        done[draw.chain] += 1
-        tick(1)
-
-    try:
-        idata = pm.sample(
-            draws=job.draws,
-            tune=job.run.tune,
-            chains=len(chains),
-            cores=cores,
-            random_seed=np.random.default_rng(seeds),
-            step=step,
-            var_names=[variable.name for variable in model.free_RVs],
-            compile_kwargs={"mode": _UNCOMPILED},
-            compute_convergence_checks=False,
-            callback=count,
-            quiet=True,
-            model=model,
-        )
-    except _Interrupted:
-        raise KeyboardInterrupt(INTERRUPTED) from None
-    except ValueError as error:
-        if "Not enough samples" not in str(error):
-            raise
-        raise KeyboardInterrupt(INTERRUPTED) from None
-    if (done < length).any():
-        raise KeyboardInterrupt(INTERRUPTED)
-    values = {role: idata.posterior[f"{job.name}_{role}"].to_numpy() for role in job.plan.shapes()}
-    trees = Trees.from_heaps(job.plan, values.pop("split"), values.pop("leaf"))
-    for role in values.keys() & {"weight", "column_prob"}:
-        values[role] = values[role].clip(LOWEST, HIGHEST)
-    return Draws(trees, idata.sample_stats["log_likelihood"].to_numpy(), values)
+    return Sampler(copy.deepcopy(job)).run(chain).draws

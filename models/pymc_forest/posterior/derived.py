@@ -19,7 +19,7 @@ SAMPLE = ("chain", "draw")
 
 def probe_rows(record: Record, most: int) -> Ints:
     """Return a fixed sample of the training rows, the same for every fit of a table."""
-    rows = len(record.training.labels)
+    rows = len(record.training.response)
     # Steps of the golden ratio spread evenly, whatever the table's order or period.
     stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
     return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
@@ -37,6 +37,7 @@ def derived_variables(record: Record) -> xr.Dataset:
     """Return the variables worth handing to ArviZ. What the model fixes is left out."""
     plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
     rows, names = probe_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
+    family = plan.family
     coords: dict[str, object] = {"chain": range(chains), "draw": range(draws)}
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
 
@@ -44,12 +45,12 @@ def derived_variables(record: Record) -> xr.Dataset:
         variables[name] = (*SAMPLE, *axes), values.reshape(chains, draws, *values.shape[1:])
         coords.update(axes)
 
-    def add_probability(name: str, values: Floats, **axes: object) -> None:
-        if plan.classes == 2:
-            add(name, values[..., 1], **axes)
-        else:
-            # Not "label", which az.summary needs for an axis of its own.
-            add(name, values, **axes, **{"class": [str(c) for c in training.target.classes]})
+    def add_shown(name: str, parameters: Floats, **axes: object) -> None:
+        shown = family.expected(parameters)
+        if len(family.shown) == 1:
+            add(name, shown[..., 0], **axes)
+        else:  # not "label", which az.summary needs for an axis of its own
+            add(name, shown, **axes, **{"class": [str(label) for label in family.quantities]})
 
     add("log_likelihood", record.draws.log_likelihood.ravel())
     use, settled = column_use(record), _settled(record)
@@ -57,18 +58,13 @@ def derived_variables(record: Record) -> xr.Dataset:
         add("leaves", use.sum(axis=1) + plan.trees)
     if not (all_given := not ((plan.stop < 1) & (plan.given < 0) & _possible(record)).any()):
         add("column_use", use, column=names)
-    add_probability("prediction", Predictor.of(record).draws(training.features[rows]), probe=rows)
+    [(_, parameters)] = Predictor.of(record).parameters(training.features[rows])
+    add_shown("prediction", parameters, probe=rows)
     if rules := dict(_given_leaves(record, settled)):
-        add_probability(
-            "leaf_probability", np.stack(list(rules.values()), axis=1), rule=list(rules)
-        )
-    others = record.draws.others
-    if "weight" in others and all_given:
-        add("weight", record.draws.weights, tree=range(plan.trees))
-    elif "weight" in others:  # learned trees can trade places
-        add("ranked_weight", -np.sort(-record.draws.weights), rank=range(1, plan.trees + 1))
-    if "concentration" in others:
-        add("concentration", others["concentration"].ravel())
+        leaves = np.stack(list(rules.values()), axis=1)
+        add_shown(f"leaf_{family.quantity}", leaves, rule=list(rules))
+    for name, values, axes in plan.summaries(record.draws.pooled, all_given):
+        add(name, values, **axes)
     return xr.Dataset(variables, coords)
 
 
@@ -83,11 +79,10 @@ def _settled(record: Record) -> np.ndarray:
 
 
 def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
-    """Yield the rule and the draws (draw number, class) of each learned leaf at a given place."""
+    """Yield the rule and the draws (draw number, ...) of each learned leaf at a given place."""
     plan, trees, binarizer = record.plan, record.draws.trees, record.training.binarizer
-    wanted = np.argwhere(settled & (plan.stop == 1) & np.isnan(plan.fixed[..., 0]))
-    is_leaf = trees.split == STOP
-    owner, place = trees.owner[is_leaf] % plan.trees, trees.listing.node[is_leaf]
+    wanted = np.argwhere(settled & (plan.stop == 1) & ~plan.is_given)
+    owner, place = trees.leaf_places
     for tree, leaf in wanted:
         answers, node = [], leaf
         while node > 0:
@@ -95,5 +90,5 @@ def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Fl
             node = (node - 1) // 2
             answers.append(wording[plan.given[tree, node]])
         rule = all_of(answers[::-1])
-        name = f"tree {tree}: {rule}" if plan.is_forest else rule
-        yield name, trees.leaf[(owner == tree) & (place == leaf)]
+        name = f"tree {tree}: {rule}" if plan.tree_axis else rule
+        yield name, trees.leaf[(owner % plan.trees == tree) & (place == leaf)]

@@ -10,8 +10,8 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.kernels.atlas import NONE, Atlas
-from pymc_forest.kernels.conjugate import Counts, make_counts
-from pymc_forest.kernels.data import Data, make_data
+from pymc_forest.kernels.data import Data
+from pymc_forest.kernels.dirichlet import Counts
 from pymc_forest.kernels.draws import LOG_FLOOR
 from pymc_forest.kernels.exact import (
     ROOT,
@@ -27,13 +27,12 @@ from pymc_forest.posterior.fitting import checked, require_room
 from pymc_forest.posterior.memory import available_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.training import problem_of
-from pymc_forest.posterior.trees import Trees
-from pymc_forest.sampling.chains import ExactChain
+from pymc_forest.sampling.chains import Packed
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
-from pymc_forest.sampling.state import state_of
+from pymc_forest.sampling.state import State
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
-from pymc_forest.specs.tree import Tree
+from pymc_forest.specs.tree import Tree, TreeChain
 
 _MOST_WORK = 4e11  # a minute or two
 _NEGLIGIBLE = 1e-15  # an entry less probable than this is left out of predictions
@@ -47,8 +46,7 @@ class Solution:
     spec: Tree
     plan: Plan
     training: Training
-    data: Data
-    slots: Ints
+    table: Packed
     priors: Prior
     counts: Counts
     atlas: Atlas
@@ -57,10 +55,11 @@ class Solution:
     @classmethod
     def of(cls, spec: Tree, training: Training) -> Self:
         """Run the recursion, or refuse if it is out of reach."""
-        data, slots = make_data(training.features, training.labels, len(training.target.classes))
-        plan = spec._plan(problem_of(training))
+        table = Packed.of(training.features, training.response, training.family)
+        plan, data = spec._plan(problem_of(training)), table.data
         cost, solved = estimate_cost(plan, data), None
-        priors, counts = state_of(plan).priors, make_counts(data, plan.alpha)
+        priors = State(plan).priors
+        counts = plan.family.kernel_leaves(data, table.positions, table.response, plan.leaf_prior)
         if _affordable(cost):
             solved = run_recursion(plan, data, priors, counts, cost)
         if solved is None:
@@ -68,8 +67,8 @@ class Solution:
                 f"Exact inference is out of reach at depth {plan.depth}: {plan.features} features "
                 f"give about {cost.entries:.0e} sets of rows. {_remedy(spec, training, data)}"
             )
-        solution = cls(spec, plan, training, data, slots, priors, counts, *solved)
-        if (plan.fixed == 0).any() and solution.log_evidence < LOG_FLOOR:
+        solution = cls(spec, plan, training, table, priors, counts, *solved)
+        if plan.family.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
             solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
         return solution
 
@@ -97,7 +96,7 @@ class Solution:
         for feature, link in self._edges(ROOT).items():
             log_weight[feature] = link["log_weight"]
         if self.plan.depth == 1:  # a last split has no edges
-            weigh_root(self.counts, self.data, self.priors)
+            weigh_root(self.counts, self.table.data, self.priors)
             log_weight = self.counts.log_weight
         return np.asarray(np.exp(log_weight - self.log_evidence))
 
@@ -106,9 +105,9 @@ class Solution:
         """The most probable labelled tree, and its probability."""
         size = self.atlas.used[0] + 1
         best, choice = np.zeros(size), np.zeros(size, np.int16)
-        shared = (self.atlas, self.origin, self.counts, self.data, self.priors, self._order)
-        find_best(*shared, self.data.rows.copy(), best, choice)
-        tree = self._subtree(choice, ROOT, 0, np.ones(len(self.slots), bool))
+        shared = (self.atlas, self.origin, self.counts, self.table.data, self.priors, self._order)
+        find_best(*shared, self.table.data.rows.copy(), best, choice)
+        tree = self._subtree(choice, ROOT, 0, np.ones(len(self.table.response), bool))
         return tree, float(np.exp(best[ROOT] - self.log_evidence))
 
     def _subtree(self, choice: Splits, entry: int, node: int, rows: Bools) -> Node:
@@ -122,9 +121,13 @@ class Solution:
                 self._subtree(choice, below[0], 2 * node + 1, rows & yes),
                 self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
             )
-        mean = self.plan.alpha + np.bincount(training.labels[rows], minlength=self.plan.classes)
-        mean = np.where(np.isnan(fixed := self.plan.fixed[0, node]), mean / mean.sum(), fixed)
-        return Leaf(dict(zip(training.target.classes, mean, strict=True)))
+        family, prior = self.plan.family, self.plan.leaf_prior
+        if self.plan.is_given[0, node]:
+            mean = family.given_quantities(self.plan.fixed[0, node])
+        else:
+            statistics = family.statistics(training.response[rows], prior).sum(axis=0)
+            mean = family.leaf_estimate(prior, statistics, 0.5).mean
+        return Leaf(family.leaf_argument(mean))
 
     def predict(self, features: Bools) -> Floats:
         """Return the posterior predictive probabilities (row, class)."""
@@ -135,7 +138,7 @@ class Solution:
         place[order] = np.arange(len(order))
         distinct, inverse = np.unique(features, axis=0, return_inverse=True)
         out, size = (
-            np.empty((len(distinct), self.plan.classes)),
+            np.empty((len(distinct), len(self.plan.family.classes))),
             max(8, _BLOCK_VALUES // len(order)),
         )
         for start in range(0, len(distinct), size):
@@ -144,8 +147,16 @@ class Solution:
                 np.zeros((n, answers.shape[1])) for n in (len(order) + 1, out.shape[1])
             )
             passing[place[ROOT]] = 1
-            shared = (self.atlas, self.origin, self.counts, self.data, self.priors, order, place)
-            predict_exactly(*shared, self.data.rows.copy(), answers, passing, total)
+            shared = (
+                self.atlas,
+                self.origin,
+                self.counts,
+                self.table.data,
+                self.priors,
+                order,
+                place,
+            )
+            predict_exactly(*shared, self.table.data.rows.copy(), answers, passing, total)
             out[start : start + size] = (total / total.sum(axis=0)).T
         return out[inverse]
 
@@ -153,18 +164,13 @@ class Solution:
         """Return a record of independent draws."""
         require_room(self.spec, self.training, chains * draws)
         plan, rng = self.plan, np.random.default_rng(seed)
-        chain = ExactChain(plan, self.data, self.slots, self.atlas)
-        split = np.empty((chains * draws, plan.branches), np.int16)
-        leaf = np.empty((chains * draws, plan.nodes, 1 if plan.classes == 2 else plan.classes))
-        log_likelihood = np.empty(chains * draws)
-        for number in range(chains * draws):
+        chain, drawn = TreeChain(plan, self.table, 1, self.atlas), []
+        log_likelihood = np.empty((chains, draws))
+        for number in np.ndindex(chains, draws):
             with uninterrupted():
                 log_likelihood[number] = chain.advance(rng, False)
-            split[number] = chain.state.splits()
-            leaf[number] = np.exp(chain.state.forest.leaf[0, :, -leaf.shape[2] :])
-        sampled = Draws(
-            Trees.from_heaps(plan, split, leaf), log_likelihood.reshape(chains, draws), {}
-        )
+            drawn.append(chain.state.draw())
+        sampled = Draws.of(plan, drawn, log_likelihood)
         return checked(Record(self.spec, plan, self.training, sampled, Run(seed, tune=0, sweeps=0)))
 
 

@@ -1,9 +1,8 @@
 """Make the record of a fit, here or on an executor's workers."""
 
-import multiprocessing
 import secrets
 from collections.abc import Callable
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,6 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.training import problem_of
-from pymc_forest.sampling.chains import CHAINS
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -58,8 +56,8 @@ def as_seed(random_seed: Any) -> int:
 def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 0) -> None:
     """Refuse if so many draws in all cannot be held: with this table, or else with any."""
     rows, features = training.features.shape if training else (0, 0)
-    trees, classes = len(spec._structures), len(training.target.classes) if training else 2
-    size = {"trees": trees, "depth": spec._depth, "classes": classes, "features": features}
+    trees, parts = len(spec._structures), len(training.family.quantities) if training else 2
+    size = {"trees": trees, "depth": spec._depth, "parts": max(parts, 2), "features": features}
     require_memory(
         fit_bytes(**size, rows=rows, draws=draws, tune=tune),
         f"{draws + tune:,} draws of {trees} tree{'s' * (trees > 1)} of depth {spec._depth}",
@@ -71,53 +69,65 @@ def make_record(spec: Spec, training: Training, settings: Settings) -> Record:
     """Sample the posterior."""
     require_room(spec, training, settings.chains * settings.draws, settings.chains * settings.tune)
     plan = spec._plan(problem_of(training, settings.seed))
-    sweeps = settings.sweeps or CHAINS[type(plan)].default_sweeps(len(training.labels))
+    sweeps = settings.sweeps or plan.chain.default_sweeps(len(training.response))
     run = Run(seed=settings.seed, tune=settings.tune, sweeps=sweeps)
 
-    from pymc_forest.posterior.chains import Job, run_chains
+    from pymc_forest.posterior.chains import Job
 
-    job = Job(spec._name, plan, training.features, training.labels, run, settings.draws)
+    job = Job(spec._name, plan, training.features, training.response, run, settings.draws)
     total = settings.chains * (settings.tune + settings.draws)
     with progress(f"Sampling {settings.chains} chains", total, settings.progressbar) as tick:
-        if settings.executor is None:
-            cores = min(settings.cores or _cores(), settings.chains)
-            draws = run_chains(job, range(settings.chains), cores, tick)
-        else:
-            draws = _spread(job, settings.chains, settings.executor, tick)
-    return checked(Record(spec, plan, training, draws, run))
+        chains = (_on_workers if settings.executor else _in_threads)(job, settings, tick)
+    return checked(Record(spec, plan, training, Draws.joined(chains), run))
 
 
-def _cores() -> int:
-    if multiprocessing.current_process().daemon:  # as in a Pool, which may start no processes
-        return 1
-    process = psutil.Process()
-    return (
-        len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count() or 1
-    )
+def _in_threads(job: "Job", settings: Settings, tick: Callable[[int], None]) -> list[Draws]:
+    """The kernels release the GIL. The main thread only waits, and so hears Ctrl-C at once."""
+    from pymc_forest.posterior.chains import Sampler
+
+    process, sampler = psutil.Process(), Sampler(job)
+    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    with ThreadPoolExecutor(settings.cores or cores, "pymc-forest") as pool:
+        try:
+            chains = [pool.submit(sampler.run, n, tick=tick) for n in range(settings.chains)]
+            return [stretch.draws for stretch in _results(chains, lambda: None)]
+        finally:
+            sampler.halt()
 
 
-def _spread(job: "Job", chains: int, executor: Executor, tick: Callable[[int], None]) -> Draws:
+def _on_workers(job: "Job", settings: Settings, tick: Callable[[int], None]) -> list[Draws]:
     from pymc_forest.posterior.chains import run_sent_chain
 
-    futures = [executor.submit(run_sent_chain, job, chain) for chain in range(chains)]
+    assert settings.executor is not None
+    chains = [settings.executor.submit(run_sent_chain, job, n) for n in range(settings.chains)]
+    return _results(chains, lambda: tick(job.run.tune + job.draws))
+
+
+def _results[T](futures: list[Future[T]], on_each: Callable[[], None]) -> list[T]:
+    """Wait for them all. After a failure or an interruption, start no more."""
+    pending = set(futures)
     try:
-        for future in as_completed(futures):
-            future.result()
-            tick(job.run.tune + job.draws)
+        while pending:  # on Windows, only a wait that times out can be interrupted
+            done, pending = wait(pending, 0.1, FIRST_COMPLETED)
+            for future in done:
+                future.result()
+                on_each()
     finally:
-        for future in futures:
+        for future in pending:
             future.cancel()
-    return Draws.joined([future.result() for future in futures])
+    return [future.result() for future in futures]
 
 
 def checked(record: Record) -> Record:
-    """Return a record, unless a given leaf of 0 or 1 rules out a label that was observed."""
+    """Return a record, unless a given leaf rules out an outcome that was observed."""
     training = record.training
-    if not (record.plan.fixed == 0).any():
+    if not record.family.can_rule_out(record.plan.fixed[record.plan.is_given]):
         return record
-    for rows, chance in Predictor.of(record, 1).likelihoods(training.features, training.labels):
-        for row in rows.start + np.flatnonzero(chance <= 2.0**-52)[:1]:
-            label = training.target.classes[training.labels[row]]
+    for rows, log_p in Predictor.of(record, 1).log_likelihoods(
+        training.features, training.response
+    ):
+        for row in rows.start + np.flatnonzero(log_p <= np.log(2.0**-52))[:1]:
+            label = training.target.classes[training.response.values[row]]
             raise InputError(
                 f"The given leaves make {label!r} impossible for training row {row}, which has "
                 "that label. Move the leaf's probability away from 0 and 1, or learn it with "

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -21,50 +20,39 @@ def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:
     return frame.index, binarizer.transform(frame)
 
 
-def by_class(training: Training, index: pd.Index, probabilities: Floats) -> pd.DataFrame:
-    """Label probabilities (row, class)."""
-    return pd.DataFrame(probabilities, index=index, columns=list(training.target.classes))
+def by_class(training: Training, index: pd.Index, mean: Floats) -> pd.DataFrame:
+    """Label the classes' probabilities (row, class). An outcome without classes gets no column."""
+    classes = list(training.family.classes)
+    return pd.DataFrame(mean[:, : len(classes)], index=index, columns=classes)
 
 
 def table_predictor(
     record: Record, prob: float, draws: int | None
-) -> Callable[[Any], tuple[pd.DataFrame, pd.DataFrame]]:
+) -> Callable[[Any], tuple[Floats, pd.DataFrame]]:
     """Prepare the draws once, and return a function of a table.
 
-    It gives every class's probability; and the likeliest class, its probability and interval.
+    It gives the posterior means (row, quantity), and the table of `Fit.predict`.
     """
-    prob = number("prob", prob, 0, 1, ends=False)
-    spread = Predictor.for_spread(record, draws)
-    whole = None if record.plan.is_joint else Predictor.of(record, draws)
+    prob, predictor = number("prob", prob, 0, 1, ends=False), Predictor.of(record, draws)
 
-    def predict(table: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def predict(table: Any) -> tuple[Floats, pd.DataFrame]:
         index, features = encode(record.training, table)
-        mean, low, high = spread.interval(features, prob)
-        if whole is not None:
-            mean = whole.mean(features)
-        probabilities = by_class(record.training, index, mean)
-        best = np.arange(len(mean)), mean.argmax(axis=1)
-        columns = {"probability": mean[best], "lower": low[best], "upper": high[best]}
-        likeliest = pd.DataFrame({"class": probabilities.columns[best[1]]} | columns, index=index)
-        return probabilities, likeliest
+        estimate = predictor.estimate(features, prob)
+        blocks = (block for _, block in predictor.spread.parameters(features))
+        frame = pd.DataFrame(record.family.prediction(estimate, blocks, prob), index=index)
+        if "class" in frame:
+            frame["class"] = pd.Index(list(record.family.classes))[frame["class"]]
+        return estimate.mean, frame
 
     return predict
 
 
-def interval_name(record: Record) -> str:
-    """Say what a prediction's interval is."""
-    return "credible interval" if record.plan.is_joint else "spread of single trees"
-
-
 def predict_draws(record: Record, table: Any) -> xr.DataArray:
-    """Return each draw's probabilities (chain, draw, row, label)."""
+    """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
     index, features = encode(record.training, table)
-    values, (chains, draws) = Predictor.for_spread(record).draws(features), record.draws.shape
-    coords = {
-        "chain": range(chains),
-        "draw": range(draws),
-        "row": index.to_flat_index().to_numpy(),
-        "label": pd.Index(record.training.target.classes).to_numpy(),
-    }
+    values, axes = record.family.labelled(Predictor.of(record).spread.draws(features), "label")
+    chains, draws = record.draws.shape
+    coords = {"chain": range(chains), "draw": range(draws), "row": index.to_flat_index().to_numpy()}
+    coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
     values = values.reshape(chains, draws, *values.shape[1:])
-    return xr.DataArray(values, coords, dims=list(coords), name="probability")
+    return xr.DataArray(values, coords, dims=list(coords), name=record.family.quantity)

@@ -6,6 +6,7 @@ import psutil
 
 from pymc_forest.errors import InputError
 
+_LEAVES = 32  # of a large tree, whatever its depth allows
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -30,13 +31,13 @@ def require_memory(needed: float, what: str, remedy: str) -> None:
 
 
 def fit_bytes(
-    *, trees: int, depth: int, classes: int, rows: int, features: int, draws: int, tune: int
+    *, trees: int, depth: int, parts: int, rows: int, features: int, draws: int, tune: int
 ) -> float:
     """Estimate a fit's peak memory. ``draws`` and ``tune`` are totals over the chains."""
-    nodes = trees * 2.0 ** (depth + 1)
-    draw = nodes * (8 * (classes if classes > 2 else 1) + 2) + 100
-    # PyMC keeps the tuning draws, and copies the others when it stacks the chains.
-    trace = draw * (tune + 2 * draws)
+    nodes, leaves = trees * 2.0 ** (depth + 1), trees * min(2.0**depth, _LEAVES)
+    # Each leaf, its split, their places in the heap, and a copy while the chains are joined.
+    trace = (leaves * (16 * parts + 24) + 600) * draws + 100 * tune
     # The table and its copies; each tree's likelihood of the row; a bit in each leaf of one tree.
-    row = 3.0 * features + 8 * trees + 32 * classes + 2.0**depth / 8
-    return trace + rows * row + 16 * nodes * features  # the last is the table of splits
+    row = 3.0 * features + 8 * trees + 32 * parts + 2.0**depth / 8
+    # The chains' own trees, and the graph's table of splits.
+    return trace + rows * row + nodes * (200 * parts + 16 * features)

@@ -1,20 +1,21 @@
 """Predictions from a record, a block of rows at a time, so that draws × rows is never held."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from pymc_forest.arguments import whole_number
+from pymc_forest.families.arithmetic import NUMPY
+from pymc_forest.families.base import Estimate, Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, pack
-from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.routing import Listing, sum_leaves
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.trees import HIGHEST, LOWEST
 
 _BLOCK_VALUES = 4_000_000
 _BLOCK_ROWS = 2048  # so that one draw's totals stay in the first-level cache
@@ -32,92 +33,92 @@ class Predictor:
 
     plan: Plan
     listing: Listing
-    terms: Floats  # (leaf, term)
+    terms: Floats  # (leaf, part) each with its tree's weight
     picks: Ints  # (draw, place) the trees that each draw adds up
 
     @classmethod
     def of(cls, record: Record, draws: int | None = None) -> Self:
         """Predict with whole forests, using all draws or at most ``draws``, evenly spaced."""
-        numbers, trees = spaced(record.draws.count, draws), record.plan.trees
-        return cls._build(record, record.draws.weights, trees * numbers[:, None] + np.arange(trees))
+        plan, trees = record.plan, record.draws.trees
+        terms = plan.term(trees.leaf, NUMPY).reshape(len(trees.leaf), -1)
+        terms = terms * record.weights.ravel()[trees.leaf_places[0], None]
+        picks = plan.trees * spaced(record.draws.count, draws)[:, None] + np.arange(plan.trees)
+        return cls(plan, trees.listing, terms, picks)
 
-    @classmethod
-    def for_spread(cls, record: Record, draws: int | None = None) -> Self:
-        """Predict with draws that show the uncertainty.
-
-        The mean of bagged trees varies far too little, so there each draw takes one tree, in turn.
-        """
-        if record.plan.is_joint:
-            return cls.of(record, draws)
-        numbers, trees = spaced(record.draws.count, draws), record.plan.trees
-        picks = trees * numbers + np.arange(len(numbers)) % trees
-        return cls._build(record, np.ones(record.draws.trees.count), picks[:, None])
-
-    @classmethod
-    def _build(cls, record: Record, weights: Floats, picks: Ints) -> Self:
-        trees = record.draws.trees
-        terms = record.plan.terms(trees.leaf, weights.ravel()[trees.owner[trees.split == STOP]])
-        return cls(record.plan, trees.listing, np.ascontiguousarray(terms), picks)
+    @cached_property
+    def spread(self) -> Self:
+        """The draws that show the uncertainty, which for most models are the same ones."""
+        if (picks := self.plan.spread(self.picks)) is self.picks:
+            return self
+        return replace(self, terms=self.terms * (self.plan.trees / picks.shape[1]), picks=picks)
 
     def _blocks(self, features: Bools, seen: Bools | None = None) -> Iterator[tuple[slice, Floats]]:
-        """Yield (draw, row, term) probabilities, padded to whole words.
+        """Yield parameters (draw, row, ...), with the rows padded to whole words.
 
-        With two classes the one term is the positive class's. The padding makes a row's sums run
-        in the same order whether it comes alone or in a batch.
+        The padding makes a row's sums run in the same order whether it comes alone or in a batch.
         """
         draws, places = self.picks.shape
-        terms = self.terms.shape[1]
-        size = WIDTH * int(np.clip(_BLOCK_VALUES // (draws * terms), WIDTH, _BLOCK_ROWS) // WIDTH)
+        parts, shape = self.terms.shape[1], self.plan.family.shape
+        size = WIDTH * int(np.clip(_BLOCK_VALUES // (draws * parts), WIDTH, _BLOCK_ROWS) // WIDTH)
         for start in range(0, len(features), size):
             rows = slice(start, min(start + size, len(features)))
             packed = pack(features[rows])
             words = packed.shape[1]
             masks = np.full((places, words), ~np.uint64(0)) if seen is None else pack(seen[rows])
             path = np.zeros((self.plan.depth + 1, 2, words), np.uint64)
-            total = aligned(draws, terms, WIDTH * words)
+            total = aligned(draws, parts, WIDTH * words)
             sum_leaves(self.listing, self.terms, self.picks, packed, masks, path, total)
-            probability = self.plan.link(total.transpose(0, 2, 1))
-            yield rows, probability.clip(LOWEST, HIGHEST, out=probability)
+            yield rows, self.plan.link(total.transpose(0, 2, 1).reshape(draws, -1, *shape), NUMPY)
+
+    def parameters(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
+        """Yield a slice of rows with their parameters (draw, row, ...), until all are done."""
+        for rows, block in self._blocks(features):
+            yield rows, block[:, : rows.stop - rows.start]
 
     def blocks(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with its probabilities (draw, row, class), until all are done."""
-        for rows, block in self._blocks(features):
-            yield rows, _all_classes(block[:, : rows.stop - rows.start])
+        """Yield a slice of rows with their quantities (draw, row, quantity)."""
+        family = self.plan.family
+        for rows, block in self.parameters(features):
+            yield rows, family.with_hidden(family.expected(block))
 
-    def likelihoods(self, features: Bools, labels: Ints) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with the probabilities of their own labels (draw, row)."""
-        for rows, block in self.blocks(features):
-            yield rows, block[:, np.arange(block.shape[1]), labels[rows]]
+    def log_likelihoods(
+        self, features: Bools, response: Response
+    ) -> Iterator[tuple[slice, Floats]]:
+        """Yield a slice of rows with the log-probabilities of their own outcomes (draw, row)."""
+        for rows, block in self.parameters(features):
+            yield rows, self.plan.family.log_likelihood(block, response[rows])
 
     def draws(self, features: Bools) -> Floats:
-        """Return all probabilities (draw, row, class) at once."""
-        out = np.empty((len(self.picks), len(features), self.plan.classes))
+        """Return all quantities (draw, row, quantity) at once."""
+        out = np.empty((len(self.picks), len(features), len(self.plan.family.quantities)))
         for rows, block in self.blocks(features):
             out[:, rows] = block
         return out
 
     def mean(self, features: Bools, seen: Bools | None = None) -> Floats:
-        """Return the posterior means (row, class).
+        """Return the posterior means (row, quantity).
 
         With ``seen`` (row, tree), a row gets the plain mean of the trees marked for it.
         """
-        out = np.empty((len(features), self.terms.shape[1]))
+        family = self.plan.family
+        out = np.empty((len(features), len(family.shown)))
         for rows, block in self._blocks(features, seen):
-            out[rows] = block.mean(axis=0)[: rows.stop - rows.start]
-        return _all_classes(out if seen is None else out / seen.mean(axis=1, keepdims=True))
+            out[rows] = family.expected(block).mean(axis=0)[: rows.stop - rows.start]
+        return family.with_hidden(out if seen is None else out / seen.mean(axis=1, keepdims=True))
 
-    def interval(self, features: Bools, prob: float) -> tuple[Floats, Floats, Floats]:
-        """Return the means and the ends of the central intervals, each (row, class)."""
-        mean, low, high = np.empty((3, len(features), self.terms.shape[1]))
-        for rows, block in self._blocks(features):
-            size = rows.stop - rows.start
+    def estimate(self, features: Bools, prob: float) -> Estimate:
+        """Return the means, and the central intervals of the `spread`."""
+        family = self.plan.family
+        shown = mean, low, high = np.empty((3, len(features), len(family.shown)))
+        for rows, parameters in self.spread._blocks(features):
+            block, size = family.expected(parameters), rows.stop - rows.start
             mean[rows] = block.mean(axis=0)[:size]
             by_row = np.ascontiguousarray(block[:, :size].transpose(1, 2, 0))
             by_row.sort()  # vectorised, so quicker than selecting two quantiles
             low[rows], high[rows] = (_quantile(by_row, q) for q in (0.5 - prob / 2, 0.5 + prob / 2))
-        if self.plan.classes == 2:
-            return _all_classes(mean), np.hstack([1 - high, low]), np.hstack([1 - low, high])
-        return mean, low, high
+        every = family.with_hidden(shown)
+        mean = every[0] if self.spread is self else self.mean(features)
+        return Estimate(mean, every[1:].min(axis=0), every[1:].max(axis=0))
 
 
 def _quantile(ordered: Floats, q: float) -> Floats:
@@ -125,7 +126,3 @@ def _quantile(ordered: Floats, q: float) -> Floats:
     position = q * (ordered.shape[-1] - 1)
     below, above = ordered[..., int(position)], ordered[..., int(np.ceil(position))]
     return np.asarray(below + (position % 1) * (above - below))
-
-
-def _all_classes(terms: Floats) -> Floats:
-    return np.concatenate([1 - terms, terms], axis=-1) if terms.shape[-1] == 1 else terms

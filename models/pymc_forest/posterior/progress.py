@@ -1,6 +1,5 @@
 """A progress bar on standard error."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -19,17 +18,8 @@ def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Call
         yield lambda steps: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    # A thread to refresh it would make forking the chains unsafe.
-    with Progress(*columns, console=console, auto_refresh=False, redirect_stdout=False) as bar:
-        task, drawn = bar.add_task(title, total=total), 0.0
-
-        def advance(steps: int) -> None:
-            nonlocal drawn
-            bar.advance(task, steps)
-            if (now := time.monotonic()) - drawn > 0.1:
-                bar.refresh()
-                drawn = now
-
-        yield advance
+    with Progress(*columns, console=console, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda steps: bar.advance(task, steps)
         done = bar.tasks[0].completed or 1  # the total may have been an estimate, or unknown
         bar.update(task, total=done, completed=done)

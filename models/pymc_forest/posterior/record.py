@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
+from pymc_forest.errors import InputError
+from pymc_forest.families.base import Family, Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import Target
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.trees import Trees
+from pymc_forest.sampling.state import Draw
 from pymc_forest.specs.base import Spec
 
 
@@ -20,8 +24,9 @@ class Training:
 
     binarizer: Binarizer
     target: Target
+    family: Family
     features: Bools  # (row, feature)
-    labels: Ints  # (row,) positions in ``target.classes``
+    response: Response
     fingerprints: dict[str, str]  # a hash of each used column's raw values
 
 
@@ -31,16 +36,49 @@ class Draws:
 
     trees: Trees
     log_likelihood: Floats  # (chain, draw)
-    others: dict[str, Floats]  # (chain, draw, ...) by role: weight, concentration, column_prob
+    shared: dict[str, Floats]  # (chain, draw, ...) the variables of no one tree, by role
+
+    @classmethod
+    def of(cls, plan: Plan, draws: Sequence[Draw], log_likelihood: Floats) -> Self:
+        """Gather draws, chain after chain."""
+        split, leaf = (np.concatenate([draw[part] for draw in draws]) for part in range(2))
+        trees = Trees(len(draws) * plan.trees, plan.nodes, split, leaf)
+        if plan.is_given.any():
+            tree, node = trees.leaf_places
+            fixed = plan.fixed[tree % plan.trees, node]
+            np.copyto(leaf, fixed, where=~np.isnan(fixed))
+        shared = {
+            role: np.reshape([d.shared[role] for d in draws], (*log_likelihood.shape, *first.shape))
+            for role, first in draws[0].shared.items()
+        }
+        return cls(trees, log_likelihood, shared)
 
     @classmethod
     def joined(cls, chains: Sequence[Self]) -> Self:
         """Put chains together."""
-        return cls(
-            Trees.joined([chain.trees for chain in chains]),
-            np.concatenate([chain.log_likelihood for chain in chains]),
-            {role: np.concatenate([c.others[role] for c in chains]) for role in chains[0].others},
+        trees = Trees(
+            count=sum(chain.trees.count for chain in chains),
+            nodes=chains[0].trees.nodes,
+            split=np.concatenate([chain.trees.split for chain in chains]),
+            leaf=np.concatenate([chain.trees.leaf for chain in chains]),
         )
+        shared = {
+            role: np.concatenate([c.shared[role] for c in chains]) for role in chains[0].shared
+        }
+        return cls(trees, np.concatenate([chain.log_likelihood for chain in chains]), shared)
+
+    def __getitem__(self, number: int) -> Draw:
+        size = self.trees.count // self.count
+        first, last = self.trees.listing.start[[number * size, (number + 1) * size]]
+        # Each tree has one more leaf than it has splits.
+        leaves = slice((first + number * size) // 2, (last + (number + 1) * size) // 2)
+        shared = {role: values[number] for role, values in self.pooled.items()}
+        return Draw(self.trees.split[first:last], self.trees.leaf[leaves], shared)
+
+    @property
+    def pooled(self) -> dict[str, Floats]:
+        """The shared variables, (draw number, ...)."""
+        return {role: v.reshape(self.count, *v.shape[2:]) for role, v in self.shared.items()}
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -53,12 +91,19 @@ class Draws:
         """The number of draws in all."""
         return self.log_likelihood.size
 
-    @property
-    def weights(self) -> Floats:
-        """Each tree's weight (draw number, tree); equal unless the model learns them."""
-        trees = self.trees.count // self.count
-        equal = np.full((self.count, trees), 1 / trees)
-        return self.others.get("weight", equal).reshape(self.count, trees)
+
+class Stream(IntEnum):
+    """What a fit's seed is used for after sampling. Each use has its own random numbers."""
+
+    UNREACHED_NODES = 1
+    REPLICATES = 2
+    PRIOR_USE = 3
+    SHUFFLES = 4
+    CHECKS = 5
+
+    def of(self, seed: int) -> np.random.Generator:
+        """Start the stream."""
+        return np.random.default_rng([seed, self.value])
 
 
 @dataclass(frozen=True)
@@ -79,3 +124,28 @@ class Record:
     training: Training
     draws: Draws
     run: Run
+
+    @property
+    def family(self) -> Family:
+        """The kind of outcome."""
+        return self.plan.family
+
+    @property
+    def weights(self) -> Floats:
+        """Each tree's weight in its rows' totals, (draw number, tree)."""
+        weights = self.plan.weights(self.draws.pooled)
+        return np.broadcast_to(weights, (self.draws.count, self.plan.trees))
+
+    def offers(self, what: str) -> bool:
+        """Say whether the model and the family both have something, such as "LOO"."""
+        return what not in self.plan.lacks and what not in self.family.lacks
+
+    def require(self, what: str, name: str = "This fit") -> None:
+        """Say why not, unless the fit `offers` something."""
+        if why := self.plan.lacks.get(what):
+            kind = type(self.spec).__name__
+            raise InputError(f"{name} is a {kind}, which has no {what}: {why}")
+        if why := self.family.lacks.get(what):
+            raise InputError(
+                f"{name} is of the {self.family.name} family, which has no {what}: {why}"
+            )

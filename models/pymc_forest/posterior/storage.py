@@ -1,7 +1,7 @@
 """A record as one netCDF file of arrays and JSON. docs/saved-fits.md describes the format."""
 
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Response
+from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import Target
 from pymc_forest.posterior import version_1
@@ -21,7 +23,7 @@ from pymc_forest.posterior.validation import validate
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
 
 FORMAT = "pymc-forest"
-VERSION = 1
+VERSION = 2
 
 _SIGNS_OF_DAMAGE = (
     ArithmeticError,
@@ -37,8 +39,10 @@ _SIGNS_OF_DAMAGE = (
 def save(record: Record, path: PathLike) -> None:
     """Write a record, atomically."""
     training, draws = record.training, record.draws
+    rows = len(training.response)
     description = {
         "spec": spec_to_dict(record.spec),
+        "family": record.family.name,
         "binarizer": training.binarizer.to_dict(),
         "target": training.target.to_dict(),
         "fingerprints": training.fingerprints,
@@ -48,13 +52,15 @@ def save(record: Record, path: PathLike) -> None:
         "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION}),
         "posterior": _storable(derived_variables(record)),
         "description": _group(json=np.frombuffer(json.dumps(description).encode(), np.uint8)),
-        "plan": _group(**{f.name: getattr(record.plan, f.name) for f in fields(record.plan)}),
-        "training": _group(features=np.packbits(training.features, axis=1), labels=training.labels),
+        "plan": _group(**{name: getattr(record.plan, name) for name in record.plan.rules(rows)}),
+        "training": _group(
+            features=np.packbits(training.features, axis=1), values=training.response.values
+        ),
         "draws": _group(
             split=draws.trees.split,
             leaf=draws.trees.leaf,
             log_likelihood=draws.log_likelihood,
-            **draws.others,
+            **draws.shared,
         ),
     }
     for group in groups.values():
@@ -110,7 +116,7 @@ def load(path: PathLike) -> Record:
                     f"version {VERSION}. Upgrade pymc-forest."
                 )
             _require_readable(content, name)
-            return validate(_read(content))
+            return validate(_read(content, version))
     except _ForeignError as error:
         raise InputError(str(error)) from None
     except _SIGNS_OF_DAMAGE as error:
@@ -145,23 +151,27 @@ def _array(stored: Any) -> Any:
     return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values
 
 
-def _read(content: Any) -> Record:
+def _read(content: Any, version: int) -> Record:
     description = json.loads(_array(content["description/json"]).tobytes())
     stored = {
         group: {name: _array(array) for name, array in content[group].items() if not array.is_scale}
         for group in ("plan", "training", "draws")
     }
-    stored = version_1.read(description, stored)
+    if version == 1:
+        description, stored = version_1.migrate(description, stored)
     spec = spec_from_dict(description["spec"])
-    plan = spec._plan_type(**stored["plan"])  # type: ignore[arg-type]
+    target = Target.from_dict(description["target"])
+    family = FAMILIES[description["family"]](target.classes)
+    plan = spec._plan_type(family=family, **stored["plan"])
     packed, values = stored["training"]["features"], stored["draws"]
     if packed.shape[1] != -(-plan.features // 8):
         raise InputError("training/features does not match the number of features.")
     training = Training(
         binarizer=Binarizer.from_dict(description["binarizer"]),
-        target=Target.from_dict(description["target"]),
+        target=target,
+        family=family,
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
-        labels=stored["training"]["labels"],
+        response=Response(stored["training"]["values"]),
         fingerprints=dict(description["fingerprints"]),
     )
     log_likelihood = values.pop("log_likelihood")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Response
+from pymc_forest.families.categorical import Categorical
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import split_target
 from pymc_forest.posterior.memory import require_memory
@@ -35,6 +35,7 @@ def prepare(
     predictors, classes, labels = split_target(
         table, target, positive=positive, ignore=ignore, text_columns=binarizer.text_columns
     )
+    family = Categorical(classes.classes)
     required = [condition for tree in spec._structures for condition in conditions_of(tree)]
     fitted = binarizer.fit(predictors, required=required, default_thresholds=spec._thresholds)
     require_memory(
@@ -43,11 +44,13 @@ def prepare(
         "Use fewer rows, ignore some columns, or lower max_thresholds.",
     )
     features, fingerprints = fitted.transform(predictors), fitted.fingerprints(predictors)
-    return Training(fitted, classes, features, labels.astype(np.int64), fingerprints)
+    return Training(
+        fitted, classes, family, features, Response(labels.astype(family.dtype)), fingerprints
+    )
 
 
 def problem_of(training: Training, seed: int = 0) -> Problem:
     """Return what a description needs to know of a table."""
-    rows, classes = len(training.labels), len(training.target.classes)
-    rates = np.bincount(training.labels, minlength=classes) / rows
-    return Problem(training.binarizer, training.target, rates, rows, seed)
+    family, response = training.family, training.response
+    centre = family.centre(response)
+    return Problem(training.binarizer, training.target, family, centre, len(response), seed)

@@ -1,20 +1,14 @@
 """Many trees, kept as their reached nodes alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import Self
+from functools import cached_property
 
 import numpy as np
 
 from pymc_forest.errors import InputError
-from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.routing import Listing, locate
-
-# The probabilities nearest to 0 and 1 whose logarithms and log-odds are finite.
-LOWEST, HIGHEST = 1e-300, 1 - 2.0**-53
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,37 +21,12 @@ class Trees:
     count: int
     nodes: int  # in the heap of one tree
     split: Splits  # (item,) a feature, or STOP at a leaf
-    leaf: Floats  # (leaf, class) the probabilities in force, so a given leaf's own
-
-    @classmethod
-    def from_heaps(cls, plan: Plan, split: Splits, leaf: Floats) -> Self:
-        """Keep the reached part of the PyMC variables' draws, which have any leading axes."""
-        heap = np.full((split.size // plan.branches, plan.nodes), STOP, np.int16)
-        heap[:, : plan.branches] = split.reshape(-1, plan.branches)
-        heap[heap == plan.features] = STOP
-        order = _depth_first(plan.nodes)
-        tree, position = np.nonzero(reached(heap)[:, order])
-        listed = heap[tree, order[position]]
-        tree, node = tree[listed == STOP], order[position][listed == STOP]
-        leaves = leaf.reshape(len(heap), plan.nodes, -1)[tree, node].clip(LOWEST, HIGHEST)
-        if plan.classes == 2:
-            leaves = np.hstack([1 - leaves, leaves])
-        fixed = plan.fixed[tree % plan.trees, node]
-        return cls(len(heap), plan.nodes, listed, np.where(np.isnan(fixed), leaves, fixed))
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        """Put several runs of trees end to end."""
-        split, leaf = (
-            np.concatenate([getattr(p, name) for p in parts]) for name in ("split", "leaf")
-        )
-        return cls(sum(part.count for part in parts), parts[0].nodes, split, leaf)
+    leaf: Floats  # (leaf, ...) the parameters in force, so a given leaf's own
 
     @cached_property
     def listing(self) -> Listing:
         """The splits, with each item's place in its heap and each tree's first item."""
-        places, starts = np.zeros(len(self.split), np.int64), np.zeros(self.count + 1, np.int64)
-        listing = Listing(self.split, places, starts)
+        listing = Listing.blank(self.split, self.count)
         if not locate(listing, self.nodes) or len(self.leaf) != np.sum(self.split == STOP):
             raise InputError(f"Its splits and leaves do not make {self.count} whole trees.")
         return listing
@@ -65,7 +34,13 @@ class Trees:
     @property
     def owner(self) -> Ints:
         """The tree that each item belongs to."""
-        return np.repeat(np.arange(self.count), np.diff(self.listing.start))
+        return self.listing.owner()
+
+    @property
+    def leaf_places(self) -> tuple[Ints, Ints]:
+        """The tree and the node of each leaf."""
+        leaves = self.split == STOP
+        return self.owner[leaves], self.listing.node[leaves]
 
     def one(self, index: int) -> tuple[Ints, Splits]:
         """Return one tree's reached nodes and their splits, depth first."""
@@ -81,9 +56,3 @@ def reached(heap: Splits) -> Bools:
         passes = marks[:, above] & (heap[:, above] != STOP)
         marks[:, above.stop : 2 * above.stop + 1] = passes.repeat(2, axis=1)
     return marks
-
-
-@cache
-def _depth_first(nodes: int) -> Ints:
-    # Past its leading 1, the binary form of node + 1 spells the path to the node.
-    return np.array(sorted(range(nodes), key=lambda node: bin(node + 1)))

@@ -17,9 +17,20 @@ _OPTIONAL_DRAWS = ("weight", "concentration", "column_prob")
 type Groups = dict[str, dict[str, np.ndarray]]
 
 
-def read(description: dict[str, Any], stored: Groups) -> Groups:
-    """Return a file's arrays under the names that a record has for them now."""
-    plan = (*_PLAN, *_MORE_PLAN[description["spec"]["model"]])
-    draws = (*_DRAWS, *(name for name in _OPTIONAL_DRAWS if name in stored["draws"]))
-    wanted = {"plan": plan, "training": ("features", "labels"), "draws": draws}
-    return {group: {name: stored[group][name] for name in names} for group, names in wanted.items()}
+def migrate(description: dict[str, Any], stored: Groups) -> tuple[dict[str, Any], Groups]:
+    """Return a file's content as version 2 has it."""
+    plan = {
+        name: stored["plan"][name] for name in (*_PLAN, *_MORE_PLAN[description["spec"]["model"]])
+    }
+    optional = [name for name in _OPTIONAL_DRAWS if name in stored["draws"]]
+    draws = {name: stored["draws"][name] for name in (*_DRAWS, *optional)}
+    plan["leaf_prior"] = plan.pop("alpha")
+    if "log_base" in plan:
+        plan["base"] = plan.pop("log_base")
+    if len(plan["leaf_prior"]) == 2:  # only the positive class is kept, and its log-odds
+        plan["fixed"], draws["leaf"] = plan["fixed"][..., 1].copy(), draws["leaf"][:, 1].copy()
+        if "base" in plan:
+            plan["base"] = plan["base"][1] - plan["base"][0]
+    training = {"features": stored["training"]["features"], "values": stored["training"]["labels"]}
+    arrays = {"plan": plan, "training": training, "draws": draws}
+    return description | {"family": "categorical"}, arrays

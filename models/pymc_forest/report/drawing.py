@@ -12,7 +12,7 @@ from pymc_forest.analysis.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
-from pymc_forest.report.text import event, width_of, wrapped
+from pymc_forest.report.text import width_of, wording, wrapped
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9
@@ -49,10 +49,15 @@ def _words(record: Record, branch: Branch, prob: float) -> list[str]:
     if isinstance(branch, Fork):
         question = record.training.binarizer.features.names[branch.feature]
         return wrapped(f"{question}?", 24).splitlines()
-    label, mean, low, high = branch.estimate(record.plan.alpha, prob)
-    name = wrapped(record.training.target.classes[label], 16, 2).splitlines()
+    label, mean, low, high = branch.lead(record.plan, prob)
+    name = wrapped(record.family.quantities[label], 16, 2).splitlines()
     interval = "given" if branch.given else f"{low:.2f}–{high:.2f}"
-    return [*name * (record.plan.classes > 2), f"{mean:.2f}", interval, count(branch.rows, "row")]
+    return [
+        *name * (len(record.family.shown) > 1),
+        f"{mean:.2f}",
+        interval,
+        count(branch.rows, "row"),
+    ]
 
 
 def _lay_out(record: Record, branch: Branch, prob: float) -> _Box:
@@ -73,12 +78,13 @@ def _lay_out(record: Record, branch: Branch, prob: float) -> _Box:
 
 def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     """Draw a tree at the size that its words need, with a note underneath."""
+    record.require("drawn tree")
     top = _lay_out(record, root, prob)
     placed = list(top.placed())
     heights = [max(b.height for _, d, b in placed if d == depth) for depth in range(len(top.left))]
     tops = np.cumsum([0, *(height + _DROP for height in heights)])
-    many = record.plan.classes > 2
-    shown = "the likeliest class, its probability" if many else f"P({event(record)})"
+    first, *many = record.family.shown
+    shown = "the likeliest class, its probability" if many else wording(record, first)
     key = f"Each leaf: {shown}, {100 * prob:g}% interval, training rows. {plain(note)}"
     span = max(top.right) - min(top.left)
     caption = wrapped(key, int(max(span, 260) / (0.6 * _FONT)), 6).splitlines()
@@ -112,18 +118,17 @@ def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
 def _draw_box(axes: Axes, record: Record, box: _Box, x: float, y: float) -> None:
     left, fill, bold = x - box.width / 2, np.array(to_rgb("#f5f7fa")), -1
     if isinstance(box.branch, Tip):
-        mean, bold = box.branch.mean(record.plan.alpha), len(box.lines) - 3
-        many = len(mean) > 2
-        colours = (
-            [COLOURS[c % len(COLOURS)] for c in range(len(mean))] if many else ["w", COLOURS[0]]
-        )
-        label = int(mean.argmax()) if many else 1
+        mean, bold = box.branch.estimate(record.plan, 0.5).mean, len(box.lines) - 3
+        shown = record.family.shown
+        colours = {at: COLOURS[series % len(COLOURS)] for series, at in enumerate(shown)}
+        label = box.branch.lead(record.plan, 0.5)[0]
         fill = 1 - 0.45 * mean[label] * (1 - np.array(to_rgb(colours[label])))
-        order = range(len(mean)) if many else (1, 0)
         edge, bar = left + _PAD, box.width - 2 * _PAD
-        for c in order:
+        for c in sorted(range(len(mean)), key=lambda at: at not in shown):
             corner = edge, y + box.height - _BAR - 2
-            axes.add_artist(Rectangle(corner, bar * mean[c], 5, fc=colours[c], ec=MUTED, lw=0.3))
+            axes.add_artist(
+                Rectangle(corner, bar * mean[c], 5, fc=colours.get(c, "w"), ec=MUTED, lw=0.3)
+            )
             edge += bar * mean[c]
     outline = FancyBboxPatch((left, y), box.width, box.height, "round,pad=0,rounding_size=4")
     outline.set(facecolor=tuple(fill), edgecolor=MUTED, linewidth=0.8, zorder=0.5)

@@ -2,15 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
-from functools import singledispatch
 from typing import Any
 
 import graphviz
 import numpy as np
 
-from pymc_forest.analysis.partitions import Folder, partitions, structure_of
+from pymc_forest.analysis.partitions import Pruner, partitions, structure_of
 from pymc_forest.arguments import whole_number
-from pymc_forest.graphs.plans import BaggedPlan, MixturePlan, Plan, ProductPlan
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.report.text import wrapped
@@ -73,14 +71,12 @@ class _Writer:
         return [f'{name} [shape=box, label="gates for\\n{leaves} leaves"];']
 
     def _leaf(self, leaf: Leaf, name: str, depth: int) -> list[str]:
-        binary = self.record.plan.classes == 2
-        family = "Bernoulli" if binary else "Categorical"
+        plan, family = self.record.plan, self.record.family.distribution
         self.edges.append(f"{name} -> y;")
         if leaf.p is not None:
-            given = self.problem.leaf_probabilities(leaf.p)[int(binary) :]
-            family += f"({', '.join(f'{p:.3g}' for p in given)})"
+            family += f"({', '.join(f'{p:.3g}' for p in self.problem.given_leaf(leaf.p).flat)})"
         else:
-            prior = "Beta" if binary else "Dirichlet"
+            prior = ", ".join(type(variable).__name__ for variable in plan.leaf_variables())
             self.learned(f"θ{next(self.leaves)}", prior, name, self.top + depth)
         return [_factor(name, family)]
 
@@ -116,16 +112,16 @@ def _is_given(structure: Node) -> bool:
 
 def _shown_trees(record: Record, most: int) -> tuple[dict[int, Node], str]:
     """Return some of the trees by number, and where they come from."""
-    structures, training, size = record.spec._structures, record.training, record.plan.trees
-    if not record.plan.is_forest and not _is_given(structures[0]):
-        best = structure_of(partitions(record)[0].tree, training)
+    structures, size = record.spec._structures, record.plan.trees
+    if record.offers("best tree") and not _is_given(structures[0]):
+        best = structure_of(partitions(record)[0].tree, record)
         return {0: best}, "The questions are learned: these are the most probable tree's."
-    draw, folder = int(record.draws.log_likelihood.argmax()), Folder(record)
-    numbers = sorted(np.argsort(-record.draws.weights[draw], kind="stable")[:most].tolist())
+    draw, pruner = int(record.draws.log_likelihood.argmax()), Pruner(record)
+    numbers = sorted(np.argsort(-record.weights[draw], kind="stable")[:most].tolist())
     trees = {
         at: structures[at]
         if _is_given(structures[at])
-        else structure_of(folder.fold(draw * size + at), training)
+        else structure_of(pruner.pruned(draw * size + at), record)
         for at in numbers
     }
     note = f"{len(trees)} of {size} trees are shown." * (len(trees) < size)
@@ -133,44 +129,33 @@ def _shown_trees(record: Record, most: int) -> tuple[dict[int, Node], str]:
     return trees, note + " Learned questions are those of the best-fitting draw." * learned
 
 
-@singledispatch
-def _join(plan: Plan, writer: _Writer, trees: dict[int, Node]) -> tuple[list[str], str]:
-    """Return the statements that make one label of the trees, and what they leave unsaid."""
-    return writer.subtree(trees[0]), ""
-
-
-@_join.register
-def _(
-    plan: MixturePlan | BaggedPlan, writer: _Writer, trees: dict[int, Node]
-) -> tuple[list[str], str]:
-    # To average distributions is to pick one of them at random.
-    learned = "weight" in plan.shapes()
-    lines = ['choice [label="tree"];', _factor("pick", "Categorical" if learned else "Uniform")]
-    writer.edges.append("pick -> choice;")
-    if learned:
-        writer.learned("w", "Dirichlet", "pick", 0)
-    writer.top = 3
+def _join(writer: _Writer, trees: dict[int, Node]) -> list[str]:
+    """Return the statements that make one outcome of the trees."""
+    plan, lines = writer.record.plan, []
+    if not plan.tree_axis:
+        return writer.subtree(trees[0])
+    if plan.selector:  # to average distributions is to pick one of them at random
+        lines += ['choice [label="tree"];', _factor("pick", plan.selector)]
+        writer.edges.append("pick -> choice;")
+        if "weight" in plan.axes():
+            writer.learned("w", "Dirichlet", "pick", 0)
+        writer.top = 3
     for at, tree in trees.items():
-        lines += writer.gate("choice", f"tree {at}", writer.subtree(tree))
-    return lines, "" if plan.is_joint else "This is how it predicts; each tree learns by itself."
-
-
-@_join.register
-def _(plan: ProductPlan, writer: _Writer, trees: dict[int, Node]) -> tuple[list[str], str]:
-    lines = []
-    for at, tree in trees.items():
-        title = f'style=dotted; labelloc=t; labeljust=l; label="tree {at}";'
-        lines += _block(f"subgraph cluster_tree{at}", [title, *writer.subtree(tree)])
-    return lines, "The trees' factors and the base rate are multiplied, then renormalised."
+        if plan.selector:
+            lines += writer.gate("choice", f"tree {at}", writer.subtree(tree))
+        else:
+            title = f'style=dotted; labelloc=t; labeljust=l; label="tree {at}";'
+            lines += _block(f"subgraph cluster_tree{at}", [title, *writer.subtree(tree)])
+    return lines
 
 
 def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
     """Return the gates of a tree, or of a forest's heaviest trees."""
     writer = _Writer(record, whole_number("max_depth", max_depth, 1))
     shown, note = _shown_trees(record, whole_number("trees", trees, 1))
-    gates, unsaid = _join(record.plan, writer, shown)
+    gates = _join(writer, shown)
     plate = [
-        f'style=solid; labelloc=b; labeljust=r; label="{len(record.training.labels):,} rows";',
+        f'style=solid; labelloc=b; labeljust=r; label="{len(record.training.response):,} rows";',
         *gates,
         f"y [label={_quoted(record.training.target.name)}, {_OBSERVED}];",
     ]
@@ -181,6 +166,6 @@ def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
         *_block("subgraph cluster_rows", plate),
         *writer.outside,
         *writer.edges,
-        f"label={_quoted(f'{note} {unsaid}'.strip(), 70)};",
+        f"label={_quoted(f'{note} {record.plan.note}'.strip(), 70)};",
     ]
     return FactorGraph("\n".join(_block("digraph", body)) + "\n")

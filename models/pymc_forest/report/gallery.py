@@ -47,7 +47,7 @@ _OF_THE_FIT: dict[str, Callable[[Record], Picture]] = {
 def plot(record: Record, kind: str | None, column: str | None) -> Picture:
     """Compute what a picture needs, and draw it."""
     if kind is None:
-        kind = "importance" if record.plan.is_forest else "tree"
+        kind = "tree" if record.offers("best tree") else "importance"
     if kind in _OF_A_COLUMN:
         return _OF_A_COLUMN[kind](record, column)
     if kind not in _OF_THE_FIT:

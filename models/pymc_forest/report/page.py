@@ -12,16 +12,15 @@ from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.loo import LEAST_DRAWS, leave_one_out, pareto_notice
-from pymc_forest.analysis.scores import unseen_by
 from pymc_forest.arguments import PathLike
-from pymc_forest.messages import plain
+from pymc_forest.messages import percent, plain
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
 from pymc_forest.report import plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
-from pymc_forest.report.summary import describe_bags, describe_classes, describe_forest
+from pymc_forest.report.summary import describe_bags, describe_forest, describe_outcomes
 from pymc_forest.report.trees import TopTrees
 
 _LOO_ROWS = 2000
@@ -56,7 +55,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(plain=plain, percent=text.percent, fixed=_fixed)
+    environment.filters.update(plain=plain, percent=percent, fixed=_fixed)
     with replacing(path) as draft:
         page = environment.get_template("report.html").render(_content(record, diagnostics))
         draft.write_text(page, encoding="utf-8")
@@ -65,7 +64,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
 def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     posterior, prior = check(record), check(record, prior=True)
     ranked, changes = importance(record, None, 0.9), sensitivity(record, None)
-    top = None if record.plan.is_forest else TopTrees(record, 3, 0.9)
+    top = TopTrees(record, 3, 0.9) if record.offers("best tree") else None
     curves = (partial_dependence(record, name, None, 0.9) for name in ranked.index[:_CURVES])
     graph = factor_graph(record, 3 if top else 2, 2)
     try:
@@ -75,7 +74,7 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     return {
         "record": record,
         "headline": text.headline(record),
-        "classes": describe_classes(record),
+        "classes": describe_outcomes(record),
         "diagnostics": diagnostics,
         "chains": _image(plots.plot_chains(record), "Each chain's log-likelihood, draw by draw"),
         "score": _score(record),
@@ -111,12 +110,11 @@ def _rates(record: Record, checks: Checks, most: int) -> list[_Image]:
 
 def _score(record: Record) -> str:
     """Say how well unseen rows are predicted, beside knowing only the classes' rates."""
-    labels = record.training.labels
-    shares = np.bincount(labels) / len(labels)
+    labels, shares = record.training.response.values, record.family.centre(record.training.response)
     baseline = "The classes' rates alone give a log loss of {:.3f}; lower is better."
-    if unseen_by(record) is not None:
+    if record.plan.unseen() is not None:
         return f"{describe_bags(record)} {baseline.format(-np.log(shares[labels]).mean())}"
-    if not record.plan.is_joint:
+    if not record.offers("LOO"):
         return "Every tree saw every row, so only held-out rows can score this forest."
     if record.draws.count < LEAST_DRAWS:
         return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."

@@ -15,7 +15,7 @@ from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import show
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import ALARM, COLOURS, INK, MUTED, Picture, literal, panels
-from pymc_forest.report.text import event, shortened, wrapped
+from pymc_forest.report.text import shortened, wrapped
 
 MOST_COLUMNS = 20
 _MOST_LEVELS = 20
@@ -25,12 +25,17 @@ _TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
 
 def _shown_classes(record: Record) -> list[int]:
     """Return the positive class, or as many of the commonest as there are colours."""
-    sizes = np.bincount(record.training.labels, minlength=record.plan.classes)
-    return [1] if len(sizes) == 2 else sorted(np.argsort(-sizes)[: len(COLOURS)].tolist())
+    shown, rates = np.array(record.family.shown), record.family.centre(record.training.response)
+    return sorted(shown[np.argsort(-rates[shown])[: len(COLOURS)]].tolist())
 
 
 def _scale(record: Record, noun: str) -> str:
-    name = event(record) if record.plan.classes == 2 else "each class"
+    first, *more = record.family.shown
+    name = (
+        "each class"
+        if more
+        else f"{record.training.target.name} = {record.family.quantities[first]}"
+    )
     return f"{noun} of {shortened(name, 26)}"
 
 
@@ -158,9 +163,9 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     levels = record.training.binarizer.levels(name)
     scale = _Levels(record, levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
-    binary = record.plan.classes == 2
-    if binary:
-        ice = dependence["ice"].to_numpy()[..., 1]
+    first, *more = record.family.shown
+    if not more:
+        ice = dependence["ice"].to_numpy()[..., first]
         for curve in ice[:: -(-len(ice) // _ICE_LINES)]:
             if scale.numeric:
                 edges = np.arange(len(curve) + 1) - 0.5
@@ -172,7 +177,9 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
         scale.band(axes, series, *parts)
     scale.label(axes, name, _scale(record, "probability"))
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
-    return _finish(figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * binary}")
+    return _finish(
+        figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * (not more)}"
+    )
 
 
 def _column_list(table: pd.DataFrame, title: str) -> tuple[Picture, Axes, pd.DataFrame]:

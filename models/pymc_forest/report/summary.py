@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.scores import out_of_bag, unseen_by
+from pymc_forest.analysis.scores import out_of_bag
 from pymc_forest.analysis.use import use_table
-from pymc_forest.messages import plain
+from pymc_forest.messages import percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, event, headline, percent
+from pymc_forest.report.text import aligned, headline
 from pymc_forest.report.trees import TopTrees
 
 _COLUMNS_SHOWN = 15
-_CLASSES_SHOWN = 10
 _LONG_TABLE = 20_000
 
 
@@ -30,13 +29,13 @@ class Summary:
 
 def summarise(record: Record, diagnostics: Diagnostics) -> Summary:
     """Describe the best tree, or what a forest uses, and whether the chains agree."""
-    parts = [f"{headline(record)}\n{_fill(describe_classes(record))}"]
-    if record.plan.is_forest:
+    parts = [f"{headline(record)}\n{_fill(describe_outcomes(record))}"]
+    if not record.offers("best tree"):
         parts += [_fill(describe_forest(record)), _use(record)]
     else:
         top = TopTrees(record, 1, 0.9)
         parts += [repr(top[0]), _fill(top.message)]
-    if unseen_by(record) is not None:
+    if record.plan.unseen() is not None:
         parts.append(describe_bags(record))
     return Summary("\n\n".join([*parts, _fill(plain(diagnostics.message))]))
 
@@ -45,35 +44,26 @@ def _fill(text: str) -> str:
     return textwrap.fill(text, 88, break_long_words=False, break_on_hyphens=False)
 
 
-def describe_classes(record: Record) -> str:
-    """Say which class is positive, or list the classes, with their shares of the rows."""
-    training, classes = record.training, record.plan.classes
-    shares = np.bincount(training.labels, minlength=classes) / len(training.labels)
-    if classes == 2:
-        return f"The positive class is {event(record)} ({percent(shares[1])} of rows)."
-    listed = [
-        f"{plain(label)} ({percent(share)})"
-        for label, share in zip(training.target.classes, shares, strict=True)
-    ]
-    more = f" and {classes - _CLASSES_SHOWN} more" * (classes > _CLASSES_SHOWN)
-    return f"The classes are {', '.join(listed[:_CLASSES_SHOWN])}{more}."
+def describe_outcomes(record: Record) -> str:
+    """Say what the training rows' outcomes are."""
+    return record.family.describe(record.training.target.name, record.training.response)
 
 
 def describe_forest(record: Record) -> str:
     """Say how large the trees are, and how many of them carry the weight."""
-    draws = record.draws
-    words = f"A tree has {len(draws.trees.leaf) / draws.trees.count:.1f} leaves on average."
-    if "weight" not in draws.others:
+    trees, weights = record.draws.trees, record.weights
+    words = f"A tree has {len(trees.leaf) / trees.count:.1f} leaves on average."
+    if not np.ptp(weights):
         return words
     return (
-        f"{words} The weight is spread as if over {(1 / (draws.weights**2).sum(axis=1)).mean():.1f}"
-        f" equal trees; the heaviest has {percent(draws.weights.max(axis=1).mean())} of it."
+        f"{words} The weight is spread as if over {(1 / (weights**2).sum(axis=1)).mean():.1f}"
+        f" equal trees; the heaviest has {percent(weights.max(axis=1).mean())} of it."
     )
 
 
 def describe_bags(record: Record) -> str:
     """Give the out-of-bag scores; on a long table, from fewer draws."""
-    return repr(out_of_bag(record, 50 if len(record.training.labels) > _LONG_TABLE else None))
+    return repr(out_of_bag(record, 50 if len(record.training.response) > _LONG_TABLE else None))
 
 
 def _use(record: Record) -> str:

@@ -38,25 +38,17 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
-def percent(share: float) -> str:
-    """Write a share, without rounding it to none or to all."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
-
-
-def event(record: Record, label: int = -1) -> str:
-    """Name a class, by default the positive one, as in ``replied = yes``."""
-    target = record.training.target
-    return plain(f"{target.name} = {target.classes[label]}")
+def wording(record: Record, quantity: int) -> str:
+    """Name one of the quantities that are predicted, as in ``P(replied = yes)``."""
+    return record.family.wording(record.training.target.name, quantity)
 
 
 def headline(record: Record) -> str:
     """Say in one line what was fitted to what."""
     training, (chains, draws) = record.training, record.draws.shape
-    trees = f" of {count(record.plan.trees, 'tree')}" if record.plan.is_forest else ""
+    trees = f" of {count(record.plan.trees, 'tree')}" if record.plan.tree_axis else ""
     return (
         f"{type(record.spec).__name__}{trees} for {plain(training.target.name)}: "
-        f"{count(len(training.labels), 'row')}, "
+        f"{count(len(training.response), 'row')}, "
         f"{count(len(training.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
     )

@@ -19,9 +19,9 @@ from pymc_forest.analysis.partitions import (
 )
 from pymc_forest.arguments import number, whole_number
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.messages import all_of, count, plain
+from pymc_forest.messages import all_of, count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, event, percent
+from pymc_forest.report.text import aligned, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
 
 if TYPE_CHECKING:
@@ -47,12 +47,12 @@ class TopTree:
     @property
     def structure(self) -> Node:
         """The questions, for ``Tree(structure=...)``. A refit learns the learned leaves again."""
-        return structure_of(self._root, self._record.training)
+        return structure_of(self._root, self._record)
 
     @property
     def frozen_structure(self) -> Node:
         """The same with each leaf given, at its posterior mean. It predicts without a fit."""
-        return structure_of(self._root, self._record.training, self._record.plan.alpha)
+        return structure_of(self._root, self._record, frozen=True)
 
     def to_json(self, *, frozen: bool = False) -> str:
         """Return `structure`, or `frozen_structure`, as JSON that ``structure=`` takes back."""
@@ -63,14 +63,15 @@ class TopTree:
     @property
     def leaves(self) -> pd.DataFrame:
         """A line for each leaf: its rows, and the positive or likeliest class's probability."""
-        training = self._record.training
+        training, family = self._record.training, self._record.family
         lines = {
             _rule(training.binarizer, path): (tip.rows, *self._estimate(tip))
             for path, tip in tips(self._root)
         }
-        columns = ["rows", "class", "probability", "lower", "upper"]
+        columns = ["rows", "class", family.quantity, "lower", "upper"]
         table = pd.DataFrame(list(lines.values()), pd.Index(lines, name="rule"), columns)
-        return table.assign(**{"class": [training.target.classes[c] for c in table["class"]]})
+        table["class"] = [family.quantities[at] for at in table["class"]]
+        return table if family.classes else table.drop(columns="class")
 
     def rules(self) -> str:
         """Return a line for each leaf: if this holds, then that is the probability."""
@@ -79,7 +80,7 @@ class TopTree:
             label, mean, *_ = self._estimate(tip)
             lines.append(
                 f"{'if ' if path else 'for '}{plain(_rule(self._record.training.binarizer, path))}"
-                f": P({event(self._record, label)}) = {mean:.2f} "
+                f": {wording(self._record, label)} = {mean:.2f} "
                 f"({self._range(tip)}; {count(tip.rows, 'row')})"
             )
         return "\n".join(lines)
@@ -92,17 +93,17 @@ class TopTree:
         return draw_tree(self._record, self._root, self._prob, note)
 
     def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
-        return tip.estimate(self._record.plan.alpha, self._prob)
+        return tip.lead(self._record.plan, self._prob)
 
     def _range(self, tip: Tip) -> str:
         return "given" if tip.given else "{:.2f}–{:.2f}".format(*self._estimate(tip)[2:])
 
     def _cells(self, branch: Branch) -> list[str]:
-        many = self._record.plan.classes > 2
+        many = len(self._record.family.shown) > 1
         if isinstance(branch, Fork):
             return [""] * (3 + many)
         label, mean, *_ = self._estimate(branch)
-        name = [plain(self._record.training.target.classes[label])] * many
+        name = [plain(self._record.family.quantities[label])] * many
         return [f"{branch.rows:,}", *name, f"{mean:.2f}", self._range(branch)]
 
     def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
@@ -115,7 +116,8 @@ class TopTree:
 
     def __repr__(self) -> str:
         record = self._record
-        shown = ["likeliest", "probability"] if record.plan.classes > 2 else [f"P({event(record)})"]
+        first, *more = record.family.shown
+        shown = ["likeliest", record.family.quantity] if more else [wording(record, first)]
         header = ["", "rows", *shown, f"{100 * self._prob:g}% interval"]
         return aligned([header, *self._lines(self._root, "all rows", "")])
 

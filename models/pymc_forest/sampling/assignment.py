@@ -11,9 +11,9 @@ from pytensor.tensor import TensorVariable
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import SamplerWarning
+from pymc_forest.graphs.building import Tensors
 from pymc_forest.graphs.marks import Marked
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.priors import Variables
 from pymc_forest.graphs.recognition import NotStandardError, find_likelihood, members
 from pymc_forest.sampling.steps import ConjugateStep, SubtreeStep
 
@@ -63,17 +63,17 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
 
 
-def _any(variables: Variables) -> TensorVariable:
+def _any(variables: Tensors) -> TensorVariable:
     return next(iter(variables.values()))
 
 
 def _choose(
-    plan: Plan, variables: Variables, ours: list[Any], sweeps: int | None, options: dict[str, Any]
+    plan: Plan, variables: Tensors, ours: list[Any], sweeps: int | None, options: dict[str, Any]
 ) -> tuple[BlockedStep | None, str | None]:
     """Return a tree's step, or None for PyMC's own; and why, if it is not the fast one."""
     model = options["model"]
     values = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
-    for role in plan.shapes():
+    for role in plan.axes():
         rv = variables.get(role)
         if (
             rv is None
@@ -88,7 +88,8 @@ def _choose(
     try:
         likelihood = find_likelihood(model, plan, variables)
     except NotStandardError as reason:
-        return SubtreeStep([values["split"], values["leaf"]], **options), (
+        own = [values["split"], *(values[leaf.role] for leaf in plan.leaf_variables())]
+        return SubtreeStep(own, **options), (
             f"{reason}. A slower step that judges subtrees by the model's own logp takes over"
         )
     return ConjugateStep(list(values.values()), likelihood=likelihood, **options), None

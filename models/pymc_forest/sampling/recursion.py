@@ -7,9 +7,9 @@ import numpy as np
 
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.atlas import Atlas, make_atlas
-from pymc_forest.kernels.conjugate import Counts
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.exact import Origin, solve
+from pymc_forest.kernels.leaves import Conjugate
 from pymc_forest.kernels.prior import FREE, Prior
 
 
@@ -40,12 +40,13 @@ def estimate_cost(plan: Plan, data: Data) -> Cost:
         : plan.nodes // 4
     ].sum()
     words = len(data.rows)
-    work = entries.sum() * plan.features * (words + 30 * plan.classes) + edges * (12 * words + 600)
+    weighing = words * plan.family.counting_cost + 30 * (len(data.start) - 1)
+    work = entries.sum() * plan.features * weighing + edges * (12 * words + 600)
     return Cost(float(entries.sum()), float(edges), float(work))
 
 
 def run_recursion(
-    plan: Plan, data: Data, priors: Prior, counts: Counts, cost: Cost
+    plan: Plan, data: Data, priors: Prior, leaves: Conjugate, cost: Cost
 ) -> tuple[Atlas, Origin] | None:
     """Return the complete atlas, or None if it is several times larger than estimated."""
     entries, edges = int(4 * cost.entries) + 1000, int(4 * cost.edges) + 1000
@@ -54,4 +55,4 @@ def run_recursion(
     origin = Origin(node, above, np.zeros(entries + 1, np.int16))
     split = np.zeros(plan.nodes, np.int16)
     path = np.zeros((plan.depth + 1, len(data.rows)), np.uint64)
-    return (atlas, origin) if solve(atlas, origin, counts, data, priors, split, path) else None
+    return (atlas, origin) if solve(atlas, origin, leaves, data, priors, split, path) else None

@@ -1,118 +1,111 @@
-"""A model's variables as the kernels hold them, and their translation to and from PyMC's values."""
+"""A model's variables as the kernels hold them, and their translation to and from other forms."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.errors import InputError
-from pymc_forest.graphs.plans import Plan, ProductPlan
+from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Floats, Splits
 from pymc_forest.kernels.heap import STOP, empty_tree
-from pymc_forest.kernels.hyper import LEAST_C, Hyper, spread_columns
-from pymc_forest.kernels.prior import complete, make_prior
+from pymc_forest.kernels.prior import complete, draw_forest, make_prior
+from pymc_forest.kernels.routing import Listing, list_reached, locate
+from pymc_forest.variables import Values
 
-type Values = dict[str, np.ndarray]  # by role, on PyMC's transformed scales
+
+class Draw(NamedTuple):
+    """The variables that any row can depend on."""
+
+    split: Splits  # (item,) each tree's reached nodes, depth first
+    leaf: Floats  # (leaf, ...) their leaves' parameters
+    shared: dict[str, Floats]  # natural values, by role
 
 
 class State:
-    """Trees and their priors, all on the log scale, where a leaf never rounds to 0 or 1."""
+    """Trees, shared variables, and the priors that those give the trees."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.shapes = plan, plan.shapes()
-        self.forest = empty_tree(plan.trees, plan.nodes, classes=plan.classes)
-        self.priors = make_prior(
-            plan.stop, plan.given, plan.fixed, plan.feature, plan.column, plan.alpha
-        )
-        self.log_weight = np.full(plan.trees, -np.log(plan.trees))
+        self.plan, family = plan, plan.family
+        fixed = family.hold(plan.fixed)
+        self.forest = empty_tree(plan.trees, plan.nodes, parts=fixed.shape[-1])
+        self.leaf_prior = plan.leaf_prior.copy()
+        leaf = family.kernel_prior(self.leaf_prior)
+        self.priors = make_prior(plan.stop, plan.given, fixed, plan.feature, plan.column, leaf)
+        self.shared = {v.role: v.hold(np.ones(v.shape)) for v in plan.shared_variables()}
+        self._held = self.shared | family.views(self.forest.leaf)
+        self._room = empty_tree(plan.trees * plan.nodes, parts=fixed.shape[-1])
 
-    def read(self, values: Values) -> None:
-        """Take PyMC's values."""
-        split, plan = values["split"], self.plan
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Return every array that sampling changes."""
+        priors = {"log_feature": self.priors.log_feature, "cumulative": self.priors.cumulative}
+        return self._held | priors | {"split": self.forest.split, "leaf_prior": self.leaf_prior}
+
+    def read(self, point: Values) -> None:
+        """Take the free values of PyMC's samplers, by role."""
+        split, plan = point["split"], self.plan
         if split.min() < 0 or split.max() > plan.features:
             raise InputError(f"A split's starting value must be from 0 to {plan.features}.")
         self.forest.split[:, : plan.branches] = np.where(split == plan.features, STOP, split)
-        if plan.classes == 2:
-            self.forest.leaf[..., 0] = -np.logaddexp(0, values["leaf"])
-            self.forest.leaf[..., 1] = -np.logaddexp(0, -values["leaf"])
-        else:
-            self.forest.leaf[:] = _from_simplex(values["leaf"])
-        if "weight" in self.shapes:
-            self.log_weight[:] = _from_simplex(values["weight"])
+        for variable in (*plan.leaf_variables(), *plan.shared_variables()):
+            self._held[variable.role][:] = variable.from_free(point[variable.role])
+        self._condition()
 
-    def condition_on(self, others: Values) -> None:
-        """Take the untransformed values of the variables on which the trees' priors depend."""
+    def write(self) -> dict[str, np.ndarray]:
+        """Undo `read`."""
+        point: dict[str, np.ndarray] = {"split": self.splits()}
+        for variable in self.plan.shared_variables():
+            point[variable.role] = variable.free(self._held[variable.role])
+        for variable in self.plan.leaf_variables():
+            held = self._held[variable.role]
+            point[variable.role] = variable.free(held if self.plan.tree_axis else held[0])
+        return point
 
     def splits(self) -> Splits:
         """Return the splits as the PyMC variable holds them."""
-        split = self.forest.split[:, : self.plan.branches].reshape(self.shapes["split"])
+        split = self.forest.split[:, : self.plan.branches].reshape(*self.plan.split_axes.values())
         return np.where(split == STOP, np.int16(self.plan.features), split)
 
-    def write(self) -> Values:
-        """Return new arrays of PyMC's values."""
-        leaf = self.forest.leaf if self.plan.is_forest else self.forest.leaf[0]
-        values = {
-            "split": self.splits(),
-            "leaf": leaf[..., 1] - leaf[..., 0] if self.plan.classes == 2 else _to_simplex(leaf),
-        }
-        if "weight" in self.shapes:
-            values["weight"] = _to_simplex(self.log_weight)
-        return values
+    def draw(self) -> Draw:
+        """Return the reached nodes and the shared variables."""
+        leaves = list_reached(self.forest, self._room.split, self._room.leaf)
+        split = self._room.split[: 2 * leaves - self.plan.trees].copy()
+        return Draw(split, self.plan.family.release(self._room.leaf[:leaves]), self._natural())
+
+    def load(self, draw: Draw) -> None:
+        """Undo `draw`. The nodes that it lacks are left as they are."""
+        listing = Listing.blank(draw.split, self.plan.trees)
+        locate(listing, self.plan.nodes)
+        tree, leaves = listing.owner(), draw.split == STOP
+        self.forest.split[tree, listing.node] = draw.split
+        self.forest.leaf[tree[leaves], listing.node[leaves]] = self.plan.family.hold(draw.leaf)
+        self._share(draw.shared)
+
+    def draw_prior(self, rng: Generator) -> None:
+        """Draw the shared variables and the reached nodes from the prior."""
+        shared: dict[str, Floats] = {}
+        for variable in self.plan.shared_variables():
+            shared[variable.role] = variable.draw(rng, shared)
+        self._share(shared)
+        draw_forest(rng, self.priors, self.forest)
 
     def complete(self, rng: Generator) -> None:
-        """Redraw the unused variables from their priors."""
+        """Redraw from their priors the variables that no row can reach."""
         complete(rng, self.priors, self.forest)
 
+    def _natural(self) -> dict[str, Floats]:
+        return {v.role: v.natural(self.shared[v.role]) for v in self.plan.shared_variables()}
 
-class ProductState(State):
-    """Also c and the columns' probabilities, on which the trees' priors depend."""
+    def _share(self, natural: Values) -> None:
+        for variable in self.plan.shared_variables():
+            self.shared[variable.role][:] = variable.hold(natural[variable.role])
+        self._condition()
 
-    def __init__(self, plan: ProductPlan) -> None:
-        super().__init__(plan)
-        columns = plan.open_columns()
-        with np.errstate(divide="ignore"):
-            self.hyper = Hyper(
-                centre=float(np.log(plan.alpha[0])),
-                spread=float(plan.concentration_spread),
-                column_alpha=columns.alpha,
-                log_column=np.log(columns.alpha / columns.alpha.sum()),
-                column=columns.place,
-                log_share=np.log(columns.share),
-            )
-
-    def read(self, values: Values) -> None:
-        """Take PyMC's values."""
-        super().read(values)
-        log_column = _from_simplex(values["column_prob"]) if "column_prob" in values else 0.0
-        self._set_priors(np.exp(values["concentration"]), log_column)
-
-    def condition_on(self, others: Values) -> None:
-        """Take the untransformed values of c and the columns' probabilities."""
-        self._set_priors(others["concentration"], np.log(others.get("column_prob", 1.0)))
-
-    def _set_priors(self, concentration: Floats, log_column: Floats | float) -> None:
-        self.priors.alpha[:], self.hyper.log_column[:] = LEAST_C + concentration, log_column
-        spread_columns(self.hyper, self.priors)
-
-    def write(self) -> Values:
-        """Return new arrays of PyMC's values."""
-        values = super().write()
-        values["concentration"] = np.array(np.log(self.priors.alpha[0] - LEAST_C))
-        if "column_prob" in self.shapes:
-            values["column_prob"] = _to_simplex(self.hyper.log_column)
-        return values
-
-
-def state_of(plan: Plan) -> State:
-    """Return a blank state for a model."""
-    return ProductState(plan) if isinstance(plan, ProductPlan) else State(plan)
-
-
-def _to_simplex(log_p: Floats) -> Floats:
-    """PyMC's simplex transform: centred logarithms, less the last."""
-    centred: Floats = log_p[..., :-1] - log_p.mean(axis=-1, keepdims=True)
-    return centred
-
-
-def _from_simplex(value: Floats) -> Floats:
-    centred = np.concatenate([value, -value.sum(axis=-1, keepdims=True)], axis=-1)
-    log_p: Floats = centred - np.logaddexp.reduce(centred, axis=-1, keepdims=True)
-    return log_p
+    def _condition(self) -> None:
+        """Give the trees the priors that the shared variables imply."""
+        shared = self._natural()
+        self.leaf_prior[:] = self.plan.prior_given(shared)
+        if (feature := self.plan.features_given(shared)) is not self.plan.feature:
+            with np.errstate(divide="ignore"):
+                np.log(feature, out=self.priors.log_feature)
+            np.cumsum(feature, axis=1, out=self.priors.cumulative)

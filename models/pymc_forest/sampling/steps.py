@@ -1,7 +1,7 @@
 """The two step methods: a fast one over the kernels, and a general one over the model's logp."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
@@ -12,15 +12,15 @@ from pymc.util import get_random_generator
 from pytensor.graph.traversal import ancestors
 
 from pymc_forest.errors import InputError
+from pymc_forest.graphs.building import Tensors
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.priors import Variables
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
-from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.sampling.chains import CHAINS, ProductChain
+from pymc_forest.sampling.chains import Packed, Position
 from pymc_forest.sampling.interrupts import uninterrupted
-from pymc_forest.sampling.state import Values, state_of
+from pymc_forest.sampling.state import State
+from pymc_forest.variables import Values
 
 type Step = tuple[PointType, list[dict[str, Any]]]
 
@@ -31,7 +31,7 @@ class _TreeStep(BlockedStep):  # type: ignore[misc]
     _state_class = StepMethodState
     default_tune_steps = 500
 
-    def __init__(self, vars: list[Any], model: pm.Model, plan: Plan, variables: Variables) -> None:
+    def __init__(self, vars: list[Any], model: pm.Model, plan: Plan, variables: Tensors) -> None:
         self.vars, self.plan, self.tune = vars, plan, True
         self.var_names = [variable.name for variable in vars]
         self.names = {role: model.rvs_to_values[rv].name for role, rv in variables.items()}
@@ -57,7 +57,7 @@ class ConjugateStep(_TreeStep):
         *,
         model: pm.Model,
         plan: Plan,
-        variables: Variables,
+        variables: Tensors,
         likelihood: Likelihood,
         sweeps: int | None,
         compile_kwargs: dict[str, Any],
@@ -65,34 +65,37 @@ class ConjugateStep(_TreeStep):
     ) -> None:
         super().__init__(vars, model, plan, variables)
         self.sweeps = sweeps
-        self.data, self.slots = make_data(likelihood.features, likelihood.labels, plan.classes)
+        self.table = Packed.of(likelihood.features, likelihood.response, plan.family)
+        self.start: Position | None = None  # where to begin, in place of PyMC's first point
         self.offset: Callable[[PointType], np.ndarray] | None = None
         if likelihood.offset is not None:
             (offset,) = model.replace_rvs_by_values([likelihood.offset])
             self.offset = model.compile_fn(
                 offset, inputs=model.value_vars, on_unused_input="ignore", **compile_kwargs
             )
-        CHAINS[type(plan)].warm_up(plan, self.data, self.slots)
+        plan.chain.warm_up(plan, self.table)
 
     def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
         """Start afresh: chains share nothing."""
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
-        self.chain = CHAINS[type(self.plan)](self.plan, self.data, self.slots, self.sweeps)
+        self.chain = self.plan.chain(self.plan, self.table, self.sweeps)
         self.written: Values = {}
 
     @uninterrupted()
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         values, state = self._values(point), self.chain.state
-        if not all(
+        if self.start is not None and not self.written:
+            self.chain.go_to(self.start, self.rng)
+        elif not all(
             np.array_equal(value, self.written.get(role, ())) for role, value in values.items()
         ):
             state.read(values)
         if self.offset is not None:
             if not np.isfinite(offset := self.offset(point)).all():
                 raise InputError("The offset is not finite for every row.")
-            cast(ProductChain, self.chain).set_offset(offset)
+            self.chain.set_offset(offset)
         log_likelihood = self.chain.advance(self.rng, self.tune)
         state.complete(self.rng)
         self.written = state.write()
@@ -112,7 +115,7 @@ class SubtreeStep(_TreeStep):
         *,
         model: pm.Model,
         plan: Plan,
-        variables: Variables,
+        variables: Tensors,
         sweeps: int | None,
         compile_kwargs: dict[str, Any],
         blocked: bool = True,
@@ -121,7 +124,7 @@ class SubtreeStep(_TreeStep):
         self.count = (sweeps or 1) * max(self.proposals, 2 * plan.trees)
         # Look in the logp, not the model: through a variable's transform, such as bounds that the
         # tree sets, it also reaches the terms that use that variable.
-        others = [rv for rv in model.basic_RVs if rv not in (variables["split"], variables["leaf"])]
+        others = [rv for rv in model.basic_RVs if model.rvs_to_values[rv] not in vars]
         terms = model.logp(vars=others + model.potentials, sum=False)
         self.log_likelihood = model.compile_fn(
             sum(term.sum() for term in terms if not set(vars).isdisjoint(ancestors([term]))),
@@ -133,8 +136,8 @@ class SubtreeStep(_TreeStep):
     def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
         """Start afresh: chains share nothing."""
         super().setup_chain(rng, tune, draws)
-        self.state = state_of(self.plan)
-        self.draft = empty_tree(self.plan.nodes, classes=self.plan.classes)
+        self.state = State(self.plan)
+        self.draft = empty_tree(self.plan.nodes, parts=self.state.forest.leaf.shape[-1])
 
     @uninterrupted()
     def step(self, point: PointType) -> Step:
@@ -146,8 +149,8 @@ class SubtreeStep(_TreeStep):
             split, leaf = forest.split[index].copy(), forest.leaf[index].copy()
             ratio = propose_blindly(self.rng, state.priors, forest, index, self.draft)
             if ratio > -np.inf:
-                values = state.write()
-                draft = self._updated(point, {role: values[role] for role in ("split", "leaf")})
+                values = {r: v for r, v in state.write().items() if r not in state.shared}
+                draft = self._updated(point, values)
                 proposed = float(self.log_likelihood(draft))
                 # From an impossible start any move will do.
                 if current == -np.inf or ratio + proposed - current > -self.rng.exponential():

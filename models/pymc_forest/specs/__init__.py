@@ -1,1 +1,1 @@
-"""Model descriptions: immutable values whose ``prior`` builds the graph."""
+"""The models, a module each: an immutable description, its plan, and its chain."""

@@ -18,9 +18,6 @@ from pymc_forest.specs.values import FrozenMap, by_label
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-# Below this a leaf's draws of a rare class underflow.
-_LEAST_PSEUDO_COUNT = 0.02
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Spec(ABC):
@@ -33,6 +30,7 @@ class Spec(ABC):
 
     _name: ClassVar[str]  # in files, on the command line, and before its variables' names
     _plan_type: ClassVar[type[Plan]]
+    _families: ClassVar[tuple[str, ...]] = ("categorical",)  # the outcomes that it can take
     _thresholds: ClassVar[int] = 15  # cut points for a column, unless the Binarizer says
 
     def __post_init__(self) -> None:
@@ -74,14 +72,14 @@ class Spec(ABC):
         learns = any(isinstance(node, Learn) for node in nodes)
         return max(1, self.max_depth if learns else max(map(depth_of, self._structures)))
 
-    def _trees(self, problem: Problem, alpha: Floats) -> dict[str, Any]:
+    def _trees(self, problem: Problem, leaf_prior: Floats) -> dict[str, Any]:
         """Return the fields of a `Plan`. A given structure only changes some nodes' priors."""
         level = np.repeat(np.arange(self._depth + 1), 2 ** np.arange(self._depth + 1))
         splits = self.split_prob * (1.0 + level) ** -self.split_decay
         splits[level >= min(self.max_depth, self._depth)] = 0
         stop = np.tile(1 - splits, (len(self._structures), 1))
         given = np.full(stop.shape, -1, np.int16)
-        fixed = np.full((*stop.shape, len(alpha)), np.nan)
+        fixed = np.full((*stop.shape, *problem.family.shape), np.nan)
         for tree, structure in enumerate(self._structures):
             for place, node in walk(structure):
                 if isinstance(node, Split):
@@ -91,10 +89,10 @@ class Spec(ABC):
                 elif isinstance(node, Leaf):
                     stop[tree, place] = 1
                     if node.p is not None:
-                        fixed[tree, place] = problem.leaf_probabilities(node.p)
+                        fixed[tree, place] = problem.given_leaf(node.p)
         feature = problem.feature_probabilities(self.feature_prior)[None]
-        trees = {"stop": stop, "given": given, "fixed": fixed, "alpha": alpha}
-        return trees | {"feature": feature, "column": problem.column}
+        trees = {"stop": stop, "given": given, "fixed": fixed, "leaf_prior": leaf_prior}
+        return trees | {"feature": feature, "column": problem.column, "family": problem.family}
 
     def prior(
         self,
@@ -148,9 +146,6 @@ class FixedLeafPrior(Spec):
         elif counts is not None:
             self._set("leaf_prior", number("leaf_prior", counts, 0, ends=False))
 
-    def _alpha(self, problem: Problem) -> Floats:
-        if self.leaf_prior is None:
-            return np.maximum(self._strength * problem.base_rate, _LEAST_PSEUDO_COUNT)
-        if isinstance(self.leaf_prior, Mapping):
-            return problem.by_class(self.leaf_prior, "leaf_prior")
-        return np.full(len(problem.base_rate), self.leaf_prior)
+    def _leaf_prior(self, problem: Problem) -> Floats:
+        given = problem.by_position(self.leaf_prior, "leaf_prior")
+        return problem.family.leaf_prior(problem.centre, self._strength, given)

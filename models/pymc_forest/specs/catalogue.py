@@ -5,8 +5,10 @@ from dataclasses import fields
 from typing import Any
 
 from pymc_forest.errors import InputError
+from pymc_forest.specs.bagged import BaggedForest
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.forests import BaggedForest, Forest, ProductForest
+from pymc_forest.specs.forest import Forest
+from pymc_forest.specs.product import ProductForest
 from pymc_forest.specs.structure import structure_to_dict
 from pymc_forest.specs.tree import Tree
 from pymc_forest.specs.values import from_json, to_json

@@ -5,26 +5,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
 import pymc_forest.sampling.assignment  # noqa: F401  (registers the step)
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
+from pymc_forest.graphs.building import Offset, add_priors, observe, output
 from pymc_forest.graphs.marks import Member, as_features
-from pymc_forest.graphs.outputs import Offset, probability
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.priors import add_priors
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
+from pymc_forest.kernels.arrays import Bools
 from pymc_forest.specs.problem import Problem
 
 
-def add_to_model(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
-    """Add a plan's variables to the model in context, and return the probabilities."""
+def _add(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
+    """Add a plan's variables to the model in context, and return the rows' parameters."""
     X = as_features(X, plan.features)
-    return probability(plan, X, add_priors(plan, Member(name, plan)), offset)
+    return output(plan, X, add_priors(Member(name, plan)), offset)
+
+
+def build_model(name: str, plan: Plan, features: Bools, response: Response) -> pm.Model:
+    """Return the model of a fit: data ``X``, the trees' variables, and the outcome ``y``."""
+    # With no parent, a fit made inside a user's own model adds nothing to it.
+    with pm.Model(model=None) as model:
+        X = pm.Data("X", features, dims=("row", "feature"))
+        observe("y", plan, _add(name, plan, X), response)
+    return model
 
 
 def embed(
@@ -47,8 +58,8 @@ def embed(
     if values is not None:
         values = check_features(values, plan.features)
     if offset is not None:
-        offset = _offset(offset, plan.classes, shape[0])
-    return add_to_model(name, plan, X if isinstance(X, Variable) else pt.as_tensor(values), offset)
+        offset = _offset(offset, (shape[0], *plan.family.shape))
+    return _add(name, plan, X if isinstance(X, Variable) else pt.as_tensor(values), offset)
 
 
 def _present_values(X: Any) -> np.ndarray | None:
@@ -74,10 +85,9 @@ def _encoding(features: Any, width: int | None) -> Binarizer | Features:
     return Features(names, names)
 
 
-def _offset(offset: Any, classes: int, rows: int | None) -> TensorVariable:
+def _offset(offset: Any, wanted: tuple[int | None, ...]) -> TensorVariable:
     """Give the offset as many axes as the log-odds have."""
     tensor = pt.as_tensor(offset if isinstance(offset, Variable) else np.asarray(offset, float))
-    wanted = (rows,) if classes == 2 else (rows, classes)
     fits = tensor.ndim in (0, len(wanted)) and all(
         None in (size, needed) or size in (1, needed)
         for size, needed in zip(tensor.type.shape, wanted, strict=False)

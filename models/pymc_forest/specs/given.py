@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.categorical import Categorical
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.target import Target
@@ -27,8 +28,9 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     text_columns = words.intersection(binarizer.text_columns)
     frame = as_frame(table, columns=binarizer.columns or None, text_columns=text_columns)
     features, classes = binarizer.transform(frame), len(target.classes)
-    labelled = Problem(Features(("",), ("",)), target, np.full(classes, 1 / classes))
-    total = np.zeros((len(frame), classes))
+    family = Categorical(target.classes)
+    labelled = Problem(Features(("",), ("",)), target, family, np.full(classes, 1 / classes))
+    total = np.zeros((len(frame), *family.shape))
 
     def add(node: Node, rows: Bools) -> None:
         if isinstance(node, Split) and (condition := condition_of(node)) is not None:
@@ -36,7 +38,7 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
             add(node.yes, rows & yes)
             add(node.no, rows & ~yes)
         elif isinstance(node, Leaf) and node.p is not None:
-            total[rows] += labelled.leaf_probabilities(node.p)
+            total[rows] += labelled.given_leaf(node.p)
         else:
             raise InputError(
                 f"Only a wholly given tree predicts without data, and this one has {node!r}. "
@@ -45,7 +47,8 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
 
     for structure in structures:
         add(structure, np.ones(len(frame), bool))
-    return pd.DataFrame(total / len(structures), index=frame.index, columns=list(target.classes))
+    mean = family.given_quantities(total / len(structures))
+    return pd.DataFrame(mean, index=frame.index, columns=list(target.classes))
 
 
 def _is_plain_value(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What a description must be told before it can become arrays: the features and the classes."""
+"""What a description must be told before it can become arrays: the features and the outcome."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 from pymc_forest.arguments import MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Family
+from pymc_forest.families.categorical import Categorical
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.target import MAX_CLASSES, Target
@@ -18,11 +20,12 @@ from pymc_forest.specs.values import by_label
 
 @dataclass(frozen=True)
 class Problem:
-    """The features, the classes and their rates."""
+    """The features and the outcome."""
 
     encoding: Binarizer | Features
     target: Target
-    base_rate: Floats  # (class,)
+    family: Family
+    centre: Floats  # the family's summary of the outcomes, such as the classes' rates
     rows: int = 0
     seed: int = 0  # for what a model draws once, before sampling
 
@@ -53,7 +56,7 @@ class Problem:
             rates = [number("base_rate", rate, 0, 1, ends=False) for rate in np.ravel(base_rate)]
         if len(rates) != classes or not np.isclose(sum(rates), 1):
             raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
-        return cls(encoding, target, np.array(rates, float))
+        return cls(encoding, target, Categorical(target.classes), np.array(rates, float))
 
     @property
     def features(self) -> Features:
@@ -97,26 +100,15 @@ class Problem:
         column = self.column
         return np.array((np.array(weights) / sum(weights) / np.bincount(column))[column], float)
 
-    def by_class(
-        self, values: Mapping[Any, float], what: str, default: float | None = None
-    ) -> Floats:
-        """Put a mapping from class to number in the classes' order."""
-        found = {self.target.index(label): value for label, value in values.items()}
-        if len(found) < len(values):
-            raise InputError(f"{what} names a class twice: {values!r}.")
-        absent = [label for index, label in enumerate(self.target.classes) if index not in found]
-        if absent and default is None:
-            raise InputError(f"{what} has no value for {quote(absent)}. Give one for every class.")
-        return np.array([found.get(i, default) for i in range(len(self.target.classes))], float)
+    def by_position(self, given: Any, what: str) -> Any:
+        """Number the classes that a mapping names. Leave anything else as it is."""
+        if not isinstance(given, Mapping):
+            return given
+        found = {self.target.index(label): value for label, value in given.items()}
+        if len(found) < len(given):
+            raise InputError(f"{what} names a class twice: {given!r}.")
+        return found
 
-    def leaf_probabilities(self, p: float | Mapping[Any, float]) -> Floats:
-        """Return a given leaf's probability of each class."""
-        if isinstance(p, Mapping):
-            probabilities = self.by_class(p, "A leaf", 0.0)
-            return np.array(probabilities / probabilities.sum())
-        if len(self.target.classes) > 2:
-            raise InputError(
-                f"Leaf({p}) suits two classes, but there are {len(self.target.classes)}. "
-                "Give a mapping from class to probability."
-            )
-        return np.array([1 - p, p])
+    def given_leaf(self, value: Any) -> Floats:
+        """Return the parameters of ``Leaf(value)``."""
+        return self.family.given_leaf(self.by_position(value, "A leaf"))

@@ -1,15 +1,92 @@
-"""One tree."""
+"""`Tree`: its chain, its plan and its description."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Ints
+from pymc_forest.kernels.atlas import Atlas, make_atlas
+from pymc_forest.kernels.separate import explore_around
+from pymc_forest.sampling.chains import ConjugateChain, Packed
+from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.specs.base import FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node, as_structure
+from pymc_forest.variables import Values
+
+_ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
+
+
+class TreeChain(ConjugateChain[Plan]):
+    """Exact draws if the recursion is affordable, else an atlas grown while tuning."""
+
+    full_sweeps = 16
+    affordable_work: ClassVar[float] = 3e9  # about a second
+
+    def __init__(
+        self, plan: Plan, table: Packed, sweeps: int | None, solved: Atlas | None = None
+    ) -> None:
+        super().__init__(plan, table, sweeps)
+        if solved is None and (cost := estimate_cost(plan, self.data)).work <= self.affordable_work:
+            solution = run_recursion(plan, self.data, self.state.priors, self.leaves, cost)
+            solved = solution and solution[0]
+        self.exact = solved is not None
+        if solved is None:
+            self.atlas = make_atlas(_ATLAS_SIZE, _ATLAS_SIZE, plan.features, plan.nodes)
+        else:  # chains in other threads may share it, so each has its own working memory
+            own = {
+                name: np.zeros_like(getattr(solved, name)) for name in ("at", "kept", "kept_for")
+            }
+            self.atlas = solved._replace(**own)
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        if self.exact:  # one proposal at the root is a draw from the posterior
+            return self._sweep_apart(rng, 1, self._tries(1, 0), edits=0)
+        if not tuning:
+            return self._sweep_apart(rng, self.sweeps, self._tries(4, 2, 1), edits=200)
+        # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
+        edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
+        for _ in range(-(-self.sweeps // 8)):
+            priors, split = self.state.priors, self.state.forest.split[0].copy()
+            explore_around(
+                rng, self.atlas, self.leaves, self.data, priors, split, self.work, rounds
+            )
+            log_likelihood = self._sweep_apart(rng, 1, self._tries(1), edits)
+            if self.table.halt[0]:
+                break
+        return log_likelihood
+
+    def _tries(self, *by_depth: int) -> Ints:
+        """Say how many subtrees to propose at each depth; the last number serves all below."""
+        return np.array(by_depth + by_depth[-1:] * self.plan.depth, np.int64)
+
+    def _arrays(self, whole: bool = False) -> dict[str, np.ndarray]:
+        atlas = self.atlas
+        entries, edges = (None, None) if whole else atlas.used + 1
+        learned = {"buckets": atlas.buckets, "used": atlas.used}
+        learned |= {"entries": atlas.entries[:entries], "edges": atlas.edges[:edges]}
+        return super()._arrays() | ({} if self.exact else learned)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TreePlan(Plan):
+    """One tree."""
+
+    chain = TreeChain
+    lacks: ClassVar[Mapping[str, str]] = {"out-of-bag rows": Plan.lacks["out-of-bag rows"]}
+
+    @property
+    def tree_axis(self) -> dict[str, int]:
+        return {}
+
+    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+        return terms[0]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -35,7 +112,7 @@ class Tree(FixedLeafPrior):
     structure: Any = None
 
     _name = "tree"
-    _plan_type = Plan
+    _plan_type = TreePlan
 
     def __post_init__(self) -> None:
         if self.structure is not None:
@@ -46,8 +123,8 @@ class Tree(FixedLeafPrior):
     def _structures(self) -> tuple[Node, ...]:
         return (self.structure or Learn(),)
 
-    def _plan(self, problem: Problem) -> Plan:
-        return Plan(**self._trees(problem, self._alpha(problem)))
+    def _plan(self, problem: Problem) -> TreePlan:
+        return TreePlan(**self._trees(problem, self._leaf_prior(problem)))
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
         """Return a column of probabilities for each class, if the whole tree is given."""

@@ -1,4 +1,4 @@
-"""Dirichlet leaves integrated out: a node's rows matter only through their class counts."""
+"""Dirichlet leaves, held as log-probabilities. Rows matter only through their class counts."""
 
 import math
 from typing import NamedTuple
@@ -7,13 +7,45 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.bitsets import copy
+from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.data import Data, class_count, count_features
-from pymc_forest.kernels.draws import draw_log_dirichlet
-from pymc_forest.kernels.heap import DONE, NO, STOP, YES, Tree, child, following, rows_at
+from pymc_forest.kernels.draws import draw_index, draw_log_dirichlet, draw_step, log_normalise
+from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child
 from pymc_forest.kernels.lanes import GROUP, WIDTH
-from pymc_forest.kernels.metropolis import scores
-from pymc_forest.kernels.prior import FREE, Prior, is_fixed, leaf_in_force, log_choice
+from pymc_forest.kernels.leaves import draw_leaf, leaf_score, weigh_splits
+from pymc_forest.kernels.prior import (
+    FREE,
+    Prior,
+    draw_prior_leaf,
+    is_fixed,
+    leaf_in_force,
+    log_choice,
+    step_leaf,
+)
+
+
+class DirichletPrior(NamedTuple):
+    """A leaf's prior."""
+
+    alpha: Floats  # (class,) pseudo-counts
+
+
+@draw_prior_leaf.register(DirichletPrior)
+def _draw_prior(prior: DirichletPrior, rng: Generator, out: Floats) -> None:
+    draw_log_dirichlet(rng, prior.alpha, out)
+
+
+@step_leaf.register(DirichletPrior)
+def _step(prior: DirichletPrior, rng: Generator, old: Floats, new: Floats) -> float:
+    """Step in one class's log-odds. On that scale the density is the product of θ^α."""
+    copy(old, new)
+    new[draw_index(rng, new.size)] += draw_step(rng)
+    log_normalise(new)
+    ratio = 0.0
+    for label in range(new.size):
+        ratio += prior.alpha[label] * (new[label] - old[label])
+    return ratio
 
 
 class Counts(NamedTuple):
@@ -46,15 +78,7 @@ def make_counts(data: Data, alpha: Floats) -> Counts:
     )
 
 
-@inline
-def log_marginal(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits) -> float:
-    """Return the log marginal likelihood of a leaf's rows, and keep their class counts."""
-    for label in range(counts.total.size):
-        counts.total[label] = class_count(data, rows, label)
-    return _log_marginal(counts, prior, node, STOP, YES)
-
-
-@scores(Counts)
+@leaf_score.register(Counts)
 def _score(
     counts: Counts, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
 ) -> float:
@@ -88,12 +112,12 @@ def _log_marginal(counts: Counts, prior: Prior, node: int, feature: int, side: i
     return total if fixed else total - float(counts.log_rising[counts.table[-1] + size])
 
 
-@routine
-def weigh_splits(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits) -> float:
-    """Fill ``counts.log_weight`` for a node's rows, and return the log-weight of stopping."""
-    stop = float(prior.log_stop[node]) + log_marginal(counts, data, prior, node, rows)
+@weigh_splits.register(Counts)
+def _weigh(counts: Counts, data: Data, prior: Prior, node: int, rows: Bits) -> float:
     for label in range(counts.total.size):
+        counts.total[label] = class_count(data, rows, label)
         count_features(data, rows, label, counts.yes[label])
+    stop = float(prior.log_stop[node]) + _log_marginal(counts, prior, node, STOP, YES)
     yes, no = child(node, YES), child(node, NO)
     if prior.given[node] == FREE and not is_fixed(prior, yes) and not is_fixed(prior, no):
         _weigh_free_splits(counts, prior, node)
@@ -129,21 +153,15 @@ def _weigh_free_splits(counts: Counts, prior: Prior, node: int) -> None:
         weight[feature] -= table[np.uint64(rows)] + table[np.uint64(size - rows)]
 
 
-@routine
-def draw_leaves(
-    rng: Generator, counts: Counts, data: Data, prior: Prior, tree: Tree, path: Bits
+@draw_leaf.register(Counts)
+def _draw(
+    counts: Counts, rng: Generator, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
 ) -> float:
-    """Draw the reached leaves from their posteriors, and return the rows' log-likelihood."""
-    node, total = 0, 0.0
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, 0, path)
-        if tree.split[node] == STOP:
-            leaf, heeded = tree.leaf[node], not is_fixed(prior, node)
-            for label in range(leaf.size):
-                counts.total[label] = class_count(data, rows, label)
-                leaf[label] = prior.alpha[label] + heeded * counts.total[label]
-            draw_log_dirichlet(rng, leaf, leaf)
-            for label in range(leaf.size):
-                total += counts.total[label] * leaf_in_force(prior, tree, node)[label]
-        node = following(tree.split, node, 0)
+    leaf, heeded, total = tree.leaf[node], not is_fixed(prior, node), 0.0
+    for label in range(leaf.size):
+        counts.total[label] = class_count(data, rows, label)
+        leaf[label] = prior.leaf.alpha[label] + heeded * counts.total[label]
+    draw_log_dirichlet(rng, leaf, leaf)
+    for label in range(leaf.size):
+        total += counts.total[label] * leaf_in_force(prior, tree, node)[label]
     return total

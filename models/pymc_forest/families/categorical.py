@@ -1,0 +1,203 @@
+"""Classes. A leaf is Dirichlet, and its prior is a pseudo-count for each class.
+
+The parameters are the classes' probabilities. Of two classes they are one number, the positive
+class's probability, so that the leaf is Beta and the label Bernoulli.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.errors import InputError
+from pymc_forest.families.base import Estimate, Family, Response
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.data import Data
+from pymc_forest.kernels.dirichlet import Counts, DirichletPrior, make_counts
+from pymc_forest.messages import percent, plain, quote
+from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
+
+_LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflow
+_FAR = 700.0  # a leaf drawn as exactly 0 or 1 must not put infinities of both signs in a sum
+_CLASSES_NAMED = 10
+
+
+class Categorical(Family):
+    """An outcome that is one of some classes, the positive one last."""
+
+    name, quantity, cells, dtype = "categorical", "probability", "labels", np.int64
+
+    @property
+    def _two(self) -> bool:
+        return len(self.classes) == 2
+
+    @property
+    def distribution(self) -> str:
+        return "Bernoulli" if self._two else "Categorical"
+
+    def arguments(self, parameters: Any, math: Any) -> dict[str, Any]:
+        return {"p": parameters}
+
+    def check(self, response: Response, name: str) -> None:
+        if (wrong := ~np.isin(response.values, range(len(self.classes)))).any():
+            raise InputError(
+                f"{name} holds {response.values[wrong][0]}, but labels must be 0 to "
+                f"{len(self.classes) - 1}."
+            )
+
+    def same_outcomes(self, first: Response, second: Response) -> bool:
+        """The classes may be spelled or ordered differently, as long as they pair off."""
+        a, b = first.values, second.values
+        return len(np.unique(a * (b.max() + 1) + b)) == len(np.unique(a)) == len(np.unique(b))
+
+    def log_likelihood(self, parameters: Floats, response: Response) -> Floats:
+        every = self.with_hidden(self.expected(parameters))
+        return np.log(every[..., np.arange(len(response)), response.values])
+
+    def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
+        below = self.with_hidden(self.expected(parameters))[..., :-1].cumsum(axis=-1)
+        return np.asarray((below <= rng.random((*below.shape[:-1], 1))).sum(axis=-1, dtype=np.int8))
+
+    def link(self, parameters: Any, math: Any) -> Any:
+        """Return the log-odds, or log-probabilities: the scale on which factors add."""
+        logit = math.log(parameters) - (math.log1p(-parameters) if self._two else 0)
+        return math.clip(logit, -_FAR, _FAR)
+
+    def inverse_link(self, total: Any, math: Any) -> Any:
+        """Undo `link`, and renormalise."""
+        return math.sigmoid(total) if self._two else math.softmax(total, axis=-1)
+
+    def log_weights(self, total: Floats) -> Floats:
+        """Spell values on the scale of `link` as a log-weight for each class."""
+        return np.stack([np.zeros_like(total), total], axis=-1) if self._two else total
+
+    def compact(self, probabilities: Floats) -> Floats:
+        """Return the parameters, given every class's probability."""
+        return probabilities[..., 1] if self._two else probabilities
+
+    @property
+    def quantities(self) -> tuple[Any, ...]:
+        return self.classes
+
+    @property
+    def shown(self) -> list[int]:
+        return [1] if self._two else super().shown
+
+    def expected(self, parameters: Floats) -> Floats:
+        return (parameters[..., None] if self._two else parameters).clip(LOWEST, HIGHEST)
+
+    def with_hidden(self, shown: Floats) -> Floats:
+        return np.concatenate([1 - shown, shown], axis=-1) if self._two else shown
+
+    def observed(self, response: Response) -> Floats:
+        return np.asarray(response.values[..., None] == self.shown, float)
+
+    def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
+        return quantities, {axis: self.classes}
+
+    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> dict[str, Any]:
+        best = np.arange(len(mean.mean)), mean.mean.argmax(axis=1)
+        bounds = {"lower": mean.lower[best], "upper": mean.upper[best]}
+        return {"class": best[1], "probability": mean.mean[best]} | bounds
+
+    def scores(self, mean: Floats, response: Response) -> dict[str, float]:
+        """AUC is the mean of each class against the rest, and NaN if only one class is there."""
+        labels, areas = response.values, []
+        for label in self.shown:
+            own, rest = mean[labels == label, label], np.sort(mean[labels != label, label])
+            if len(own) and len(rest):
+                beaten = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
+                areas.append(beaten.mean() / 2 / len(rest))
+        return {
+            "log loss": -np.log(mean[np.arange(len(labels)), labels].clip(LOWEST)).mean(),
+            "accuracy": (mean.argmax(axis=1) == labels).mean(),
+            "AUC": float(np.mean(areas or np.nan)),
+        }
+
+    def wording(self, target: str, quantity: int) -> str:
+        return plain(f"P({target} = {self.classes[quantity]})")
+
+    def describe(self, target: str, response: Response) -> str:
+        shares = [percent(share) for share in self.centre(response)]
+        names = [plain(label) for label in self.classes]
+        if self._two:
+            return f"The positive class is {plain(target)} = {names[1]} ({shares[1]} of rows)."
+        listed = [f"{name} ({share})" for name, share in zip(names, shares, strict=True)]
+        more = f" and {len(names) - _CLASSES_NAMED} more" * (len(names) > _CLASSES_NAMED)
+        return f"The classes are {', '.join(listed[:_CLASSES_NAMED])}{more}."
+
+    @property
+    def prior_size(self) -> int:
+        return len(self.classes)
+
+    def allows_prior(self, prior: Floats) -> bool:
+        return bool((prior > 0).all())
+
+    def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
+        if self._two:
+            return [Beta("leaf", axes, lambda values: (prior(values)[1], prior(values)[0]))]
+        axes = axes | {"class": len(self.classes)}
+        return [Dirichlet("leaf", axes, lambda values: (prior(values),))]
+
+    def centre(self, response: Response) -> Floats:
+        return np.bincount(response.values, minlength=len(self.classes)) / len(response)
+
+    def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
+        if given is None:
+            return np.maximum(strength * centre, _LEAST_PSEUDO_COUNT)
+        if not isinstance(given, Mapping):
+            return np.full(len(self.classes), given)
+        if absent := [label for at, label in enumerate(self.classes) if at not in given]:
+            raise InputError(
+                f"leaf_prior has no value for {quote(absent)}. Give one for every class."
+            )
+        return np.array([given[at] for at in range(len(self.classes))], float)
+
+    def given_leaf(self, value: Any) -> Floats:
+        if isinstance(value, Mapping):
+            probabilities = np.array([value.get(at, 0.0) for at in range(len(self.classes))])
+            return self.compact(probabilities / probabilities.sum())
+        if not self._two:
+            raise InputError(
+                f"Leaf({value}) suits two classes, but there are {len(self.classes)}. "
+                "Give a mapping from class to probability."
+            )
+        return np.array(value)
+
+    def given_quantities(self, parameters: Floats) -> Floats:
+        return self.with_hidden(np.asarray(parameters)[..., None]) if self._two else parameters
+
+    def leaf_argument(self, quantities: Floats) -> Any:
+        # Naming the classes keeps the meaning if another fit takes another class as positive.
+        return dict(zip(self.classes, quantities.tolist(), strict=True))
+
+    def can_rule_out(self, parameters: Floats) -> bool:
+        return bool(np.isin(parameters, (0, 1)).any())
+
+    def statistics(self, response: Response, prior: Floats) -> Floats:
+        return np.asarray(response.values[:, None] == np.arange(len(self.classes)), float)
+
+    def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
+        from scipy.special import gammaln
+
+        rising = (gammaln(prior + statistics) - gammaln(prior)).sum(axis=-1)
+        return np.asarray(rising - gammaln(prior.sum() + statistics.sum(-1)) + gammaln(prior.sum()))
+
+    def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
+        from scipy.special import betaincinv
+
+        own = prior + statistics  # each class's probability is exactly Beta
+        low, high = (betaincinv(own, own.sum() - own, 0.5 + side * prob / 2) for side in (-1, 1))
+        return Estimate(own / own.sum(), low, high)
+
+    def strata(self, response: Response) -> tuple[Ints, int]:
+        return response.values, len(self.classes)
+
+    def kernel_prior(self, prior: Floats) -> DirichletPrior:
+        return DirichletPrior(prior)
+
+    def kernel_leaves(
+        self, data: Data, positions: Ints, response: Response, prior: Floats
+    ) -> Counts:
+        return make_counts(data, prior)

@@ -1,0 +1,64 @@
+"""A plan as PyMC variables, and the way from them to each row's outcome."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from pymc_forest.families.base import Response
+from pymc_forest.graphs.gates import through_gates
+from pymc_forest.graphs.marks import Member, add_variable
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.variables import Variable
+
+type Tensors = dict[str, TensorVariable]  # by role
+type Offset = TensorVariable | None
+
+
+def add_priors(member: Member) -> Tensors:
+    """Add a model's variables to the PyMC model in context."""
+    plan = member.plan
+    added: Tensors = {}
+
+    def add(variable: Variable) -> None:
+        distribution = getattr(pm, type(variable).__name__)
+        prior = distribution.dist(*variable.parameters(added), shape=variable.shape)
+        added[variable.role] = add_variable(member, variable.role, prior, variable.axes)
+
+    for variable in plan.shared_variables():
+        add(variable)
+    table = _split_table(plan, pt.as_tensor(plan.features_given(added)))
+    split = pm.Categorical.dist(table, shape=tuple(plan.split_axes.values()), dtype="int16")
+    added["split"] = add_variable(member, "split", split, plan.split_axes)
+    for variable in plan.leaf_variables():
+        add(variable)
+    return added
+
+
+def _split_table(plan: Plan, feature: TensorVariable) -> TensorVariable:
+    """Return each node's probabilities of the features and, last, of stopping."""
+    stop, given = plan.stop[:, : plan.branches, None], plan.given[:, : plan.branches, None]
+    if len(plan.feature) == 1 and (stop == stop[0]).all() and (given == given[0]).all():
+        stop, given = stop[:1], given[:1]  # one table serves all the trees
+    choice = pm.math.switch(given < 0, feature[:, None], pt.eq(given, np.arange(plan.features)))
+    table = pt.concatenate([(1 - stop) * choice, stop], axis=-1)
+    return table[0] if len(stop) == 1 else table
+
+
+def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
+    """Return the parameters of each observation's distribution."""
+    leaf = plan.term(plan.family.join(variables, pm.math), pm.math)
+    total = plan.total(through_gates(plan, X, variables["split"], leaf), variables, offset)
+    return plan.link(total, pm.math)
+
+
+def observe(name: str, plan: Plan, parameters: TensorVariable, response: Response) -> None:
+    """Add the outcomes."""
+    model, (rows, dims) = pm.modelcontext(None), plan.observations(len(response))
+    for dim, length in zip(dims, rows.shape, strict=True):
+        if dim not in model.dim_lengths:
+            model.add_coord(dim, length=length)
+    arguments = plan.family.arguments(parameters, pm.math)
+    getattr(pm, plan.family.distribution)(
+        name, **arguments, observed=response.values[rows], dims=dims
+    )

@@ -1,0 +1,19 @@
+"""Independent draws from a model's prior, as a record that predicts like any other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pymc_forest.posterior.record import Draws, Record
+from pymc_forest.sampling.interrupts import uninterrupted
+from pymc_forest.sampling.state import State
+
+
+def prior_record(record: Record, count: int, rng: np.random.Generator) -> Record:
+    """Return the record with prior draws in place of its own."""
+    state, draws = State(record.plan), []
+    for _ in range(count):
+        with uninterrupted():
+            state.draw_prior(rng)
+        draws.append(state.draw())
+    return replace(record, draws=Draws.of(record.plan, draws, np.full((1, count), np.nan)))

@@ -1,0 +1,140 @@
+"""`BaggedForest`, whose trees learn apart: its chain, its plan and its description."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.arguments import MAX_TREES, number, whole_number
+from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan, Rule
+from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.data import as_set
+from pymc_forest.sampling.chains import ConjugateChain, Packed
+from pymc_forest.specs.base import FixedLeafPrior
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.structure import Learn, Node
+from pymc_forest.variables import Values
+
+
+class BaggedChain(ConjugateChain["BaggedPlan"]):
+    """Each tree on its own rows, with proposals that look one split ahead."""
+
+    full_sweeps = 1
+
+    def __init__(self, plan: "BaggedPlan", table: Packed, sweeps: int | None) -> None:
+        super().__init__(plan, table, sweeps)
+        words = len(self.data.rows)
+        self.rows = np.stack([as_set(table.positions[bag], words) for bag in plan.in_bag])
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        return self._sweep_apart(rng, self.sweeps, self._some_depths(rng, 0.06), edits=50)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaggedPlan(Plan):
+    """Trees that each have a likelihood of their own."""
+
+    in_bag: Bools  # (tree, row); every tree sees the same number of rows
+
+    chain = BaggedChain
+    interval = "spread of single trees"
+    note = "This is how it predicts; each tree learns by itself."
+    lacks: ClassVar[Mapping[str, str]] = {
+        "best tree": Plan.lacks["best tree"],
+        "LOO": "each tree has a likelihood of its own, so the draws are no joint posterior of the "
+        "labels to reweight. Use its out-of-bag scores (out_of_bag(), or the summary), or score "
+        "held-out rows.",
+    }
+
+    def __post_init__(self) -> None:
+        if np.ptp(self.in_bag.sum(axis=-1)):
+            raise InputError("The bags differ in size.")
+
+    def rules(self, rows: int) -> dict[str, Rule]:
+        feature = Rule(float, (self.trees, self.features), 0, 1)
+        return super().rules(rows) | {"feature": feature, "in_bag": Rule(bool, (self.trees, rows))}
+
+    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+        """Add nothing up: each tree answers for its own rows, so the axes are (tree, bag row)."""
+        return terms[np.arange(self.trees)[:, None], self._bags]
+
+    @property
+    def selector(self) -> str:
+        return "Uniform"
+
+    @property
+    def _bags(self) -> Ints:
+        return np.nonzero(self.in_bag)[1].reshape(self.trees, -1)
+
+    def observations(self, rows: int) -> tuple[Ints, tuple[str, ...]]:
+        if rows != self.in_bag.shape[1]:
+            raise InputError(f"X has {rows} rows, but the bags are of {self.in_bag.shape[1]}.")
+        return self._bags, ("bag", "bag_row")
+
+    def unseen(self) -> Bools | None:
+        return None if self.in_bag.all() else ~self.in_bag.T
+
+    def spread(self, picks: Ints) -> Ints:
+        """The mean of the trees varies far too little, so each draw takes one of them, in turn."""
+        draws = np.arange(len(picks))
+        return picks[draws, draws % self.trees, None]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BaggedForest(FixedLeafPrior):
+    """Trees trained apart on random rows and columns, and then averaged.
+
+    This is no joint posterior of the labels. It has out-of-bag scores in place of LOO, and its
+    intervals are the spread of single trees, not credible intervals.
+
+    Parameters
+    ----------
+    trees : int, default 50
+    row_fraction, column_fraction : float, default 0.8 and 0.75
+        What each tree sees, drawn once for all chains and without replacement.
+    """
+
+    max_depth: int = 5
+    trees: int = 50
+    row_fraction: float = 0.8
+    column_fraction: float = 0.75
+
+    _name = "bagged"
+    _plan_type = BaggedPlan
+
+    def __post_init__(self) -> None:
+        self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
+        for name in ("row_fraction", "column_fraction"):
+            self._set(name, number(name, number(name, getattr(self, name), 0, ends=False), 0, 1))
+        super().__post_init__()
+
+    @property
+    def _structures(self) -> tuple[Node, ...]:
+        return (Learn(),) * self.trees
+
+    def _plan(self, problem: Problem) -> BaggedPlan:
+        trees, rng = (
+            self._trees(problem, self._leaf_prior(problem)),
+            np.random.default_rng(problem.seed),
+        )
+        column, (feature,) = trees["column"], trees["feature"]
+        allowed = np.unique(column[feature > 0])
+        columns = math.ceil(self.column_fraction * len(allowed))
+        rows = max(1, round(self.row_fraction * problem.rows))
+        in_bag, seen = np.zeros((self.trees, problem.rows), bool), []
+        for bag in in_bag:
+            bag[rng.choice(problem.rows, rows, replace=False)] = True
+            seen.append(feature * np.isin(column, rng.choice(allowed, columns, replace=False)))
+        trees["feature"] = np.array(seen) / np.sum(seen, axis=1, keepdims=True)
+        return BaggedPlan(**trees, in_bag=in_bag)
+
+    def prior(self, name: str, X: Any, **options: Any) -> NoReturn:
+        """Refuse: there is no one likelihood that a larger model could build on."""
+        raise InputError(
+            "BaggedForest has no prior to put in a model, because each of its trees has a "
+            "likelihood of its own. Fit it with pmf.fit, or use Forest or ProductForest."
+        )

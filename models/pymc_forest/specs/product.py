@@ -1,0 +1,205 @@
+"""`ProductForest`, whose leaves are multiplied: its chain, its plan and its description."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.arguments import MAX_TREES, whole_number
+from pymc_forest.families.arithmetic import NUMPY
+from pymc_forest.families.categorical import Categorical
+from pymc_forest.graphs.plans import TINY, Plan, Rule, Summary
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.bitsets import aligned
+from pymc_forest.kernels.hyper import LEAST_C, Hyper
+from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.product import Intensities, sweep_product
+from pymc_forest.sampling.chains import Chain, Packed
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.structure import Learn, Node
+from pymc_forest.variables import Dirichlet, LogNormal, Values, Variable
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+_COLUMN_CONCENTRATION = 0.5  # under 1, so that useless columns fade
+_CONCENTRATION_SPREAD = 1.5
+
+
+class ProductChain(Chain["ProductPlan"]):
+    """Edits with the leaves integrated out, given an exponential variable for each row."""
+
+    full_sweeps, full_rows = 8, 3200
+
+    def __init__(self, plan: "ProductPlan", table: Packed, sweeps: int | None) -> None:
+        super().__init__(plan, table, sweeps)
+        words, leaves, classes = len(self.data.rows), 2**plan.depth, len(plan.leaf_prior)
+        self.intensities = Intensities(
+            weight=aligned(classes, WIDTH * words),
+            room=aligned(WIDTH * words),
+            node=np.zeros(leaves, np.int64),
+            rows=np.zeros((leaves, words), np.uint64),
+            factor=np.zeros((leaves, classes)),
+        )
+        columns = plan.open_columns()
+        with np.errstate(divide="ignore"):
+            self.hyper = Hyper(
+                centre=float(np.log(plan.leaf_prior[0])),
+                spread=float(plan.concentration_spread),
+                log_c=self.state.shared["concentration"],
+                column_alpha=columns.alpha,
+                log_column=self.state.shared.get("column_prob", np.zeros(1)),
+                column=columns.place,
+                log_share=np.log(columns.share),
+            )
+        self.offset = np.zeros((classes, WIDTH * words))
+        self.set_offset(np.zeros((1, *plan.family.shape)))
+
+    def set_offset(self, offset: Floats) -> None:
+        log_weights = self.plan.family.log_weights(self.plan.base + offset)
+        self.offset[:, self.table.positions] = log_weights.T
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        return sweep_product(
+            rng,
+            self.intensities,
+            self.hyper,
+            self.offset,
+            self.data,
+            self.state.priors,
+            self.state.forest,
+            self.work,
+            sweeps=self._sweeps(tuning),
+            edits=12,
+        )
+
+
+class OpenColumns(NamedTuple):
+    """The columns that a product forest may split on."""
+
+    alpha: Floats  # (column,) Dirichlet pseudo-counts
+    place: Ints  # (feature,) its column's place in ``alpha``
+    share: Floats  # (feature,) its probability within its column; 0 if that is not open
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProductPlan(Plan):
+    """Trees whose leaves are multiplied. ``feature`` and ``leaf_prior`` are priors' centres."""
+
+    family: Categorical
+    base: Floats  # a row's total before any tree
+    concentration_spread: float  # the standard deviation of log c
+    column_concentration: float  # the Dirichlet pseudo-count of an average column
+
+    chain = ProductChain
+    note = "The trees' factors and the base rate are multiplied, then renormalised."
+
+    def rules(self, rows: int) -> dict[str, Rule]:
+        positive = Rule(float, (), TINY)
+        own = {"concentration_spread": positive, "column_concentration": positive}
+        return super().rules(rows) | own | {"base": Rule(float, self.family.shape)}
+
+    def open_columns(self) -> OpenColumns:
+        """Describe the columns whose prior weight is not zero."""
+        mass = np.bincount(self.column, self.feature[0])
+        return OpenColumns(
+            alpha=self.column_concentration * np.count_nonzero(mass) * mass[mass > 0],
+            place=np.maximum(np.cumsum(mass > 0) - 1, 0)[self.column],
+            share=self.feature[0] / np.where(mass > 0, mass, 1)[self.column],
+        )
+
+    def shared_variables(self) -> list[Variable]:
+        prior = np.log(self.leaf_prior[0]), self.concentration_spread
+        alpha = self.open_columns().alpha
+        columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
+        return [LogNormal("concentration", {}, lambda _: prior), *[columns] * (len(alpha) > 1)]
+
+    def prior_given(self, shared: Values) -> Any:
+        return (LEAST_C + shared["concentration"]) * np.ones(len(self.leaf_prior))
+
+    def features_given(self, shared: Values) -> Any:
+        if "column_prob" not in shared:
+            return self.feature
+        columns = self.open_columns()
+        return (shared["column_prob"][columns.place] * columns.share)[None]
+
+    def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
+        yield "concentration", shared["concentration"], {}
+
+    def term(self, leaf: Any, math: Any) -> Any:
+        return self.family.link(leaf, math)
+
+    def weights(self, shared: Values) -> Any:
+        return np.ones(self.trees)
+
+    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+        return terms.sum(axis=0) if offset is None else terms.sum(axis=0) + offset
+
+    def link(self, total: Any, math: Any) -> Any:
+        return self.family.inverse_link(total + self.base, math)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ProductForest(Spec):
+    """Trees whose leaves are multiplied: logit p(x) = offset + Σ logit θ_t(x).
+
+    Leaves are Beta(c, c), with c = 0.25 + concentration and the concentration
+    LogNormal(log(trees / 2), 1.5). The columns' probabilities are Dirichlet, centred on
+    ``feature_prior``. The base rate is part of the offset.
+
+    Parameters
+    ----------
+    trees : int, default 50
+    """
+
+    max_depth: int = 5
+    split_decay: float = 1.0
+    trees: int = 50
+
+    _name = "product"
+    _plan_type = ProductPlan
+    _thresholds = 31
+
+    def __post_init__(self) -> None:
+        self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
+        super().__post_init__()
+
+    @property
+    def _structures(self) -> tuple[Node, ...]:
+        return (Learn(),) * self.trees
+
+    def _plan(self, problem: Problem) -> ProductPlan:
+        family = Categorical(problem.family.classes)
+        return ProductPlan(
+            **self._trees(problem, np.full(len(problem.centre), self.trees / 2)),
+            base=np.asarray(family.link(family.compact(problem.centre), NUMPY)),
+            concentration_spread=_CONCENTRATION_SPREAD,
+            column_concentration=_COLUMN_CONCENTRATION,
+        )
+
+    def prior(
+        self,
+        name: str,
+        X: Any,
+        *,
+        features: Any = None,
+        classes: int = 2,
+        base_rate: float | Sequence[float] | None = None,
+        offset: Any = None,
+    ) -> "TensorVariable":
+        """Add the variables to the PyMC model in context, and return each row's probability.
+
+        The arguments are those of `Tree.prior`, and one more.
+
+        Parameters
+        ----------
+        offset : tensor, optional
+            Added to the log-odds: a scalar or (rows,), or with more classes (rows, classes).
+            It may depend on other variables, which PyMC's own steps then sample.
+        """
+        from pymc_forest.specs.embedding import embed
+
+        return embed(name, self._plan, X, features, classes, base_rate, offset)
