@@ -15,11 +15,12 @@ from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import UNSEEN, Encoding
 from pymc_forest.features.levels import Level, levels_of
+from pymc_forest.features.matching import lookalikes
 from pymc_forest.features.options import Options
+from pymc_forest.features.parsing import Column, Table
 from pymc_forest.messages import count, notify, quote, require_columns, suggest
 from pymc_forest.reading.frames import as_frame
-from pymc_forest.reading.spellings import MISSING, Floats, lookalikes, text_of
-from pymc_forest.reading.values import distinct
+from pymc_forest.reading.spellings import MISSING, Floats, text_of
 
 
 class Binarizer:
@@ -84,17 +85,17 @@ class Binarizer:
         thresholds = self._options.max_thresholds or whole_number(
             "default_thresholds", default_thresholds, 1
         )
-        frame = as_frame(table, text_columns=self.text_columns)
+        table = self._table(table)
         wanted = _by_column(required)
-        require_columns(wanted, list(frame.columns), "named by a split")
+        require_columns(wanted, list(table.columns), "named by a split")
         if self.fitted:
-            return self._extended(frame, wanted)
-        require_columns(self._options.columns, list(frame.columns), "named by the binarizer")
-        if not len(frame):
+            return self._extended(table, wanted)
+        require_columns(self._options.columns, list(table.columns), "named by the binarizer")
+        if not len(table.frame):
             raise InputError("The table has no rows, so there is nothing to learn from.")
         learned = {
-            name: learning.learn(frame[name], self._options, thresholds, wanted.get(name, ()))
-            for name in frame.columns
+            name: learning.learn(column, self._options, thresholds, wanted.get(name, ()))
+            for name, column in table.columns.items()
         }
         encodings = [found for found in learned.values() if isinstance(found, Encoding)]
         dropped = {name: found for name, found in learned.items() if isinstance(found, str)}
@@ -116,13 +117,15 @@ class Binarizer:
             notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
         return self._with(encodings, dropped)
 
-    def _extended(self, frame: pd.DataFrame, wanted: Mapping[str, list[Condition]]) -> Self:
+    def _extended(self, table: Table, wanted: Mapping[str, list[Condition]]) -> Self:
         encodings = dict(self._fitted)
         for name, conditions in wanted.items():
             if name in encodings:
                 encodings[name] = encodings[name].adding(conditions)
             else:
-                encodings[name] = learning.learn_only(frame[name], self._options, conditions)
+                encodings[name] = learning.learn_only(
+                    table.columns[name], self._options, conditions
+                )
         dropped = {name: why for name, why in self._dropped.items() if name not in encodings}
         return self._with(encodings.values(), dropped)
 
@@ -140,13 +143,13 @@ class Binarizer:
 
     def transform(self, table: Any) -> NDArray[np.bool_]:
         """Return a table's features, with shape (rows, features). Columns are found by name."""
-        frame = self._frame(table)
-        matrix = np.empty((len(frame), len(self.conditions)), dtype=bool)
+        table = self._table(table, self.columns)
+        matrix = np.empty((len(table.frame), len(self.conditions)), dtype=bool)
         unseen: list[str] = []
         missing: list[str] = []
         start = 0
         for name, encoding in self._fitted.items():
-            parsed = _settle(encoding, frame[name], unseen, missing)
+            parsed = _settle(encoding, table.columns[name], unseen, missing)
             matrix[:, start : start + len(encoding.conditions)] = encoding.answers(parsed).T
             start += len(encoding.conditions)
         if unseen:
@@ -157,13 +160,20 @@ class Binarizer:
 
     def fingerprints(self, table: Any) -> dict[str, str]:
         """Hash each used column's values in row order, whatever their dtype and cut points."""
-        frame = self._frame(table)
-        return {name: encoding.fingerprint(frame[name]) for name, encoding in self._fitted.items()}
+        table = self._table(table, self.columns)
+        return {
+            name: encoding.fingerprint(table.columns[name])
+            for name, encoding in self._fitted.items()
+        }
 
-    def _frame(self, table: Any) -> pd.DataFrame:
-        frame = as_frame(table, columns=self.columns, text_columns=self.text_columns)
-        require_columns(self.columns, list(frame.columns), "used by the model")
-        return frame
+    def _table(self, table: Any, used: Sequence[str] | None = None) -> Table:
+        parsed = (
+            table
+            if isinstance(table, Table)
+            else Table(as_frame(table, columns=used, text_columns=self.text_columns))
+        )
+        require_columns(used or (), list(parsed.columns), "used by the model")
+        return parsed
 
     @property
     def _fitted(self) -> dict[str, Encoding]:
@@ -335,7 +345,7 @@ def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
     return grouped
 
 
-def _settle(encoding: Encoding, column: pd.Series, unseen: list[str], missing: list[str]) -> Floats:
+def _settle(encoding: Encoding, column: Column, unseen: list[str], missing: list[str]) -> Floats:
     """Parse a column and apply the rules for unseen and missing values, noting each use."""
     parsed = encoding.parse(column)
     absent = np.isnan(parsed)
@@ -343,18 +353,15 @@ def _settle(encoding: Encoding, column: pd.Series, unseen: list[str], missing: l
     if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
         if encoding.type == "ordered":
             rule = "missing" if encoding.expects_missing else repr(encoding.typical)
-            parsed = np.where(
-                new,
-                np.nan if encoding.expects_missing else encoding.point(encoding.typical),
-                parsed,
-            )
+            point = np.nan if encoding.expects_missing else encoding.point(encoding.typical)
+            parsed = np.where(new, point, parsed)
         else:
             rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
-        texts = quote(distinct(column[new]).texts, 3)
+        texts = quote(column.texts_in(new), 3)
         unseen.append(f"{texts} in column {encoding.column!r}, taken as {rule}")
     # A given tree may not know whether its column holds numbers or words.
     unsure = encoding.has_levels and encoding.typical is None and not surprising
-    if unsure and (words := distinct(column[absent]).without(MISSING).texts):
+    if unsure and (words := [t for t in column.texts_in(absent) if t.casefold() not in MISSING]):
         missing.append(f"{quote(words, 3)} in column {encoding.column!r}, taken as missing")
     if surprising:
         rule = "no to each of its conditions"

@@ -8,14 +8,15 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, Scalar
+from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.features.parsing import Column
 from pymc_forest.messages import notify, quote, suggest
-from pymc_forest.reading import spellings, values
-from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, TRUTH, Floats, text_of
+from pymc_forest.reading import spellings
+from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, Floats, text_of
 
 ColumnType = Literal["yes_no", "number", "date", "ordered", "category"]
 
@@ -77,24 +78,30 @@ class Encoding:
         """The test of the feature that rare levels share."""
         return self.test(Condition(self.column, "equals", self.pooled)) if self.pooled else None
 
-    def parse(self, column: pd.Series) -> Floats:
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
+    def parse(self, column: Column) -> Floats:
         """Read a column as this type: a float for each row, NaN if missing."""
         if self.has_levels:
             # Among words, "unknown" is another. Only a learned order has no place for it.
             open_ended = self.type == "category" or self.typical is None
             words = open_ended and spellings.read_numbers(list(self.levels)) is None
             blanks = MISSING if words and self.levels else PLACEHOLDERS
-            return values.as_positions(column, self.levels, blanks)
+            return column.positions(self.levels, blanks)
         if self.type == "date":
-            return values.as_dates(column)
-        return values.as_truths(column) if self.type == "yes_no" else values.as_numbers(column)
+            return column.dates()
+        return column.truths() if self.type == "yes_no" else column.numbers()
 
     def point(self, value: Scalar) -> float:
         """Return what `parse` makes of a value that a condition names."""
         text = text_of(value)
         found: float | None
         if self.has_levels:
-            found = values.match_levels([text], self.levels)[0]
+            found = self._positions.get(text)
+            if found is None:
+                found = match_levels([text], self.levels)[0]
         elif self.type == "date":
             day, month = (spellings.read_dates([text], first) for first in (True, False))
             found = day[0] if day is not None and month is not None and day == month else None
@@ -152,10 +159,6 @@ class Encoding:
         return Test("interval", (low, high))
 
     def _members(self, condition: Condition) -> tuple[float, ...]:
-        if self.has_levels:
-            found = values.match_levels([text_of(v) for v in condition.values], self.levels)
-            if None not in found:
-                return tuple(sorted({float(at) for at in found if at is not None}))
         members = tuple(sorted({self.point(value) for value in condition.values}))
         if self.type == "yes_no" and not set(members) <= {0, 1}:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
@@ -182,7 +185,7 @@ class Encoding:
         if self.type != "category" or condition.kind != "equals":
             return self
         texts = [text_of(value) for value in condition.values]
-        found = values.match_levels(texts, self.levels)
+        found = match_levels(texts, self.levels)
         absent = [text for text, position in zip(texts, found, strict=True) if position is None]
         if len(absent) in (0, len(texts)):
             return self
@@ -212,10 +215,10 @@ class Encoding:
                 answer[:] = np.isin(parsed, members)
         return answers
 
-    def fingerprint(self, column: pd.Series) -> str:
+    def fingerprint(self, column: Column) -> str:
         """Hash a column's values, in row order, whatever dtype holds them."""
         if self.has_levels:
-            cells = values.distinct(column).without(MISSING)
+            cells = column.cells.without(MISSING)
             parsed = cells.spread([_number_for(text) for text in cells.texts])
         else:
             parsed = self.parse(column)

@@ -14,22 +14,24 @@ from pymc_forest.features.conditions import Condition
 from pymc_forest.features.cuts import choose_cuts, round_date, round_number
 from pymc_forest.features.encoding import UNSEEN, ColumnType, Encoding
 from pymc_forest.features.options import Options
-from pymc_forest.reading import spellings, values
+from pymc_forest.features.parsing import Column
+from pymc_forest.reading import spellings
+from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.spellings import Floats, text_of
 
 
 def learn(
-    column: pd.Series, options: Options, thresholds: int, required: Sequence[Condition]
+    column: Column, options: Options, thresholds: int, required: Sequence[Condition]
 ) -> Encoding | str:
     """Return a column's encoding, or the reason why it has no features."""
-    name = str(column.name)
+    name = column.name
     blank = _typed(column, options, required)
     parsed = blank.parse(column)
     present = parsed[~np.isnan(parsed)]
     if not len(present):
         return replace(given(name, required), had_missing=True) if required else "empty"
-    if blank.type == "ordered" and (wrong := parsed == UNSEEN).any():
-        raise values.refuse(column, wrong, "which is not among its ordered levels. Add it to them.")
+    if blank.type == "ordered":
+        column.refuse(parsed == UNSEEN, "which is not among its ordered levels. Add it to them.")
     encoding = _summarised(blank, present, had_missing=len(present) < len(parsed))
     _check_occurrence(encoding, present, required)
     if reason := _reason_to_drop(encoding, present, options):
@@ -51,7 +53,7 @@ def learn(
     return encoding if encoding.conditions else "every level is rare"
 
 
-def learn_only(column: pd.Series, options: Options, required: Sequence[Condition]) -> Encoding:
+def learn_only(column: Column, options: Options, required: Sequence[Condition]) -> Encoding:
     """Return an encoding that asks nothing but the required conditions."""
     learned = learn(column, options, 1, required)
     assert isinstance(learned, Encoding), "a required column is never dropped"
@@ -70,7 +72,7 @@ def given(name: str, conditions: Sequence[Condition]) -> Encoding:
     words = [b for b in bounds if isinstance(b, str) and spellings.read_number(b) is None]
     if any(condition.kind == "yes" for condition in conditions):
         return Encoding(name, "yes_no").adding(conditions)
-    if words and all(spellings.read_dates(words, first) is None for first in (True, False)):
+    if words and not spellings.DATE.readings(words):
         raise InputError(
             f"Without training rows, the order of the levels of column {name!r} is unknown, so "
             f"{words[0]!r} cannot be a threshold. List the levels with equals=(...) instead."
@@ -81,9 +83,9 @@ def given(name: str, conditions: Sequence[Condition]) -> Encoding:
     return Encoding(name, "category", levels=tuple(levels)).adding(conditions)
 
 
-def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -> Encoding:
+def _typed(column: Column, options: Options, required: Sequence[Condition]) -> Encoding:
     """Settle the type and the levels."""
-    name = str(column.name)
+    name = column.name
     chosen = options.types.get(name)
     if isinstance(chosen, list):
         return Encoding(name, "ordered", levels=tuple(chosen))
@@ -92,27 +94,24 @@ def _typed(column: pd.Series, options: Options, required: Sequence[Condition]) -
     if cut and not chosen and kind in ("yes_no", "category"):
         kind = "number"
     ordered = any(condition.kind in ("above", "between") for condition in required)
-    if ordered and not chosen and kind == "category" and values.is_numeric(column):
+    if ordered and not chosen and kind == "category" and column.is_numeric:
         kind = "number"
     if kind == "category":
-        cells = values.distinct(column)
-        texts = cells.texts
+        texts = column.cells.texts
         # Numbers that are declared to be a category come as text, and so does NA among them.
-        known = cells.without(spellings.PLACEHOLDERS).texts if chosen else []
-        if known and spellings.read_numbers(known) is not None:
-            texts = known
+        if chosen and column.filled.texts and True in column.readings(spellings.NUMBER):
+            texts = column.filled.texts
         numbers = spellings.read_numbers(texts)
         order = sorted(zip(texts if numbers is None else numbers, texts, strict=True))
         return Encoding(name, kind, levels=tuple(text for _, text in order))
     if kind != "ordered":
         return Encoding(name, kind)
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if not isinstance(dtype := column.series.dtype, pd.CategoricalDtype):
         raise InputError(
             f"The order of the levels of column {name!r} is unknown. List them from lowest to "
             f"highest: types={{{name!r}: ['low', 'medium', 'high']}}."
         )
-    levels = values.distinct(pd.Series(column.dtype.categories)).texts
-    return Encoding(name, kind, levels=tuple(levels))
+    return Encoding(name, kind, levels=tuple(cells_of(pd.Series(dtype.categories)).texts))
 
 
 def _summarised(encoding: Encoding, present: Floats, *, had_missing: bool) -> Encoding:

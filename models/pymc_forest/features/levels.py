@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,13 @@ from pymc_forest.features.conditions import list_levels
 from pymc_forest.features.encoding import UNSEEN, Encoding
 from pymc_forest.messages import show
 
-type _State = tuple[str, float, float | None, float | None]
+
+class _State(NamedTuple):
+    label: str
+    #: A parsed value that is in this state.
+    point: float
+    low: float | None = None
+    high: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,29 +44,28 @@ class Level:
 
 def levels_of(encoding: Encoding) -> list[Level]:
     """List a column's states in order, with the missing one last."""
-    states: list[_State]
     if encoding.type == "yes_no":
-        states = [("no", 0, None, None), ("yes", 1, None, None)]
+        states = [_State("no", 0), _State("yes", 1)]
     elif encoding.has_levels:
-        states = [(level, at, None, None) for at, level in enumerate(encoding.levels)]
+        states = [_State(level, at) for at, level in enumerate(encoding.levels)]
         if encoding.typical is None:
-            states.append(("other", UNSEEN, None, None))
+            states.append(_State("other", UNSEEN))
     else:
         states = _intervals(encoding)
     if encoding.expects_missing:
-        states.append(("missing", math.nan, None, None))
-    patterns = encoding.answers(np.array([state[1] for state in states], dtype=np.float64)).T
-    alike: dict[bytes, list[int]] = {}
-    for index, pattern in enumerate(patterns):
-        alike.setdefault(pattern.tobytes(), []).append(index)
+        states.append(_State("missing", math.nan))
+    patterns = encoding.answers(np.array([state.point for state in states], dtype=np.float64)).T
+    alike: dict[bytes, list[_State]] = {}
+    for state, pattern in zip(states, patterns, strict=True):
+        alike.setdefault(pattern.tobytes(), []).append(state)
     levels = [
         Level(
-            list_levels([states[index][0] for index in group]),
-            patterns[group[0]].copy(),
-            states[group[0]][2],
-            states[group[0]][3],
+            list_levels([s.label for s in group]),
+            np.frombuffer(bits, bool).copy(),
+            group[0].low,
+            group[0].high,
         )
-        for group in alike.values()
+        for bits, group in alike.items()
     ]
     if encoding.pooled_test is None:
         return levels
@@ -79,10 +85,12 @@ def _intervals(encoding: Encoding) -> list[_State]:
             inside = math.nextafter(inside, -math.inf)
         start = low if low > -math.inf else min(span[0], high) if span else None
         end = high if high < math.inf else max(span[1], low) if span else None
-        states.append((_label(encoding, low, high), inside, start, end))
-        states += [(show(encoding.value(p)), p, p, p) for p in sorted(singles) if low < p <= high]
+        states.append(_State(_label(encoding, low, high), inside, start, end))
+        states += [
+            _State(show(encoding.value(p)), p, p, p) for p in sorted(singles) if low < p <= high
+        ]
     if encoding.type == "date":
-        return [(label, inside, None, None) for label, inside, _, _ in states]
+        return [_State(state.label, state.point) for state in states]
     return states
 
 

@@ -1,6 +1,7 @@
 """The saved form of a column's encoding. Every later release must read it."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, get_args
 
 from pymc_forest.errors import InputError
@@ -21,16 +22,10 @@ def entry(content: Any, key: str, kind: Any) -> Any:
 
 def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
     """Return an encoding as plain JSON values, with levels and dates as text."""
-    return {
-        "name": encoding.column,
-        "type": encoding.type,
-        "conditions": [condition.to_dict() for condition in encoding.conditions],
-        "levels": list(encoding.levels),
-        "pooled": list(encoding.pooled),
-        "span": None if encoding.span is None else list(encoding.span),
-        "typical": encoding.typical,
-        "had_missing": encoding.had_missing,
-    }
+    content = {field.name: getattr(encoding, field.name) for field in fields(encoding)}
+    content["name"] = content.pop("column")
+    content["conditions"] = [condition.to_dict() for condition in encoding.conditions]
+    return {key: list(v) if isinstance(v, tuple) else v for key, v in content.items()}
 
 
 def encoding_from_dict(content: Any) -> Encoding:

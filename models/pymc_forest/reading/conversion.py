@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,37 +11,24 @@ from numpy.typing import NDArray
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify
 from pymc_forest.reading import spellings
-from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, Floats
-from pymc_forest.reading.values import Distinct
-
-type Family = Literal["number", "date"]
-#: The values under each convention that fits. True is a decimal point, or the day first.
-type Readings = dict[bool, Floats]
-
-_FAMILIES: tuple[Family, ...] = ("number", "date")
-_SETTLES = {
-    "number": "decimal='.' or decimal=',' (--decimal)",
-    "date": "day_first=True or day_first=False (--day-first, --no-day-first)",
-}
+from pymc_forest.reading.cells import Cells
+from pymc_forest.reading.spellings import (
+    DATE,
+    MISSING,
+    NOTATIONS,
+    NUMBER,
+    PLACEHOLDERS,
+    Floats,
+    Notation,
+    Readings,
+)
 
 
 class Block(NamedTuple):
     """Some rows of a file as text, and the line on which each begins."""
 
-    columns: dict[str, Distinct]
+    columns: dict[str, Cells]
     lines: NDArray[np.intp]
-
-
-def _readings(texts: list[str], family: Family) -> Readings:
-    if family == "date":
-        first = spellings.read_dates(texts, True)
-        both = {True: first, False: spellings.read_dates(texts, False)}
-    else:
-        first = spellings.read_numbers(texts, ".")
-        joined = "".join(texts)
-        marked = "." in joined or "," in joined
-        both = {True: first, False: spellings.read_numbers(texts, ",") if marked else first}
-    return {convention: values for convention, values in both.items() if values is not None}
 
 
 def _are_codes(texts: list[str], readings: Readings) -> bool:
@@ -61,7 +48,7 @@ class Converter:
     Attributes
     ----------
     given : dict
-        The convention of each family, where the user has chosen it.
+        The convention of each notation, where the user has chosen it.
     aside : callable
         Returns the blocks of the columns that are unread or left as text.
     survey : callable or None
@@ -70,67 +57,77 @@ class Converter:
 
     name: str
     delimiter: str | None
-    given: dict[Family, bool]
+    given: dict[Notation, bool]
     text_columns: Collection[str]
     aside: Callable[[], Iterable[Block]]
     survey: Callable[[], None] | None = None
-    _possible: dict[tuple[Family, str], set[bool]] = field(default_factory=dict)
-    _doubts: dict[Family, bool] = field(default_factory=dict)
+    _possible: dict[tuple[Notation, str], set[bool]] = field(default_factory=dict)
+    _doubts: dict[Notation, bool] = field(default_factory=dict)
     _noticed: bool = False
 
-    def observe(self, block: Block) -> dict[str, tuple[Family, Distinct, Readings]]:
+    def observe(self, block: Block) -> dict[str, tuple[Notation, Cells, Readings]]:
         """Narrow each column's conventions, and return the readings of numbers and dates."""
         typed = {}
         for column, raw in block.columns.items():
             if column in self.text_columns or not (cells := raw.without(PLACEHOLDERS)).texts:
                 continue
-            for family in _FAMILIES:
-                readings = _readings(cells.texts, family)
-                if family == "number" and _are_codes(cells.texts, readings):
+            for notation in NOTATIONS:
+                readings = notation.readings(cells.texts)
+                if notation is NUMBER and _are_codes(cells.texts, readings):
                     break
-                start = {self.given[family]} if family in self.given else {True, False}
-                before = self._possible.get((family, column), start)
-                self._possible[family, column] = left = before & readings.keys()
+                start = {self.given[notation]} if notation in self.given else {True, False}
+                before = self._possible.get((notation, column), start)
+                self._possible[notation, column] = left = before & readings.keys()
                 if left:
-                    typed[column] = (family, cells, {key: readings[key] for key in left})
+                    typed[column] = (notation, cells, {key: readings[key] for key in left})
                     break
                 if before and readings:
-                    raise self._conflict(block, column, cells, family, *before)
+                    fits = [bool(before & notation.readings([t]).keys()) for t in cells.texts]
+                    cause = (
+                        "the option that was given"
+                        if notation in self.given
+                        else "the lines above it"
+                    )
+                    raise InputError(
+                        f"{self._where(block, column, cells, fits.index(False))}, which "
+                        f"contradicts {cause}. Write each {notation.noun} the same way, check "
+                        f"{notation.option}, or name the column in text_columns=."
+                    )
         return typed
 
-    def convert(self, block: Block, start: int) -> pd.DataFrame:
-        """Return a block as a DataFrame whose index counts from `start`."""
+    def convert(self, block: Block) -> pd.DataFrame:
+        """Return a block as a DataFrame."""
         typed = self.observe(block)
-        columns = {}
+        columns: dict[str, object] = {}
         for column, raw in block.columns.items():
             if column in self.text_columns:
                 columns[column] = _text(raw)
             elif column not in typed:
                 columns[column] = _words(raw)
             else:
-                family, cells, readings = typed[column]
-                values = cells.spread(self._choose(block, column, family, cells, readings))
-                columns[column] = _numbers(values) if family == "number" else _dates(values)
-        rows = len(block.lines)
-        frame = pd.DataFrame(columns, index=pd.RangeIndex(rows), copy=False)
-        return frame.set_axis(pd.RangeIndex(start, start + rows))
+                notation, cells, readings = typed[column]
+                values = cells.spread(self._choose(block, column, notation, cells, readings))
+                columns[column] = (
+                    _numbers(values) if notation is NUMBER else spellings.moments_of(values)
+                )
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
 
     def _choose(
-        self, block: Block, column: str, family: Family, cells: Distinct, readings: Readings
+        self, block: Block, column: str, notation: Notation, cells: Cells, readings: Readings
     ) -> Floats:
         if len(readings) == 1 or not (differs := readings[True] != readings[False]).any():
             return next(iter(readings.values()))
         if self.survey is not None:
             survey, self.survey = self.survey, None
             survey()
-        if len(own := self._possible[family, column]) == 1:
+        if len(own := self._possible[notation, column]) == 1:
             return readings[min(own)]
-        shown = {min(c) for (f, _), c in self._possible.items() if f == family and len(c) == 1}
+        shown = {min(c) for (f, _), c in self._possible.items() if f == notation and len(c) == 1}
         code = int(np.argmax(differs))
         text, where = cells.texts[code], self._where(block, column, cells, code)
-        if family == "date":
+        if notation is DATE:
             # Nobody who writes the month first uses dots.
-            if len(shown) == 1 or (not shown and "." in text[:3] and not self._doubted(family)):
+            if len(shown) == 1 or (not shown and "." in text[:3] and not self._doubted(notation)):
                 return readings[min(shown, default=True)]
             meanings = [spellings.date_text(readings[key][code]) for key in (True, False)]
         else:
@@ -138,7 +135,7 @@ class Converter:
             if shown == {True} or (shown == {False} and not commas):
                 return readings[min(shown)]
             points = not shown and "." in text and self.delimiter != ";"
-            if points and (commas or not self._doubted(family)):
+            if points and (commas or not self._doubted(notation)):
                 return readings[True]
             if not shown and commas:
                 if not self._noticed:
@@ -151,46 +148,34 @@ class Converter:
             meanings = [f"{readings[key][code]:.15g}" for key in (True, False)]
         raise InputError(
             f"{where}, which could be {' or '.join(meanings)}. Say which with read_table's "
-            f"{_SETTLES[family]}."
+            f"{notation.option}."
         )
 
-    def _doubted(self, family: Family) -> bool:
+    def _doubted(self, notation: Notation) -> bool:
         """Tell whether a column that is set aside goes against the usual convention.
 
         Had it been read, it would have settled the matter, so the usual one cannot be assumed.
         """
-        if family not in self._doubts:
+        if notation not in self._doubts:
             possible: dict[str, set[bool]] = {}
             for block in self.aside():
                 for column, raw in block.columns.items():
                     if texts := raw.without(PLACEHOLDERS).texts:
-                        fitting = _readings(texts, family).keys()
+                        fitting = notation.readings(texts).keys()
                         possible[column] = possible.get(column, {True, False}) & fitting
-            self._doubts[family] = {False} in possible.values()
-        return self._doubts[family]
+            self._doubts[notation] = {False} in possible.values()
+        return self._doubts[notation]
 
-    def _where(self, block: Block, column: str, cells: Distinct, code: int) -> str:
+    def _where(self, block: Block, column: str, cells: Cells, code: int) -> str:
         line = block.lines[np.argmax(cells.codes == code)]
         return f"Column {column!r} has {cells.texts[code]!r} on line {line} of {self.name}"
 
-    def _conflict(
-        self, block: Block, column: str, cells: Distinct, family: Family, expected: bool
-    ) -> InputError:
-        unfit = (expected not in _readings([text], family) for text in cells.texts)
-        code = next(code for code, wrong in enumerate(unfit) if wrong)
-        cause = "the option that was given" if family in self.given else "the lines above it"
-        return InputError(
-            f"{self._where(block, column, cells, code)}, which contradicts {cause}. Write each "
-            f"{family} the same way, check {_SETTLES[family]}, or name the column in "
-            "text_columns=."
-        )
 
-
-def _text(cells: Distinct) -> pd.Series:
+def _text(cells: Cells) -> pd.Series:
     return pd.Series(np.array([*cells.texts, None], dtype=object)[cells.codes], dtype="str")
 
 
-def _words(raw: Distinct) -> pd.Series:
+def _words(raw: Cells) -> pd.Series:
     cells = raw if spellings.are_initials(raw.texts) else raw.without(MISSING)
     if not cells.texts:
         return pd.Series(cells.spread([]))
@@ -203,7 +188,3 @@ def _words(raw: Distinct) -> pd.Series:
 def _numbers(values: Floats) -> pd.Series:
     whole = ((values == np.floor(values)) & (np.abs(values) < 2**53)).all()
     return pd.Series(values.astype(np.int64) if whole else values, copy=False)
-
-
-def _dates(seconds: Floats) -> pd.Series:
-    return pd.Series(spellings.moments_of(seconds))

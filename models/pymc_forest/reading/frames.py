@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
-from pymc_forest.reading.names import column_names
 from pymc_forest.reading.parquet import from_arrow
+from pymc_forest.reading.spellings import column_names
+from pymc_forest.reading.tables import read_table
 
 
 def as_frame(
@@ -27,8 +28,6 @@ def as_frame(
         Passed to `read_table` if `table` is a path.
     """
     if isinstance(table, str | os.PathLike):
-        from pymc_forest.reading.tables import read_table
-
         return read_table(table, columns=columns, text_columns=text_columns)
     frame = _convert(table)
     return frame.set_axis(column_names(frame.columns), axis="columns")
@@ -53,11 +52,10 @@ def _convert(table: Any) -> pd.DataFrame:
     if isinstance(table, Mapping):
         return _from_columns(table)
     if isinstance(table, list | tuple):
-        if all(isinstance(row, Mapping) for row in table):
-            return pd.DataFrame(list(table))
-        if all(isinstance(row, list | tuple | np.ndarray) for row in table):
-            if len(widths := {len(row) for row in table}) > 1:
-                raise InputError(f"The rows differ in length: {sorted(widths)}. Make them equal.")
+        listed = all(isinstance(row, list | tuple | np.ndarray) for row in table)
+        if listed and len(widths := {len(row) for row in table}) > 1:
+            raise InputError(f"The rows differ in length: {sorted(widths)}. Make them equal.")
+        if listed or all(isinstance(row, Mapping) for row in table):
             return pd.DataFrame(list(table))
     raise InputError(
         f"A {type(table).__name__} is not a table. Pass a pandas or Polars DataFrame, a "

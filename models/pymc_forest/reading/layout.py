@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, notify, quote
-from pymc_forest.reading.names import column_names
 from pymc_forest.reading.records import SAMPLE, Record, Records
-from pymc_forest.reading.spellings import MISSING, is_value
+from pymc_forest.reading.spellings import MISSING, column_names, is_value
 
 _TOTALS = frozenset(
     spelled + colon

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import require_columns
-from pymc_forest.reading.names import column_names
+from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.sources import File
-from pymc_forest.reading.values import distinct
+from pymc_forest.reading.spellings import column_names
 
 
 def parquet_blocks(
@@ -37,10 +37,7 @@ def parquet_blocks(
                 batches = [parquet.read(columns=wanted)]
             else:
                 batches = parquet.iter_batches(batch_size=rows, columns=wanted)
-            start = 0
-            for batch in batches:
-                yield _frame(batch, start, missing)
-                start += batch.num_rows
+            yield from (_frame(batch, missing) for batch in batches)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"The Parquet file {file.name} is damaged: {error}") from error
 
@@ -55,19 +52,16 @@ def from_arrow(table: Any, **options: bool) -> pd.DataFrame:
     return frame
 
 
-def _frame(batch: Any, start: int, missing: frozenset[str]) -> pd.DataFrame:
-    index = pd.RangeIndex(start, start + batch.num_rows)
-    if not batch.num_columns:
-        return pd.DataFrame(index=index)
+def _frame(batch: Any, missing: frozenset[str]) -> pd.DataFrame:
     frame = from_arrow(batch, ignore_metadata=True)
-    frame = frame.set_axis(column_names(frame.columns), axis="columns").set_axis(index)
+    frame = frame.set_axis(column_names(frame.columns), axis="columns")
     for name in frame.columns if missing else ():
         frame[name] = _without(frame[name], missing)
     return frame
 
 
 def _without(column: pd.Series, missing: frozenset[str]) -> pd.Series:
-    cells = distinct(column)
+    cells = cells_of(column)
     absent = cells.spread([text.casefold() in missing for text in cells.texts]) == 1
     if absent.any() and column.dtype.kind in "biu":
         column = column.convert_dtypes()

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify, quote, suggest
@@ -111,24 +111,12 @@ def sheet_records(
         ) from error
     try:
         with file.path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            if sheet is None:
-                shown = [
-                    s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-                ]
-                sheets = map(book.get_sheet_by_name, shown)
-                sizes = {found.name: min(found.height, found.width) for found in sheets}
-                filled = [name for name in shown if sizes[name]]
-                # A cover sheet has a single row or column.
-                name = ([name for name in filled if sizes[name] > 1] or filled or book.sheet_names)[
-                    0
-                ]
-                if others := [other for other in filled if other != name]:
-                    notify(
-                        f"Read the sheet {name!r} of {file.name}, not {quote(others)}. "
-                        "Choose another with sheet= (--sheet)."
-                    )
-            else:
-                name = _sheet_name(sheet, book.sheet_names)
+            shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+            name = (
+                _first_table(book, shown, file)
+                if sheet is None
+                else _sheet_name(sheet, book.sheet_names)
+            )
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {file.name}: {error}.") from error
@@ -141,6 +129,21 @@ def sheet_records(
             yield line, [written(cell) for cell in row]
 
     return Records(read, None)
+
+
+def _first_table(book: Any, shown: list[str], file: File) -> str:
+    sizes = {
+        sheet.name: min(sheet.height, sheet.width) for sheet in map(book.get_sheet_by_name, shown)
+    }
+    filled = [name for name in shown if sizes[name]]
+    # A cover sheet has a single row or column.
+    name = ([name for name in filled if sizes[name] > 1] or filled or book.sheet_names)[0]
+    if others := [other for other in filled if other != name]:
+        notify(
+            f"Read the sheet {name!r} of {file.name}, not {quote(others)}. "
+            "Choose another with sheet= (--sheet)."
+        )
+    return str(name)
 
 
 def _sheet_name(sheet: str | int, names: list[str]) -> str:

@@ -1,21 +1,24 @@
-"""How people write missing values, yes and no, numbers and dates."""
+"""How people write names, missing values, numbers and dates."""
 
 import datetime
 import re
 import string
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymc_forest.messages import show
+from pymc_forest.errors import InputError
+from pymc_forest.messages import quote, show
 
 type Floats = NDArray[np.float64]
-type Mark = Literal[".", ","]
+#: Values under each convention that fits. True is a decimal point, or the day first.
+type Readings = dict[bool, Floats]
 
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 #: Missing in any column of a file.
@@ -24,11 +27,6 @@ MISSING = frozenset(
 )
 #: Missing among numbers, dates or yes/no values. Among other words, "none" is an answer.
 PLACEHOLDERS = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", ".."}
-
-TRUTH = {
-    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
-    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0),
-}
 
 _PLAIN = re.compile(r"[0-9eE+\-.,\n]*")
 # A leading zero, or more digits than a float holds, marks a code: 007, 4000123412341234.
@@ -86,6 +84,17 @@ def text_of(cell: object) -> str:
     return str(cell)
 
 
+def column_names(labels: Iterable[object]) -> list[str]:
+    """Return labels as text without surrounding spaces, refusing duplicates."""
+    names = [text_of(label) for label in labels]
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise InputError(
+            f"The table has duplicate column names: {quote(repeated)}. "
+            "Give each column its own name."
+        )
+    return names
+
+
 def are_initials(texts: Sequence[str]) -> bool:
     """Tell whether NA stands among codes like EU and SA, where it is one of them."""
     codes = set(texts)
@@ -96,27 +105,12 @@ def are_initials(texts: Sequence[str]) -> bool:
     )
 
 
-def are_truths(texts: Iterable[str]) -> bool:
-    """Tell whether texts all mean yes or no. Letters such as F, N and T together do not."""
-    words = {text.casefold() for text in texts}
-    styles = sum(bool(words & set(pair)) for pair in ("yn", "tf", "10"))
-    return bool(words) and words <= TRUTH.keys() and styles < 2
-
-
-def lookalikes(texts: Iterable[str]) -> list[str]:
-    """Return the first texts that differ only in case, spacing or a closing full stop."""
-    groups: dict[str, list[str]] = {}
-    for text in texts:
-        groups.setdefault(" ".join(text.casefold().rstrip(".").split()), []).append(text)
-    return next((group for group in groups.values() if len(group) > 1), [])
-
-
 def has_codes(texts: Sequence[str]) -> bool:
     """Tell whether some text is digits that a number would not preserve."""
     return _CODE.search("\n" + "\n".join(texts) + "\n") is not None
 
 
-def read_number(text: str, mark: Mark = ".") -> float | None:
+def read_number(text: str, mark: str = ".") -> float | None:
     """Read one number with the given decimal mark, or return None."""
     if not text.isascii():
         text = text_of(text).translate(_MINUS)
@@ -139,7 +133,7 @@ def read_number(text: str, mark: Mark = ".") -> float | None:
     return float(plain)
 
 
-def read_numbers(texts: Sequence[str], mark: Mark = ".") -> Floats | None:
+def read_numbers(texts: Sequence[str], mark: str = ".") -> Floats | None:
     """Read texts as numbers, or return None unless all of them are, in a single currency."""
     joined = "\n".join(texts)
     group = "," if mark == "." else "."
@@ -212,11 +206,34 @@ def date_text(seconds: float) -> str:
     return text.removesuffix(".000000").removesuffix("T00:00:00")
 
 
+class Notation(NamedTuple):
+    """A kind of value that people write under either of two conventions."""
+
+    noun: str
+    read: Callable[[Sequence[str], bool], Floats | None]
+    #: How the user says which convention holds.
+    option: str
+
+    def readings(self, texts: Sequence[str]) -> Readings:
+        """Read texts under each convention that fits them all."""
+        both = {True: self.read(texts, True)}
+        alike = self is NUMBER and not re.search("[.,]", "".join(texts))
+        both[False] = both[True] if alike else self.read(texts, False)
+        return {convention: values for convention, values in both.items() if values is not None}
+
+
+NUMBER = Notation(
+    "number",
+    lambda texts, point: read_numbers(texts, "." if point else ","),
+    "decimal='.' or decimal=',' (--decimal)",
+)
+DATE = Notation(
+    "date", read_dates, "day_first=True or day_first=False (--day-first, --no-day-first)"
+)
+NOTATIONS = (NUMBER, DATE)
+
+
 def is_value(cell: str) -> bool:
     """Tell whether a cell is a number or a date, under any convention."""
     text = cell.strip()
-    if text.isalpha():
-        return False
-    return any(read_number(text, mark) is not None for mark in (".", ",")) or any(
-        read_dates([text], first) is not None for first in (True, False)
-    )
+    return not text.isalpha() and any(notation.readings([text]) for notation in NOTATIONS)

@@ -12,12 +12,12 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.messages import require_columns
 from pymc_forest.reading import layout
-from pymc_forest.reading.conversion import Block, Converter, Family
+from pymc_forest.reading.cells import Cells
+from pymc_forest.reading.conversion import Block, Converter
 from pymc_forest.reading.parquet import parquet_blocks
 from pymc_forest.reading.records import Record, sheet_records, text_records
 from pymc_forest.reading.sources import File, Source, on_disk
-from pymc_forest.reading.spellings import text_of
-from pymc_forest.reading.values import Distinct
+from pymc_forest.reading.spellings import DATE, NUMBER, Notation, text_of
 
 #: How many cells are held as separate Python strings at a time.
 _CELLS = 200_000
@@ -70,19 +70,7 @@ def read_table(
     DataFrame
         Numbers, dates, booleans (from true and false) and text, indexed from 0.
     """
-    settings = _Settings(
-        delimiter=delimiter,
-        decimal=decimal,
-        thousands=thousands,
-        encoding=encoding,
-        header_line=header_line,
-        sheet=sheet,
-        day_first=day_first,
-        missing=missing,
-        columns=columns,
-        text_columns=text_columns,
-    )
-    [table] = _read(source, None, settings)
+    [table] = _read(_Request(**locals()))
     return table
 
 
@@ -93,7 +81,7 @@ def read_blocks(source: Source, *, rows: int, **options: Any) -> Iterator[pd.Dat
     and dates are read as they are in the whole file. A block cannot know that its digits are
     levels of a category, so name such columns in `text_columns`.
     """
-    return _read(source, whole_number("rows", rows, 1), _Settings(**options))
+    return _read(_Request(source=source, rows=whole_number("rows", rows, 1), **options))
 
 
 def _texts(given: Iterable[str]) -> list[str]:
@@ -101,7 +89,11 @@ def _texts(given: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Settings:
+class _Request:
+    """The arguments of `read_table`, and the most rows in a block."""
+
+    source: Source
+    rows: int | None = None
     delimiter: str | None = None
     decimal: str | None = None
     thousands: str | None = None
@@ -124,50 +116,48 @@ class _Settings:
         if self.header_line is not None:
             whole_number("header_line (--header-line)", self.header_line, 1)
 
-    def conventions(self) -> dict[Family, bool]:
-        given: dict[Family, bool] = {}
+    def conventions(self) -> dict[Notation, bool]:
+        given: dict[Notation, bool] = {}
         if self.decimal or self.thousands in (".", ","):
-            given["number"] = self.decimal == "." or self.thousands == ","
+            given[NUMBER] = self.decimal == "." or self.thousands == ","
         if self.day_first is not None:
-            given["date"] = bool(self.day_first)
+            given[DATE] = bool(self.day_first)
         return given
 
 
-def _read(source: Source, rows: int | None, settings: _Settings) -> Iterator[pd.DataFrame]:
-    columns = None if settings.columns is None else _texts(settings.columns)
-    missing = frozenset(text.casefold() for text in _texts(settings.missing))
-    with on_disk(source) as file:
+def _read(request: _Request) -> Iterator[pd.DataFrame]:
+    columns = None if request.columns is None else _texts(request.columns)
+    missing = frozenset(text.casefold() for text in _texts(request.missing))
+    with on_disk(request.source) as file:
         if file.format != "parquet":
-            yield from _text_blocks(file, rows, columns, missing, settings)
-            return
-        for option in ("decimal", "thousands", "day_first"):
-            if getattr(settings, option) is not None:
-                raise InputError(
-                    f"{option} (--{option.replace('_', '-')}) does not apply to {file.name}: a "
-                    "Parquet file's columns already have types. Convert the column in the file."
-                )
-        yield from parquet_blocks(file, rows, columns, missing)
+            blocks = _text_blocks(file, columns, missing, request)
+        else:
+            blocks = parquet_blocks(file, request.rows, columns, missing)
+            for option in ("decimal", "thousands", "day_first"):
+                if getattr(request, option) is not None:
+                    raise InputError(
+                        f"{option} (--{option.replace('_', '-')}) does not apply to {file.name}: a "
+                        "Parquet file's columns already have types. Convert the column in the file."
+                    )
+        start = 0
+        for block in blocks:
+            yield block.set_axis(pd.RangeIndex(start, start + len(block)))
+            start += len(block)
 
 
 def _text_blocks(
-    file: File,
-    rows: int | None,
-    columns: Sequence[str] | None,
-    missing: frozenset[str],
-    settings: _Settings,
+    file: File, columns: Sequence[str] | None, missing: frozenset[str], request: _Request
 ) -> Iterator[pd.DataFrame]:
-    given, line = settings.conventions(), settings.header_line
+    given, line, rows = request.conventions(), request.header_line, request.rows
     if file.format == "workbook":
-        records = sheet_records(
-            file, settings.sheet, "." if given.get("number", True) else ",", line
-        )
+        records = sheet_records(file, request.sheet, "." if given.get(NUMBER, True) else ",", line)
     else:
-        records = text_records(file, settings.delimiter, settings.encoding, line)
+        records = text_records(file, request.delimiter, request.encoding, line)
     header = layout.find_header(records, file.name, line)
     require_columns(columns or (), header.names, f"wanted from {file.name}")
     wanted = {n: at for at, n in enumerate(header.names) if columns is None or n in columns}
     unnamed = [name for name, at in wanted.items() if not header.cells[at].strip()]
-    texts = set(_texts(settings.text_columns))
+    texts = set(_texts(request.text_columns))
     aside = {n: at for at, n in enumerate(header.names) if n in texts or n not in wanted}
 
     def blocks(places: dict[str, int], *, quiet: bool) -> Iterator[Block]:
@@ -184,10 +174,8 @@ def _text_blocks(
     converter = Converter(
         file.name, records.delimiter, given, texts, others, survey if rows else None
     )
-    start = 0
     for block in blocks(wanted, quiet=False):
-        frame = converter.convert(block, start)
-        start += len(frame)
+        frame = converter.convert(block)
         empty = [name for name in unnamed if not block.columns[name].texts]
         yield frame.drop(columns=empty) if columns is None else frame
 
@@ -218,7 +206,7 @@ def _blocks(
             return
         first = False
         columns = {
-            name: Distinct(texts.pop(name), np.concatenate(codes.pop(name))).without(missing | {""})
+            name: Cells(texts.pop(name), np.concatenate(codes.pop(name))).without(missing | {""})
             for name in wanted
         }
         yield Block(columns, np.array(lines, dtype=np.intp))

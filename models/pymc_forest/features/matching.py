@@ -1,0 +1,52 @@
+"""When two texts mean the same level."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+
+from pymc_forest.reading.spellings import PLACEHOLDERS
+
+TRUTH = {
+    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
+    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0),
+}
+
+
+def are_truths(texts: Iterable[str]) -> bool:
+    """Tell whether texts all mean yes or no. Letters such as F, N and T together do not."""
+    words = {text.casefold() for text in texts}
+    styles = sum(bool(words & set(pair)) for pair in ("yn", "tf", "10"))
+    return bool(words) and words <= TRUTH.keys() and styles < 2
+
+
+def lookalikes(texts: Iterable[str]) -> list[str]:
+    """Return the first texts that differ only in case, spacing or a closing full stop."""
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        groups.setdefault(" ".join(text.casefold().rstrip(".").split()), []).append(text)
+    return next((group for group in groups.values() if len(group) > 1), [])
+
+
+def _loose(text: str, truths: bool) -> str | Decimal:
+    """What is left of a level after another program has read it: 007 and 7.0 are both 7."""
+    folded = " ".join(text.casefold().split())
+    if truths and folded in TRUTH:
+        return Decimal(TRUTH[folded])
+    try:
+        number = Decimal(folded)
+    except InvalidOperation:
+        return folded.replace(" 00:00:00", "").replace(" ", "t" if folded[:1].isdigit() else " ")
+    return number if number.is_finite() and "_" not in folded else folded
+
+
+def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None]:
+    """Find each text among the levels: exactly, or else loosely if only one level fits."""
+    exact = {level: position for position, level in enumerate(levels)}
+    if all(text in exact for text in texts):
+        return [exact[text] for text in texts]
+    truths = are_truths(x for x in levels if x.casefold() not in PLACEHOLDERS)
+    loose = defaultdict(list)
+    for position, level in enumerate(levels):
+        loose[_loose(level, truths)].append(position)
+    found = ([exact[text]] if text in exact else loose[_loose(text, truths)] for text in texts)
+    return [positions[0] if len(positions) == 1 else None for positions in found]

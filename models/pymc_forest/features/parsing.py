@@ -1,0 +1,128 @@
+"""A column of any dtype as floats: numbers, seconds, 0 and 1, or positions among levels."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.errors import InputError
+from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric
+from pymc_forest.reading.spellings import (
+    DATE,
+    NUMBER,
+    PLACEHOLDERS,
+    Floats,
+    Notation,
+    Readings,
+    seconds_of,
+    text_of,
+)
+
+
+class Column:
+    """A table's column. Its text is reduced and parsed once, however often it is asked for."""
+
+    def __init__(self, series: pd.Series) -> None:
+        self.series, self.name, self.is_numeric = series, str(series.name), is_numeric(series)
+        self._readings: dict[Notation, Readings] = {}
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The different texts."""
+        return cells_of(self.series)
+
+    @cached_property
+    def filled(self) -> Cells:
+        """The different texts, without those that stand in for a value, such as "unknown"."""
+        return self.cells.without(PLACEHOLDERS)
+
+    def readings(self, notation: Notation) -> Readings:
+        """Return the values of the `filled` texts under each convention that fits them all."""
+        if notation not in self._readings:
+            self._readings[notation] = notation.readings(self.filled.texts)
+        return self._readings[notation]
+
+    def texts_in(self, rows: NDArray[np.bool_]) -> list[str]:
+        """Return the different texts of some rows."""
+        return [self.cells.texts[code] for code in np.unique(self.cells.codes[rows]) if code >= 0]
+
+    def refuse(self, wrong: NDArray[np.bool_], reason: str) -> None:
+        """Raise an error that names the first wrong cell, if there is one."""
+        if wrong.any():
+            row = int(np.argmax(wrong))
+            others = f" (and {wrong.sum() - 1:,} more like it)" if wrong.sum() > 1 else ""
+            raise InputError(
+                f"Column {self.name!r} has {text_of(self.series.iloc[row])[:60]!r} in the row "
+                f"with index {self.series.index[row]}{others}, {reason}"
+            )
+
+    def truths(self) -> Floats:
+        """Read yes and no as 1 and 0, with NaN where missing."""
+        if self.is_numeric:
+            values = floats_of(self.series)
+        else:
+            values = self.filled.spread([TRUTH.get(t.casefold(), -1) for t in self.filled.texts])
+        wrong = (values != 0) & (values != 1) & ~np.isnan(values)
+        self.refuse(wrong, "but it is a yes/no column. Use 1/0, yes/no or true/false.")
+        return values
+
+    def numbers(self) -> Floats:
+        """Read finite numbers, with NaN where missing. Durations become seconds."""
+        if self.series.dtype.kind == "m":
+            return floats_of(self.series.dt.total_seconds())
+        values = floats_of(self.series) if self.is_numeric else self._parsed(NUMBER)
+        self.refuse(np.isinf(values), "an infinite value. Use a finite number, or leave it empty.")
+        return values
+
+    def dates(self) -> Floats:
+        """Read dates as seconds since 1970, with NaN where missing."""
+        if self.series.dtype.kind != "M":
+            return self._parsed(DATE)
+        if isinstance(self.series.dtype, pd.ArrowDtype):
+            return seconds_of(pd.to_datetime(self.series.astype(object), utc=True))
+        return seconds_of(self.series)
+
+    def positions(self, levels: Sequence[str], blanks: frozenset[str]) -> Floats:
+        """Read positions among the levels: -1 for any other level, NaN if missing."""
+        texts = self.cells.texts
+        return self.cells.spread(
+            [
+                (np.nan if text.casefold() in blanks else -1) if at is None else at
+                for text, at in zip(texts, match_levels(texts, levels), strict=True)
+            ]
+        )
+
+    def _parsed(self, notation: Notation) -> Floats:
+        """Accept the text if the conventions that fit it leave no doubt."""
+        cells, readings, noun = self.filled, self.readings(notation), notation.noun
+        # Outside a file, 1.234 has no rival reading: it is how Python writes the number.
+        if len(readings) == 2 and (notation is DATE or any("," in text for text in cells.texts)):
+            self.refuse(
+                cells.spread(readings[True] != readings[False]) == 1,
+                f"which can be read as two different {noun}s. Convert the column, or read the "
+                f"file with read_table and {notation.option}.",
+            )
+        if readings:
+            return cells.spread(readings[max(readings)])
+        for code, text in enumerate(cells.texts):
+            if not notation.readings([text]):
+                self.refuse(
+                    cells.codes == code,
+                    f"which is not a {noun}. Correct it, or read it as missing with "
+                    f"missing=[{text[:60]!r}] (--missing). If the column holds categories, say so "
+                    f"when fitting, with Binarizer(types={{{self.name!r}: 'category'}}).",
+                )
+        raise InputError(
+            f"Column {self.name!r} writes its {noun}s in more than one way. Use one way throughout."
+        )
+
+
+class Table:
+    """A DataFrame as `Column`s. Give one to several of a binarizer's methods to parse it once."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        self.columns = {name: Column(frame[name]) for name in frame.columns}

@@ -1,0 +1,74 @@
+"""A column reduced to its different texts, so that each is parsed once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.reading.spellings import Floats, text_of
+
+
+class Cells(NamedTuple):
+    """A column's different texts, and which one each row has (-1 if blank or missing)."""
+
+    texts: list[str]
+    codes: NDArray[np.signedinteger]
+
+    def spread(self, values: Sequence[float] | Floats) -> Floats:
+        """Give each row the value of its text, and NaN if it has none."""
+        return np.append(np.asarray(values, dtype=np.float64), np.nan).take(self.codes)
+
+    def counts(self) -> NDArray[np.intp]:
+        """Count the rows of each text."""
+        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+
+    def without(self, words: frozenset[str]) -> "Cells":
+        """Treat some words, in any case, as missing."""
+        if words.isdisjoint(map(str.casefold, self.texts)):
+            return self
+        keep = np.array([text.casefold() not in words for text in self.texts], dtype=bool)
+        position = np.append(np.where(keep, keep.cumsum() - 1, -1), -1).astype(self.codes.dtype)
+        return Cells([self.texts[i] for i in np.flatnonzero(keep)], position[self.codes])
+
+
+def cells_of(column: pd.Series) -> Cells:
+    """Reduce a column to its different texts."""
+    if is_numeric(column) and column.dtype.kind == "f":
+        column = pd.Series(floats_of(column))
+    try:
+        codes, cells = pd.factorize(column)
+    except (TypeError, NotImplementedError):  # Cells such as lists cannot be hashed.
+        codes, cells = pd.factorize(column.astype(object).map(text_of, na_action="ignore"))
+    position = {"": -1}
+    merged = [position.setdefault(text_of(cell), len(position) - 1) for cell in cells.tolist()]
+    small = np.min_scalar_type(-len(position) - 1)
+    return Cells(list(position)[1:], np.array([*merged, -1], dtype=small)[codes])
+
+
+def is_numeric(column: pd.Series) -> bool:
+    """Tell whether the dtype holds real numbers or booleans."""
+    return column.dtype.kind in "biuf" and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def floats_of(column: pd.Series) -> Floats:
+    """Return a numeric column as floats, with NaN where it is missing."""
+    values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+    if column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4:
+        return _widen(values)
+    return values
+
+
+def _widen(values: Floats) -> Floats:
+    """Give float32 values their short decimal form, so that 0.1 is not above 0.1."""
+    rows = np.flatnonzero(np.isfinite(values) & (values != np.round(values)))
+    values = values.copy()
+    for digits in (6, 7, 8, 9):
+        rest = values[rows]
+        scale = 10.0 ** (digits - 1 - np.floor(np.log10(np.abs(rest))))
+        short = np.round(rest * scale) / scale
+        same = short.astype(np.float32) == rest
+        values[rows[same]] = short[same]
+        rows = rows[~same]
+    return values
