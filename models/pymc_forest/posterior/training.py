@@ -7,6 +7,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Response
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.parsing import Table
 from pymc_forest.features.target import split_target
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.record import Training
@@ -37,13 +38,14 @@ def prepare(
     )
     family = Categorical(classes.classes)
     required = [condition for tree in spec._structures for condition in conditions_of(tree)]
-    fitted = binarizer.fit(predictors, required=required, default_thresholds=spec._thresholds)
+    parsed = Table(predictors)
+    fitted = binarizer.fit(parsed, required=required, default_thresholds=spec._thresholds)
     require_memory(
         len(predictors) * len(fitted.conditions),
         f"{len(predictors):,} rows of {len(fitted.conditions):,} binary features",
         "Use fewer rows, ignore some columns, or lower max_thresholds.",
     )
-    features, fingerprints = fitted.transform(predictors), fitted.fingerprints(predictors)
+    features, fingerprints = fitted.transform(parsed), fitted.fingerprints(parsed)
     return Training(
         fitted, classes, family, features, Response(labels.astype(family.dtype)), fingerprints
     )
