@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from pymc_forest import Forest, Leaf
-from pymc_forest.kernels.atlas import make_atlas
+from pymc_forest.kernels.atlas import Search, make_atlas
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.dirichlet import make_counts
@@ -44,15 +44,15 @@ def only_edit(rng, counts, data, prior, tree, work, out):
 def only_regrow(rng, atlas, counts, data, prior, tree, work, tries, out):
     for split in out:
         for _ in range(4):
-            regrow(rng, atlas, counts, data, prior, tree, work, tries)
+            regrow(rng, Search(atlas, counts, data, prior), tree, work, tries)
         for node in range(split.size):
             split[node] = tree.split[node]
 
 
 @numba.njit
-def only_step_weights(rng, mixture, data, priors, forest, work, out):
+def only_step_weights(rng, mixture, scene, out):
     for draw in range(len(out)):
-        _visit_trees(rng, mixture, data, priors, forest, work, 0)
+        _visit_trees(rng, mixture, scene, 0)
         out[draw] = mixture.log_weight
 
 
@@ -121,8 +121,7 @@ def test_steps_of_the_weights_alone_match_quadrature():
     y, out = np.array([1, 1, 0, 1, 0]), np.empty((400_000, 3))
     chain = start_chain(plan, y[:, None] < 0, y, oracles.draw_prior(plan, rng, 1).point(plan, 0))
     chain.advance(rng, False)  # which works out each tree's likelihood of the rows
-    state = chain.state
-    only_step_weights(rng, chain.mixture, chain.data, state.priors, state.forest, chain.work, out)
+    only_step_weights(rng, chain.mixture, chain.scene, out)
     grid = (np.arange(1500) + 0.5) / 1500  # the Dirichlet's quantiles, by breaking a stick
     u, v = (a.ravel() for a in np.meshgrid(*(stats.beta.ppf(grid, 0.3, b) for b in (0.6, 0.3))))
     w = np.c_[u, (1 - u) * v, (1 - u) * (1 - v)]

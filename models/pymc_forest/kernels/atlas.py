@@ -61,6 +61,15 @@ class Atlas(NamedTuple):
     kept_for: Ints  # (line,) those entries
 
 
+class Search(NamedTuple):
+    """All that weighing the subtrees of one tree takes."""
+
+    atlas: Atlas
+    leaves: Conjugate
+    data: Data
+    prior: Prior
+
+
 def make_atlas(entries: int, edges: int, features: int, nodes: int) -> Atlas:
     """Allocate an empty atlas. Pages that it never touches take no memory."""
     lines = 1 + min(entries, _KEPT_WEIGHTS // features)
@@ -85,13 +94,12 @@ def is_last_split(prior: Prior, node: int) -> bool:
 
 
 @routine
-def look_up(
-    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, node: int, rows: Bits
-) -> tuple[int, bool]:
+def look_up(search: Search, node: int, rows: Bits) -> tuple[int, bool]:
     """Return the entry of a node's rows, and whether it is new, so that ``leaves`` describes it.
 
     A full atlas answers with entry NONE, which holds this node until the next call.
     """
+    atlas, leaves, data, prior = search
     entry, bucket, key = NONE, 0, np.uint64(0)
     if atlas.entries.size > 1:
         key, mask = fingerprint(rows, prior.kind[node]), atlas.buckets.size - 1
@@ -113,10 +121,9 @@ def look_up(
 
 
 @routine
-def weigh_again(
-    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, node: int, rows: Bits, entry: int
-) -> None:
+def weigh_again(search: Search, node: int, rows: Bits, entry: int) -> None:
     """Fill ``leaves.log_weight`` for an entry met before, without counting if they are kept."""
+    atlas, leaves, data, prior = search
     line = entry % atlas.kept_for.size
     if entry != NONE and atlas.kept_for[line] == entry:
         copy(atlas.kept[line], leaves.log_weight)

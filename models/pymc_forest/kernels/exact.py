@@ -1,60 +1,49 @@
 """The recursion in full: an atlas with every edge, and what can be read from it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
-from pymc_forest.kernels.atlas import (
-    NONE,
-    Atlas,
-    add_edge,
-    is_last_split,
-    look_up,
-    refresh,
-)
+from pymc_forest.kernels.atlas import NONE, Atlas, Search, add_edge, is_last_split, look_up, refresh
 from pymc_forest.kernels.bitsets import copy, narrow
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.dirichlet import Counts, count_on
 from pymc_forest.kernels.heap import NO, STOP, YES, child, parent, rows_at
-from pymc_forest.kernels.leaves import Conjugate, weigh_splits
+from pymc_forest.kernels.leaves import weigh_splits
 from pymc_forest.kernels.prior import Prior, is_fixed, log_choice, prior_at
 
 ROOT = 1  # the first entry made
 
 
-class Origin(NamedTuple):
-    """One way to reach each entry, from which its rows can be rebuilt."""
+class Recursion(NamedTuple):
+    """One tree's atlas, with one way to reach each entry, from which its rows can be rebuilt."""
 
+    atlas: Atlas
+    leaves: Any
+    data: Data
+    priors: Prior
     node: np.ndarray  # (entry,) int32
     above: np.ndarray  # (entry,) int32
     feature: Splits  # (entry,)
 
 
 @kernel
-def solve(
-    atlas: Atlas,
-    origin: Origin,
-    leaves: Conjugate,
-    data: Data,
-    priors: Prior,
-    split: Splits,
-    path: Bits,
-) -> bool:
-    """Fill an empty atlas for the first tree, depth first. Return False if it runs out of room."""
-    prior, node = prior_at(priors, 0), 0
+def solve(whole: Recursion, split: Splits, path: Bits) -> bool:
+    """Fill an empty atlas, depth first. Return False if it runs out of room."""
+    atlas, data, prior, node = whole.atlas, whole.data, prior_at(whole.priors, 0), 0
     copy(data.rows, path[0])
     while True:
         rows = rows_at(data.features, split, node, 0, path)
-        entry, new = look_up(atlas, leaves, data, prior, node, rows)
+        entry, new = look_up(Search(atlas, whole.leaves, data, prior), node, rows)
         if entry == NONE:
             return False
         atlas.at[node], split[node] = entry, STOP
         if new and node > 0:
-            origin.node[entry], origin.above[entry] = node, atlas.at[parent(node)]
-            origin.feature[entry] = split[parent(node)]
+            whole.node[entry], whole.above[entry] = node, atlas.at[parent(node)]
+            whole.feature[entry] = split[parent(node)]
         finished = not new or is_last_split(prior, node) or not _advance(atlas, prior, split, node)
         while finished and node > 0 and node & 1 == 0:
             yes, no, node = atlas.at[node - 1], atlas.at[node], parent(node)
@@ -79,17 +68,15 @@ def _advance(atlas: Atlas, prior: Prior, split: Splits, node: int) -> bool:
     return False
 
 
-@routine
-def _revisit(
-    origin: Origin, counts: Counts, data: Data, prior: Prior, entry: int, rows: Bits
-) -> None:
-    """Make ``counts`` describe an entry again."""
-    copy(data.rows, rows)
+@kernel
+def revisit(whole: Recursion, entry: int, rows: Bits) -> None:
+    """Make ``whole.leaves`` describe an entry again."""
+    copy(whole.data.rows, rows)
     step = entry
     while step != ROOT:
-        narrow(rows, data.features[origin.feature[step]], origin.node[step] & 1 == 1, rows)
-        step = origin.above[step]
-    weigh_splits(counts, data, prior, int(origin.node[entry]), rows)
+        narrow(rows, whole.data.features[whole.feature[step]], whole.node[step] & 1 == 1, rows)
+        step = whole.above[step]
+    weigh_splits(whole.leaves, whole.data, prior_at(whole.priors, 0), int(whole.node[entry]), rows)
 
 
 @kernel
@@ -107,23 +94,13 @@ def find_reach(atlas: Atlas, order: Ints, reach: Floats) -> None:
 
 
 @kernel
-def find_best(
-    atlas: Atlas,
-    origin: Origin,
-    counts: Counts,
-    data: Data,
-    priors: Prior,
-    order: Ints,
-    rows: Bits,
-    best: Floats,
-    choice: Splits,
-) -> None:
+def find_best(whole: Recursion, order: Ints, rows: Bits, best: Floats, choice: Splits) -> None:
     """Run the recursion with maxima in place of sums, keeping each entry's best choice."""
-    prior = prior_at(priors, 0)
+    atlas, counts = whole.atlas, whole.leaves
     for entry in order[::-1]:
         best[entry], choice[entry] = atlas.entries[entry]["log_stop"], STOP
         if atlas.entries[entry]["log_rest"] > best[entry]:  # a last split, which has no edges
-            _revisit(origin, counts, data, prior, entry, rows)
+            revisit(whole, entry, rows)
             for feature in range(counts.log_weight.size):
                 if counts.log_weight[feature] > best[entry]:
                     best[entry], choice[entry] = counts.log_weight[feature], feature
@@ -138,11 +115,7 @@ def find_best(
 
 @kernel
 def predict_exactly(
-    atlas: Atlas,
-    origin: Origin,
-    counts: Counts,
-    data: Data,
-    priors: Prior,
+    whole: Recursion,
     order: Ints,
     place: Ints,
     rows: Bits,
@@ -155,10 +128,10 @@ def predict_exactly(
     ``answers`` (feature, row) holds the new rows. ``reach[place[entry]]`` gathers the probability
     that each passes through an entry; entries left out of ``order`` share a spare line.
     """
-    prior = prior_at(priors, 0)
+    atlas, counts, prior = whole.atlas, whole.leaves, prior_at(whole.priors, 0)
     for entry in order:
-        node, record, here = int(origin.node[entry]), atlas.entries[entry], reach[place[entry]]
-        _revisit(origin, counts, data, prior, entry, rows)
+        node, record, here = int(whole.node[entry]), atlas.entries[entry], reach[place[entry]]
+        revisit(whole, entry, rows)
         stop = math.exp(record["log_stop"] - record["log_z"])
         for label in range(len(out)):
             mean = stop * _leaf_mean(counts, prior, node, STOP, YES, label)
@@ -209,9 +182,3 @@ def _leaf_mean(
     for other in range(prior.leaf.alpha.size):
         total += prior.leaf.alpha[other] + count_on(counts, other, feature, side)
     return float(prior.leaf.alpha[label] + count_on(counts, label, feature, side)) / total
-
-
-@kernel
-def weigh_root(counts: Counts, data: Data, priors: Prior) -> None:
-    """Make ``counts`` describe the root."""
-    weigh_splits(counts, data, prior_at(priors, 0), 0, data.rows)

@@ -15,6 +15,7 @@ from pymc_forest.kernels.arrays import Bits, Floats, Splits
 from pymc_forest.kernels.atlas import (
     NONE,
     Atlas,
+    Search,
     add_edge,
     current_weight,
     find_edge,
@@ -46,7 +47,6 @@ from pymc_forest.kernels.heap import (
     rows_at,
     size_of,
 )
-from pymc_forest.kernels.leaves import Conjugate
 from pymc_forest.kernels.metropolis import Workspace
 from pymc_forest.kernels.prior import Prior, log_choice
 from pymc_forest.kernels.regrow import walk
@@ -56,20 +56,12 @@ _DETOURS = 4  # in a round, each below the last, so that a runner-up is refined 
 
 
 @routine
-def explore(
-    rng: Generator,
-    atlas: Atlas,
-    leaves: Conjugate,
-    data: Data,
-    prior: Prior,
-    split: Splits,
-    work: Workspace,
-    draws: bool,
-) -> None:
+def explore(rng: Generator, search: Search, split: Splits, work: Workspace, draws: bool) -> None:
     """Make one round, from a new tree if ``draws`` and else from ``split``, which it overwrites."""
+    atlas, data, prior = search.atlas, search.data, search.prior
     draft, path = work.draft.split, work.path
-    walk(rng, atlas, leaves, data, prior, split, 0, path, draws)
-    _learn(atlas, leaves, data, prior, split, 0, path)
+    walk(rng, search, split, 0, path, draws)
+    _learn(search, split, 0, path)
     node = 0
     for _ in range(_DETOURS):
         node = _pick_node(rng, prior, split, node)
@@ -77,20 +69,18 @@ def explore(
             return
         descend(data.features, split, node, path)
         rows = path[depth_of(node)]
-        feature, guide_yes, guide_no = _pick_detour(
-            rng, atlas, leaves, data, prior, split, node, rows
-        )
+        feature, guide_yes, guide_no = _pick_detour(rng, search, split, node, rows)
         if feature == STOP or is_empty(rows) or log_choice(prior, node, feature) == -np.inf:
             return
         if guide_yes != _NO_GUIDE:
             atlas.guide[child(node, YES)], atlas.guide[child(node, NO)] = guide_yes, guide_no
-            _transplant(rng, atlas, leaves, data, prior, split, draft, node, feature, path)
-            _learn(atlas, leaves, data, prior, draft, node, path)
+            _transplant(rng, search, split, draft, node, feature, path)
+            _learn(search, draft, node, path)
         split[node] = feature
         for side in range(2):
             rows_at(data.features, split, child(node, side), node, path)
-            walk(rng, atlas, leaves, data, prior, split, child(node, side), path, True)
-        _learn(atlas, leaves, data, prior, split, node, path)
+            walk(rng, search, split, child(node, side), path, True)
+        _learn(search, split, node, path)
         node = child(node, draw_index(rng, 2))
 
 
@@ -105,16 +95,10 @@ def _pick_node(rng: Generator, prior: Prior, split: Splits, node: int) -> int:
 
 @inline
 def _pick_detour(
-    rng: Generator,
-    atlas: Atlas,
-    leaves: Conjugate,
-    data: Data,
-    prior: Prior,
-    split: Splits,
-    node: int,
-    rows: Bits,
+    rng: Generator, search: Search, split: Splits, node: int, rows: Bits
 ) -> tuple[int, int, int]:
     """Return a feature to force on a node, and the old nodes that guide its two children."""
+    atlas, leaves, _, prior = search
     entry, pick, heat = atlas.at[node], rng.random(), math.exp(-4 * rng.random())
     yes, no = child(node, YES), child(node, NO)
     if split[node] != STOP and pick < 0.2:  # a question from further down, lifted
@@ -128,7 +112,7 @@ def _pick_detour(
         position = _draw_flattened(rng, atlas.options[2:size], atlas.chances, heat)
         feature = atlas.edges[nth_edge(atlas, entry, position)]["feature"]
         return (feature, node, node) if rng.random() < 0.2 else (feature, _NO_GUIDE, _NO_GUIDE)
-    weigh_again(atlas, leaves, data, prior, node, rows, entry)
+    weigh_again(search, node, rows, entry)
     if weigh_rest(atlas, leaves, entry) == -np.inf:
         return STOP, _NO_GUIDE, _NO_GUIDE
     feature = _draw_flattened(rng, leaves.log_weight, leaves.probability, heat)
@@ -146,18 +130,10 @@ def _draw_flattened(rng: Generator, log_weights: Floats, room: Floats, heat: flo
 
 @inline
 def _transplant(
-    rng: Generator,
-    atlas: Atlas,
-    leaves: Conjugate,
-    data: Data,
-    prior: Prior,
-    old: Splits,
-    new: Splits,
-    top: int,
-    feature: int,
-    path: Bits,
+    rng: Generator, search: Search, old: Splits, new: Splits, top: int, feature: int, path: Bits
 ) -> None:
     """Build a subtree that asks the old one's questions, less those that no longer divide."""
+    atlas, _, data, prior = search
     new[top] = feature
     node = child(top, YES)
     while node != DONE:
@@ -171,10 +147,10 @@ def _transplant(
             or is_last_split(prior, node)
             or log_choice(prior, node, choice) == -np.inf
         ):
-            walk(rng, atlas, leaves, data, prior, new, node, path, True)
+            walk(rng, search, new, node, path, True)
             node = after(node, top)
         else:
-            atlas.at[node], _ = look_up(atlas, leaves, data, prior, node, rows)
+            atlas.at[node] = look_up(search, node, rows)[0]
             new[node] = choice
             for side in range(2):
                 atlas.guide[child(node, side)] = child(guide, side)
@@ -195,10 +171,9 @@ def _first_dividing(data: Data, split: Splits, node: int, rows: Bits, room: Bits
 
 
 @routine
-def _learn(
-    atlas: Atlas, leaves: Conjugate, data: Data, prior: Prior, split: Splits, top: int, path: Bits
-) -> None:
+def _learn(search: Search, split: Splits, top: int, path: Bits) -> None:
     """Add the edges of a subtree just walked, and update Z from its leaves up to the root."""
+    atlas, leaves, data, prior = search
     node = top
     while node != DONE:
         rows = rows_at(data.features, split, node, top, path)
@@ -207,7 +182,7 @@ def _learn(
             yes, no = atlas.at[child(node, YES)], atlas.at[child(node, NO)]
             if add_edge(atlas, entry, feature, log_choice(prior, node, feature), yes, no):
                 # The feature's term moves from the rest to its edge, so Z stays their sum.
-                weigh_again(atlas, leaves, data, prior, node, rows, entry)
+                weigh_again(search, node, rows, entry)
                 atlas.edges[atlas.used[1]]["log_weight"] = leaves.log_weight[feature]
                 atlas.entries[entry]["log_rest"] = weigh_rest(atlas, leaves, entry)
         upcoming = following(split, node, top)

@@ -24,6 +24,15 @@ class Workspace(NamedTuple):
     halt: Bools  # (1,) another thread sets it to cut the sweeps short, and drops the result
 
 
+class Scene(NamedTuple):
+    """What every sweep is given: a table, the trees with their priors, and room to work."""
+
+    data: Data
+    priors: Prior
+    forest: Tree
+    work: Workspace
+
+
 @routine
 def score_tree(leaves: Any, data: Data, prior: Prior, tree: Tree, path: Bits) -> None:
     """Score each leaf of a tree, whose rows are ``path[0]``."""

@@ -13,20 +13,15 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.atlas import Atlas
+from pymc_forest.kernels.atlas import Atlas, Search
 from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_log_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.draws import (
-    accepts,
-    draw_log_dirichlet,
-    draw_step,
-    log_normalise,
-)
+from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step, log_normalise
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.lanes import WIDTH, load, splat, store
 from pymc_forest.kernels.leaves import Conjugate, draw_leaves, leaf_score
-from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
+from pymc_forest.kernels.metropolis import Scene, Workspace, edit, score_tree
 from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 from pymc_forest.kernels.regrow import regrow
 
@@ -67,16 +62,14 @@ def sweep_mixture(
     mixture: Mixture,
     atlas: Atlas,
     counts: Conjugate,
-    data: Data,
-    priors: Prior,
-    forest: Tree,
-    work: Workspace,
+    scene: Scene,
     sweeps: int,
     assign_chance: float,
     tries: Ints,
     edits: int,
 ) -> float:
     """Update the trees and the weights, and return the log-likelihood."""
+    data, priors, forest, work = scene
     trees = len(forest.split)
     for index in range(trees):
         _evaluate(data, prior_at(priors, index), tree_at(forest, index), work, mixture, index)
@@ -88,28 +81,21 @@ def sweep_mixture(
             for index in range(trees):
                 prior, tree = prior_at(priors, index), tree_at(forest, index)
                 copy(mixture.assigned[index], work.path[0])
-                regrow(rng, atlas, counts, data, prior, tree, work, tries)
+                regrow(rng, Search(atlas, counts, data, prior), tree, work, tries)
                 draw_leaves(rng, counts, data, prior, tree, work.path)
                 _evaluate(data, prior, tree, work, mixture, index)
-        _visit_trees(rng, mixture, data, priors, forest, work, edits)
+        _visit_trees(rng, mixture, scene, edits)
     return sum_log(data.rows, mixture.sums[0])
 
 
 @inline
-def _visit_trees(
-    rng: Generator,
-    mixture: Mixture,
-    data: Data,
-    priors: Prior,
-    forest: Tree,
-    work: Workspace,
-    edits: int,
-) -> None:
+def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int) -> None:
     """Edit each tree and step its weight, leaving the new average in ``mixture.sums[0]``.
 
     The other trees' part is the sum of those before and those after, since subtracting a dominant
     tree from the total would cancel every digit. The weights are normalised only at the end.
     """
+    data, priors, forest, work = scene
     log_weight, likelihood = mixture.log_weight, mixture.likelihood
     trees, before, rest = log_weight.size, mixture.sums[0], mixture.sums[1]
     for index in range(trees - 1, 0, -1):  # until its turn, a tree's line holds it and all after

@@ -20,7 +20,7 @@ from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_
 from pymc_forest.kernels.hyper import Hyper, draw_columns, step_concentration
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.leaves import leaf_score
-from pymc_forest.kernels.metropolis import Workspace, edit
+from pymc_forest.kernels.metropolis import Scene, edit
 from pymc_forest.kernels.prior import Prior, prior_at
 
 _REFRESH = 10  # trees updated between draws of φ
@@ -64,10 +64,7 @@ def sweep_product(
     intensities: Intensities,
     hyper: Hyper,
     offset: Floats,
-    data: Data,
-    priors: Prior,
-    forest: Tree,
-    work: Workspace,
+    scene: Scene,
     sweeps: int,
     edits: int,
 ) -> float:
@@ -75,6 +72,7 @@ def sweep_product(
 
     ``offset`` (class, position) holds the logarithms of the base weights.
     """
+    data, priors, forest, work = scene
     copy(data.rows, work.path[0])
     _start(intensities, offset, data, forest, work.path)
     for _ in range(sweeps):

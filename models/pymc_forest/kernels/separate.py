@@ -3,15 +3,14 @@
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Ints, Splits
-from pymc_forest.kernels.atlas import Atlas
+from pymc_forest.kernels.atlas import Atlas, Search
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import kernel
-from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.explore import explore
-from pymc_forest.kernels.heap import Tree, tree_at
+from pymc_forest.kernels.heap import tree_at
 from pymc_forest.kernels.leaves import Conjugate, draw_leaves
-from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
-from pymc_forest.kernels.prior import Prior, prior_at
+from pymc_forest.kernels.metropolis import Scene, edit, score_tree
+from pymc_forest.kernels.prior import prior_at
 from pymc_forest.kernels.regrow import regrow
 
 
@@ -20,16 +19,14 @@ def sweep_separate(
     rng: Generator,
     atlas: Atlas,
     leaves: Conjugate,
-    data: Data,
-    priors: Prior,
-    forest: Tree,
-    work: Workspace,
+    scene: Scene,
     rows: Bits,
     sweeps: int,
     tries: Ints,
     edits: int,
 ) -> float:
     """Update each tree on its own ``rows`` (tree, word), and return the total log-likelihood."""
+    data, priors, forest, work = scene
     total = 0.0
     for index in range(len(rows)):
         prior, tree = prior_at(priors, index), tree_at(forest, index)
@@ -37,7 +34,7 @@ def sweep_separate(
         for _ in range(sweeps):
             if work.halt[0]:
                 break
-            regrow(rng, atlas, leaves, data, prior, tree, work, tries)
+            regrow(rng, Search(atlas, leaves, data, prior), tree, work, tries)
             score_tree(leaves, data, prior, tree, work.path)
             edit(rng, leaves, data, prior, tree, work, edits, False)
         total += draw_leaves(rng, leaves, data, prior, tree, work.path)
@@ -46,19 +43,13 @@ def sweep_separate(
 
 @kernel
 def explore_around(
-    rng: Generator,
-    atlas: Atlas,
-    leaves: Conjugate,
-    data: Data,
-    priors: Prior,
-    split: Splits,
-    work: Workspace,
-    rounds: int,
+    rng: Generator, atlas: Atlas, leaves: Conjugate, scene: Scene, split: Splits, rounds: int
 ) -> None:
     """Grow the first tree's atlas, starting from a copy of the chain's splits.
 
     A chain sticks where the atlas undervalues its tree, so that is the first place to look.
     """
-    copy(data.rows, work.path[0])
+    search = Search(atlas, leaves, scene.data, prior_at(scene.priors, 0))
+    copy(scene.data.rows, scene.work.path[0])
     for index in range(rounds):
-        explore(rng, atlas, leaves, data, prior_at(priors, 0), split, work, index > 0)
+        explore(rng, search, split, scene.work, index > 0)

@@ -9,20 +9,18 @@ import numpy as np
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
-from pymc_forest.kernels.atlas import NONE, Atlas
+from pymc_forest.kernels.atlas import NONE
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.dirichlet import Counts
 from pymc_forest.kernels.draws import LOG_FLOOR
 from pymc_forest.kernels.exact import (
     ROOT,
-    Origin,
+    Recursion,
     find_best,
     find_reach,
     predict_exactly,
-    weigh_root,
+    revisit,
 )
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.kernels.prior import Prior
 from pymc_forest.posterior.fitting import checked, require_room
 from pymc_forest.posterior.memory import available_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
@@ -47,10 +45,7 @@ class Solution:
     plan: Plan
     training: Training
     table: Packed
-    priors: Prior
-    counts: Counts
-    atlas: Atlas
-    origin: Origin
+    whole: Recursion
 
     @classmethod
     def of(cls, spec: Tree, training: Training) -> Self:
@@ -67,7 +62,7 @@ class Solution:
                 f"Exact inference is out of reach at depth {plan.depth}: {plan.features} features "
                 f"give about {cost.entries:.0e} sets of rows. {_remedy(spec, training, data)}"
             )
-        solution = cls(spec, plan, training, table, priors, counts, *solved)
+        solution = cls(spec, plan, training, table, solved)
         if plan.family.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
             solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
         return solution
@@ -75,18 +70,18 @@ class Solution:
     @property
     def log_evidence(self) -> float:
         """The log-probability of the labels, summed over all trees."""
-        return float(self.atlas.entries["log_z"][ROOT])
+        return float(self.whole.atlas.entries["log_z"][ROOT])
 
     @cached_property
     def _order(self) -> Ints:
         """The entries, parents first."""
-        depth = np.log2(self.origin.node[ROOT : self.atlas.used[0] + 1] + 1).astype(np.int8)
+        depth = np.log2(self.whole.node[ROOT : self.whole.atlas.used[0] + 1] + 1).astype(np.int8)
         return ROOT + np.argsort(depth, kind="stable")
 
     def _edges(self, entry: int) -> dict[int, np.void]:
-        edges, edge = {}, self.atlas.entries["edge"][entry]
+        edges, edge = {}, self.whole.atlas.entries["edge"][entry]
         while edge != NONE:
-            link = self.atlas.edges[edge]
+            link = self.whole.atlas.edges[edge]
             edges[int(link["feature"])], edge = link, link["next"]
         return edges
 
@@ -96,17 +91,16 @@ class Solution:
         for feature, link in self._edges(ROOT).items():
             log_weight[feature] = link["log_weight"]
         if self.plan.depth == 1:  # a last split has no edges
-            weigh_root(self.counts, self.table.data, self.priors)
-            log_weight = self.counts.log_weight
+            revisit(self.whole, ROOT, self.table.data.rows.copy())
+            log_weight = self.whole.leaves.log_weight
         return np.asarray(np.exp(log_weight - self.log_evidence))
 
     @cached_property
     def best(self) -> tuple[Node, float]:
         """The most probable labelled tree, and its probability."""
-        size = self.atlas.used[0] + 1
+        size = self.whole.atlas.used[0] + 1
         best, choice = np.zeros(size), np.zeros(size, np.int16)
-        shared = (self.atlas, self.origin, self.counts, self.table.data, self.priors, self._order)
-        find_best(*shared, self.table.data.rows.copy(), best, choice)
+        find_best(self.whole, self._order, self.table.data.rows.copy(), best, choice)
         tree = self._subtree(choice, ROOT, 0, np.ones(len(self.table.response), bool))
         return tree, float(np.exp(best[ROOT] - self.log_evidence))
 
@@ -131,8 +125,8 @@ class Solution:
 
     def predict(self, features: Bools) -> Floats:
         """Return the posterior predictive probabilities (row, class)."""
-        reach = np.zeros(self.atlas.used[0] + 1)
-        find_reach(self.atlas, self._order, reach)
+        reach = np.zeros(self.whole.atlas.used[0] + 1)
+        find_reach(self.whole.atlas, self._order, reach)
         order = self._order[reach[self._order] > _NEGLIGIBLE]
         place = np.full(len(reach), len(order))
         place[order] = np.arange(len(order))
@@ -147,16 +141,9 @@ class Solution:
                 np.zeros((n, answers.shape[1])) for n in (len(order) + 1, out.shape[1])
             )
             passing[place[ROOT]] = 1
-            shared = (
-                self.atlas,
-                self.origin,
-                self.counts,
-                self.table.data,
-                self.priors,
-                order,
-                place,
+            predict_exactly(
+                self.whole, order, place, self.table.data.rows.copy(), answers, passing, total
             )
-            predict_exactly(*shared, self.table.data.rows.copy(), answers, passing, total)
             out[start : start + size] = (total / total.sum(axis=0)).T
         return out[inverse]
 
@@ -164,7 +151,7 @@ class Solution:
         """Return a record of independent draws."""
         require_room(self.spec, self.training, chains * draws)
         plan, rng = self.plan, np.random.default_rng(seed)
-        chain, drawn = TreeChain(plan, self.table, 1, self.atlas), []
+        chain, drawn = TreeChain(plan, self.table, 1, self.whole.atlas), []
         log_likelihood = np.empty((chains, draws))
         for number in np.ndindex(chains, draws):
             with uninterrupted():

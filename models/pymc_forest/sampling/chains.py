@@ -12,7 +12,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.data import Data, make_data
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.kernels.metropolis import Workspace
+from pymc_forest.kernels.metropolis import Scene, Workspace
 from pymc_forest.kernels.separate import sweep_separate
 from pymc_forest.sampling.state import Draw, State
 
@@ -52,7 +52,8 @@ class Chain[P: Plan](ABC):
         self.sweeps = sweeps or self.default_sweeps(len(table.response))
         path = np.zeros((plan.depth + 1, len(self.data.rows)), np.uint64)
         draft = empty_tree(plan.nodes, parts=self.state.forest.leaf.shape[-1])
-        self.work = Workspace(draft, path, table.halt)
+        work = Workspace(draft, path, table.halt)
+        self.scene = Scene(self.data, self.state.priors, self.state.forest, work)
 
     @classmethod
     def default_sweeps(cls, rows: int) -> int:
@@ -115,15 +116,5 @@ class ConjugateChain[P: Plan](Chain[P]):
     def _sweep_apart(self, rng: Generator, sweeps: int, tries: Ints, edits: int) -> float:
         """Update each tree on its own ``rows``, proposing ``tries[depth]`` subtrees at a node."""
         return sweep_separate(
-            rng,
-            self.atlas,
-            self.leaves,
-            self.data,
-            self.state.priors,
-            self.state.forest,
-            self.work,
-            self.rows,
-            sweeps,
-            tries,
-            edits,
+            rng, self.atlas, self.leaves, self.scene, self.rows, sweeps, tries, edits
         )

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.atlas import Atlas, make_atlas
+from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.exact import Origin, solve
+from pymc_forest.kernels.exact import Recursion, solve
 from pymc_forest.kernels.leaves import Conjugate
 from pymc_forest.kernels.prior import FREE, Prior
 
@@ -47,12 +47,12 @@ def estimate_cost(plan: Plan, data: Data) -> Cost:
 
 def run_recursion(
     plan: Plan, data: Data, priors: Prior, leaves: Conjugate, cost: Cost
-) -> tuple[Atlas, Origin] | None:
+) -> Recursion | None:
     """Return the complete atlas, or None if it is several times larger than estimated."""
     entries, edges = int(4 * cost.entries) + 1000, int(4 * cost.edges) + 1000
     atlas = make_atlas(entries, edges, plan.features, plan.nodes)
     node, above = np.zeros((2, entries + 1), np.int32)
-    origin = Origin(node, above, np.zeros(entries + 1, np.int16))
+    whole = Recursion(atlas, leaves, data, priors, node, above, np.zeros(entries + 1, np.int16))
     split = np.zeros(plan.nodes, np.int16)
     path = np.zeros((plan.depth + 1, len(data.rows)), np.uint64)
-    return (atlas, origin) if solve(atlas, origin, leaves, data, priors, split, path) else None
+    return whole if solve(whole, split, path) else None

@@ -68,10 +68,7 @@ class ProductChain(Chain["ProductPlan"]):
             self.intensities,
             self.hyper,
             self.offset,
-            self.data,
-            self.state.priors,
-            self.state.forest,
-            self.work,
+            self.scene,
             sweeps=self._sweeps(tuning),
             edits=12,
         )

@@ -35,7 +35,7 @@ class TreeChain(ConjugateChain[Plan]):
         super().__init__(plan, table, sweeps)
         if solved is None and (cost := estimate_cost(plan, self.data)).work <= self.affordable_work:
             solution = run_recursion(plan, self.data, self.state.priors, self.leaves, cost)
-            solved = solution and solution[0]
+            solved = solution and solution.atlas
         self.exact = solved is not None
         if solved is None:
             self.atlas = make_atlas(_ATLAS_SIZE, _ATLAS_SIZE, plan.features, plan.nodes)
@@ -53,10 +53,8 @@ class TreeChain(ConjugateChain[Plan]):
         # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
         edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
         for _ in range(-(-self.sweeps // 8)):
-            priors, split = self.state.priors, self.state.forest.split[0].copy()
-            explore_around(
-                rng, self.atlas, self.leaves, self.data, priors, split, self.work, rounds
-            )
+            split = self.state.forest.split[0].copy()
+            explore_around(rng, self.atlas, self.leaves, self.scene, split, rounds)
             log_likelihood = self._sweep_apart(rng, 1, self._tries(1), edits)
             if self.table.halt[0]:
                 break
