@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from pymc_forest import Tree
 from pymc_forest.errors import DataWarning, InputError
-from pymc_forest.features.target import Target, split_target
+from pymc_forest.features.target import Target, split_table
+from pymc_forest.posterior.training import prepare
 
 
 @pytest.mark.parametrize(
@@ -80,12 +82,13 @@ def test_a_damaged_target_is_refused(classes):
 def test_rows_without_a_label_are_dropped_and_counted():
     table = pd.DataFrame({"x": [1, 2, 3], "skip": 0, "y": ["b", None, "a"]}, index=[7, 7, 9])
     with pytest.warns(DataWarning, match="Dropped 1 row of 3"):
-        predictors, target, codes = split_target(table, "y", ignore="skip")
-    assert predictors.to_dict() == {"x": {7: 1, 9: 3}}
-    assert (target.classes, codes.tolist(), codes.dtype) == (("a", "b"), [1, 0], np.int16)
+        training = prepare(table, "y", Tree(), None, "skip", None)
+    assert training.binarizer.columns == ("x",)
+    assert training.features.tolist() == [[False], [True]]
+    assert (training.target.classes, training.response.values.tolist()) == (("a", "b"), [1, 0])
 
 
 @pytest.mark.parametrize(("target", "ignore"), [("replyed", []), ("x", ["Replied"])])
 def test_an_unknown_name_gets_a_suggestion(target, ignore):
     with pytest.raises(InputError, match="Did you mean 'replied'"):
-        split_target({"x": [0, 1], "replied": [0, 1]}, target, ignore=ignore)
+        split_table({"x": [0, 1], "replied": [0, 1]}, target, ignore=ignore)

@@ -23,6 +23,7 @@ def fit(
     target: str,
     model: Spec | None = None,
     *,
+    family: str | None = None,
     draws: int = 500,
     tune: int = 500,
     chains: int = 4,
@@ -44,6 +45,8 @@ def fit(
     target : str
         The column to predict.
     model : Tree, Forest, BaggedForest or ProductForest, default Forest()
+    family : str, optional
+        The kind of outcome: "categorical", the default, or for a `Tree` also "normal".
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, default 4
@@ -84,7 +87,7 @@ def fit(
     spec = Forest() if model is None else model
     if isinstance(spec, Spec):  # a long table takes a while to encode, so first try without it
         require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
-    training = prepare(table, target, spec, positive, ignore, binarizer)
+    training = prepare(table, target, spec, positive, ignore, binarizer, family)
     result = Fit(make_record(spec, training, settings))
     if not (diagnostics := result.diagnostics()).converged:
         warnings.warn(diagnostics.message, ConvergenceWarning, stacklevel=2)

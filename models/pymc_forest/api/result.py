@@ -111,14 +111,17 @@ class Fit:
         """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
 
         Those bound that probability's central credible interval, of mass ``prob``. For a
-        `BaggedForest` they are the spread of its single trees.
+        `BaggedForest` they are the spread of its single trees. For a number the columns are
+        ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which bound
+        a new observation.
         """
         return frames.table_predictor(self._record, prob, draws)(table)[1]
 
     def predict_draws(self, table: Any) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
 
-        For a `BaggedForest` each draw takes one of the trees, in turn.
+        For a `BaggedForest` each draw takes one of the trees, in turn. For a number they are
+        means (chain, draw, row).
         """
         return frames.predict_draws(self._record, table)
 

@@ -39,6 +39,7 @@ def fit(
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save the fit.")],
     model: flags.Model = "forest",
+    family: flags.Family = None,
     max_depth: flags.MaxDepth = None,
     trees: flags.Trees = None,
     split_prob: flags.SplitProb = None,
@@ -108,9 +109,9 @@ def predict(
     day_first: flags.DayFirst = None,
     missing: flags.Missing = None,
 ) -> None:
-    """Write each row's class probabilities.
+    """Write each row's prediction.
 
-    If the table has the target, also print log loss, accuracy and AUC.
+    If the table has the target, also print scores such as the log loss.
     """
     with saving():
         from pymc_forest.cli.predicting import predict_from_flags

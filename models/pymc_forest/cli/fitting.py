@@ -53,7 +53,7 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
             executor=executor,
             random_seed=flags["seed"],
             **given(flags, "draws", "tune", "chains", "sweeps", "cores", "progressbar"),
-            **given(flags, "positive", "ignore"),
+            **given(flags, "family", "positive", "ignore"),
         )
 
 

@@ -40,6 +40,7 @@ Model = Annotated[
     Literal["tree", "forest", "bagged", "product"],
     _flag("NAME", "tree, forest, bagged or product."),
 ]
+Family = Annotated[str | None, _flag("NAME", "categorical, or for a number, normal.")]
 MaxDepth = Annotated[int | None, _flag("N", "The most splits on a path.")]
 Trees = Annotated[int | None, _flag("N", "The number of trees in a forest.")]
 SplitProb = Annotated[float | None, _flag("P", "The prior chance that the root splits.")]

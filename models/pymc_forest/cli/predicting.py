@@ -32,7 +32,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     record, out = storage.load(flags["fit"]), flags["out"]
     predict = table_predictor(record, flags["prob"], flags["draws"])
     target, keep = record.training.target, list(dict.fromkeys(map(text_of, flags["keep"] or ())))
-    names = [f"p_{label}" for label in target.classes] + ["class", "probability", "lower", "upper"]
+    names = [*(f"p_{label}" for label in target.classes), *record.family.columns]
     if taken := [name for name in keep if name in names]:
         raise InputError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
     rows, scorer = 0, _Scorer(record.training)
@@ -53,7 +53,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     report = tell if is_stream(out) else say  # standard output may be holding the table
     if out != "-":
         report(
-            f"Wrote {count(rows, 'row')} to {out}; lower and upper bound the likeliest class's "
+            f"Wrote {count(rows, 'row')} to {out}; lower and upper bound {record.family.bounded}'s "
             f"{100 * flags['prob']:g}% {record.plan.interval}."
         )
     if scores := scorer.scores():
@@ -110,8 +110,8 @@ class _Scorer:
             tell(f"Notice: The predictions are not scored. {error}")
             self._usable = False
             return
-        self._labels.append(labels[labels >= 0].astype(np.int64))
-        self._probabilities.append(mean[labels >= 0])
+        self._labels.append(labels[known := self._target.known(labels)].astype(self._family.dtype))
+        self._probabilities.append(mean[known])
 
     def scores(self) -> str | None:
         if not self._usable or not sum(map(len, self._labels)):

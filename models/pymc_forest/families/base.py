@@ -7,7 +7,7 @@ and predictions, with `NUMPY`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -49,6 +49,8 @@ class Family(ABC):
 
     name: ClassVar[str]
     quantity: ClassVar[str]  # what is predicted, in a word
+    columns: ClassVar[tuple[str, ...]]  # of a `prediction`
+    bounded: ClassVar[str]  # what its lower and upper are of
     cells: ClassVar[str]  # what the target's column holds: "labels" or "numbers"
     dtype: ClassVar[type]  # of a response's values
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
@@ -110,8 +112,8 @@ class Family(ABC):
         """Return all quantities as a user gets them, and the labels of any ``axis`` they have."""
 
     @abstractmethod
-    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> dict[str, Any]:
-        """Return the columns of ``predict``, with a ``class`` as its position.
+    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> Sequence[Any]:
+        """Return the `columns` of ``predict``, with a ``class`` as its position.
 
         ``draws`` yields the parameters (draw, row, ...) in blocks of rows.
         """

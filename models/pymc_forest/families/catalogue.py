@@ -1,6 +1,17 @@
 """The families by name."""
 
+from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
+from pymc_forest.messages import quote
 
 FAMILIES: dict[str, type[Family]] = {family.name: family for family in (Categorical,)}
+
+
+def family_named(name: str | None) -> type[Family]:
+    """Look a family up. With no name, the outcome is a class."""
+    if name is None:
+        return Categorical
+    if not isinstance(name, str) or name not in FAMILIES:
+        raise InputError(f"family (--family) must be one of {quote(FAMILIES)}, not {name!r}.")
+    return FAMILIES[name]

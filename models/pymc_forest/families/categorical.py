@@ -4,7 +4,7 @@ The parameters are the classes' probabilities. Of two classes they are one numbe
 class's probability, so that the leaf is Beta and the label Bernoulli.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class Categorical(Family):
     """An outcome that is one of some classes, the positive one last."""
 
     name, quantity, cells, dtype = "categorical", "probability", "labels", np.int64
+    columns, bounded = ("class", "probability", "lower", "upper"), "the likeliest class"
 
     @property
     def _two(self) -> bool:
@@ -96,10 +97,9 @@ class Categorical(Family):
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         return quantities, {axis: self.classes}
 
-    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> dict[str, Any]:
+    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> Sequence[Any]:
         best = np.arange(len(mean.mean)), mean.mean.argmax(axis=1)
-        bounds = {"lower": mean.lower[best], "upper": mean.upper[best]}
-        return {"class": best[1], "probability": mean.mean[best]} | bounds
+        return [best[1], *(part[best] for part in mean)]
 
     def scores(self, mean: Floats, response: Response) -> dict[str, float]:
         """AUC is the mean of each class against the rest, and NaN if only one class is there."""

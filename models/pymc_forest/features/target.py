@@ -70,6 +70,10 @@ class Target:
         )
         return np.nan_to_num(positions, nan=-1).astype(np.int16)
 
+    def known(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        """Mark the rows for which `encode` found a value."""
+        return values >= 0
+
     def index(self, label: Any) -> int:
         """Return a label's position in `classes`. It may be written as text, like "1" or "true"."""
         if (position := _find(label, self.classes)) is None:
@@ -179,8 +183,8 @@ def _check_discrete(column: Column, answers: Cells) -> None:
     if looks_continuous(column):
         raise InputError(
             f"The target {name!r} looks continuous: it has {different:,} different numbers in "
-            f"{rows}, such as {', '.join(answers.texts[:3])}. These models predict "
-            "classes. Choose another target, or cut this one into classes first."
+            f"{rows}, such as {', '.join(answers.texts[:3])}. To predict a number, give "
+            "family='normal' (--family normal). Else cut the target into classes first."
         )
     if _crowded(answers):
         raise InputError(
@@ -211,18 +215,3 @@ def labelled_rows(predictors: pd.DataFrame, labelled: NDArray[np.bool_], name: s
     dropped = count(int((~labelled).sum()), "row")
     notify(f"Dropped {dropped} of {len(labelled):,} with no label in {name!r}.")
     return predictors[labelled]
-
-
-def split_target(
-    table: Any,
-    target: str,
-    *,
-    positive: Any = None,
-    ignore: Iterable[str] = (),
-    text_columns: Iterable[str] = (),
-) -> tuple[pd.DataFrame, Target, NDArray[np.int16]]:
-    """Return the predictors, the target and the class codes of the rows that have a label."""
-    predictors, column = split_table(table, target, ignore, text_columns)
-    learned = Target.learn(column, column.name, positive)
-    codes = learned.encode(column)
-    return labelled_rows(predictors, codes >= 0, column.name), learned, codes[codes >= 0]

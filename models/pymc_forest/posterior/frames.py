@@ -39,7 +39,8 @@ def table_predictor(
         index, features = encode(record.training, table)
         estimate = predictor.estimate(features, prob)
         blocks = (block for _, block in predictor.spread.parameters(features))
-        frame = pd.DataFrame(record.family.prediction(estimate, blocks, prob), index=index)
+        columns = record.family.prediction(estimate, blocks, prob)
+        frame = pd.DataFrame(dict(zip(record.family.columns, columns, strict=True)), index=index)
         if "class" in frame:
             frame["class"] = pd.Index(list(record.family.classes))[frame["class"]]
         return estimate.mean, frame

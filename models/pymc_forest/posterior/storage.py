@@ -12,7 +12,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Response
 from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.target import Target
+from pymc_forest.features.measurement import TARGETS
 from pymc_forest.posterior import version_1
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import replacing
@@ -160,8 +160,9 @@ def _read(content: Any, version: int) -> Record:
     if version == 1:
         description, stored = version_1.migrate(description, stored)
     spec = spec_from_dict(description["spec"])
-    target = Target.from_dict(description["target"])
-    family = FAMILIES[description["family"]](target.classes)
+    kind = FAMILIES[description["family"]]
+    target = TARGETS[kind.cells].from_dict(description["target"])
+    family = kind(target.classes)
     plan = spec._plan_type(family=family, **stored["plan"])
     packed, values = stored["training"]["features"], stored["draws"]
     if packed.shape[1] != -(-plan.features // 8):
