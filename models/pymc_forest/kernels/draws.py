@@ -23,8 +23,11 @@ def draw_index(rng: Generator, size: int) -> int:
 
 @inline
 def accepts(rng: Generator, log_ratio: float) -> bool:
-    """Make the Metropolis-Hastings decision."""
-    return log_ratio >= 0 or rng.random() < math.exp(log_ratio)
+    """Make the Metropolis-Hastings decision.
+
+    It always takes a random number. Else rounding in a ratio of one would shift all later draws.
+    """
+    return rng.random() < math.exp(log_ratio)
 
 
 @routine
