@@ -134,7 +134,7 @@ def log_beta(alpha):
     return gammaln(alpha).sum(axis=-1) - gammaln(np.sum(alpha, axis=-1))
 
 
-def enumerate_trees(plan, X, y, tree=0):
+def enumerate_trees(plan, X, y, tree=0, leaf=_leaf):
     """List one tree's posterior, with its predictions for every pattern of the features."""
     new = patterns(plan.features)
 
@@ -142,7 +142,7 @@ def enumerate_trees(plan, X, y, tree=0):
         parts, prior = [], choices(plan, tree, node)
         for choice in np.flatnonzero(prior):
             if choice == plan.features:
-                log_m, moments = _leaf(plan, tree, node, y[rows])
+                log_m, moments = leaf(plan, tree, node, y[rows])
                 split = np.full((1, plan.nodes), UNREACHED, np.int8)
                 log_joint, moments = np.array([log_m]), (moments[:, None] * here[:, None])[None]
             else:

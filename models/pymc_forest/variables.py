@@ -63,6 +63,14 @@ class Variable(ABC):
         return np.asarray(free, float)[..., None]
 
 
+class Normal(Variable):
+    """A real number. The parameters are its mean and standard deviation."""
+
+    def draw(self, rng: Generator, earlier: Values) -> Any:
+        mean, sigma = self.parameters(earlier)
+        return rng.normal(mean, sigma, self.shape)
+
+
 class _Positive(Variable):
     def allows(self, natural: Floats) -> bool:
         return super().allows(natural) and bool((natural > 0).all())
@@ -80,6 +88,14 @@ class LogNormal(_Positive):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         mean, sigma = self.parameters(earlier)
         return rng.lognormal(mean, sigma, self.shape)
+
+
+class InverseGamma(_Positive):
+    """A positive number. The parameters are its shape and scale."""
+
+    def draw(self, rng: Generator, earlier: Values) -> Any:
+        shape, scale = self.parameters(earlier)
+        return scale / rng.gamma(shape, size=self.shape)
 
 
 class Dirichlet(Variable):

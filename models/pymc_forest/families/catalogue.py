@@ -3,9 +3,10 @@
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.normal import Normal
 from pymc_forest.messages import quote
 
-FAMILIES: dict[str, type[Family]] = {family.name: family for family in (Categorical,)}
+FAMILIES: dict[str, type[Family]] = {family.name: family for family in (Categorical, Normal)}
 
 
 def family_named(name: str | None) -> type[Family]:

@@ -111,6 +111,7 @@ class Tree(FixedLeafPrior):
 
     _name = "tree"
     _plan_type = TreePlan
+    _families = ("categorical", "normal")
 
     def __post_init__(self) -> None:
         if self.structure is not None:
