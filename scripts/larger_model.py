@@ -15,17 +15,17 @@ from scipy.special import expit
 import pymc_forest as pmf
 
 EFFECT = 0.7  # of the treatment, on the log-odds of recovery
-CLINICS, PATIENTS = 8, 400
+CLINICS = 8
 COVARIATES = ["age", "severity", "smoker"]
 
 
-def simulate_patients(rng: np.random.Generator) -> pd.DataFrame:
+def simulate_patients(rng: np.random.Generator, size: int) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "age": rng.uniform(20, 90, PATIENTS),
-            "severity": rng.integers(5, size=PATIENTS),
-            "smoker": rng.random(PATIENTS) < 0.3,
-            "clinic": rng.integers(CLINICS, size=PATIENTS),
+            "age": rng.uniform(20, 90, size),
+            "severity": rng.integers(5, size=size),
+            "smoker": rng.random(size) < 0.3,
+            "clinic": rng.integers(CLINICS, size=size),
         }
     )
 
@@ -34,9 +34,9 @@ def simulate_study(patients: pd.DataFrame, rng: np.random.Generator) -> pd.DataF
     """Frail patients are treated more often and recover less, which hides the effect."""
     frailty = 2.0 * patients.eval("age > 55 and severity > 1") + 0.8 * patients["smoker"]
     propensity = expit(frailty - 0.8)  # the chance of treatment, set by the study's design
-    treated = rng.random(PATIENTS) < propensity
+    treated = rng.random(len(patients)) < propensity
     by_clinic = rng.normal(0, 0.5, CLINICS)[patients["clinic"]]
-    recovered = rng.random(PATIENTS) < expit(0.7 - frailty + EFFECT * treated + by_clinic)
+    recovered = rng.random(len(patients)) < expit(0.7 - frailty + EFFECT * treated + by_clinic)
     return patients.assign(propensity=propensity, treated=1.0 * treated, recovered=recovered)
 
 
@@ -65,8 +65,8 @@ def crude_effect(study: pd.DataFrame) -> float:
     return float(np.diff(np.log(rate / (1 - rate)))[0])
 
 
-def show_treatment(rng: np.random.Generator, draws: int) -> None:
-    study = simulate_study(simulate_patients(rng), rng)
+def show_treatment(rng: np.random.Generator, size: int, draws: int) -> None:
+    study = simulate_study(simulate_patients(rng, size), rng)
     with treatment_model(study):
         # PyMC's own check would compare node labels, which mean nothing across draws.
         idata = pm.sample(draws, tune=draws, random_seed=rng, compute_convergence_checks=False)
@@ -88,9 +88,9 @@ def show_label_noise(rng: np.random.Generator, draws: int) -> None:
     print("Each chain's labels that are right:", ", ".join(f"{share:.0%}" for share in right))
 
 
-def measure_coverage(rng: np.random.Generator, draws: int, studies: int) -> None:
+def measure_coverage(rng: np.random.Generator, size: int, draws: int, studies: int) -> None:
     """Simulate the study many times on the same patients, and fit one chain to each."""
-    patients, found = simulate_patients(rng), []
+    patients, found = simulate_patients(rng, size), []
     options = {"chains": 1, "quiet": True, "compute_convergence_checks": False}
     with treatment_model(simulate_study(patients, rng)) as model:
         nuts = pm.NUTS([model["effect"], model["clinic_sd"], model["clinic_z"]])  # compiled once
@@ -115,11 +115,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--draws", type=int, default=500, help="kept in each chain, and tuned")
     parser.add_argument("--coverage", type=int, metavar="STUDIES", help="measure coverage")
+    parser.add_argument("--patients", type=int, default=400, help="in a study")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     generator = np.random.default_rng(arguments.seed)
     if arguments.coverage:
-        measure_coverage(generator, arguments.draws, arguments.coverage)
+        measure_coverage(generator, arguments.patients, arguments.draws, arguments.coverage)
     else:
-        show_treatment(generator, arguments.draws)
+        show_treatment(generator, arguments.patients, arguments.draws)
         show_label_noise(generator, arguments.draws)
