@@ -23,14 +23,14 @@ def rows(binarizer, **columns):
         ([" Y", "n", "YES", "false"], ["x"]),
         ([True, None, False], ["x", "x is missing"]),
         (["yes", None, "yes"], ["x"]),
-        ([1, 2, 3, 3], ["x > 1", "x > 2"]),
+        ([1, 2, 3, 3], ["x ≥ 2", "x ≥ 3"]),
         (["1.26", "1.94", "n/a"], ["x > 1.5", "x is missing"]),
         (["a", "b", "c"], ["x = a", "x = b", "x = c"]),
         (["F", "N", "T"], ["x = F", "x = N", "x = T"]),
         (["m", "m", "w"], ["x = w"]),
         (["007", "012", "100"], ["x = 007", "x = 012", "x = 100"]),
-        (["2023-11-20", "2024-02-10", "2024-03-05"], ["x > 2024-01-01", "x > 2024-03-01"]),
-        (pd.to_timedelta([30, 90], unit="s"), ["x > 50"]),
+        (["2023-11-20", "2024-02-10", "2024-03-05"], ["x ≥ 2024-01-01", "x ≥ 2024-03-01"]),
+        (pd.to_timedelta([30, 90], unit="s"), ["x ≥ 50"]),
         (pd.Categorical(list("SLM"), list("SML"), ordered=True), ["x > S", "x > M"]),
         (pd.Categorical([10, 2, 3]), ["x = 2", "x = 3", "x = 10"]),
     ],
@@ -72,7 +72,8 @@ def test_a_tie_takes_one_cut_and_the_tails_get_some():
     rng = np.random.default_rng(0)
     tied = np.where(rng.random(5000) < 0.9, 0, np.ceil(rng.lognormal(4, 1, 5000)))
     cuts = [c.value for c in Binarizer(max_thresholds=15).fit({"x": tied}).conditions]
-    assert (len(cuts), cuts[0]) == (15, 0)
+    assert len(cuts) == 15
+    assert 0 < cuts[0] < tied[tied > 0].min()
     smooth = rng.normal(size=5000)
     shares = Binarizer().fit({"x": smooth}).transform({"x": smooth}).mean(axis=0)
     assert shares[0] > 0.99
@@ -152,7 +153,7 @@ def test_an_unexpected_missing_value_is_taken_as_the_typical_one():
 def test_an_expected_missing_value_answers_only_its_own_feature():
     binarizer = Binarizer().fit({"x": [1, 2, None]})
     assert rows(binarizer, x=[None, 2]) == [[0, 1], [1, 0]]
-    assert binarizer.negations == ("x ≤ 1 or missing", "x is not missing")
+    assert binarizer.negations == ("x < 2 or missing", "x is not missing")
 
 
 @pytest.mark.parametrize(
@@ -190,9 +191,9 @@ def test_columns_are_matched_by_name():
 
 
 def test_names_stay_unique_when_a_column_is_named_like_a_feature():
-    table = {"âge": [50, 51], "âge > 50": [1, 0], "[red]": [0, 1]}
+    table = {"âge": [50, 51], "âge ≥ 51": [1, 0], "[red]": [0, 1]}
     features = Binarizer().fit(table).features
-    assert features.names == ("âge > 50 (2)", "âge > 50", "[red]")
+    assert features.names == ("âge ≥ 51 (2)", "âge ≥ 51", "[red]")
     assert features.columns == tuple(table)
 
 

@@ -70,9 +70,30 @@ def test_version_1_still_encodes_the_same():
     assert matrix.tolist() == [[1, 0, 0, 1], [0, 1, 1, 0]]
 
 
+def test_version_1_keeps_its_wording_and_equal_shares_when_saved_again():
+    again = Binarizer.from_dict(Binarizer.from_dict(VERSION_1).to_dict())
+    assert again.features.names[0] == "day > 2024-02-01"
+    assert again.features.shares == (0.5, 0.5, 0.5, 0.5)
+
+
+@pytest.mark.parametrize("shares", [[1.0], [0.5, 0.6], [0.0, 1.0], ["a", "b"], None])
+def test_shares_that_are_no_distribution_are_refused(shares):
+    content = Binarizer.from_dict(VERSION_1).to_dict()
+    content["columns"][0]["shares"] = shares
+    with pytest.raises(InputError, match="damaged"):
+        Binarizer.from_dict(content)
+
+
+def test_a_threshold_worded_as_another_is_refused():
+    content = Binarizer().fit({"x": [1, 2]}).to_dict()
+    content["columns"][0]["conditions"][0]["least"] = 7
+    with pytest.raises(InputError, match="damaged"):
+        Binarizer.from_dict(content)
+
+
 def test_a_newer_version_asks_for_an_upgrade():
-    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
-        Binarizer.from_dict(damaged(["version"], 2))
+    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
+        Binarizer.from_dict(damaged(["version"], 3))
 
 
 @pytest.mark.parametrize(

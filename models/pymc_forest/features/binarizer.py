@@ -1,9 +1,9 @@
 """The public face of the encoding: a table in, named binary features out."""
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import UNSEEN, Encoding
+from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.matching import lookalikes
 from pymc_forest.features.options import Options
@@ -21,6 +22,16 @@ from pymc_forest.features.parsing import Column, Table
 from pymc_forest.messages import count, notify, quote, require_columns, suggest
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import MISSING, Floats, text_of
+
+
+class Ranked(NamedTuple):
+    """A column whose thresholds may be moved. Gap g lies between ranks g and g + 1."""
+
+    column: str
+    #: Each training row's rank among the column's different values, or -1 if it has none.
+    ranks: NDArray[np.int32]
+    #: The gaps that hold a threshold, ascending.
+    gaps: tuple[int, ...]
 
 
 class Binarizer:
@@ -65,6 +76,8 @@ class Binarizer:
         self._options = Options(max_thresholds, min_level_rows, max_levels, **by_column)
         self._encodings: dict[str, Encoding] | None = None
         self._dropped: dict[str, str] = {}
+        # The columns whose thresholds `fit` has just chosen, each with its required conditions.
+        self._movable: Mapping[str, Sequence[Condition]] = {}
 
     def fit(
         self, table: Any, *, required: Sequence[Condition] = (), default_thresholds: int = 31
@@ -115,7 +128,37 @@ class Binarizer:
         alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
         if alike:
             notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
-        return self._with(encodings, dropped)
+        fitted = self._with(encodings, dropped)
+        fitted._movable = {
+            e.column: wanted.get(e.column, [])
+            for e in encodings
+            if self._options.leaves_thresholds(e.column)
+            and any(c.kind == "above" and c not in wanted.get(e.column, []) for c in e.conditions)
+        }
+        return fitted
+
+    def _ranked(self, table: Any) -> Iterator[Ranked]:
+        """Yield, one at a time, the training table's columns whose thresholds `fit` chose."""
+        for encoding, parsed in self._parsed(table, self._movable):
+            gaps = Gaps(encoding, parsed)
+            yield Ranked(encoding.column, gaps.ranks(parsed), tuple(gaps.held()))
+
+    def _with_gaps(self, table: Any, masses: Mapping[str, Mapping[int, float]]) -> Self:
+        """Return a binarizer with other thresholds for some of the `_ranked` columns.
+
+        `masses` has, for each, a positive prior mass for every gap that is to hold a threshold.
+        """
+        moved = {
+            e.column: Gaps(e, parsed).moved(masses[e.column], self._movable[e.column])
+            for e, parsed in self._parsed(table, masses)
+        }
+        fitted = copy.copy(self)
+        fitted._encodings = self._fitted | moved
+        return fitted
+
+    def _parsed(self, table: Any, names: Iterable[str]) -> Iterator[tuple[Encoding, Floats]]:
+        columns = self._table(table, self.columns).columns
+        return ((self._fitted[name], self._fitted[name].parse(columns[name])) for name in names)
 
     def _extended(self, table: Table, wanted: Mapping[str, list[Condition]]) -> Self:
         encodings = dict(self._fitted)
@@ -132,7 +175,7 @@ class Binarizer:
     def _with(self, encodings: Iterable[Encoding], dropped: Mapping[str, str]) -> Self:
         fitted = copy.copy(self)
         fitted._encodings = {encoding.column: encoding for encoding in encodings}
-        fitted._dropped = dict(dropped)
+        fitted._dropped, fitted._movable = dict(dropped), {}
         return fitted
 
     @classmethod
@@ -219,7 +262,7 @@ class Binarizer:
 
     @property
     def features(self) -> Features:
-        """The name and source column of each feature."""
+        """The name, source column and share of each feature."""
         conditions = self.conditions
         # A yes/no column keeps its own name, even if that is "age > 35".
         taken = {condition.name for condition in conditions if condition.kind == "yes"}
@@ -231,7 +274,8 @@ class Binarizer:
                 name = f"{condition.name} ({repeat})"
             taken.add(name)
             names.append(name)
-        return Features(tuple(names), tuple(condition.column for condition in conditions))
+        shares = tuple(share for e in self._fitted.values() for share in e.masses.values())
+        return Features(tuple(names), tuple(condition.column for condition in conditions), shares)
 
     @property
     def negations(self) -> tuple[str, ...]:
@@ -246,12 +290,12 @@ class Binarizer:
     def index(self, condition: Condition) -> int:
         """Return the position of the feature that asks a condition, however it is spelled."""
         encoding = self._encoding(condition.column)
-        if (test := encoding.test(condition)) not in encoding.tests:
+        if (position := encoding.find(condition)) is None:
             raise InputError(
                 f"No feature asks {condition.name!r}. Ask what one of features.names asks, or fit "
                 "a Binarizer with your own cuts= or buckets=."
             )
-        return self.feature_slice(encoding.column).start + encoding.tests.index(test)
+        return self.feature_slice(encoding.column).start + position
 
     def _self_contained(self, feature: int) -> Condition:
         """Return a feature's condition in a form that needs no training rows to be answered."""
@@ -297,22 +341,22 @@ class Binarizer:
         """Rebuild a binarizer from what `to_dict` returned, checking all of it."""
         try:
             version = stored.entry(content, "version", int)
-            if version == stored.VERSION:
-                return cls._from_current(content)
+            if 1 <= version <= stored.VERSION:
+                return cls._from_version(content, version)
         except InputError as error:
             raise InputError(f"The saved encoding is damaged. {error}") from error
         raise InputError(
-            f"The saved encoding has version {version}, but this release reads version "
+            f"The saved encoding has version {version}, but this release reads up to "
             f"{stored.VERSION}. Upgrade pymc-forest."
         )
 
     @classmethod
-    def _from_current(cls, content: Mapping[str, Any]) -> Self:
+    def _from_version(cls, content: Mapping[str, Any], version: int) -> Self:
         options = stored.entry(content, "options", Mapping)
         blank = cls(**{f.name: stored.entry(options, f.name, object) for f in fields(Options)})
         if (columns := stored.entry(content, "columns", list | None)) is None:
             return blank
-        encodings = [stored.encoding_from_dict(column) for column in columns]
+        encodings = [stored.encoding_from_dict(column, version) for column in columns]
         dropped = stored.entry(content, "dropped", Mapping)
         names = [encoding.column for encoding in encodings] + list(dropped)
         if len(set(names)) < len(names):
@@ -341,7 +385,7 @@ def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
     grouped: dict[str, list[Condition]] = {}
     for condition in conditions:
         name = text_of(condition.column)
-        grouped.setdefault(name, []).append(Condition(name, condition.kind, condition.value))
+        grouped.setdefault(name, []).append(replace(condition, column=name))
     return grouped
 
 

@@ -2,8 +2,9 @@
 
 import datetime
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, get_args
 
 from pymc_forest.errors import InputError
@@ -47,11 +48,15 @@ class Condition:
         Nothing for ``"yes"`` and ``"missing"``. For ``"above"``, a number, a date or a level of
         an ordered column. For ``"between"``, ``(low, high)``, meaning low < x ≤ high, where
         either end may be None. For ``"equals"``, a value or a tuple of values.
+    least : optional
+        For ``"above"`` among whole values, the least that passes. It changes only the wording:
+        above 64.5 reads ``age ≥ 65``.
     """
 
     column: str
     kind: Kind
     value: Any = None
+    least: Any = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", str(self.column))
@@ -108,6 +113,8 @@ class Condition:
                 return column, f"not {column}"
             case "missing", _:
                 return f"{column} is missing", f"{column} is not missing"
+            case "above", _ if self.least is not None:
+                return f"{column} ≥ {self.least}", f"{column} < {self.least}"
             case "above", [low]:
                 return f"{column} > {low}", f"{column} ≤ {low}"
             case "between", [high]:
@@ -122,14 +129,16 @@ class Condition:
     def to_dict(self) -> dict[str, Any]:
         """Return the condition as plain JSON values."""
         value = list(self.value) if isinstance(self.value, tuple) else self.value
-        return {"column": self.column, "kind": self.kind, "value": value}
+        wording = {} if self.least is None else {"least": self.least}
+        return {"column": self.column, "kind": self.kind, "value": value} | wording
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         """Rebuild a condition from what `to_dict` returned."""
         if not isinstance(content, Mapping) or not isinstance(content.get("column"), str):
             raise InputError(f"A condition needs a column and a kind, but is {content!r}.")
-        return cls(content["column"], content.get("kind", ""), content.get("value"))
+        kind = content.get("kind", "")
+        return cls(content["column"], kind, content.get("value"), content.get("least"))
 
 
 def list_levels(levels: list[str]) -> str:
@@ -151,10 +160,13 @@ class Features:
         A unique name for each feature.
     columns : tuple of str
         The source column of each feature.
+    shares : tuple of float, optional
+        Each feature's share of its column's prior mass. By default they are equal.
     """
 
     names: tuple[str, ...]
     columns: tuple[str, ...]
+    shares: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))
@@ -164,3 +176,20 @@ class Features:
                 f"Each feature needs its own name and a source column, but there are "
                 f"{len(set(self.names))} different names for {len(self.columns)} features."
             )
+        sizes = Counter(self.columns)
+        shares = tuple(self.shares) or tuple(1 / sizes[column] for column in self.columns)
+        object.__setattr__(self, "shares", shares)
+        if not are_shares(shares, self.columns):
+            raise InputError("Each feature needs a share above 0, and a column's must sum to 1.")
+
+
+def are_shares(shares: Sequence[Any], columns: Sequence[str]) -> bool:
+    """Tell whether each feature has a positive share, and those of each column sum to 1."""
+    if len(shares) != len(columns) or not all(
+        isinstance(s, int | float) and 0 < s <= 1 for s in shares
+    ):
+        return False
+    totals = dict.fromkeys(columns, 0.0)
+    for column, share in zip(columns, shares, strict=True):
+        totals[column] += share
+    return all(math.isclose(total, 1, abs_tol=1e-6) for total in totals.values())

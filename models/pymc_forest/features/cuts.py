@@ -18,22 +18,24 @@ def round_number(low: float, high: float) -> float:
         return 0.0
     middle = Decimal(low) / 2 + Decimal(high) / 2
     top = math.floor(math.log10(max(abs(low), abs(high))))
-    for exponent in range(top, top - 17, -1):
+    for exponent in range(top, top - 25, -1):
         for step in (Decimal(5).scaleb(exponent), Decimal(1).scaleb(exponent)):
             below = math.floor(middle / step) * step
             for candidate in sorted((below, below + step), key=lambda x: abs(x - middle)):
-                if low <= float(candidate) < high:
-                    return float(candidate)
+                # Whole numbers may be too long for a float.
+                value = int(candidate) if isinstance(low, int) else float(candidate)
+                if low <= value < high:
+                    return value
     return low
 
 
 def round_date(low: float, high: float) -> float:
     """Return the start of the longest calendar unit with low ≤ x < high, in seconds."""
     middle = moments_of(np.array([(low + high) / 2]))
-    for unit in ("Y", "M", "D", "h", "m", "s"):
+    for unit in ("Y", "M", "D", "h", "m", "s", "ms", "us"):
         start = middle.astype(f"datetime64[{unit}]")
         for candidate in (start, start + np.ones(1, dtype=f"timedelta64[{unit}]")):
-            seconds = float(candidate.astype("datetime64[s]").astype(np.int64)[0])
+            seconds = int(candidate.astype("datetime64[us]").astype(np.int64)[0]) / 10**6
             if low <= seconds < high:
                 return seconds
     return low
@@ -45,7 +47,7 @@ def choose_cuts(
     """Return at most `budget` ascending cuts, each of which parts the values differently."""
     points, counts = np.unique(values, return_counts=True)
     if len(points) - 1 <= budget:
-        return [rounder(float(points[i]), float(points[i + 1])) for i in range(len(points) - 1)]
+        return [rounder(points.item(i), points.item(i + 1)) for i in range(len(points) - 1)]
     weights = _cap_ties(counts.astype(np.float64), budget + 1)
     # The share of the weight below each gap between neighbouring values.
     shares = np.cumsum(weights)[:-1] / weights.sum()
@@ -58,7 +60,7 @@ def choose_cuts(
         # Each cut leaves a gap for every later one, so that none of the budget is lost.
         distance = np.abs(shares[free : len(shares) - (budget - 1 - index)] - target)
         near = free + np.flatnonzero(distance <= max(slack[index], distance.min()))
-        cuts.append(rounder(float(points[near[0]]), float(points[near[-1] + 1])))
+        cuts.append(rounder(points.item(near[0]), points.item(near[-1] + 1)))
         free = int(np.searchsorted(points, cuts[-1], side="right"))
     return cuts
 

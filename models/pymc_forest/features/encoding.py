@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -47,6 +47,8 @@ class Encoding:
         The median or commonest value. None if there were no training values.
     had_missing : bool
         Whether any training row had no value.
+    shares : tuple of float
+        Each condition's share of the column's prior mass. Empty if they are equal.
     """
 
     column: str
@@ -57,6 +59,7 @@ class Encoding:
     span: tuple[Scalar, Scalar] | None = None
     typical: Scalar | None = None
     had_missing: bool = False
+    shares: tuple[float, ...] = ()
 
     @property
     def has_levels(self) -> bool:
@@ -81,6 +84,12 @@ class Encoding:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {level: position for position, level in enumerate(self.levels)}
+
+    @property
+    def masses(self) -> dict[Condition, float]:
+        """Each condition's share of the column's prior mass."""
+        shares = self.shares or [1 / len(self.conditions) for _ in self.conditions]
+        return dict(zip(self.conditions, shares, strict=True))
 
     def parse(self, column: Column) -> Floats:
         """Read a column as this type: a float for each row, NaN if missing."""
@@ -178,7 +187,28 @@ class Encoding:
         for condition in conditions:
             grown = grown._knowing(condition)
             asked.setdefault(grown.test(condition), condition)
-        return replace(grown, conditions=tuple(asked[test] for test in sorted(asked)))
+        ordered = tuple(asked[test] for test in sorted(asked))
+        if not self.shares or len(ordered) == len(self.conditions):
+            return replace(grown, conditions=ordered)
+        # A newcomer gets the average share.
+        return grown.weighing(dict.fromkeys(ordered, 1 / len(self.conditions)) | self.masses)
+
+    def weighing(self, masses: Mapping[Condition, float]) -> Self:
+        """Return the encoding that asks just these conditions, with shares in these proportions."""
+        conditions, total = tuple(sorted(masses, key=self.test)), sum(masses.values())
+        shares = tuple(float(masses[condition] / total) for condition in conditions)
+        return replace(self, conditions=conditions, shares=shares)
+
+    def find(self, condition: Condition) -> int | None:
+        """Return the position of the condition that asks the same, as ≥ 65 does of > 64."""
+        if (test := self.test(condition)) in self.tests:
+            return self.tests.index(test)
+        for position, known in enumerate(self.conditions if condition.kind == "above" else ()):
+            if known.least is not None and math.floor(test.points[0]) + 1 == self.point(
+                known.least
+            ):
+                return position
+        return None
 
     def _knowing(self, condition: Condition) -> Self:
         """Learn the rest of a group of levels, which may come from a fit of other rows."""

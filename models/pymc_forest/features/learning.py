@@ -11,8 +11,8 @@ import pandas as pd
 from pymc_forest.errors import InputError
 from pymc_forest.features import inference
 from pymc_forest.features.conditions import Condition
-from pymc_forest.features.cuts import choose_cuts, round_date, round_number
 from pymc_forest.features.encoding import UNSEEN, ColumnType, Encoding
+from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Column
 from pymc_forest.reading import spellings
@@ -34,19 +34,22 @@ def learn(
         column.refuse(parsed == UNSEEN, "which is not among its ordered levels. Add it to them.")
     encoding = _summarised(blank, present, had_missing=len(present) < len(parsed))
     _check_occurrence(encoding, present, required)
-    if reason := _reason_to_drop(encoding, present, options):
+    gaps = Gaps(encoding, present)
+    constant = not len(gaps) and not encoding.had_missing
+    if reason := "constant" if constant else _reason_to_drop(encoding, present, options):
         return encoding.adding(required) if required else reason
     if name in options.cuts or name in options.buckets:
-        encoding = encoding.adding(_own_cuts(encoding, present, options))
+        encoding = encoding.adding(_own_cuts(encoding, gaps, options))
     elif encoding.type == "category":
         encoding = _with_levels(encoding, present, options, required)
     elif encoding.type == "yes_no":
         encoding = encoding.adding([Condition(name, "yes")] if present.any() else [])
     else:
-        cuts = _cuts(encoding, present, thresholds, tails=True)
-        encoding = encoding.adding(Condition(name, "above", encoding.value(cut)) for cut in cuts)
+        taken = {gaps.holding(c) for c in required if c.kind == "above"}
+        free = [gap for gap in gaps.spaced(thresholds) if gap not in taken]
+        encoding = encoding.adding(map(gaps.threshold, free))
     # A lone level, as in a column of "x" and blanks, already says which rows are missing.
-    lone = present.min() == present.max() and any(t.form == "member" for t in encoding.tests)
+    lone = not len(gaps) and any(t.form == "member" for t in encoding.tests)
     if encoding.had_missing and not lone:
         encoding = encoding.adding([Condition(name, "missing")])
     encoding = encoding.adding(required)
@@ -139,8 +142,6 @@ def _check_occurrence(encoding: Encoding, present: Floats, required: Sequence[Co
 
 def _reason_to_drop(encoding: Encoding, present: Floats, options: Options) -> str | None:
     name = encoding.column
-    if present.min() == present.max() and not encoding.had_missing:
-        return "constant"
     if name in options.columns:
         return None
     if encoding.type == "number" and inference.is_numeric_identifier(name, present):
@@ -153,20 +154,13 @@ def _reason_to_drop(encoding: Encoding, present: Floats, options: Options) -> st
     return None
 
 
-def _cuts(encoding: Encoding, present: Floats, budget: int, *, tails: bool) -> list[float]:
-    if encoding.type == "ordered":
-        return choose_cuts(present, budget, lambda low, high: (low + high - 1) // 2, tails=tails)
-    rounder = round_date if encoding.type == "date" else round_number
-    return choose_cuts(present, budget, rounder, tails=tails)
-
-
-def _own_cuts(encoding: Encoding, present: Floats, options: Options) -> list[Condition]:
+def _own_cuts(encoding: Encoding, gaps: Gaps, options: Options) -> list[Condition]:
     name = encoding.column
     if name in options.cuts:
         return [Condition(name, "above", cut) for cut in options.cuts[name]]
     buckets = options.buckets[name]
     if isinstance(buckets, int):
-        points = _cuts(encoding, present, buckets - 1, tails=False)
+        points = gaps.bucket_edges(buckets - 1)
     else:
         points = sorted({encoding.point(edge) for edge in buckets})
     edges = [None, *(encoding.value(point) for point in points), None]

@@ -78,14 +78,21 @@ def _intervals(encoding: Encoding) -> list[_State]:
     edges = {p for test in encoding.tests if test.form == "interval" for p in test.points}
     singles = {p for test in encoding.tests if test.form == "member" for p in test.points}
     span = [encoding.point(end) for end in encoding.span or ()]
+    # An edge such as 64.5 is written as the least whole value above it.
+    least = {
+        encoding.point(c.value): encoding.point(c.least)
+        for c in encoding.conditions
+        if c.least is not None
+    }
     states: list[_State] = []
     for low, high in pairwise(sorted(edges | {-math.inf, math.inf})):
         inside = high
         while inside in singles:
             inside = math.nextafter(inside, -math.inf)
-        start = low if low > -math.inf else min(span[0], high) if span else None
-        end = high if high < math.inf else max(span[1], low) if span else None
-        states.append(_State(_label(encoding, low, high), inside, start, end))
+        first, last = least.get(low, low), least.get(high, high)
+        start = first if low > -math.inf else min(span[0], last) if span else None
+        end = last if high < math.inf else max(span[1], first) if span else None
+        states.append(_State(_label(encoding, low, high, least), inside, start, end))
         states += [
             _State(show(encoding.value(p)), p, p, p) for p in sorted(singles) if low < p <= high
         ]
@@ -94,9 +101,13 @@ def _intervals(encoding: Encoding) -> list[_State]:
     return states
 
 
-def _label(encoding: Encoding, low: float, high: float) -> str:
-    if low == -math.inf:
-        return "any value" if high == math.inf else f"≤ {show(encoding.value(high))}"
-    if high == math.inf:
-        return f"> {show(encoding.value(low))}"
-    return f"({show(encoding.value(low))}, {show(encoding.value(high))}]"
+def _label(encoding: Encoding, low: float, high: float, least: dict[float, float]) -> str:
+    first, last = (
+        show(encoding.value(least.get(end, end))) if abs(end) < math.inf else ""
+        for end in (low, high)
+    )
+    if first and last:
+        return f"{'[' if low in least else '('}{first}, {last}{')' if high in least else ']'}"
+    if last:
+        return f"{'<' if high in least else '≤'} {last}"
+    return f"{'≥' if low in least else '>'} {first}" if first else "any value"

@@ -42,6 +42,10 @@ class Options:
         """The columns that some option names."""
         return [*self.cuts, *self.buckets, *self.types]
 
+    def leaves_thresholds(self, column: str) -> bool:
+        """Tell whether nothing is said of a column's thresholds, not even how many."""
+        return not (self.max_thresholds or column in self.cuts or column in self.buckets)
+
     @property
     def text_columns(self) -> tuple[str, ...]:
         """The columns said to hold levels. Read as numbers, 1.1 and 1.10 would become one."""

@@ -5,10 +5,12 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from pymc_forest.errors import InputError
-from pymc_forest.features.conditions import Condition
+from pymc_forest.features.conditions import Condition, are_shares
 from pymc_forest.features.encoding import ColumnType, Encoding
 
-VERSION = 1
+VERSION = 2
+#: What a column of version 1 means by the entries that it lacks.
+_BEFORE_VERSION_2: dict[str, Any] = {"shares": []}
 
 
 def entry(content: Any, key: str, kind: Any) -> Any:
@@ -28,8 +30,10 @@ def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
     return {key: list(v) if isinstance(v, tuple) else v for key, v in content.items()}
 
 
-def encoding_from_dict(content: Any) -> Encoding:
+def encoding_from_dict(content: Any, version: int) -> Encoding:
     """Rebuild an encoding, refusing one that contradicts itself."""
+    if version == 1 and isinstance(content, Mapping):
+        content = {**content, **_BEFORE_VERSION_2}
     span = entry(content, "span", list | None)
     encoding = Encoding(
         column=entry(content, "name", str),
@@ -40,6 +44,7 @@ def encoding_from_dict(content: Any) -> Encoding:
         span=None if span is None else tuple(span),
         typical=entry(content, "typical", str | int | float | None),
         had_missing=entry(content, "had_missing", bool),
+        shares=tuple(entry(content, "shares", list)),
     )
     if fault := _fault(encoding):
         raise InputError(f"Column {encoding.column!r} has {fault}.")
@@ -62,6 +67,13 @@ def _fault(encoding: Encoding) -> str | None:
         encoding.pooled and encoding.pooled_test not in encoding.tests
     ):
         return "pooled levels without a feature"
+    if encoding.shares and not are_shares(encoding.shares, [c.column for c in encoding.conditions]):
+        return "shares that are not one for each condition, summing to 1"
+    for c in encoding.conditions:
+        if c.least is not None and not (
+            c.kind == "above" and 0 < encoding.point(c.least) - encoding.point(c.value) <= 1
+        ):
+            return f"a threshold that is not {c.name!r}, as it is worded"
     if span is not None and (len(span) != 2 or encoding.point(span[0]) > encoding.point(span[1])):
         return f"the range {list(span)!r}"
     if encoding.typical is not None:

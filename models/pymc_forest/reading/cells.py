@@ -56,11 +56,11 @@ def floats_of(column: pd.Series) -> Floats:
     """Return a numeric column as floats, with NaN where it is missing."""
     values = column.to_numpy(dtype=np.float64, na_value=np.nan)
     if column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4:
-        return _widen(values)
+        return shortened(values)
     return values
 
 
-def _widen(values: Floats) -> Floats:
+def shortened(values: Floats) -> Floats:
     """Give float32 values their short decimal form, so that 0.1 is not above 0.1."""
     rows = np.flatnonzero(np.isfinite(values) & (values != np.round(values)))
     values = values.copy()
