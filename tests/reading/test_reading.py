@@ -1,3 +1,4 @@
+import datetime
 import gzip
 import io
 import sys
@@ -137,6 +138,13 @@ def test_a_lone_thousands_comma_in_a_comma_file_gives_a_notice():
         ("a,b\n1,2,3\n4,5,6\n", {}, "Line 2"),
         ('a,b\n1,"x\n2,y\n', {}, "quote opened on line 2"),
         ("5.1,a\n4.9,b\n", {}, "Line 1 .* looks like data"),
+        ("red,round\nblue,round\nred,flat\n", {}, "have 'red', 'round'.*header_line=0"),
+        ("y,n,y\nn,n,y\ny,y,n\n", {}, "header_line=0"),
+        ("on,up\noff,down\n" * 9, {}, "header_line=0"),
+        ("0,cat\n1,dog\n0,dog\n1,cat\n", {}, "header_line=0"),
+        ("a,b\nc\nd,e\n", {"header_line": 0}, "Line 2 .* most rows have 2"),
+        ("% it's \"iris\n\n@RELATION iris\n@ATTRIBUTE x REAL\n@DATA\n1\n", {}, "ARFF"),
+        (gzip.compress(b"@relation\tr\r\n@data\r\n"), {}, "ARFF"),
         ("x\n1,5\n2,5\n", {}, "--delimiter"),
         ("x;y\n5;a\n1.234;a\n", {}, "'1.234' on line 3.*1.234 or 1234.*--decimal"),
         ("x\ty\n1,234\ta\n", {}, "--decimal"),
@@ -256,3 +264,48 @@ def test_a_tilde_is_the_home_folder_only_where_it_names_one(path, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     (tmp_path / "~new.csv").write_text("a,b\n1,2\n")
     assert read_table(path).to_dict("list") == {"a": [1], "b": [2]}
+
+
+@pytest.mark.parametrize("rows", [1, 9])
+def test_a_file_without_a_header_keeps_every_row(rows):
+    blocks = read_blocks(
+        stream("0,1\n(a),(b)\n0,1\n"), rows=rows, header_line=0, text_columns=[0, 1]
+    )
+    assert pd.concat(blocks).to_dict("list") == {"0": ["0", "(a)", "0"], "1": ["1", "(b)", "1"]}
+
+
+def test_a_name_may_be_a_level_of_its_column():
+    assert len(read("smoker,male,age\nsmoker,female,30\nnever,male,41\n")) == 2
+    with pytest.warns(DataWarning, match="have 'spam'.*header_line=0"):
+        assert len(read("text,spam\nhello,ham\nwin,spam\n")) == 2
+
+
+def test_a_row_like_the_header_is_data_where_every_name_is_a_value():
+    assert len(read("big,red\nbig,blue\nsmall,red\nbig,red\n", header_line=1)) == 3
+    with pytest.warns(DataWarning, match="the header again"):
+        assert len(read("a,b\nx,1\ny,2\n" * 5)) == 10
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        ([2.125, "7,5", 1000], {}, [2.125, 7.5, 1000]),
+        ([2.125, "2.125"], {"decimal": ","}, [2.125, 2125]),
+        ([2.125, "1,000.5"], {}, [2.125, 1000.5]),
+        ([2.125, "many"], {"decimal": ","}, ["2.125", "many"]),
+        ([2.125, 3], {"decimal": ",", "text_columns": ["x"]}, ["2.125", "3"]),
+    ],
+)
+def test_a_number_in_a_workbook_is_not_parsed_again(cells, options, expected):
+    pd.DataFrame({"x": cells, "y": 1.125}).to_excel(buffer := io.BytesIO(), index=False)
+    table = read(buffer.getvalue(), **options)
+    assert table.to_dict("list") == {"x": expected, "y": [1.125] * len(cells)}
+
+
+def test_int96_dates_far_from_today_keep_their_year():
+    dates = [datetime.datetime(1, 1, 1), datetime.datetime(2500, 6, 1, 12)]
+    frame = pd.DataFrame({"x": np.array(dates, "datetime64[us]")})
+    frame.to_parquet(
+        buffer := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert read(buffer.getvalue())["x"].tolist() == dates

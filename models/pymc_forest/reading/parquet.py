@@ -25,7 +25,8 @@ def parquet_blocks(
             "pip install 'pymc-forest[parquet]'."
         ) from error
     try:
-        with pyarrow.parquet.ParquetFile(file.path) as parquet:
+        # Spark's dates would wrap round outside the years that nanoseconds can count.
+        with pyarrow.parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as parquet:
             # pandas stores an index without a name as a column, which is not one of the user's.
             fields = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
             names = column_names(fields)

@@ -4,13 +4,14 @@ import csv
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading.sources import File, encoding_of
-from pymc_forest.reading.spellings import text_of
+from pymc_forest.reading.spellings import TypedNumber, text_of
 
 #: The number of a record's first line, and its cells.
 type Record = tuple[int, list[str]]
@@ -98,10 +99,8 @@ def _find_delimiter(read: Callable[[str], Iterator[Record]]) -> str:
     return best if scores[best] else ","
 
 
-def sheet_records(
-    file: File, sheet: str | int | None, decimal: str, header_line: int | None
-) -> Records:
-    """Open a worksheet. Its numbers are written with the given decimal mark."""
+def sheet_records(file: File, sheet: str | int | None, header_line: int | None) -> Records:
+    """Open a worksheet."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     except ImportError as error:
@@ -122,7 +121,7 @@ def sheet_records(
         raise InputError(f"Cannot read the workbook {file.name}: {error}.") from error
 
     def written(cell: object) -> str:
-        return text_of(cell).replace(".", decimal) if isinstance(cell, float) else text_of(cell)
+        return TypedNumber(text_of(cell)) if isinstance(cell, float | timedelta) else text_of(cell)
 
     def read() -> Iterator[Record]:
         for line, row in islice(enumerate(rows, start=1), (header_line or 1) - 1, None):

@@ -75,7 +75,7 @@ def on_disk(source: Source) -> Iterator[File]:
                 raise InputError(f"Pass a path or an open file, not a {type(source).__name__}.")
             if unpacked := _unpacked(path, name, stack):
                 path, _ = spool(unpacked)
-            file = File(path, name, _format(path), decoded)
+            file = File(path, name, _format(path, name), decoded)
         except FileNotFoundError as error:
             raise InputError(f"There is no file {name}. Check the path.") from error
         except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
@@ -109,8 +109,15 @@ def _unpacked(path: Path, name: str, stack: ExitStack) -> Any:
     return stack.enter_context(archive.open(members[0]))
 
 
-def _format(path: Path) -> Literal["text", "parquet", "workbook"]:
-    start = _start(path)
+def _format(path: Path, name: str) -> Literal["text", "parquet", "workbook"]:
+    start = _start(path, _CHUNK)
+    lines = (line.strip() for line in start.removeprefix(codecs.BOM_UTF8).splitlines())
+    opening = next((line for line in lines if line and not line.startswith(b"%")), b"")
+    if opening.lower().split()[:1] == [b"@relation"]:
+        raise InputError(
+            f"Cannot read {name}: it is an ARFF file. Save it as CSV, or load it with "
+            "scipy.io.arff.loadarff and pass the array."
+        )
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     return "workbook" if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else "text"

@@ -67,6 +67,10 @@ _DATE = re.compile(
 )
 
 
+class TypedNumber(str):
+    """The text of a cell that its file says is a number, which no convention reads otherwise."""
+
+
 def text_of(cell: object) -> str:
     """Write a cell as text, the same whichever type holds it: 1, 1.0 and " 1" give "1"."""
     if isinstance(cell, str):
@@ -112,6 +116,8 @@ def has_codes(texts: Sequence[str]) -> bool:
 
 def read_number(text: str, mark: str = ".") -> float | None:
     """Read one number with the given decimal mark, or return None."""
+    if isinstance(text, TypedNumber):
+        return float(text)
     if not text.isascii():
         text = text_of(text).translate(_MINUS)
     # Accounts write -5 as (5) or 5-.

@@ -1,12 +1,13 @@
 """Reading a table from a file, whole or in blocks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched, chain, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
@@ -53,7 +54,8 @@ def read_table(
     encoding : str, optional
         UTF-8, UTF-16 and Windows-1252 need no option.
     header_line : int, optional
-        The line that holds the column names, counting from 1.
+        The line that holds the column names, counting from 1. With 0 there is none, and the
+        columns are ``"0"``, ``"1"`` and so on.
     sheet : str or int, optional
         A worksheet's name, or its position counting from 1. By default the first with a table.
     day_first : bool, optional
@@ -114,7 +116,7 @@ class _Request:
                 "an apostrophe, and differ from the decimal mark."
             )
         if self.header_line is not None:
-            whole_number("header_line (--header-line)", self.header_line, 1)
+            whole_number("header_line (--header-line)", self.header_line, 0)
 
     def conventions(self) -> dict[Notation, bool]:
         given: dict[Notation, bool] = {}
@@ -150,7 +152,7 @@ def _text_blocks(
 ) -> Iterator[pd.DataFrame]:
     given, line, rows = request.conventions(), request.header_line, request.rows
     if file.format == "workbook":
-        records = sheet_records(file, request.sheet, "." if given.get(NUMBER, True) else ",", line)
+        records = sheet_records(file, request.sheet, line)
     else:
         records = text_records(file, request.delimiter, request.encoding, line)
     header = layout.find_header(records, file.name, line)
@@ -160,9 +162,11 @@ def _text_blocks(
     texts = set(_texts(request.text_columns))
     aside = {n: at for at, n in enumerate(header.names) if n in texts or n not in wanted}
 
+    reduce = _sheet_cells if file.format == "workbook" else _text_cells
+
     def blocks(places: dict[str, int], *, quiet: bool) -> Iterator[Block]:
         table = layout.table_rows(records, header, file.name, quiet=quiet)
-        return _blocks(table, rows, places, missing, max(1, _CELLS // len(header.names)))
+        return _blocks(table, rows, places, missing, max(1, _CELLS // len(header.names)), reduce)
 
     def others() -> Iterable[Block]:
         return blocks(aside, quiet=True) if aside else ()
@@ -180,12 +184,25 @@ def _text_blocks(
         yield frame.drop(columns=empty) if columns is None else frame
 
 
+def _text_cells(column: NDArray[np.object_]) -> Cells:
+    codes, texts = pd.factorize(column)
+    return Cells(list(map(str.strip if "".join(texts).isascii() else text_of, texts)), codes)
+
+
+def _sheet_cells(column: NDArray[np.object_]) -> Cells:
+    """Keep the number 1.234 apart from the text 1.234, which may mean 1234."""
+    seen: dict[tuple[type, str], int] = {}
+    codes = [seen.setdefault((type(text), text), len(seen)) for text in column]
+    return Cells([text for _, text in seen], np.array(codes))
+
+
 def _blocks(
     table: Iterator[Record],
     rows: int | None,
     wanted: dict[str, int],
     missing: frozenset[str],
     step: int,
+    reduce: Callable[[NDArray[np.object_]], Cells],
 ) -> Iterator[Block]:
     """Group rows into blocks. There is always a first one, even if it is empty."""
     first = True
@@ -198,10 +215,9 @@ def _blocks(
             cells = list(chain.from_iterable(row for _, row in batch))
             grid = np.fromiter(cells, dtype=object, count=len(cells)).reshape(len(batch), -1)
             for name, position in wanted.items():
-                found, different = pd.factorize(grid[:, position])
+                different, found = reduce(grid[:, position])
                 codes[name].append(found + len(texts[name]))
-                plain = "".join(different).isascii()
-                texts[name] += map(str.strip if plain else text_of, different)
+                texts[name] += different
         if not lines and not first:
             return
         first = False
