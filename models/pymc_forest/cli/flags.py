@@ -84,7 +84,7 @@ Buckets = Annotated[
 ]
 Types = Annotated[
     list[str] | None,
-    _flag("COLUMN=TYPE", "yes_no, number, date, category, or LOW,...,HIGH. Repeatable."),
+    _flag("COLUMN=TYPE", "yes_no, number, date, time, category, or LOW,...,HIGH. Repeatable."),
 ]
 MinLevelRows = Annotated[int | None, _flag("N", "Pool the levels with fewer rows.")]
 MaxLevels = Annotated[int | None, _flag("N", "Pool the levels beyond this many.")]

@@ -40,15 +40,16 @@ class Binarizer:
     Parameters
     ----------
     max_thresholds : int, optional
-        The most cut points for a column of numbers, dates or ordered levels. By default the
-        model chooses.
+        The most cut points for a column of numbers, dates, times or ordered levels. By default
+        the model chooses.
     cuts : mapping, optional
         Your own cut points: ``{"age": [18, 65]}`` gives ``age > 18`` and ``age > 65``.
     buckets : mapping, optional
         One feature for each interval. Give a column the edges, or a number of buckets.
     types : mapping, optional
-        For a column, ``"yes_no"``, ``"number"``, ``"date"``, ``"category"``, or a list of its
-        levels from lowest to highest. A column named here is never dropped as an identifier.
+        For a column, ``"yes_no"``, ``"number"``, ``"date"``, ``"time"``, ``"category"``, or a
+        list of its levels from lowest to highest. A column named here is never dropped as an
+        identifier.
     min_level_rows : int, optional
         Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
     max_levels : int, default 100
@@ -392,7 +393,7 @@ def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
 def _settle(encoding: Encoding, column: Column, unseen: list[str], missing: list[str]) -> Floats:
     """Parse a column and apply the rules for unseen and missing values, noting each use."""
     parsed = encoding.parse(column)
-    absent = np.isnan(parsed)
+    absent = pd.isna(parsed)
     surprising = absent.any() and not encoding.expects_missing
     if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
         if encoding.type == "ordered":

@@ -22,7 +22,7 @@ def _scalar(value: Any, column: str) -> Scalar:
         kind = value.dtype.kind
         # Through text, so that a float32 0.1 stays 0.1.
         value = float(str(value)) if kind == "f" else str(value) if kind == "M" else value.item()
-    if isinstance(value, datetime.date):
+    if isinstance(value, datetime.date | datetime.time):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, str):
         return str(value)
@@ -30,7 +30,7 @@ def _scalar(value: Any, column: str) -> Scalar:
         return value
     raise InputError(
         f"A condition on column {column!r} has the value {value!r}. "
-        "Give a finite number, text, True, False or a date."
+        "Give a finite number, text, True, False, a date or a time."
     )
 
 
@@ -45,8 +45,8 @@ class Condition:
     kind : {"yes", "above", "between", "equals", "missing"}
         What is asked.
     value : optional
-        Nothing for ``"yes"`` and ``"missing"``. For ``"above"``, a number, a date or a level of
-        an ordered column. For ``"between"``, ``(low, high)``, meaning low < x ≤ high, where
+        Nothing for ``"yes"`` and ``"missing"``. For ``"above"``, a number, a date, a time or an
+        ordered level. For ``"between"``, ``(low, high)``, meaning low < x ≤ high, where
         either end may be None. For ``"equals"``, a value or a tuple of values.
     least : optional
         For ``"above"`` among whole values, the least that passes. It changes only the wording:

@@ -16,9 +16,9 @@ from pymc_forest.features.matching import TRUTH, match_levels
 from pymc_forest.features.parsing import Column
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
-from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, Floats, text_of
+from pymc_forest.reading.spellings import DATE, MISSING, PLACEHOLDERS, TIME, Floats, text_of
 
-ColumnType = Literal["yes_no", "number", "date", "ordered", "category"]
+ColumnType = Literal["yes_no", "number", "date", "time", "ordered", "category"]
 
 #: The position of a level that the encoding does not list.
 UNSEEN = -1.0
@@ -42,7 +42,7 @@ class Encoding:
     pooled : tuple of str
         The rare levels that share a feature, which unseen levels join.
     span : (low, high) or None
-        The training range of numbers or dates.
+        The training range of numbers, dates or times.
     typical : scalar or None
         The median or commonest value. None if there were no training values.
     had_missing : bool
@@ -92,41 +92,53 @@ class Encoding:
         return dict(zip(self.conditions, shares, strict=True))
 
     def parse(self, column: Column) -> Floats:
-        """Read a column as this type: a float for each row, NaN if missing."""
+        """Read a column as this type: a float for each row, NaN if missing.
+
+        Whole numbers too long for a float are Python ints, in an array of objects.
+        """
         if self.has_levels:
             # Among words, "unknown" is another. Only a learned order has no place for it.
             open_ended = self.type == "category" or self.typical is None
             words = open_ended and spellings.read_numbers(list(self.levels)) is None
             blanks = MISSING if words and self.levels else PLACEHOLDERS
             return column.positions(self.levels, blanks)
-        if self.type == "date":
-            return column.dates()
-        return column.truths() if self.type == "yes_no" else column.numbers()
+        read = {
+            "yes_no": column.truths,
+            "number": column.exact_numbers,
+            "date": column.dates,
+            "time": column.times,
+        }
+        return read[self.type]()
 
     def point(self, value: Scalar) -> float:
         """Return what `parse` makes of a value that a condition names."""
         text = text_of(value)
-        found: float | None
-        if self.has_levels:
-            found = self._positions.get(text)
-            if found is None:
-                found = match_levels([text], self.levels)[0]
-        elif self.type == "date":
-            day, month = (spellings.read_dates([text], first) for first in (True, False))
-            found = day[0] if day is not None and month is not None and day == month else None
-        elif self.type == "yes_no" and text.casefold() in TRUTH:
-            found = TRUTH[text.casefold()]
-        else:
-            found = None if "," in text else spellings.read_number(text)
-        if found is not None and math.isfinite(found):
-            return float(found)
+        if (found := self._read(text)) is not None and math.isfinite(found):
+            return spellings.exactly(text, float(found)) if self.type == "number" else float(found)
         if self.has_levels:
             raise InputError(
                 f"Column {self.column!r} never has the level {value!r}. "
                 + suggest(text, self.levels, "levels")
             )
-        wanted = {"date": "a date like '2024-01-31'", "number": "a number", "yes_no": "1 or 0"}
+        wanted = {
+            "date": "a date like '2024-01-31'",
+            "time": "a time like '18:30'",
+            "number": "a number",
+            "yes_no": "1 or 0",
+        }
         raise InputError(f"Compare column {self.column!r} with {wanted[self.type]}, not {value!r}.")
+
+    def _read(self, text: str) -> float | None:
+        if self.has_levels:
+            known = self._positions.get(text)
+            return match_levels([text], self.levels)[0] if known is None else known
+        if self.type in ("date", "time"):
+            readings = (DATE if self.type == "date" else TIME).readings([text])
+            agreed = len(readings) == 2 and readings[True] == readings[False]
+            return float(readings[True][0]) if agreed else None
+        if self.type == "yes_no" and text.casefold() in TRUTH:
+            return TRUTH[text.casefold()]
+        return None if "," in text else spellings.read_number(text)
 
     def value(self, point: float) -> Scalar:
         """Undo `point`."""
@@ -134,7 +146,10 @@ class Encoding:
             return self.levels[int(point)]
         if self.type == "date":
             return spellings.date_text(point)
-        return int(point) if point == int(point) and abs(point) < 1e16 else float(point)
+        if self.type == "time":
+            return spellings.time_text(point)
+        whole = isinstance(point, int) or (point == int(point) and abs(point) < 1e16)
+        return int(point) if whole else float(point)
 
     def test(self, condition: Condition) -> Test:
         """Translate a condition, refusing one that makes no sense for this column."""
@@ -233,16 +248,20 @@ class Encoding:
         answers = np.empty((len(self.tests), len(parsed)), dtype=bool)
         if self.type == "ordered":
             parsed = np.where(parsed == UNSEEN, np.nan, parsed)
+        rounded = parsed.astype(np.float64, copy=False)
+        absent = np.isnan(rounded)
+        exact = np.where(absent, -math.inf, parsed) if parsed.dtype == object else parsed
         for answer, test in zip(answers, self.tests, strict=True):
+            parsed = exact if any(isinstance(point, int) for point in test.points) else rounded
             if test.form == "missing":
-                np.isnan(parsed, out=answer)
+                answer[:] = absent
             elif test.form == "interval":
                 np.greater(parsed, test.points[0], out=answer)
                 if test.points[1] < math.inf:
                     answer &= parsed <= test.points[1]
             else:
                 members = (*test.points, UNSEEN) if test == self.pooled_test else test.points
-                answer[:] = np.isin(parsed, members)
+                answer[:] = np.isin(parsed, np.array(members, parsed.dtype))
         return answers
 
     def fingerprint(self, column: Column) -> str:
@@ -251,7 +270,7 @@ class Encoding:
             cells = column.cells.without(MISSING)
             parsed = cells.spread([_number_for(text) for text in cells.texts])
         else:
-            parsed = self.parse(column)
+            parsed = self.parse(column).astype(np.float64, copy=False)
         # NaN has many bit patterns and zero has two.
         canonical = np.where(np.isnan(parsed), np.inf, parsed + 0.0)
         return hashlib.sha256(canonical.astype("<f8").tobytes()).hexdigest()[:16]

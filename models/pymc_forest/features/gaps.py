@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.cuts import choose_cuts, round_date, round_number
 from pymc_forest.features.encoding import Encoding
 from pymc_forest.reading.cells import shortened
-from pymc_forest.reading.spellings import Floats
+from pymc_forest.reading.spellings import WIDE, Floats
 
 #: A threshold keeps this far from a value, relative to its size: a few steps of a float32.
 _CLEARANCE = 2.0**-22
@@ -24,8 +25,14 @@ class Gaps:
     def __init__(self, encoding: Encoding, parsed: Floats) -> None:
         self._encoding = encoding
         self._round = round_number if encoding.type == "number" else round_date
-        points, counts = np.unique(parsed[~np.isnan(parsed)], return_counts=True)
-        self._whole = bool(((points % 1 == 0) & (np.abs(points) < 2**52)).all())
+        present = parsed[pd.notna(parsed)]
+        exact = parsed.dtype == object
+        self._whole = bool((present % 1 == 0).all() and (exact or np.abs(present).max() < WIDE))
+        if exact:
+            present = (
+                np.array([*map(int, present)], object) if self._whole else present.astype(float)
+            )
+        points, counts = np.unique(present, return_counts=True)
         apart = np.ones(len(points) - 1, bool) if self._whole else ~_same_but_for_rounding(points)
         self._lows, self._highs = points[np.r_[True, apart]], points[np.r_[apart, True]]
         self._counts = np.add.reduceat(counts, np.flatnonzero(np.r_[True, apart]))
@@ -35,8 +42,8 @@ class Gaps:
 
     def ranks(self, parsed: Floats) -> NDArray[np.int32]:
         """Return the rank of each training row's value, or -1 if it has none."""
-        ranks, present = np.full(len(parsed), -1, np.int32), ~np.isnan(parsed)
-        ranks[present] = np.searchsorted(self._highs, parsed[present])
+        ranks, present = np.full(len(parsed), -1, np.int32), pd.notna(parsed)
+        ranks[present] = np.searchsorted(self._highs, parsed[present].astype(self._highs.dtype))
         return ranks
 
     def holding(self, threshold: Condition) -> int:
@@ -92,7 +99,8 @@ class Gaps:
         if not self._whole:
             return Condition(column, "above", value(self._inside(gap)))
         least = self._least(gap)
-        return Condition(column, "above", value(least - 0.5), least=value(least))
+        cut = least - 0.5 if abs(least) <= WIDE else least - 1
+        return Condition(column, "above", value(cut), least=value(least))
 
     def _ends(self, gap: int) -> tuple[float, float]:
         return self._highs.item(gap), self._lows.item(gap + 1)

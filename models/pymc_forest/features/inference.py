@@ -8,9 +8,9 @@ import pandas as pd
 from pymc_forest.features.encoding import ColumnType
 from pymc_forest.features.matching import are_truths
 from pymc_forest.features.parsing import Column
-from pymc_forest.reading.spellings import DATE, NUMBER, Floats, Notation, has_codes
+from pymc_forest.reading.spellings import DATE, NUMBER, TIME, Floats, Notation, has_padding
 
-_WRITTEN_AS: dict[ColumnType, Notation] = {"number": NUMBER, "date": DATE}
+_WRITTEN_AS: dict[ColumnType, Notation] = {"number": NUMBER, "date": DATE, "time": TIME}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ID_WORDS = {"id", "uid", "uuid", "guid", "rowid", "rowname", "rownames"}
 _CODE_WORDS = {"no", "nr", "number", "code", "key", "phone", "ref", "serial", "account"}
@@ -39,7 +39,7 @@ def infer_type(column: Column) -> ColumnType:
         return "yes_no"
     if isinstance(dtype, pd.CategoricalDtype):
         return "ordered" if dtype.ordered else "category"
-    if not texts or named_id or has_codes(texts):
+    if not texts or named_id or has_padding(texts):
         return "category"
     for kind, notation in _WRITTEN_AS.items():
         if column.readings(notation):
@@ -58,7 +58,7 @@ def infer_type(column: Column) -> ColumnType:
 def is_numeric_identifier(name: str, present: Floats) -> bool:
     """Tell row numbers and codes from measurements such as an income."""
     rows, word = len(present), _last_word(name)
-    if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present != np.floor(present)).any():
+    if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present % 1 != 0).any():
         return False
     different = len(pd.unique(present))
     if word in _CODE_WORDS or name.casefold() in ("index", "row", "#", "unnamed: 0"):

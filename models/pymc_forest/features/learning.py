@@ -27,7 +27,7 @@ def learn(
     name = column.name
     blank = _typed(column, options, required)
     parsed = blank.parse(column)
-    present = parsed[~np.isnan(parsed)]
+    present = parsed[pd.notna(parsed)]
     if not len(present):
         return replace(given(name, required), had_missing=True) if required else "empty"
     if blank.type == "ordered":
@@ -75,6 +75,8 @@ def given(name: str, conditions: Sequence[Condition]) -> Encoding:
     words = [b for b in bounds if isinstance(b, str) and spellings.read_number(b) is None]
     if any(condition.kind == "yes" for condition in conditions):
         return Encoding(name, "yes_no").adding(conditions)
+    if words and spellings.TIME.readings(words):
+        return Encoding(name, "time").adding(conditions)
     if words and not spellings.DATE.readings(words):
         raise InputError(
             f"Without training rows, the order of the levels of column {name!r} is unknown, so "
@@ -121,9 +123,9 @@ def _summarised(encoding: Encoding, present: Floats, *, had_missing: bool) -> En
     if encoding.type in ("category", "yes_no"):
         typical = float(np.bincount(present.astype(np.intp)).argmax())
     else:
-        typical = float(np.quantile(present, 0.5, method="lower"))
+        typical = np.partition(present, middle := (len(present) - 1) // 2).item(middle)
     span = None
-    if encoding.type in ("number", "date"):
+    if encoding.type in ("number", "date", "time"):
         span = (encoding.value(present.min()), encoding.value(present.max()))
     return replace(encoding, span=span, typical=encoding.value(typical), had_missing=had_missing)
 
@@ -133,7 +135,10 @@ def _check_occurrence(encoding: Encoding, present: Floats, required: Sequence[Co
         return
     for condition in required:
         test = encoding.test(condition)
-        if test.form == "member" and not np.isin(test.points, present).any():
+        if (
+            test.form == "member"
+            and not np.isin(present, np.array(test.points, present.dtype)).any()
+        ):
             raise InputError(
                 f"Column {encoding.column!r} never has the value {condition.value!r}. It runs "
                 f"from {encoding.span[0]} to {encoding.span[1]}; use above= for a threshold."

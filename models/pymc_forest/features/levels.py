@@ -33,7 +33,7 @@ class Level:
         The column's features in this state. No two states of a column share a pattern.
     low, high : float or None
         The ends of an interval of numbers, the outermost being those of the training rows.
-        None for every other state, dates included.
+        None for every other state, dates and times included.
     """
 
     label: str
@@ -54,7 +54,7 @@ def levels_of(encoding: Encoding) -> list[Level]:
         states = _intervals(encoding)
     if encoding.expects_missing:
         states.append(_State("missing", math.nan))
-    patterns = encoding.answers(np.array([state.point for state in states], dtype=np.float64)).T
+    patterns = encoding.answers(np.array([state.point for state in states], dtype=object)).T
     alike: dict[bytes, list[_State]] = {}
     for state, pattern in zip(states, patterns, strict=True):
         alike.setdefault(pattern.tobytes(), []).append(state)
@@ -96,7 +96,7 @@ def _intervals(encoding: Encoding) -> list[_State]:
         states += [
             _State(show(encoding.value(p)), p, p, p) for p in sorted(singles) if low < p <= high
         ]
-    if encoding.type == "date":
+    if encoding.type != "number":
         return [_State(state.label, state.point) for state in states]
     return states
 

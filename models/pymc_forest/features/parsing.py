@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,12 @@ from pymc_forest.reading.spellings import (
     DATE,
     NUMBER,
     PLACEHOLDERS,
+    TIME,
+    WIDE,
     Floats,
     Notation,
     Readings,
+    exactly,
     seconds_of,
     text_of,
 )
@@ -76,6 +80,20 @@ class Column:
         values = floats_of(self.series) if self.is_numeric else self._parsed(NUMBER)
         self.refuse(np.isinf(values), "an infinite value. Use a finite number, or leave it empty.")
         return values
+
+    def exact_numbers(self) -> NDArray[Any]:
+        """Read as `numbers` does, but into Python objects if a float would round whole ones."""
+        values = self.numbers()
+        if self.series.dtype.kind in "fm" or not (np.abs(values) >= WIDE).any():
+            return values
+        exact = map(
+            exactly, self.filled.texts, self.readings(NUMBER)[max(self.readings(NUMBER))].tolist()
+        )
+        return np.array([*exact, np.nan], dtype=object).take(self.filled.codes)
+
+    def times(self) -> Floats:
+        """Read times of day as seconds since midnight, with NaN where missing."""
+        return self._parsed(TIME)
 
     def dates(self) -> Floats:
         """Read dates as seconds since 1970, with NaN where missing."""

@@ -38,7 +38,7 @@ def _are_codes(texts: list[str], readings: Readings) -> bool:
     """
     if len(readings) == 2 and (readings[True] != readings[False]).any():
         return False
-    return bool(readings) and spellings.has_codes(texts)
+    return bool(readings) and (spellings.has_padding(texts) or spellings.has_long_digits(texts))
 
 
 @dataclass

@@ -20,6 +20,10 @@ type Floats = NDArray[np.float64]
 #: Values under each convention that fits. True is a decimal point, or the day first.
 type Readings = dict[bool, Floats]
 
+#: From here on a float has no room between whole numbers.
+WIDE = 2**52
+_YEAR_10000 = 253_402_300_800
+
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 #: Missing in any column of a file.
 MISSING = frozenset(
@@ -29,8 +33,9 @@ MISSING = frozenset(
 PLACEHOLDERS = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", ".."}
 
 _PLAIN = re.compile(r"[0-9eE+\-.,\n]*")
-# A leading zero, or more digits than a float holds, marks a code: 007, 4000123412341234.
-_CODE = re.compile(r"\n(?:0\d+|\d{16,})(?=\n)")
+# A float would lose the zeros of 007, and the last digit of 9007199254740993.
+_PADDED = re.compile(r"^0\d+$", re.MULTILINE)
+_LONG = re.compile(r"^[+-]?\d{16,}$", re.MULTILINE)
 _CURRENCY = re.compile(r"[$€£¥₹]")
 _INFINITE = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 _NUMBER = {
@@ -64,6 +69,11 @@ _DATE = re.compile(
     r"(?:,?[ t](?P<hour>\d{1,2}):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>am|pm)?"
     r" ?(?:z|utc|gmt|(?P<zone>[+-]\d\d:?\d\d))?)?",
     re.ASCII,
+)
+_TIME = re.compile(
+    r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
+    r" ?(?:(?P<half>[ap])\.?m\.?)?",
+    re.ASCII | re.IGNORECASE,
 )
 
 
@@ -109,9 +119,19 @@ def are_initials(texts: Sequence[str]) -> bool:
     )
 
 
-def has_codes(texts: Sequence[str]) -> bool:
-    """Tell whether some text is digits that a number would not preserve."""
-    return _CODE.search("\n" + "\n".join(texts) + "\n") is not None
+def has_padding(texts: Sequence[str]) -> bool:
+    """Tell whether some text is digits with a leading zero, which marks a code."""
+    return _PADDED.search("\n".join(texts)) is not None
+
+
+def has_long_digits(texts: Sequence[str]) -> bool:
+    """Tell whether some text is a whole number that a float may not hold."""
+    return _LONG.search("\n".join(texts)) is not None
+
+
+def exactly(text: str, number: float) -> float:
+    """Return the number that a text was read as, but as an int if a float would round it."""
+    return int(text) if WIDE <= abs(number) < np.inf and _LONG.fullmatch(text) else number
 
 
 def read_number(text: str, mark: str = ".") -> float | None:
@@ -198,7 +218,9 @@ def seconds_of(dates: pd.Series) -> Floats:
     if dates.dt.tz is not None:
         dates = dates.dt.tz_convert("UTC").dt.tz_localize(None)
     moments = dates.astype("datetime64[us]").to_numpy()
-    return np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / 1e6)
+    seconds = np.where(np.isnat(moments), np.nan, moments.astype(np.int64) / 1e6)
+    # The last microsecond of 9999, which databases use for "never", would round up.
+    return np.where(seconds == _YEAR_10000, _YEAR_10000 - 1, seconds)
 
 
 def moments_of(seconds: Floats) -> NDArray[np.datetime64]:
@@ -212,8 +234,28 @@ def date_text(seconds: float) -> str:
     return text.removesuffix(".000000").removesuffix("T00:00:00")
 
 
+def read_times(texts: Sequence[str]) -> Floats | None:
+    """Read texts like 18:30 or 6 pm as seconds since midnight, or return None unless all are."""
+    seconds = []
+    for text in texts:
+        if not (match := _TIME.fullmatch(text)) or not (match["minute"] or match["half"]):
+            return None
+        hour = int(match["hour"])
+        if match["half"] and hour <= 12:
+            hour = hour % 12 + 12 * (match["half"] in "pP")
+        seconds.append(3600 * hour + 60 * int(match["minute"] or 0) + float(match["second"] or 0))
+    return np.array(seconds)
+
+
+def time_text(seconds: float) -> str:
+    """Write seconds since midnight as 18:30, with seconds only if there are any."""
+    minutes, rest = divmod(round(seconds, 6), 60)
+    text = f"{minutes // 60:02.0f}:{minutes % 60:02.0f}"
+    return f"{text}:{rest:09.6f}".rstrip("0").rstrip(".") if rest else text
+
+
 class Notation(NamedTuple):
-    """A kind of value that people write under either of two conventions."""
+    """A kind of value, which people may write under either of two conventions."""
 
     noun: str
     read: Callable[[Sequence[str], bool], Floats | None]
@@ -236,6 +278,8 @@ NUMBER = Notation(
 DATE = Notation(
     "date", read_dates, "day_first=True or day_first=False (--day-first, --no-day-first)"
 )
+TIME = Notation("time of day", lambda texts, _: read_times(texts), option="")
+#: What a file's text is converted to. Times of day stay text, since pandas has no dtype for them.
 NOTATIONS = (NUMBER, DATE)
 
 
