@@ -37,6 +37,16 @@ def test_blocks_give_exactly_what_python_predicts(run, model):
     )
 
 
+def test_a_fit_remembers_what_was_declared_missing(run):
+    Path("t.csv").write_text("x,y\n" + "1,0\n2,0\n-999,1\n" * 20)
+    Path("new.csv").write_text("x,y\n-999,-999\n,1\n1,0\n")
+    short = "--model tree --draws 20 --tune 20 --chains 1"
+    assert run(f"fit t.csv --target y --out t.nc --missing=-999 {short}").code == 0
+    _, out, err = run("predict t.nc new.csv")
+    assert parsed(out)["class"].tolist() == [1, 1, 0]
+    assert err.startswith("On 2 labelled rows")
+
+
 def test_scores_cover_the_labelled_rows_and_stay_out_of_the_table(run):
     INBOX.assign(replied=INBOX["replied"][:250]).to_csv("inbox.csv", index=False)
     _, out, err = run("predict forest.nc inbox.csv")

@@ -68,6 +68,7 @@ def _blocks(
     binarizer, table = training.binarizer, flags["table"]
     others = [name for name in (*keep, training.target.name) if name not in binarizer.columns]
     options = given(flags, *READING) | {"text_columns": [*binarizer.text_columns, *others]}
+    options["missing"] = [*options.get("missing", ()), *binarizer._missing]
     with ExitStack() as stack:
 
         def start(*columns: str) -> Iterator[pd.DataFrame]:

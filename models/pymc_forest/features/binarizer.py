@@ -13,15 +13,17 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
-from pymc_forest.features.encoding import UNSEEN, Encoding
+from pymc_forest.features.encoding import Encoding
 from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.matching import lookalikes
 from pymc_forest.features.options import Options
-from pymc_forest.features.parsing import Column, Table
+from pymc_forest.features.parsing import Table
+from pymc_forest.features.surprises import Surprises
 from pymc_forest.messages import count, notify, quote, require_columns, suggest
+from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
-from pymc_forest.reading.spellings import MISSING, Floats, text_of
+from pymc_forest.reading.spellings import Floats, text_of
 
 
 class Ranked(NamedTuple):
@@ -77,6 +79,8 @@ class Binarizer:
         self._options = Options(max_thresholds, min_level_rows, max_levels, **by_column)
         self._encodings: dict[str, Encoding] | None = None
         self._dropped: dict[str, str] = {}
+        # The widths that an unnamed array should have, if the columns are known by position.
+        self._widths: tuple[int, ...] = ()
         # The columns whose thresholds `fit` has just chosen, each with its required conditions.
         self._movable: Mapping[str, Sequence[Condition]] = {}
 
@@ -130,6 +134,8 @@ class Binarizer:
         if alike:
             notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
         fitted = self._with(encodings, dropped)
+        if all(name.isdecimal() for name in fitted.columns):
+            fitted._widths = tuple(table.frame.attrs.get(notes.WIDTHS, [len(table.columns)]))
         fitted._movable = {
             e.column: wanted.get(e.column, [])
             for e in encodings
@@ -162,7 +168,10 @@ class Binarizer:
         return ((self._fitted[name], self._fitted[name].parse(columns[name])) for name in names)
 
     def _extended(self, table: Table, wanted: Mapping[str, list[Condition]]) -> Self:
-        encodings = dict(self._fitted)
+        encodings = {
+            name: encoding.declaring(table.columns[name]) if name in table.columns else encoding
+            for name, encoding in self._fitted.items()
+        }
         for name, conditions in wanted.items():
             if name in encodings:
                 encodings[name] = encodings[name].adding(conditions)
@@ -189,18 +198,23 @@ class Binarizer:
         """Return a table's features, with shape (rows, features). Columns are found by name."""
         table = self._table(table, self.columns)
         matrix = np.empty((len(table.frame), len(self.conditions)), dtype=bool)
-        unseen: list[str] = []
-        missing: list[str] = []
-        start = 0
+        self._check_width(table.frame)
+        surprises, start = Surprises(), 0
         for name, encoding in self._fitted.items():
-            parsed = _settle(encoding, table.columns[name], unseen, missing)
+            parsed = surprises.settle(encoding, table.columns[name])
             matrix[:, start : start + len(encoding.conditions)] = encoding.answers(parsed).T
             start += len(encoding.conditions)
-        if unseen:
-            notify(f"Levels not seen in training: {'; '.join(unseen)}.")
-        if missing:
-            notify(f"Missing values where none were expected: {'; '.join(missing)}.")
+        surprises.announce()
         return matrix
+
+    def _check_width(self, frame: pd.DataFrame) -> None:
+        widths = frame.attrs.get(notes.WIDTHS)
+        if widths and self._widths and set(widths).isdisjoint(self._widths):
+            notify(
+                f"The table has {count(widths[0], 'unnamed column')}, but the model expects "
+                f"{' or '.join(map(str, self._widths))}. They are matched by position, so "
+                "check that none has shifted."
+            )
 
     def fingerprints(self, table: Any) -> dict[str, str]:
         """Hash each used column's values in row order, whatever their dtype and cut points."""
@@ -211,13 +225,24 @@ class Binarizer:
         }
 
     def _table(self, table: Any, used: Sequence[str] | None = None) -> Table:
-        parsed = (
-            table
-            if isinstance(table, Table)
-            else Table(as_frame(table, columns=used, text_columns=self.text_columns))
-        )
+        parsed = table if isinstance(table, Table) else Table(self._frame(table, used))
         require_columns(used or (), list(parsed.columns), "used by the model")
         return parsed
+
+    def _frame(self, table: Any, columns: Iterable[str] | None, *texts: str) -> pd.DataFrame:
+        """Return a table as a DataFrame, reading a file as the training rows were read."""
+        texts += self.text_columns
+        return as_frame(table, columns=columns, text_columns=texts, missing=self._missing)
+
+    @property
+    def _missing(self) -> list[str]:
+        """The values that were declared missing in every column."""
+        each = [
+            set(e.declared_missing)
+            for e in (self._encodings or {}).values()
+            if e.typical is not None
+        ]
+        return sorted(set.intersection(*each)) if each else []
 
     @property
     def _fitted(self) -> dict[str, Encoding]:
@@ -335,6 +360,7 @@ class Binarizer:
             "options": asdict(self._options),
             "columns": columns,
             "dropped": self.dropped,
+            "widths": list(self._widths),
         }
 
     @classmethod
@@ -362,6 +388,9 @@ class Binarizer:
         names = [encoding.column for encoding in encodings] + list(dropped)
         if len(set(names)) < len(names):
             raise InputError("A column is listed twice.")
+        blank._widths = tuple(stored.entry(content, "widths", list)) if version > 1 else ()
+        if not all(isinstance(width, int) for width in blank._widths):
+            raise InputError("A width is not a whole number.")
         return blank._with(encodings, {name: stored.entry(dropped, name, str) for name in dropped})
 
     def __eq__(self, other: object) -> bool:
@@ -388,29 +417,3 @@ def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:
         name = text_of(condition.column)
         grouped.setdefault(name, []).append(replace(condition, column=name))
     return grouped
-
-
-def _settle(encoding: Encoding, column: Column, unseen: list[str], missing: list[str]) -> Floats:
-    """Parse a column and apply the rules for unseen and missing values, noting each use."""
-    parsed = encoding.parse(column)
-    absent = pd.isna(parsed)
-    surprising = absent.any() and not encoding.expects_missing
-    if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
-        if encoding.type == "ordered":
-            rule = "missing" if encoding.expects_missing else repr(encoding.typical)
-            point = np.nan if encoding.expects_missing else encoding.point(encoding.typical)
-            parsed = np.where(new, point, parsed)
-        else:
-            rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
-        texts = quote(column.texts_in(new), 3)
-        unseen.append(f"{texts} in column {encoding.column!r}, taken as {rule}")
-    # A given tree may not know whether its column holds numbers or words.
-    unsure = encoding.has_levels and encoding.typical is None and not surprising
-    if unsure and (words := [t for t in column.texts_in(absent) if t.casefold() not in MISSING]):
-        missing.append(f"{quote(words, 3)} in column {encoding.column!r}, taken as missing")
-    if surprising:
-        rule = "no to each of its conditions"
-        if (stand_in := encoding.stand_in()) is not None:
-            parsed, rule = np.where(absent, encoding.point(stand_in), parsed), repr(stand_in)
-        missing.append(f"column {encoding.column!r}, taken as {rule}")
-    return parsed

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, Scalar
 from pymc_forest.features.matching import TRUTH, match_levels
-from pymc_forest.features.parsing import Column
+from pymc_forest.features.parsing import Column, Unit
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
 from pymc_forest.reading.spellings import DATE, MISSING, PLACEHOLDERS, TIME, Floats, text_of
@@ -49,6 +49,10 @@ class Encoding:
         Whether any training row had no value.
     shares : tuple of float
         Each condition's share of the column's prior mass. Empty if they are equal.
+    declared_missing : tuple of str
+        The values that were read as missing in training, and so are in new rows.
+    unit : {"none", "UTC", "seconds"} or None
+        Whether the training rows were dates with a zone, or durations. None if unknown.
     """
 
     column: str
@@ -60,6 +64,8 @@ class Encoding:
     typical: Scalar | None = None
     had_missing: bool = False
     shares: tuple[float, ...] = ()
+    declared_missing: tuple[str, ...] = ()
+    unit: Unit | None = None
 
     @property
     def has_levels(self) -> bool:
@@ -96,6 +102,7 @@ class Encoding:
 
         Whole numbers too long for a float are Python ints, in an array of objects.
         """
+        column = column.without(self.declared_missing)
         if self.has_levels:
             # Among words, "unknown" is another. Only a learned order has no place for it.
             open_ended = self.type == "category" or self.typical is None
@@ -237,6 +244,11 @@ class Encoding:
         notify(f"A split names {quote(absent)}, which column {self.column!r} never has.")
         return replace(self, levels=(*self.levels, *dict.fromkeys(absent)))
 
+    def declaring(self, column: Column) -> Self:
+        """Return the encoding that also knows what a training column declared missing."""
+        declared = sorted({*self.declared_missing, *column.declared_missing})
+        return replace(self, declared_missing=tuple(declared))
+
     def stand_in(self) -> Scalar | None:
         """Return the value for a cell that is missing where no training row was."""
         # Other readers turn a level such as "None" or "NA" into a missing value.
@@ -267,7 +279,7 @@ class Encoding:
     def fingerprint(self, column: Column) -> str:
         """Hash a column's values, in row order, whatever dtype holds them."""
         if self.has_levels:
-            cells = column.cells.without(MISSING)
+            cells = column.without(self.declared_missing).cells.without(MISSING)
             parsed = cells.spread([_number_for(text) for text in cells.texts])
         else:
             parsed = self.parse(column).astype(np.float64, copy=False)

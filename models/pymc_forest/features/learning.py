@@ -33,6 +33,7 @@ def learn(
     if blank.type == "ordered":
         column.refuse(parsed == UNSEEN, "which is not among its ordered levels. Add it to them.")
     encoding = _summarised(blank, present, had_missing=len(present) < len(parsed))
+    encoding = replace(encoding, unit=column.unit(blank.type)).declaring(column)
     _check_occurrence(encoding, present, required)
     gaps = Gaps(encoding, present)
     constant = not len(gaps) and not encoding.had_missing

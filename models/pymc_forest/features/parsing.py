@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric
+from pymc_forest.reading.missing import without_declared
 from pymc_forest.reading.spellings import (
     DATE,
     NUMBER,
@@ -21,9 +23,12 @@ from pymc_forest.reading.spellings import (
     Notation,
     Readings,
     exactly,
+    has_zone,
     seconds_of,
     text_of,
 )
+
+Unit = Literal["none", "UTC", "seconds"]
 
 
 class Column:
@@ -48,6 +53,31 @@ class Column:
         if notation not in self._readings:
             self._readings[notation] = notation.readings(self.filled.texts)
         return self._readings[notation]
+
+    def without(self, declared: Sequence[str]) -> "Column":
+        """Return the column with some values taken as missing."""
+        series = without_declared(self.series, declared)
+        return self if series is self.series else Column(series)
+
+    @property
+    def declared_missing(self) -> tuple[str, ...]:
+        """What its table was read without, unless the column has been given such values since."""
+        declared = self.series.attrs.get(notes.DECLARED_MISSING, ())
+        return tuple(text for text in declared if self.without([text]) is self)
+
+    def unit(self, kind: str) -> Unit:
+        """Return what the values, read as this type, are measured in, if the column says."""
+        dtype = getattr(self.series.dtype, "pyarrow_dtype", self.series.dtype)
+        if kind != "date":
+            lengths = (
+                self.series.dtype.kind == "m"
+                or pd.api.types.infer_dtype(self.series) == "timedelta"
+            )
+            return "seconds" if lengths and kind == "number" else "none"
+        if self.series.dtype.kind != "M":
+            return "UTC" if has_zone(self.filled.texts) else "none"
+        noted = self.name in self.series.attrs.get(notes.ZONED, ())
+        return "UTC" if noted or getattr(dtype, "tz", None) else "none"
 
     def texts_in(self, rows: NDArray[np.bool_]) -> list[str]:
         """Return the different texts of some rows."""

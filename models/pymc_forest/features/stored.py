@@ -7,10 +7,11 @@ from typing import Any, get_args
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, are_shares
 from pymc_forest.features.encoding import ColumnType, Encoding
+from pymc_forest.features.parsing import Unit
 
 VERSION = 2
 #: What a column of version 1 means by the entries that it lacks.
-_BEFORE_VERSION_2: dict[str, Any] = {"shares": []}
+_BEFORE_VERSION_2: dict[str, Any] = {"shares": [], "declared_missing": [], "unit": None}
 
 
 def entry(content: Any, key: str, kind: Any) -> Any:
@@ -45,6 +46,8 @@ def encoding_from_dict(content: Any, version: int) -> Encoding:
         typical=entry(content, "typical", str | int | float | None),
         had_missing=entry(content, "had_missing", bool),
         shares=tuple(entry(content, "shares", list)),
+        declared_missing=tuple(entry(content, "declared_missing", list)),
+        unit=entry(content, "unit", str | None),
     )
     if fault := _fault(encoding):
         raise InputError(f"Column {encoding.column!r} has {fault}.")
@@ -55,8 +58,12 @@ def _fault(encoding: Encoding) -> str | None:
     levels, span = encoding.levels, encoding.span
     if encoding.type not in get_args(ColumnType):
         return f"the unknown type {encoding.type!r}"
-    if not all(isinstance(level, str) for level in levels + encoding.pooled):
+    if not all(
+        isinstance(level, str) for level in levels + encoding.pooled + encoding.declared_missing
+    ):
         return "a level that is not text"
+    if encoding.unit not in (None, *get_args(Unit)):
+        return f"the unknown unit {encoding.unit!r}"
     if len(set(levels)) < len(levels) or (levels and not encoding.has_levels):
         return "levels that repeat or do not suit its type"
     if {condition.column for condition in encoding.conditions} != {encoding.column}:

@@ -14,6 +14,7 @@ from pymc_forest.features.conditions import Scalar
 from pymc_forest.features.matching import TRUTH, are_truths, lookalikes, match_levels
 from pymc_forest.features.parsing import Column
 from pymc_forest.messages import count, notify, quote, require_columns
+from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, are_initials, read_numbers, text_of
@@ -205,7 +206,12 @@ def split_table(
     require_columns(ignored, list(frame.columns), "to be ignored")
     if not len(frame):
         raise InputError("The table has no rows, so there is nothing to learn from.")
-    return frame.drop(columns=[name, *ignored]), Column(frame[name])
+    predictors, width = frame.drop(columns=[name, *ignored]), frame.shape[1]
+    # Leaving a numbered target out of an array shifts the columns after it; so does putting in a
+    # named one.
+    widths = [width] if name.isdecimal() else [width - 1]
+    predictors.attrs[notes.WIDTHS] = [width, width - 1] if name == frame.columns[-1] else widths
+    return predictors, Column(frame[name])
 
 
 def labelled_rows(predictors: pd.DataFrame, labelled: NDArray[np.bool_], name: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify
-from pymc_forest.reading import spellings
+from pymc_forest.reading import notes, spellings
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.spellings import (
     DATE,
@@ -110,7 +110,11 @@ class Converter:
                 columns[column] = (
                     _numbers(values) if notation is NUMBER else spellings.moments_of(values)
                 )
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
+        frame = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
+        dates = {name: cells for name, (notation, cells, _) in typed.items() if notation is DATE}
+        if zoned := [name for name, cells in dates.items() if spellings.has_zone(cells.texts)]:
+            frame.attrs[notes.ZONED] = zoned
+        return frame
 
     def _choose(
         self, block: Block, column: str, notation: Notation, cells: Cells, readings: Readings

@@ -9,34 +9,47 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.reading import notes
 from pymc_forest.reading.parquet import from_arrow
 from pymc_forest.reading.spellings import column_names
 from pymc_forest.reading.tables import read_table
 
 
 def as_frame(
-    table: Any, *, columns: Iterable[str] | None = None, text_columns: Iterable[str] = ()
+    table: Any,
+    *,
+    columns: Iterable[str] | None = None,
+    text_columns: Iterable[str] = (),
+    missing: Iterable[str] = (),
 ) -> pd.DataFrame:
     """Return a table as a DataFrame, leaving the caller's own object as it is.
 
     Parameters
     ----------
-    table : DataFrame, array, mapping, list or path
+    table : DataFrame, Series, array, mapping, list or path
         A pandas DataFrame (its index is kept), a Polars or Arrow table, a two-dimensional or
         structured NumPy array, a mapping from names to columns, a list of rows, or a file's path.
-    columns, text_columns : iterable of str, optional
+        A Series is one row.
+    columns, text_columns, missing : iterable of str, optional
         Passed to `read_table` if `table` is a path.
     """
     if isinstance(table, str | os.PathLike):
-        return read_table(table, columns=columns, text_columns=text_columns)
+        return read_table(table, columns=columns, text_columns=text_columns, missing=missing)
     frame = _convert(table)
-    return frame.set_axis(column_names(frame.columns), axis="columns")
+    named = frame.set_axis(column_names(frame.columns), axis="columns")
+    if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
+        named.attrs[notes.WIDTHS] = [frame.shape[1]]
+    return named
 
 
 def _convert(table: Any) -> pd.DataFrame:
     library = type(table).__module__.partition(".")[0]
     if isinstance(table, pd.DataFrame):
         return table
+    if isinstance(table, pd.Series):
+        row = table.to_frame().T.infer_objects()
+        row.attrs = table.attrs
+        return row
     if library == "polars" and hasattr(table, "lazy"):
         columns = table.lazy().collect().get_columns()
         return pd.DataFrame({column.name: _from_polars(column) for column in columns}, copy=False)
@@ -89,6 +102,8 @@ def _from_polars(column: Any) -> pd.Series:
         return pd.Series(column.to_list(), dtype="category")
     if column.dtype.is_integer() and column.null_count():
         return pd.Series(pd.array(column.to_list()))
+    if kind == "Datetime" and column.dtype.time_zone:
+        return pd.Series(column.to_numpy()).dt.tz_localize("UTC")
     if column.dtype.is_nested():
         return pd.Series(column.to_list(), dtype=object)
     return pd.Series(column.to_numpy(), copy=False)

@@ -7,13 +7,12 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import require_columns
-from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.sources import File
 from pymc_forest.reading.spellings import column_names
 
 
 def parquet_blocks(
-    file: File, rows: int | None, columns: Sequence[str] | None, missing: frozenset[str]
+    file: File, rows: int | None, columns: Sequence[str] | None
 ) -> Iterator[pd.DataFrame]:
     """Yield a Parquet file in blocks, or whole if `rows` is None."""
     try:
@@ -38,7 +37,9 @@ def parquet_blocks(
                 batches = [parquet.read(columns=wanted)]
             else:
                 batches = parquet.iter_batches(batch_size=rows, columns=wanted)
-            yield from (_frame(batch, missing) for batch in batches)
+            for batch in batches:
+                frame = from_arrow(batch, ignore_metadata=True)
+                yield frame.set_axis(column_names(frame.columns), axis="columns")
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"The Parquet file {file.name} is damaged: {error}") from error
 
@@ -51,19 +52,3 @@ def from_arrow(table: Any, **options: bool) -> pd.DataFrame:
             kind = "Int64" if str(column.type) == "int64" else "UInt64"
             frame[name] = pd.array(column.to_pylist(), kind)
     return frame
-
-
-def _frame(batch: Any, missing: frozenset[str]) -> pd.DataFrame:
-    frame = from_arrow(batch, ignore_metadata=True)
-    frame = frame.set_axis(column_names(frame.columns), axis="columns")
-    for name in frame.columns if missing else ():
-        frame[name] = _without(frame[name], missing)
-    return frame
-
-
-def _without(column: pd.Series, missing: frozenset[str]) -> pd.Series:
-    cells = cells_of(column)
-    absent = cells.spread([text.casefold() in missing for text in cells.texts]) == 1
-    if absent.any() and column.dtype.kind in "biu":
-        column = column.convert_dtypes()
-    return column.mask(absent)

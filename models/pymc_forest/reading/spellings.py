@@ -70,6 +70,7 @@ _DATE = re.compile(
     r" ?(?:z|utc|gmt|(?P<zone>[+-]\d\d:?\d\d))?)?",
     re.ASCII,
 )
+_ZONE = re.compile(r":\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d)", re.IGNORECASE)
 _TIME = re.compile(
     r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?",
@@ -211,6 +212,11 @@ def read_dates(texts: Sequence[str], day_first: bool) -> Floats | None:
         written.append(iso)
     dates = pd.to_datetime(pd.Series(written), format="ISO8601", utc=True, errors="coerce")
     return None if dates.hasnans else seconds_of(dates)
+
+
+def has_zone(dates: Sequence[str]) -> bool:
+    """Tell whether some date is written with a time zone."""
+    return _ZONE.search("\n".join(dates)) is not None
 
 
 def seconds_of(dates: pd.Series) -> Floats:

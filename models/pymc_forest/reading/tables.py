@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.messages import require_columns
-from pymc_forest.reading import layout
+from pymc_forest.reading import layout, notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.conversion import Block, Converter
+from pymc_forest.reading.missing import without_declared
 from pymc_forest.reading.parquet import parquet_blocks
 from pymc_forest.reading.records import Record, sheet_records, text_records
 from pymc_forest.reading.sources import File, Source, on_disk
@@ -61,7 +62,7 @@ def read_table(
     day_first : bool, optional
         Whether 01/02/2024 is in February.
     missing : iterable of str
-        More spellings of a missing value, such as ``"-999"``.
+        More spellings of a missing value, such as ``"-999"``. A fit to the table remembers them.
     columns : iterable of str, optional
         Read only these columns.
     text_columns : iterable of str
@@ -134,7 +135,7 @@ def _read(request: _Request) -> Iterator[pd.DataFrame]:
         if file.format != "parquet":
             blocks = _text_blocks(file, columns, missing, request)
         else:
-            blocks = parquet_blocks(file, request.rows, columns, missing)
+            blocks = parquet_blocks(file, request.rows, columns)
             for option in ("decimal", "thousands", "day_first"):
                 if getattr(request, option) is not None:
                     raise InputError(
@@ -143,6 +144,10 @@ def _read(request: _Request) -> Iterator[pd.DataFrame]:
                     )
         start = 0
         for block in blocks:
+            if missing:
+                for name in block.columns:
+                    block[name] = without_declared(block[name], missing)
+                block.attrs[notes.DECLARED_MISSING] = sorted(missing)
             yield block.set_axis(pd.RangeIndex(start, start + len(block)))
             start += len(block)
 
@@ -180,6 +185,8 @@ def _text_blocks(
     )
     for block in blocks(wanted, quiet=False):
         frame = converter.convert(block)
+        if not header.line:
+            frame.attrs[notes.WIDTHS] = [len(header.names)]
         empty = [name for name in unnamed if not block.columns[name].texts]
         yield frame.drop(columns=empty) if columns is None else frame
 
