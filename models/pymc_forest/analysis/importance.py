@@ -17,7 +17,6 @@ from pymc_forest.messages import count, notify, require_columns
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.reading.frames import as_frame
 
 _ROWS = 3000
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
@@ -56,7 +55,7 @@ def _by_mean(predictor: Predictor, response: Response, seen: Bools | None = None
 def _held_out(record: Record, predictor: Predictor, table: Any) -> tuple[Bools, _Chance]:
     binarizer, target = record.training.binarizer, record.training.target
     columns = (*binarizer.columns, target.name)
-    frame = as_frame(table, columns=columns, text_columns=(*binarizer.text_columns, target.name))
+    frame = binarizer._frame(table, columns, target.name)
     require_columns([target.name], list(frame.columns), "the target, which a loss needs")
     labels = target.encode(frame[target.name]).astype(np.int64)
     if (labelled := labels >= 0).sum() < 2:

@@ -10,13 +10,12 @@ from pymc_forest.arguments import number
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
-from pymc_forest.reading.frames import as_frame
 
 
 def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:
     """Return a table's index and its binary features."""
     binarizer = training.binarizer
-    frame = as_frame(table, columns=binarizer.columns, text_columns=binarizer.text_columns)
+    frame = binarizer._frame(table, binarizer.columns)
     return frame.index, binarizer.transform(frame)
 
 
