@@ -163,6 +163,7 @@ def test_an_expected_missing_value_answers_only_its_own_feature():
         (["1", "2", "x"], 1.0),
         (["1.50", "2", "x"], 1.5),
         (["TRUE", "maybe", "x"], True),
+        (["(1, 5]", "[1, 5)", "x"], pd.Interval(1.0, 5.0)),
         (["Boss", "c", "d"], " boss"),
         (["2024-01-05", "c", "d"], pd.Timestamp("2024-01-05")),
     ],

@@ -1,4 +1,6 @@
+import datetime
 import json
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pytest
 
 from pymc_forest import Tree
 from pymc_forest.errors import DataWarning, InputError
-from pymc_forest.features.target import Target, split_table
+from pymc_forest.features.parsing import Column
+from pymc_forest.features.target import Target, looks_continuous, split_table
 from pymc_forest.posterior.training import prepare
 
 
@@ -61,6 +64,41 @@ def test_a_column_that_is_not_a_set_of_classes_is_refused(labels, message):
         Target.learn(pd.Series(labels), "y")
 
 
+DAYS = pd.date_range("2024-03-01", periods=3, freq="MS", tz="Europe/Paris")
+
+
+@pytest.mark.parametrize(
+    "ascending",
+    [
+        pd.cut([2, 7, 20], [0, 5, 10, 30]),
+        pd.cut([0.2, 0.7], [-np.inf, 0.5, np.inf], right=False),
+        pd.IntervalIndex.from_breaks(DAYS),
+        DAYS,
+        DAYS.date,
+        pd.period_range("2024Q4", periods=2, freq="Q"),
+        pd.to_timedelta([90, 600], unit="s"),
+        [datetime.time(9), datetime.time(17, 30)],
+        [Decimal("2.50"), Decimal("10")],
+        [b"no", b"yes"],
+        [" <=50K", " >50K"],
+    ],
+)
+def test_labels_are_the_tables_own_objects_after_saving(ascending):
+    own = list(ascending)
+    column = pd.Series(ascending).reindex([*range(len(own))[::-1], -1] * 2)
+    target = Target.from_dict(json.loads(json.dumps(Target.learn(column, "y").to_dict())))
+    assert list(target.classes) == own
+    assert target.encode(column).tolist() == [*range(len(own))[::-1], -1] * 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "continuous"),
+    [(np.linspace(0, 1, 15), True), ([1, 2, 3] * 5, False), (list(map(chr, range(65, 91))), False)],
+)
+def test_a_caller_can_ask_whether_a_target_is_continuous(labels, continuous):
+    assert looks_continuous(Column(pd.Series(labels))) is continuous
+
+
 def test_labels_that_look_alike_give_a_notice():
     with pytest.warns(DataWarning, match="'Spam', 'spam'"):
         Target.learn(pd.Series(["spam", "ham", "Spam"]), "y")
@@ -73,7 +111,9 @@ def test_an_unknown_label_is_refused():
         Target.learn(pd.Series(["a", "b"]), "y", positive="c")
 
 
-@pytest.mark.parametrize("classes", [["a"], ["a", "a"], [[], []], None])
+@pytest.mark.parametrize(
+    "classes", [["a"], ["a", "a"], [[], []], None, ["a", {"kind": "date", "parts": ["x"]}]]
+)
 def test_a_damaged_target_is_refused(classes):
     with pytest.raises(InputError, match="damaged"):
         Target.from_dict({"name": "y", "classes": classes})

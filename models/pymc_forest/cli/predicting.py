@@ -32,7 +32,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     record, out = storage.load(flags["fit"]), flags["out"]
     predict = table_predictor(record, flags["prob"], flags["draws"])
     target, keep = record.training.target, list(dict.fromkeys(map(text_of, flags["keep"] or ())))
-    names = [*(f"p_{label}" for label in target.classes), *record.family.columns]
+    names = [*(f"p_{text_of(label)}" for label in target.classes), *record.family.columns]
     if taken := [name for name in keep if name in names]:
         raise InputError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
     rows, scorer = 0, _Scorer(record.training)

@@ -1,7 +1,8 @@
 """When two texts mean the same level."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 
 from pymc_forest.reading.spellings import PLACEHOLDERS
@@ -10,6 +11,9 @@ TRUTH = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), 0.0),
 }
+
+
+_INTERVAL = re.compile(r"([(\[]) ?([^,]+?) ?, ?([^,]+?) ?([)\]])")
 
 
 def are_truths(texts: Iterable[str]) -> bool:
@@ -27,9 +31,12 @@ def lookalikes(texts: Iterable[str]) -> list[str]:
     return next((group for group in groups.values() if len(group) > 1), [])
 
 
-def _loose(text: str, truths: bool) -> str | Decimal:
+def _loose(text: str, truths: bool) -> Hashable:
     """What is left of a level after another program has read it: 007 and 7.0 are both 7."""
     folded = " ".join(text.casefold().split())
+    if interval := _INTERVAL.fullmatch(folded):
+        opening, low, high, closing = interval.groups()
+        return opening, _loose(low, False), _loose(high, False), closing
     if truths and folded in TRUTH:
         return Decimal(TRUTH[folded])
     try:

@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features import stored
-from pymc_forest.features.conditions import Scalar
+from pymc_forest.features.labels import (
+    Label,
+    label_from_json,
+    label_order,
+    label_to_json,
+    own_label,
+)
 from pymc_forest.features.matching import TRUTH, are_truths, lookalikes, match_levels
 from pymc_forest.features.parsing import Column
 from pymc_forest.messages import count, notify, quote, require_columns
@@ -35,7 +41,7 @@ class Target:
     """
 
     name: str
-    classes: tuple[Scalar, ...]
+    classes: tuple[Label, ...]
 
     @classmethod
     def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
@@ -86,18 +92,18 @@ class Target:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the target as plain JSON values."""
-        return {"name": self.name, "classes": list(self.classes)}
+        return {"name": self.name, "classes": [label_to_json(label) for label in self.classes]}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         """Rebuild a target from what `to_dict` returned, checking all of it."""
         try:
             name = stored.entry(content, "name", str)
-            classes = stored.entry(content, "classes", list)
-        except InputError as error:
+            classes = [label_from_json(c) for c in stored.entry(content, "classes", list)]
+        except (InputError, ArithmeticError, LookupError, TypeError, ValueError) as error:
             raise InputError(f"The saved target is damaged. {error}") from error
-        plain = all(isinstance(c, str | int | float) and c == c for c in classes)
-        if not plain or not 2 <= len(set(map(text_of, classes))) == len(classes) <= MAX_CLASSES:
+        different = {text_of(label) for label in classes if label == label}
+        if not 2 <= len(different) == len(classes) <= MAX_CLASSES:
             raise InputError(f"The saved target is damaged. Its classes are {quote(classes)}.")
         return cls(name, tuple(classes))
 
@@ -106,23 +112,22 @@ def _named(column: pd.Series | Column, name: str) -> Column:
     return column if isinstance(column, Column) else Column(column.rename(name))
 
 
-def _find(label: Any, classes: Iterable[Scalar]) -> int | None:
+def _find(label: Any, classes: Iterable[Label]) -> int | None:
     return match_levels([text_of(label)], [text_of(known) for known in classes])[0]
 
 
-def _positivity(label: Scalar, labels: list[Scalar]) -> float:
+def _positivity(label: Label, labels: list[Label]) -> float:
     """Rank yes above no, and "spam" above "not spam". Equal ranks keep the sorted order."""
-    if not isinstance(label, str):
+    if not isinstance(label, str | bytes):
         return 0
+    own = text_of(label).casefold()
     words = [text_of(other).casefold() for other in labels]
     if are_truths(words):
-        return TRUTH[label.casefold()]
+        return TRUTH[own]
     denials = {
         no + gap + word for no in ("no", "non", "not") for gap in ("", *" _-") for word in words
     }
-    return {"yes": 1, "true": 1, "no": -1, "false": -1}.get(
-        label.casefold(), -(label.casefold() in denials)
-    )
+    return {"yes": 1, "true": 1, "no": -1, "false": -1}.get(own, -(own in denials))
 
 
 def _answers(column: Column) -> Cells:
@@ -133,27 +138,18 @@ def _answers(column: Column) -> Cells:
     return column.cells.without(MISSING - {"na"} if are_initials(column.cells.texts) else MISSING)
 
 
-def _labels(column: Column) -> list[Scalar]:
-    """Return a column's different labels, sorted, as plain Python values."""
+def _labels(column: Column) -> list[Label]:
+    """Return a column's different labels, sorted."""
     answers, yes_no = _answers(column), are_truths(column.filled.texts)
     _check_discrete(column, answers)
     codes, rows = np.unique(answers.codes, return_index=True)
     raw = column.series.iloc[rows[codes >= 0]].tolist()
-    labels = [_plain(cell, text) for cell, text in zip(raw, answers.texts, strict=True)]
+    labels = map(own_label, raw)
     # Yes, YES and y are one class, under its commonest spelling.
-    spelled: dict[object, Scalar] = {}
+    spelled: dict[object, Label] = {}
     for _, text, label in sorted(zip(-answers.counts(), answers.texts, labels, strict=True)):
         spelled.setdefault(TRUTH.get(text.casefold(), text) if yes_no else text, label)
-    return sorted(spelled.values(), key=lambda label: (isinstance(label, str), label))
-
-
-def _plain(cell: Any, text: str) -> Scalar:
-    if isinstance(cell, bool | np.bool_):
-        return bool(cell)
-    if isinstance(cell, int | float | np.number):
-        # One missing label turns a column of whole numbers into floats; the classes stay 0 and 1.
-        return int(text) if text.lstrip("-").isdigit() else float(text)
-    return text
+    return sorted(spelled.values(), key=label_order)
 
 
 def _crowded(answers: Cells) -> bool:

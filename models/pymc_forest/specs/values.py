@@ -6,17 +6,15 @@ from typing import Any
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.features.labels import own_label
+from pymc_forest.reading.spellings import text_of
 
 
 class FrozenMap(Mapping[Any, float]):
     """A mapping from labels to numbers that can be hashed and pickled."""
 
     def __init__(self, content: Mapping[Any, float]) -> None:
-        # A NumPy scalar as a key would not survive saving.
-        self._content = {getattr(key, "item", lambda k=key: k)(): content[key] for key in content}
-        for key in self._content:
-            if not isinstance(key, str | int | float):
-                raise InputError(f"A class or column must be text or a number, not {key!r}.")
+        self._content = {_plain(key): content[key] for key in content}
 
     def __getitem__(self, key: Any) -> float:
         return self._content[key]
@@ -32,6 +30,16 @@ class FrozenMap(Mapping[Any, float]):
 
     def __repr__(self) -> str:
         return repr(self._content)
+
+
+def _plain(key: Any) -> str | int | float:
+    """Return a key that survives saving. A label such as an interval is matched by its text."""
+    label = own_label(key)
+    if isinstance(label, str) and not isinstance(key, str):
+        raise InputError(
+            f"A class or column must be text, a number, a date or an interval, not {key!r}."
+        )
+    return label if isinstance(label, str | int | float) else text_of(label)
 
 
 def by_label(values: Any) -> Any:
