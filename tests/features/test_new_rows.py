@@ -9,7 +9,7 @@ import pytest
 
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.target import split_target
+from pymc_forest.features.target import split_table
 from pymc_forest.reading.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -84,7 +84,7 @@ CODED = "n;word;y\n1,5;a;0\n-99,0;b;1\n2,5;tbd;1\ntbd;a;0\n"
     ],
 )
 def test_what_was_declared_missing_is_missing_in_new_rows(raw):
-    predictors, *_ = split_target(read(CODED, missing=["-99", "tbd"]), "y")
+    predictors, *_ = split_table(read(CODED, missing=["-99", "tbd"]), "y")
     binarizer = fitted(predictors)
     found = np.array(binarizer.features.names)[binarizer.transform(raw)[0]]
     assert found.tolist() == ["n is missing", "word is missing"]
@@ -110,7 +110,7 @@ def test_a_binarizer_that_is_already_fitted_learns_what_is_declared():
 @pytest.mark.parametrize(("target", "accepted"), [(3, [3, 4]), (1, [4])])
 @pytest.mark.parametrize("width", [3, 4, 5])
 def test_an_unnamed_table_of_another_width_gets_a_notice(target, accepted, width):
-    binarizer = fitted(split_target(np.eye(4), target, ignore=[3] * (target == 1))[0])
+    binarizer = fitted(split_table(np.eye(4), target, ignore=[3] * (target == 1))[0])
     array = np.eye(width, dtype=int)
     headless = read(pd.DataFrame(array).to_csv(header=False, index=False), header_line=0)
     for table in (array, array.tolist(), pd.DataFrame(array), headless):

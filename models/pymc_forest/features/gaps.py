@@ -27,7 +27,8 @@ class Gaps:
         self._round = round_number if encoding.type == "number" else round_date
         present = parsed[pd.notna(parsed)]
         exact = parsed.dtype == object
-        self._whole = bool((present % 1 == 0).all() and (exact or np.abs(present).max() < WIDE))
+        whole = (present == np.floor(present)).all()
+        self._whole = bool(whole and (exact or np.abs(present).max() < WIDE))
         if exact:
             present = (
                 np.array([*map(int, present)], object) if self._whole else present.astype(float)

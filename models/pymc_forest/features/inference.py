@@ -58,7 +58,7 @@ def infer_type(column: Column) -> ColumnType:
 def is_numeric_identifier(name: str, present: Floats) -> bool:
     """Tell row numbers and codes from measurements such as an income."""
     rows, word = len(present), _last_word(name)
-    if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present % 1 != 0).any():
+    if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present != np.floor(present)).any():
         return False
     different = len(pd.unique(present))
     if word in _CODE_WORDS or name.casefold() in ("index", "row", "#", "unnamed: 0"):
