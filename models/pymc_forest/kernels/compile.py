@@ -6,13 +6,14 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, singledispatch
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import overload
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            dispatcher.enable_caching()  # it reads the setting once, here
+            dispatcher._cache = _ForgivingCache(function)  # it reads the setting once, here
         finally:
             numba.config.CACHE_DIR = users
     return dispatcher
@@ -120,6 +121,22 @@ def _keeping_interrupts() -> Iterator[None]:
         sys.unraisablehook = report
         if interrupts:
             raise interrupts[0] from None
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """Compiles again what cannot be read, and goes on without what cannot be written."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, result)
 
 
 def _internal(function: Callable[..., Any], **options: Any) -> Any:
