@@ -29,15 +29,41 @@ def test_loo_equals_arviz_on_the_graphs_own_log_likelihood(model, table):
     assert_same(fitted(model, table).loo(), az.loo(fit.idata, pointwise=True))
 
 
-def test_loo_is_arvizs_whatever_the_blocks_and_keeps_no_draws_by_rows(monkeypatch):
+def test_loo_is_arvizs_whatever_the_blocks(monkeypatch):
     monkeypatch.setattr(predict, "_BLOCK_ROWS", 64)
     fit, table = fitted("tree"), example("inbox")
     ours = fit.loo()
-    assert "log_likelihood" not in fit.idata.children
     labels = xr.DataArray(table["replied"].to_numpy(), dims="row")
     own = fit.predict_draws(table).sel(label=labels, drop=True)
     fit.idata["log_likelihood"] = np.log(own).to_dataset(name="y")
     assert_same(ours, az.loo(fit.idata, pointwise=True))
+
+
+def test_idata_has_the_pointwise_group_and_computes_it_only_when_it_is_read(monkeypatch):
+    fit = fitted("forest")
+    with monkeypatch.context() as patch:
+        patch.setattr(predict.Predictor, "log_likelihoods", None)
+        assert "log_likelihood" in repr(fit.idata)
+        az.summary(fit.idata, var_names=fit.var_names, kind="stats")
+        lazy = fit.idata.log_likelihood["y"]
+    some, one = lazy[1, 3:9:2, [7, 2]].values, lazy[0, 0, -1].item()
+    assert_same(fit.loo(), az.loo(fit.idata, pointwise=True))
+    np.testing.assert_array_equal(some, lazy.values[1, 3:9:2][:, [7, 2]])
+    assert one == lazy.values[0, 0, -1]
+
+
+def test_arviz_refuses_the_loo_of_a_bagged_forest():
+    with pytest.raises((TypeError, IndexError, ValueError, KeyError)):
+        az.loo(fitted("bagged").idata)
+
+
+def test_a_tail_that_cannot_be_fitted_is_the_worst_k_and_not_the_best():
+    stump = pmf.Split(None, pmf.Leaf(0.52), pmf.Leaf(0.48))  # so a row's likelihood has two values
+    noise = simulated(40).assign(y=[0, 1] * 20)
+    with pytest.warns(UserWarning, match="Pareto k"):
+        result = independent(noise, pmf.Tree(structure=stump)).loo()
+    assert np.isinf(result.pareto_k).any()
+    assert not (result.pareto_k == 0).any()
 
 
 def test_loo_of_a_known_shape_is_the_beta_posterior_without_that_row():

@@ -46,15 +46,21 @@ def _efficiency(record: Record) -> float:
 
 
 def _smoothed(log_p: Floats, efficiency: float) -> tuple[Floats, float]:
-    """Return one row's normalised log-weights and their Pareto k."""
+    """Return one row's normalised log-weights and their Pareto k.
+
+    It is NaN if the likelihood is the same in every draw, so that the score is exact, and infinite
+    if no tail can be fitted.
+    """
     from arviz_stats.base import array_stats
 
+    raw = -log_p - np.logaddexp.reduce(-log_p)
+    if np.ptp(log_p) < 1e-12:
+        return raw, np.nan
     try:
         weights, k = array_stats.psislw(log_p, r_eff=efficiency)
-    except ValueError:
-        # ArviZ refuses a flat tail, which a given leaf makes. Such weights are bounded.
-        return -log_p - np.logaddexp.reduce(-log_p), 0.0
-    return weights, float(k)
+    except ValueError:  # ArviZ refuses a flat tail
+        return raw, np.inf
+    return (weights, float(k)) if np.isfinite(k) else (raw, np.inf)
 
 
 def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | None = None) -> Any:

@@ -161,8 +161,7 @@ class Fit:
     def loo(self) -> Any:
         """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.
 
-        It works in blocks of rows. To hold every draw's log-likelihood of every row in `idata`,
-        use ``pm.compute_log_likelihood(fit.idata, model=fit.model)``.
+        It works in blocks of rows, where ``az.loo(fit.idata)`` holds every draw of every row.
         """
         from pymc_forest.analysis.loo import leave_one_out, pareto_notice
 

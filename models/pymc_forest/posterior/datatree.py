@@ -7,6 +7,7 @@ import xarray as xr
 
 from pymc_forest.posterior.derived import SAMPLE, derived_variables
 from pymc_forest.posterior.memory import require_memory
+from pymc_forest.posterior.pointwise import pointwise
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.sampling.interrupts import uninterrupted
@@ -22,6 +23,7 @@ def to_datatree(record: Record) -> xr.DataTree:
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}
     groups = {
         "posterior": posterior,
+        "log_likelihood": pointwise(record),
         "sample_stats": xr.Dataset({"log_likelihood": (SAMPLE, record.draws.log_likelihood)}),
         "observed_data": xr.Dataset({"y": ("row", training.response.values)}),
         "constant_data": xr.Dataset(
