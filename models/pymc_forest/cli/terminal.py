@@ -21,7 +21,7 @@ _FLAGS = {
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
-    r"\bTry sweeps=(\d+)": r"Try --sweeps \1",
+    r"\bsweeps=(\d+)": r"--sweeps \1",
 }
 
 
@@ -39,7 +39,7 @@ def tell(message: object) -> None:
 
 def _worded(text: str) -> str:
     for python, flag in _FLAGS.items():
-        text = re.sub(python, flag, text)
+        text = re.sub(python.replace(" ", r"\s+"), flag, text)  # the text may have been wrapped
     return "\n".join(map(plain, text.split("\n")))
 
 

@@ -1,5 +1,6 @@
 """Refuse a fit that cannot be held, before any work is done on it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -7,18 +8,24 @@ import psutil
 from pymc_forest.errors import InputError
 
 _LEAVES = 32  # of a large tree, whatever its depth allows
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUP = Path("/sys/fs/cgroup")
+# For each version of control groups: the limit, the use, and the part of that which can be dropped.
+_CONTAINER_FILES = (
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_inactive_file"),
+)
 
 
 def available_memory() -> float:
-    """Return the bytes that this machine, or this container, has to give."""
-    limits = [float(psutil.virtual_memory().available)]
-    for name in _CONTAINER_LIMITS:
-        try:
-            limits.append(float(Path(name).read_text()))
-        except (OSError, ValueError):  # no such limit, or "max"
-            continue
-    return min(limits)
+    """Return the bytes that this machine, or this container, has left to give."""
+    free = [float(psutil.virtual_memory().available)]
+    for limit, use, cached in _CONTAINER_FILES:
+        with suppress(OSError, ValueError):  # no such limit, or "max"
+            free.append(float((_CGROUP / limit).read_text()))
+            free[-1] -= float((_CGROUP / use).read_text())
+            lines = (_CGROUP / use).with_name("memory.stat").read_text().splitlines()
+            free[-1] += float(dict(map(str.split, lines)).get(cached, 0))
+    return max(min(free), 0)
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:
