@@ -9,7 +9,7 @@ import numpy as np
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
 from pymc_forest.families.base import Response
 from pymc_forest.features.conditions import Features
-from pymc_forest.sampling.chains import Packed
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.problem import Problem
 from tests import oracles
 
@@ -24,7 +24,7 @@ def plan_of(spec, columns, classes=2, base_rate=None, rows=0):
 
 def start_chain(plan, X, y, point, sweeps=1, offset=None):
     """Return a model's chain, standing at a point."""
-    chain = plan.chain(plan, Packed.of(X, Response(y), plan.family), sweeps)
+    chain = plan.chain(plan, Packed.of(plan, X, Response(y)), sweeps)
     chain.state.read(point)
     if offset is not None:
         chain.set_offset(offset)

@@ -12,7 +12,7 @@ named after PyMC's distribution. A value has three forms, all with any leading a
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -27,11 +27,13 @@ LOWEST, HIGHEST = 1e-300, 1 - 2.0**-53
 
 @dataclass(frozen=True)
 class Variable(ABC):
-    """A continuous variable. Unless a subclass says otherwise, it can be any real number."""
+    """A variable. Unless a subclass says otherwise, it can be any real number."""
 
     role: str
     axes: dict[str, int]
     parameters: Callable[[Values], tuple[Any, ...]]  # PyMC's, from the earlier natural values
+
+    dtype: ClassVar[type] = float
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -69,6 +71,25 @@ class Normal(Variable):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         mean, sigma = self.parameters(earlier)
         return rng.normal(mean, sigma, self.shape)
+
+
+class Categorical(Variable):
+    """Whole numbers from 0, the same in all three forms. The parameter is their probabilities."""
+
+    dtype = np.int16
+
+    def draw(self, rng: Generator, earlier: Values) -> Any:
+        (p,) = self.parameters(earlier)
+        return rng.choice(len(p), self.shape, p=p)
+
+    def allows(self, natural: Floats) -> bool:
+        return bool(((natural >= 0) & (natural < len(self.parameters({})[0]))).all())
+
+    def hold(self, natural: Any) -> Any:
+        return np.asarray(natural, self.dtype)[..., None]
+
+    def from_free(self, free: Floats) -> Any:
+        return self.hold(free)
 
 
 class _Positive(Variable):

@@ -45,6 +45,7 @@ def test_a_bad_file_is_refused_with_its_cause(text, cause):
     ("options", "cause"),
     [
         ({"draws": 0}, "draws must be"),
+        ({"sweeps": 10**30}, "sweeps is .* the limit"),
         ({"chains": 2.5}, "chains must be"),
         ({"random_seed": -1}, "seed must be"),
         ({"executor": "tcp"}, "get_executor"),
@@ -80,6 +81,27 @@ def test_an_encoding_that_cannot_be_held_is_refused(monkeypatch):
     table = pd.DataFrame({"x": np.random.default_rng(0).random(20_000), "y": [0, 1] * 10_000})
     with pytest.raises(pmf.InputError, match=r"20,000 rows of \d+ binary features"):
         quick_fit(table, "y")
+
+
+@pytest.mark.parametrize(
+    ("folder", "limit", "use", "cached"),
+    [
+        (".", "memory.max", "memory.current", "inactive_file"),
+        ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+    ],
+)
+def test_a_container_has_its_limit_less_what_is_in_use(
+    folder, limit, use, cached, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
+    (tmp_path / folder).mkdir(exist_ok=True)
+    for name, text in {
+        limit: "9000\n",
+        use: "8000\n",
+        "memory.stat": f"anon 1\n{cached} 500\n",
+    }.items():
+        (tmp_path / folder / name).write_text(text)
+    assert memory.available_memory() == 1500
 
 
 def test_an_oversized_fit_is_refused_before_the_table_is_read_or_pymc_is_imported():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 import pymc_forest as pmf
 from pymc_forest.posterior import memory
+from pymc_forest.posterior.storage import sealed
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit, run_python
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -135,15 +137,40 @@ def test_a_changed_byte_among_the_draws_is_noticed(copy_of):
         pmf.load(path)
 
 
+def test_any_block_of_zeros_is_noticed_before_the_file_is_parsed(copy_of, monkeypatch):
+    whole = (path := copy_of("tree")).read_bytes()
+    monkeypatch.setattr(h5py, "File", None)
+    for start in range(0, len(whole), 512):
+        if any(block := whole[start : start + 512]):
+            path.write_bytes(whole[:start] + bytes(len(block)) + whole[start + 512 :])
+            with pytest.raises(pmf.InputError, match="checksum"):
+                pmf.load(path)
+
+
+def test_a_fit_loads_while_xarray_has_it_open(folder):
+    with xr.open_datatree(folder / "tree.nc", engine="h5netcdf") as held:
+        held["posterior"].load()
+        assert_same_draws(pmf.load(folder / "tree.nc"), fitted("tree"))
+
+
+@contextmanager
+def editing(path):
+    """Change a file as one who means harm would, and give it a checksum that matches."""
+    path.write_bytes(path.read_bytes()[: -len(sealed(b""))])
+    with h5py.File(path, "r+") as file:
+        yield file
+    path.write_bytes(sealed(path.read_bytes()))
+
+
 def test_a_newer_format_asks_for_an_upgrade(copy_of):
-    with h5py.File(path := copy_of("tree"), "r+") as file:
+    with editing(path := copy_of("tree")) as file:
         file.attrs["format_version"] = 99
     with pytest.raises(pmf.InputError, match=r"format version 99.*Upgrade"):
         pmf.load(path)
 
 
 def rewrite(path, name, change):
-    with h5py.File(path, "r+") as file:
+    with editing(path) as file:
         values, attributes = change(file[name][()]), {"dtype": file[name].attrs.get("dtype", "")}
         del file[name]
         file[name] = values
@@ -165,6 +192,8 @@ def rewrite(path, name, change):
         ("tree", "draws/log_likelihood", lambda values: np.vstack([values, values])),
         ("tree", "training/values", lambda labels: labels + 1),
         ("tree", "training/features", lambda packed: packed[:, :-1]),
+        ("tree", "training/quarters", lambda quarters: quarters + 4),
+        ("tree", "plan/leaf_prior", np.negative),
         ("tree", "plan/stop", lambda stop: stop[:, :3]),
         ("tree", "plan/given", lambda given: given + 1000),
         ("tree", "plan/column", lambda column: column[::-1]),
@@ -198,7 +227,7 @@ def test_a_file_cannot_make_loading_open_another(copy_of, folder, tmp_path):
     rewrite(path := copy_of("tree"), "description/json", name_a_file)
     with pytest.raises(pmf.InputError, match="not a JSON object"):
         pmf.load(path)
-    with h5py.File(path := copy_of("tree"), "r+") as file:
+    with editing(path := copy_of("tree")) as file:
         del file["draws/leaf"]
         file["draws/leaf"] = h5py.ExternalLink(str(folder / "tree.nc"), "draws/leaf")
     with pytest.raises(pmf.InputError, match="is a link"):

@@ -123,12 +123,14 @@ def test_the_general_step_matches_enumeration_for_a_forest():
 @pytest.mark.slow
 @pytest.mark.parametrize("fast", [True, False], ids=["fast", "general"])
 def test_a_product_forest_and_nuts_on_its_offset_match_importance_sampling(fast):
-    spec, dose = pmf.ProductForest(**PRIOR, trees=6), np.linspace(-1, 2, len(Y))
+    # In the general step c moves only as far as all the leaves let it, so there they are few.
+    spec = pmf.ProductForest(**PRIOR, trees=6) if fast else pmf.ProductForest(max_depth=1, trees=2)
+    dose = np.linspace(-1, 2, len(Y))
     with pm.Model():
         p = spec.prior("t", X, offset=pm.Normal("effect") * dose)
         pm.Deterministic("p", p)
         pm.Bernoulli("y", p=p if fast else 1 - (1 - p), observed=Y)
-        idata = (sample if fast else sample_generally)(4000, tune=300)
+        idata = (sample if fast else sample_generally)(4000 if fast else 8000, tune=300)
     plan, rng = plan_of(spec, "ab"), np.random.default_rng(0)
     prior, effect = oracles.draw_prior(plan, rng, 200_000), rng.normal(size=200_000)
     log_odds = np.diff(oracles.log_probabilities(plan, prior, X))[..., 0]
@@ -138,7 +140,7 @@ def test_a_product_forest_and_nuts_on_its_offset_match_importance_sampling(fast)
     found = {name: values.values[0] for name, values in idata.posterior.items()}
     log_c, column = np.log(found["t_concentration"]), found["t_column_prob"][:, 0]
     draws = np.c_[found["p"], found["effect"], found["effect"] ** 2, log_c, column]
-    oracles.assert_means(draws, weights @ expected / weights.sum(), error=0.06 if fast else 0.25)
+    oracles.assert_means(draws, weights @ expected / weights.sum(), error=0.06)
 
 
 @pytest.mark.slow

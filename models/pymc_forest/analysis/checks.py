@@ -16,8 +16,8 @@ from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.training import CHECKED_ROWS
 
-_ROWS = 20_000
 _FALSE_ALARM = 0.05  # shared among all the statistics
 _BAND = (0.05, 0.95)
 
@@ -70,8 +70,8 @@ def check(record: Record, prior: bool = False) -> Checks:
         if prior
         else Predictor.of(record)
     )
-    rows, columns = probe_rows(record, _ROWS), columns_of(record)
-    sums = tally(source, columns, training.features[rows], training.response[rows], rng)
+    rows, columns = probe_rows(record, CHECKED_ROWS), columns_of(record)
+    sums = tally(source, columns, training, rng)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]
@@ -118,6 +118,10 @@ def _spread(counts: Floats, sizes: Ints) -> Floats:
 
 
 def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic]:
+    real, drawn = sums.quarters.misfits()
+    for at in np.unique(sums.quartered):
+        own = sums.quartered == at
+        yield "between cuts", columns[at].name, real[own].sum(axis=0), drawn[own].sum(axis=0)
     if len(sums.paired):
         real, drawn = sums.pairs.misfits()
         worst = " × ".join(columns[at].name for at in sums.paired[real.mean(axis=1).argmax()])
@@ -184,6 +188,7 @@ def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) ->
     faults = {
         "rate": "the overall rate",
         "column": f"the rates within {quote(items.get('column', []), 5)}",
+        "between cuts": f"the rates between the cuts of {quote(items.get('between cuts', []), 5)}",
         "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
         "calibration": "the rates among rows of like probability",
     }
@@ -192,6 +197,8 @@ def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) ->
         if prior
         else "Allow deeper or more trees, give less of the structure, or try ProductForest."
     )
+    if items.keys() - {"calibration"} == {"between cuts"}:
+        remedy = "The cuts are too coarse: leave out max_thresholds and cuts, or give more."
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"

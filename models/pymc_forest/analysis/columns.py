@@ -1,6 +1,6 @@
 """Rows to work on, and the states of a whole column, which is the unit that is ever changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from pymc_forest.kernels.arrays import Bools, Ints
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.record import Record
+
+_MOST_TRIED = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +33,32 @@ class Column:
 
     def codes(self, features: Bools) -> Ints:
         """Return each row's level, or -1 for a category that training never saw."""
-        known = {level.pattern.tobytes(): code for code, level in enumerate(self.levels)}
-        return np.array([known.get(row.tobytes(), -1) for row in features[:, self.span]], np.int64)
+        patterns = np.array([level.pattern for level in self.levels])
+        found = pd.Index(_keys(patterns)).get_indexer(pd.Index(_keys(features[:, self.span])))
+        return np.asarray(found, np.int64)
 
     def sizes(self, features: Bools) -> Ints:
         """Count the rows at each level."""
-        own = np.packbits(features[:, self.span], axis=1)
-        return np.array([(own == np.packbits(x.pattern)).all(axis=1).sum() for x in self.levels])
+        return np.bincount(self.codes(features) + 1, minlength=len(self.levels) + 1)[1:]
+
+    def to_try(self, record: Record) -> Self:
+        """Keep the levels that are worth a prediction each: of very many, the commonest."""
+        if not record.training.binarizer._encoding(self.name).is_numbered:
+            return self
+        commonest = np.argsort(-self.sizes(record.training.features), kind="stable")[:_MOST_TRIED]
+        return replace(self, levels=[self.levels[at] for at in np.sort(commonest)])
 
     def set_to(self, features: Bools, level: int) -> Bools:
         """Return the rows with this column at one level."""
         changed = features.copy()
         changed[:, self.span] = self.levels[level].pattern
         return changed
+
+
+def _keys(patterns: Bools) -> np.ndarray:
+    """Return each line as one value that can be hashed."""
+    packed = np.ascontiguousarray(np.packbits(patterns, axis=1))
+    return np.array(packed.view(f"V{packed.shape[1]}").ravel().tolist(), object)
 
 
 def columns_of(record: Record) -> list[Column]:

@@ -19,7 +19,7 @@ def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr
     """Set a column to each of its levels in every row; see `Fit.partial_dependence`."""
     record.require("effects")
     prob = number("prob", prob, 0, 1, ends=False)
-    column = Column.of(record.training.binarizer, name)
+    column = Column.of(record.training.binarizer, name).to_try(record)
     index, features = rows_to_use(record, table, _ROWS)
     # Bagged draws take the trees in turn, so each must get the same number of turns.
     predictor = Predictor.of(record, record.plan.trees * max(1, 1000 // record.plan.trees))
@@ -57,7 +57,8 @@ def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     """Move each column to each of its other levels; see `Fit.sensitivity`."""
     record.require("effects")
     _, features = rows_to_use(record, table, _ROWS)
-    predictor, columns = Predictor.of(record, enough_draws(record)), columns_of(record)
+    predictor = Predictor.of(record, enough_draws(record))
+    columns = [column.to_try(record) for column in columns_of(record)]
     sizes = [column.sizes(record.training.features) for column in columns]
     totals, largest = np.zeros((len(columns), 3)), np.zeros(len(columns))
     for rows, before in predictor.blocks(features):

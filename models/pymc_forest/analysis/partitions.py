@@ -4,17 +4,31 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Estimate
+from pymc_forest.features.conditions import Condition
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.kernels.heap import STOP
+from pymc_forest.posterior.predict import spaced
 from pymc_forest.posterior.record import Record
 from pymc_forest.specs.structure import Leaf, Node, split_on
 
-type Path = tuple[tuple[int, bool], ...]  # each feature asked, with its answer
+_GROUPED_DRAWS = 200  # where levels fall into groups, nearly every draw is a partition of its own
+
+
+class Question(NamedTuple):
+    """What a split asks."""
+
+    feature: int
+    levels: Condition | None = None  # for a question about groups, those that answer yes
+
+
+type Path = tuple[tuple[Question, bool], ...]  # with their answers
 
 
 @dataclass(frozen=True)
@@ -45,7 +59,7 @@ class Tip:
 class Fork:
     """A split that sends training rows both ways."""
 
-    feature: int
+    question: Question
     yes: "Branch"
     no: "Branch"
 
@@ -58,8 +72,8 @@ def tips(branch: Branch, path: Path = ()) -> Iterator[tuple[Path, Tip]]:
     if isinstance(branch, Tip):
         yield path, branch
     else:
-        yield from tips(branch.yes, (*path, (branch.feature, True)))
-        yield from tips(branch.no, (*path, (branch.feature, False)))
+        yield from tips(branch.yes, (*path, (branch.question, True)))
+        yield from tips(branch.no, (*path, (branch.question, False)))
 
 
 class Pruner:
@@ -70,7 +84,8 @@ class Pruner:
         # A set of rows is the bits of one integer.
         self._features = [_bits(answers) for answers in training.features.T]
         self._statistics = record.family.statistics(training.response, record.plan.leaf_prior)
-        self._known: dict[tuple[frozenset[tuple[int, bool]], bytes], Tip] = {}
+        self._levels = record.plan.level_numbers(training.features)
+        self._known: dict[tuple[frozenset[tuple[Question, bool]], bytes], Tip] = {}
 
     def pruned(self, index: int) -> Branch:
         """Return one of the record's trees."""
@@ -86,16 +101,29 @@ class Pruner:
                 if (key := (frozenset(path), fixed[node].tobytes())) not in self._known:
                     self._known[key] = self._tip(rows, fixed[node])
                 return self._known[key]
-            yes = rows & self._features[feature]
+            question, answers = self._asked(feature, index // plan.trees)
+            yes = rows & answers
             if yes in (0, rows):
                 return descend(2 * node + (1 if yes else 2), rows, path)
             return Fork(
-                feature,
-                descend(2 * node + 1, yes, (*path, (feature, True))),
-                descend(2 * node + 2, rows ^ yes, (*path, (feature, False))),
+                question,
+                descend(2 * node + 1, yes, (*path, (question, True))),
+                descend(2 * node + 2, rows ^ yes, (*path, (question, False))),
             )
 
         return descend(0, (1 << len(self._statistics)) - 1, ())
+
+    def _asked(self, feature: int, draw: int) -> tuple[Question, int]:
+        """Return what a feature asks in a draw, and the rows that answer yes."""
+        record, start = self._record, 0
+        for (first, size), levels in zip(record.plan.groupings.tolist(), self._levels, strict=True):
+            if first <= feature < first + DIGITS:
+                above = record.draws.pooled["group"][draw] > feature - first
+                binarizer = record.training.binarizer
+                encoding = binarizer._encoding(binarizer.columns[record.plan.column[feature]])
+                return Question(feature, encoding.among(above[start:][:size])), _bits(above[levels])
+            start += size
+        return Question(feature), self._features[feature]
 
     def _tip(self, rows: int, fixed: Floats) -> Tip:
         family, size = self._record.family, len(self._statistics)
@@ -125,6 +153,7 @@ class Partition:
     """One way to divide the rows, with the tree that most often did it."""
 
     tree: Branch
+    draws: int
     probability: float
 
 
@@ -134,10 +163,11 @@ def partitions(record: Record) -> list[Partition]:
     Ties go to the higher marginal likelihood, less what the prior charges for each question.
     """
     record.require("best tree")
-    pruner, pruned = Pruner(record), {}
+    pruner, pruned, grouped = Pruner(record), {}, len(record.plan.groupings)
     groups: dict[frozenset[Tip], Counter[Branch]] = defaultdict(Counter)
-    for index in range(record.draws.count):
-        if (key := record.draws.trees.one(index)[1].tobytes()) not in pruned:
+    drawn = spaced(record.draws.count, _GROUPED_DRAWS if grouped else None)
+    for index in drawn.tolist():
+        if (key := record.draws.trees.one(index)[1].tobytes()) not in pruned or grouped:
             pruned[key] = pruner.pruned(index)
         groups[frozenset(tip for _, tip in tips(pruned[key]))][pruned[key]] += 1
     # A given split may use a feature whose prior weight is zero.
@@ -146,10 +176,10 @@ def partitions(record: Record) -> list[Partition]:
     def merit(branch: Branch) -> float:
         if isinstance(branch, Tip):
             return branch.log_evidence
-        return merit(branch.yes) + merit(branch.no) - float(cost[branch.feature])
+        return merit(branch.yes) + merit(branch.no) - float(cost[branch.question.feature])
 
     found = (
-        Partition(group.most_common(1)[0][0], group.total() / record.draws.count)
+        Partition(group.most_common(1)[0][0], group.total(), group.total() / len(drawn))
         for group in groups.values()
     )
     return sorted(found, key=lambda partition: (-partition.probability, -merit(partition.tree)))
@@ -160,9 +190,9 @@ def structure_of(branch: Branch, record: Record, frozen: bool = False) -> Node:
     binarizer = record.training.binarizer
     if isinstance(branch, Fork):
         yes, no = (structure_of(side, record, frozen) for side in (branch.yes, branch.no))
-        if frozen:
-            return split_on(binarizer._self_contained(branch.feature), yes, no)
-        return split_on(binarizer.conditions[branch.feature], yes, no)
+        feature, levels = branch.question
+        own = binarizer._self_contained(feature) if frozen else binarizer.conditions[feature]
+        return split_on(levels or own, yes, no)
     if not (frozen or branch.given):
         return Leaf()
     return Leaf(record.family.leaf_argument(branch.estimate(record.plan, 0.5).mean))

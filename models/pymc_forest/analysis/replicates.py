@@ -9,9 +9,12 @@ from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import Column
 from pymc_forest.families.base import Response
+from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.training import CHECKED_ROWS, sample_rows
 
 REPLICATES = 1000
 BINS = 10
@@ -50,16 +53,18 @@ class Tally:
 
     levels: Sums  # every column's levels, end to end
     level_rows: Ints  # (cell,)
+    quarters: Sums  # the quarters of the levels that hold several values
+    quartered: Ints  # (cell,) their columns
     pairs: Sums  # signed contrasts that pick out an interaction of two columns
     paired: Ints  # (cell, 2) those columns
     bins: Sums  # rows grouped by each draw's own probability
     bin_rows: Floats  # (cell, replicate, class)
 
 
-def tally(
-    predictor: Predictor, columns: list[Column], features: Bools, response: Response, rng: Generator
-) -> Tally:
-    """Draw new labels for the rows, a block at a time. Few draws are each used several times."""
+def tally(predictor: Predictor, columns: list[Column], training: Training, rng: Generator) -> Tally:
+    """Replicate the checked rows, a block at a time. Few draws are each used several times."""
+    checked = sample_rows(len(training.response), CHECKED_ROWS)
+    features, response = training.features[checked], training.response[checked]
     turns = np.arange(REPLICATES) * len(predictor.picks) // REPLICATES
     predictor = replace(predictor, picks=predictor.picks[turns])
     family = predictor.plan.family
@@ -68,16 +73,22 @@ def tally(
     codes = np.column_stack([column.codes(features) for column in columns])
     known = codes >= 0  # a binarizer fitted to another table may not know every level
     rows, cells = np.nonzero(known)[0], (codes + starts[:-1])[known]
-    member = csr_array((np.ones(cells.size), (rows, cells)), (len(response), starts[-1]))
+    quarter = training.quarters[known]
+    parted = _varies(cells, quarter)[cells]
+    quarters, fine = np.unique((QUARTERS * cells + quarter)[parted], return_inverse=True)
+    places = np.r_[rows, rows[parted]], np.r_[cells, starts[-1] + fine]
+    member = csr_array(
+        (np.ones(len(places[0])), places), (len(response), starts[-1] + len(quarters))
+    )
     halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
     first, second = np.triu_indices(halves.shape[1], 1)
     width = REPLICATES * len(shown)
     require_memory(
-        64.0 * width * (starts[-1] + len(first)),
+        64.0 * width * (member.shape[1] + len(first)),
         f"Checking {starts[-1]:,} levels of {len(shown)} classes",
         "Ignore some columns, or lower max_thresholds.",
     )
-    levels, pairs, bins = (np.zeros((4, n, width)) for n in (starts[-1], len(first), BINS))
+    levels, pairs, bins = (np.zeros((4, n, width)) for n in (member.shape[1], len(first), BINS))
     bin_rows = np.zeros(BINS * width)
     for part, block in predictor.parameters(features):
         block = block.swapaxes(0, 1)
@@ -97,13 +108,20 @@ def tally(
         return Sums(observed=real, replicated=drawn, expected=mean, variance=variance)
 
     return Tally(
-        levels=named(levels),
+        levels=named(levels[:, : starts[-1]]),
+        quarters=named(levels[:, starts[-1] :]),
+        quartered=np.searchsorted(starts, quarters // QUARTERS, "right") - 1,
         level_rows=np.bincount(cells, minlength=starts[-1]),
         pairs=named(pairs),
         paired=np.column_stack([first, second]),
         bins=named(bins),
         bin_rows=bin_rows.reshape(BINS, REPLICATES, len(shown)),
     )
+
+
+def _varies(cells: Ints, quarter: np.ndarray) -> Bools:
+    """Mark the cells whose rows are in more than one quarter."""
+    return np.bincount(np.unique(QUARTERS * cells + quarter) // QUARTERS) > 1
 
 
 def _half(features: Bools) -> Floats:

@@ -193,6 +193,9 @@ class Family(ABC):
     def kernel_leaves(self, data: Data, positions: Ints, response: Response, prior: Floats) -> Any:
         """Return the working memory with which the kernels integrate leaves out."""
 
+    def refresh_leaves(self, leaves: Any, data: Data) -> None:  # noqa: B027
+        """Bring that memory up to date, after some of the features have changed."""
+
     # A leaf of several variables has them along a last axis, as parameters and when held.
 
     @property

@@ -14,7 +14,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate, Family, Response
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.normal import Moments, NormalPrior, make_moments
+from pymc_forest.kernels.normal import Moments, NormalPrior, make_moments, transposed
 from pymc_forest.messages import plain
 
 # The prior of a leaf's mean is worth a tenth of a row. That of its variance is worth three rows,
@@ -139,6 +139,9 @@ class Normal(Family):
         self, data: Data, positions: Ints, response: Response, prior: Floats
     ) -> Moments:
         return make_moments(data, positions, response.values, prior)
+
+    def refresh_leaves(self, leaves: Moments, data: Data) -> None:
+        leaves.by_row[:] = transposed(data.features)
 
 
 def _posterior(prior: Floats, statistics: Floats) -> tuple[Floats, Floats, Floats, Floats]:

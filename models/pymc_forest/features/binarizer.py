@@ -13,7 +13,7 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
-from pymc_forest.features.encoding import Encoding
+from pymc_forest.features.encoding import FIRST_NUMBER, Encoding
 from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.matching import lookalikes
@@ -55,7 +55,8 @@ class Binarizer:
     min_level_rows : int, optional
         Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
     max_levels : int, default 100
-        The most levels of a column that get a feature of their own. The rest are pooled.
+        The most levels of a column that get a feature of their own. The rest share one, and
+        a column with more is also split on groups of levels that the model learns.
 
     Examples
     --------
@@ -133,6 +134,8 @@ class Binarizer:
         alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
         if alike:
             notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
+        if pooled := [_pooling(e) for e in encodings if e.pooled or e.is_numbered]:
+            notify(f"Pooled levels: {'; '.join(pooled)}. See min_level_rows and max_levels.")
         fitted = self._with(encodings, dropped)
         if all(name.isdecimal() for name in fitted.columns):
             fitted._widths = tuple(table.frame.attrs.get(notes.WIDTHS, [len(table.columns)]))
@@ -301,7 +304,12 @@ class Binarizer:
             taken.add(name)
             names.append(name)
         shares = tuple(share for e in self._fitted.values() for share in e.masses.values())
-        return Features(tuple(names), tuple(condition.column for condition in conditions), shares)
+        numbered = tuple(
+            (self.feature_slice(name).start, FIRST_NUMBER + len(encoding.levels))
+            for name, encoding in self._fitted.items()
+            if encoding.is_numbered
+        )
+        return Features(tuple(names), tuple(c.column for c in conditions), shares, numbered)
 
     @property
     def negations(self) -> tuple[str, ...]:
@@ -409,6 +417,13 @@ class Binarizer:
         defaults = asdict(Options())
         given = [f"{k}={v!r}" for k, v in asdict(self._options).items() if v != defaults[k]]
         return f"Binarizer({', '.join(given)})"
+
+
+def _pooling(encoding: Encoding) -> str:
+    of = f"of the {len(encoding.levels):,} levels of {encoding.column!r}"
+    if encoding.is_numbered:
+        return f"each {of} is partly pooled with others that a fit finds alike"
+    return f"{len(encoding.pooled):,} {of} are rare and count as one ({quote(encoding.pooled, 3)})"
 
 
 def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:

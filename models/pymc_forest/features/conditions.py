@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, get_args
 from pymc_forest.errors import InputError
 from pymc_forest.messages import show
 
-Kind = Literal["yes", "above", "between", "equals", "missing"]
+Kind = Literal["yes", "above", "between", "equals", "missing", "digit"]
 type Scalar = bool | int | float | str
 
 _LEVELS_SHOWN = 4
@@ -42,12 +42,13 @@ class Condition:
     ----------
     column : str
         The column's name.
-    kind : {"yes", "above", "between", "equals", "missing"}
+    kind : {"yes", "above", "between", "equals", "missing", "digit"}
         What is asked.
     value : optional
         Nothing for ``"yes"`` and ``"missing"``. For ``"above"``, a number, a date, a time or an
         ordered level. For ``"between"``, ``(low, high)``, meaning low < x ≤ high, where
-        either end may be None. For ``"equals"``, a value or a tuple of values.
+        either end may be None. For ``"equals"``, a value or a tuple of values. For
+        ``"digit"``, which binary digit of the level's number is asked for.
     least : optional
         For ``"above"`` among whole values, the least that passes. It changes only the wording:
         above 64.5 reads ``age ≥ 65``.
@@ -113,6 +114,8 @@ class Condition:
                 return column, f"not {column}"
             case "missing", _:
                 return f"{column} is missing", f"{column} is not missing"
+            case "digit", [place]:
+                return f"{column}: digit {place}", f"not {column}: digit {place}"
             case "above", _ if self.least is not None:
                 return f"{column} ≥ {self.least}", f"{column} < {self.least}"
             case "above", [low]:
@@ -162,11 +165,14 @@ class Features:
         The source column of each feature.
     shares : tuple of float, optional
         Each feature's share of its column's prior mass. By default they are equal.
+    numbered : tuple of (int, int)
+        For each column of many levels, its first `DIGITS` feature and how many numbers it has.
     """
 
     names: tuple[str, ...]
     columns: tuple[str, ...]
     shares: tuple[float, ...] = ()
+    numbered: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))

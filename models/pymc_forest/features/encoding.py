@@ -22,12 +22,14 @@ ColumnType = Literal["yes_no", "number", "date", "time", "ordered", "category"]
 
 #: The position of a level that the encoding does not list.
 UNSEEN = -1.0
+#: Levels are numbered from this. A level that training never saw is 0, and a missing one 1.
+FIRST_NUMBER = 2
 
 
 class Test(NamedTuple):
     """A condition on a column's parsed values. Tests sort in the order of the features."""
 
-    form: Literal["interval", "member", "missing"]
+    form: Literal["digit", "interval", "member", "missing"]
     points: tuple[float, ...]
 
 
@@ -76,6 +78,11 @@ class Encoding:
     def expects_missing(self) -> bool:
         """Whether a missing value is a state of its own."""
         return self.had_missing or any(test.form == "missing" for test in self.tests)
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether its first features spell each level's number, from which models learn groups."""
+        return bool(self.conditions) and self.conditions[0].kind == "digit"
 
     @cached_property
     def tests(self) -> tuple[Test, ...]:
@@ -162,6 +169,8 @@ class Encoding:
         """Translate a condition, refusing one that makes no sense for this column."""
         if condition.kind == "missing":
             return Test("missing", ())
+        if condition.kind == "digit":
+            return Test("digit", (int(condition.value),))
         if condition.kind == "yes":
             if self.type != "yes_no":
                 option = "equals=" if self.type == "category" else "above="
@@ -194,6 +203,13 @@ class Encoding:
         if self.type == "yes_no" and not set(members) <= {0, 1}:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
         return members
+
+    def among(self, numbers: NDArray[np.bool_]) -> Condition:
+        """Return the condition that a level's number is marked. It cannot ask for a missing one."""
+        levels = np.array(self.levels, object)[numbers[FIRST_NUMBER:]]
+        if not len(levels):
+            return Condition(self.column, "missing")
+        return Condition(self.column, "equals", tuple(levels))
 
     def without_order(self, condition: Condition) -> Condition:
         """Restate a threshold on ordered levels as the list of the levels that pass it."""
@@ -267,6 +283,9 @@ class Encoding:
             parsed = exact if any(isinstance(point, int) for point in test.points) else rounded
             if test.form == "missing":
                 answer[:] = absent
+            elif test.form == "digit":
+                number = np.where(absent, 1, (rounded != UNSEEN) * (rounded + FIRST_NUMBER))
+                answer[:] = number.astype(np.int64) >> int(test.points[0]) & 1
             elif test.form == "interval":
                 np.greater(parsed, test.points[0], out=answer)
                 if test.points[1] < math.inf:

@@ -8,10 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.features import inference
 from pymc_forest.features.conditions import Condition
-from pymc_forest.features.encoding import UNSEEN, ColumnType, Encoding
+from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, ColumnType, Encoding
 from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Column
@@ -61,7 +62,7 @@ def learn_only(column: Column, options: Options, required: Sequence[Condition]) 
     """Return an encoding that asks nothing but the required conditions."""
     learned = learn(column, options, 1, required)
     assert isinstance(learned, Encoding), "a required column is never dropped"
-    return replace(learned, conditions=(), pooled=()).adding(required)
+    return replace(learned, conditions=(), pooled=(), shares=()).adding(required)
 
 
 def given(name: str, conditions: Sequence[Condition]) -> Encoding:
@@ -190,4 +191,9 @@ def _with_levels(
     conditions = [Condition(name, "equals", level) for level in common]
     if rare and (common or len(rare) == 1):
         conditions.append(Condition(name, "equals", rare))
-    return replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)
+    encoding = replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)
+    if not options.max_levels < len(levels) <= 2**DIGITS - FIRST_NUMBER:
+        return encoding
+    # Questions about learned groups of levels get half of the column's prior.
+    digits = {Condition(name, "digit", place): 1 / DIGITS for place in range(DIGITS)}
+    return encoding.weighing(encoding.masses | digits)

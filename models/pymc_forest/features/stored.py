@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, get_args
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, are_shares
 from pymc_forest.features.encoding import ColumnType, Encoding
@@ -74,6 +75,9 @@ def _fault(encoding: Encoding) -> str | None:
         encoding.pooled and encoding.pooled_test not in encoding.tests
     ):
         return "pooled levels without a feature"
+    digits = [test.points for test in encoding.tests if test.form == "digit"]
+    if digits and (encoding.type != "category" or digits != [(at,) for at in range(DIGITS)]):
+        return "digits that do not spell a level's number"
     if encoding.shares and not are_shares(encoding.shares, [c.column for c in encoding.conditions]):
         return "shares that are not one for each condition, summing to 1"
     for c in encoding.conditions:

@@ -44,7 +44,9 @@ class Surprises:
             self._compare(encoding, column, parsed[~absent])
         if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
             rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
-            if encoding.type == "ordered":
+            if encoding.is_numbered:
+                rule = "a level of which nothing is known"
+            elif encoding.type == "ordered":
                 rule = "missing" if encoding.expects_missing else repr(encoding.typical)
                 point = np.nan if encoding.expects_missing else encoding.point(encoding.typical)
                 parsed = np.where(new, point, parsed)

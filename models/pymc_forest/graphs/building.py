@@ -6,7 +6,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
 from pymc_forest.families.base import Response
-from pymc_forest.graphs.gates import through_gates
+from pymc_forest.graphs.gates import through_gates, with_groups
 from pymc_forest.graphs.marks import Member, add_variable
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.variables import Variable
@@ -22,7 +22,8 @@ def add_priors(member: Member) -> Tensors:
 
     def add(variable: Variable) -> None:
         distribution = getattr(pm, type(variable).__name__)
-        prior = distribution.dist(*variable.parameters(added), shape=variable.shape)
+        whole = {} if variable.dtype is float else {"dtype": np.dtype(variable.dtype).name}
+        prior = distribution.dist(*variable.parameters(added), shape=variable.shape, **whole)
         added[variable.role] = add_variable(member, variable.role, prior, variable.axes)
 
     for variable in plan.shared_variables():
@@ -47,6 +48,7 @@ def _split_table(plan: Plan, feature: TensorVariable) -> TensorVariable:
 
 def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
     """Return the parameters of each observation's distribution."""
+    X = with_groups(plan, X, variables.get("group"))
     leaf = plan.term(plan.family.join(variables, pm.math), pm.math)
     total = plan.total(through_gates(plan, X, variables["split"], leaf), variables, offset)
     return plan.link(total, pm.math)

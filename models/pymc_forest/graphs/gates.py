@@ -5,7 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.plans import GROUPS, Plan
 
 
 def through_gates(
@@ -26,6 +26,14 @@ def through_gates(
         answer = X[row, pt.minimum(feature, plan.features - 1)]
         node = pm.math.switch(stops, node, pm.math.switch(answer, 2 * node + 1, 2 * node + 2))
     return with_given_leaves(plan, leaf)[tree, node]
+
+
+def with_groups(plan: Plan, X: TensorVariable, group: TensorVariable | None) -> TensorVariable:
+    """Put questions about a level's group, "is it above 0?" and so on, in place of its digits."""
+    for (first, _), number in zip(plan.groupings.tolist(), plan.level_numbers(X), strict=True):
+        assert group is not None
+        X = X[:, first : first + GROUPS - 1].set(group[number][:, None] > np.arange(GROUPS - 1))
+    return X
 
 
 def with_given_leaves(plan: Plan, leaf: TensorVariable) -> TensorVariable:

@@ -4,17 +4,19 @@ The graph, the kernels, predictions and files are all built from a plan. Each mo
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
-from pymc_forest.variables import Values, Variable
+from pymc_forest.variables import Categorical, Values, Variable
 
 type Summary = tuple[str, Floats, dict[str, Any]]  # a name, draws, and their other axes' labels
 
+GROUPS = DIGITS + 1  # so that thresholds on a level's group can take the place of its digits
 TINY, HUGE = float(np.finfo(float).tiny), float(np.finfo(float).max)
 
 
@@ -38,6 +40,9 @@ class Plan:
     feature: Floats  # (1 or tree, feature) probabilities, given that a node splits
     column: Ints  # (feature,) the source column's number
     leaf_prior: Floats  # as the family defines it
+    # (grouping, 2) for each column whose levels fall into learned groups: the first of the features
+    # that spell a level's number, and how many numbers there are
+    groupings: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     chain: ClassVar[Any]  # the class of its chains
     interval: ClassVar[str] = "credible interval"
@@ -89,6 +94,7 @@ class Plan:
             "feature": Rule(float, (1, self.features), 0, 1),
             "column": Rule(np.int64, (self.features,), 0, self.features),
             "leaf_prior": Rule(float, (self.family.prior_size,)),
+            "groupings": Rule(np.int64, (len(self.groupings), 2)),
         }
 
     # The variables
@@ -109,7 +115,17 @@ class Plan:
 
     def shared_variables(self) -> list[Variable]:
         """Declare the variables that belong to no one tree. They come before the trees'."""
-        return []
+        levels, equal = int(self.groupings[:, 1].sum()), np.full(GROUPS, 1 / GROUPS)
+        return [Categorical("group", {"level": levels}, lambda _: (equal,))] if levels else []
+
+    def level_numbers(self, X: Any) -> list[Any]:
+        """Return each row's place in the variable ``group``, for each grouping."""
+        numbers, start = [], 0
+        for first, size in self.groupings.tolist():
+            number = (X[:, first : first + DIGITS].astype("int64") * 2 ** np.arange(DIGITS)).sum(1)
+            numbers.append(start + number * (number < size))  # any other is a level never seen
+            start += size
+        return numbers
 
     def axes(self) -> dict[str, dict[str, int]]:
         """Return every variable's axes, by its role."""

@@ -92,7 +92,8 @@ def _change(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) ->
 @inline
 def neighbour(rng: Generator, prior: Prior, feature: int) -> int:
     """Take a symmetric step among a column's features; stay put rather than leave the column."""
-    distance = 1 + int(2 * rng.standard_exponential())
+    stride = prior.column.size / (prior.column[-1] + 1) / 8  # of an average column
+    distance = 1 + int(max(2.0, stride * rng.random()) * rng.standard_exponential())
     other = feature + distance if rng.random() < 0.5 else feature - distance
     inside = 0 <= other < prior.column.size and prior.column[other] == prior.column[feature]
     return other if inside else feature

@@ -40,14 +40,19 @@ class Moments(NamedTuple):
     probability: Floats  # (feature,)
 
 
+def transposed(features: Bits) -> Bits:
+    """Turn sets of rows (feature, word) into sets of features (word of features, position)."""
+    blocks = (features[at : at + WIDTH].view(np.uint8) for at in range(0, len(features), WIDTH))
+    bits = (np.unpackbits(block, axis=1, bitorder="little").view(bool) for block in blocks)
+    return np.array([pack(block)[:, 0] for block in bits])
+
+
 def make_moments(data: Data, positions: Ints, values: Floats, prior: Floats) -> Moments:
     """Lay the outcomes out beside their rows' bits."""
     (m, k, a, b), features = prior, len(data.features)
     powers = aligned(2, WIDTH * len(data.rows))
     powers[:, positions] = values - m, (values - m) ** 2
-    blocks = (data.features[at : at + WIDTH].view(np.uint8) for at in range(0, features, WIDTH))
-    bits = (np.unpackbits(block, axis=1, bitorder="little").view(bool) for block in blocks)
-    by_row = np.array([pack(block)[:, 0] for block in bits])
+    by_row = transposed(data.features)
     n = np.arange(len(values) + 1)
     by_size = np.vectorize(math.lgamma)(a + n / 2) - math.lgamma(a) + a * math.log(b)
     return Moments(

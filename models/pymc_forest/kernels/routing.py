@@ -10,7 +10,19 @@ import numpy as np
 from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.bitsets import copy, narrow, update_over
 from pymc_forest.kernels.compile import kernel
-from pymc_forest.kernels.heap import DONE, STOP, YES, Tree, after, child, depth_of, following
+from pymc_forest.kernels.groups import Groups, write_groups
+from pymc_forest.kernels.heap import (
+    DONE,
+    STOP,
+    YES,
+    Tree,
+    after,
+    child,
+    depth_of,
+    following,
+    tree_at,
+)
+from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 
 
 class Listing(NamedTuple):
@@ -31,17 +43,17 @@ class Listing(NamedTuple):
 
 
 @kernel
-def list_reached(forest: Tree, split: Splits, leaf: Floats) -> int:
+def list_reached(priors: Prior, forest: Tree, split: Splits, leaf: Floats) -> int:
     """Write a forest's reached splits and leaves, depth first. Return the number of leaves."""
     items = leaves = 0
     for index in range(len(forest.split)):
-        node = 0
+        node, prior, tree = 0, prior_at(priors, index), tree_at(forest, index)
         while node != DONE:
-            split[items] = forest.split[index, node]
+            split[items] = tree.split[node]
             if split[items] == STOP:
-                copy(forest.leaf[index, node], leaf[leaves])
+                copy(leaf_in_force(prior, tree, node), leaf[leaves])
                 leaves += 1
-            node, items = following(forest.split[index], node, 0), items + 1
+            node, items = following(tree.split, node, 0), items + 1
     return leaves
 
 
@@ -65,6 +77,7 @@ def sum_leaves(
     listing: Listing,
     value: Floats,
     picks: Ints,
+    groups: Groups,
     features: Bits,
     rows: Bits,
     path: Bits,
@@ -73,9 +86,10 @@ def sum_leaves(
     """For each line of ``picks`` (line, place), add up its trees' values at every row.
 
     ``value`` is (leaf, part) and ``out`` (line, part, row). The tree in each place sees only that
-    place's ``rows`` (place, word).
+    place's ``rows`` (place, word). The features that ask about groups are overwritten.
     """
     for line in range(len(picks)):
+        write_groups(groups, line, features)
         for place in range(picks.shape[1]):
             tree = picks[line, place]
             # Each earlier tree has one more leaf than it has splits.

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from pymc_forest.kernels.arrays import Floats, Ints
@@ -11,6 +10,7 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import all_of
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.training import sample_rows
 from pymc_forest.posterior.trees import reached
 
 _SHOWN_ROWS = 5
@@ -19,10 +19,7 @@ SAMPLE = ("chain", "draw")
 
 def probe_rows(record: Record, most: int) -> Ints:
     """Return a fixed sample of the training rows, the same for every fit of a table."""
-    rows = len(record.training.response)
-    # Steps of the golden ratio spread evenly, whatever the table's order or period.
-    stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
-    return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
+    return sample_rows(len(record.training.response), most)
 
 
 def column_use(record: Record) -> Ints:

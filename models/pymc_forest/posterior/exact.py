@@ -24,11 +24,11 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.fitting import checked, require_room
 from pymc_forest.posterior.memory import available_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
-from pymc_forest.posterior.training import problem_of
-from pymc_forest.sampling.chains import Packed
+from pymc_forest.posterior.training import notify_ungrouped, problem_of
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
 from pymc_forest.sampling.state import State
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
 from pymc_forest.specs.tree import Tree, TreeChain
 
@@ -50,8 +50,10 @@ class Solution:
     @classmethod
     def of(cls, spec: Tree, training: Training) -> Self:
         """Run the recursion, or refuse if it is out of reach."""
-        table = Packed.of(training.features, training.response, training.family)
-        plan, data = spec._plan(problem_of(training)), table.data
+        notify_ungrouped(training.binarizer, "Exact inference")
+        plan = _plan(spec, training)
+        table = Packed.of(plan, training.features, training.response)
+        data = table.data
         cost, solved = estimate_cost(plan, data), None
         priors = State(plan).priors
         counts = plan.family.kernel_leaves(data, table.positions, table.response, plan.leaf_prior)
@@ -161,6 +163,11 @@ class Solution:
         return checked(Record(self.spec, plan, self.training, sampled, Run(seed, tune=0, sweeps=0)))
 
 
+def _plan(spec: Tree, training: Training) -> Plan:
+    """The recursion needs features that are fixed."""
+    return spec._plan(replace(problem_of(training), learns_groups=False))
+
+
 def _affordable(cost: Cost) -> bool:
     return cost.work <= _MOST_WORK and 90 * cost.entries + 32 * cost.edges < available_memory() / 2
 
@@ -168,7 +175,7 @@ def _affordable(cost: Cost) -> bool:
 def _remedy(spec: Tree, training: Training, data: Data) -> str:
     least = max(1, *map(depth_of, spec._structures))
     for depth in range(spec._depth - 1, least - 1, -1):
-        plan = replace(spec, max_depth=depth)._plan(problem_of(training))
+        plan = _plan(replace(spec, max_depth=depth), training)
         if _affordable(estimate_cost(plan, data)):
             return f"max_depth={depth} would do; or sample with pmf.fit."
     return "Give more of the structure, use fewer features, or sample with pmf.fit."

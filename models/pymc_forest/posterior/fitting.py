@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import psutil
 
-from pymc_forest.arguments import whole_number
+from pymc_forest.arguments import MAX_SWEEPS, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor
@@ -36,9 +36,10 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
+        highest = {"sweeps": MAX_SWEEPS}
         for name, low in {"draws": 1, "tune": 0, "chains": 1, "sweeps": 1, "cores": 1}.items():
             if (value := getattr(self, name)) is not None or name in ("draws", "tune", "chains"):
-                object.__setattr__(self, name, whole_number(name, value, low))
+                object.__setattr__(self, name, whole_number(name, value, low, highest.get(name)))
         if self.executor is not None and not isinstance(self.executor, Executor):
             raise InputError(
                 f"executor must be a concurrent.futures.Executor, not {self.executor!r}. "

@@ -12,10 +12,11 @@ from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.base import Estimate, Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.kernels.bitsets import aligned, pack
+from pymc_forest.kernels.bitsets import pack
 from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.routing import Listing, sum_leaves
+from pymc_forest.kernels.routing import Listing
 from pymc_forest.posterior.record import Record
+from pymc_forest.sampling.routing import Sums, level_numbers, totals
 
 _BLOCK_VALUES = 4_000_000
 _BLOCK_ROWS = 2048  # so that one draw's totals stay in the first-level cache
@@ -35,6 +36,7 @@ class Predictor:
     listing: Listing
     terms: Floats  # (leaf, part) each with its tree's weight
     picks: Ints  # (draw, place) the trees that each draw adds up
+    group: np.ndarray  # (draw number, level)
 
     @classmethod
     def of(cls, record: Record, draws: int | None = None) -> Self:
@@ -43,7 +45,8 @@ class Predictor:
         terms = plan.term(trees.leaf, NUMPY).reshape(len(trees.leaf), -1)
         terms = terms * record.weights.ravel()[trees.leaf_places[0], None]
         picks = plan.trees * spaced(record.draws.count, draws)[:, None] + np.arange(plan.trees)
-        return cls(plan, trees.listing, terms, picks)
+        group = record.draws.pooled.get("group", np.zeros((record.draws.count, 0), np.int16))
+        return cls(plan, trees.listing, terms, picks, group)
 
     @cached_property
     def spread(self) -> Self:
@@ -57,18 +60,16 @@ class Predictor:
 
         The padding makes a row's sums run in the same order whether it comes alone or in a batch.
         """
-        draws, places = self.picks.shape
-        parts, shape = self.terms.shape[1], self.plan.family.shape
-        size = WIDTH * int(np.clip(_BLOCK_VALUES // (draws * parts), WIDTH, _BLOCK_ROWS) // WIDTH)
+        plan, values = self.plan, len(self.picks) * self.terms.shape[1]
+        sums = Sums(
+            self.listing, self.terms, self.picks, self.group[self.picks[:, 0] // plan.trees]
+        )
+        size = WIDTH * int(np.clip(_BLOCK_VALUES // values, WIDTH, _BLOCK_ROWS) // WIDTH)
         for start in range(0, len(features), size):
             rows = slice(start, min(start + size, len(features)))
-            packed = pack(features[rows])
-            words = packed.shape[1]
-            masks = np.full((places, words), ~np.uint64(0)) if seen is None else pack(seen[rows])
-            path = np.zeros((self.plan.depth + 1, 2, words), np.uint64)
-            total = aligned(draws, parts, WIDTH * words)
-            sum_leaves(self.listing, self.terms, self.picks, packed, masks, path, total)
-            yield rows, self.plan.link(total.transpose(0, 2, 1).reshape(draws, -1, *shape), NUMPY)
+            packed, marks = pack(features[rows]), None if seen is None else pack(seen[rows])
+            levels = level_numbers(plan, features[rows], slice(rows.stop - start), packed.shape[1])
+            yield rows, plan.link(totals(plan, sums, packed, levels, marks), NUMPY)
 
     def parameters(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
         """Yield a slice of rows with their parameters (draw, row, ...), until all are done."""

@@ -28,6 +28,7 @@ class Training:
     features: Bools  # (row, feature)
     response: Response
     fingerprints: dict[str, str]  # a hash of each used column's raw values
+    quarters: np.ndarray  # (checked row, column) where in its interval each value lies
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,7 @@
 """A record as one netCDF file of arrays and JSON. docs/saved-fits.md describes the format."""
 
+import hashlib
+import io
 import json
 from dataclasses import asdict
 from typing import Any
@@ -24,7 +26,11 @@ from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
 
 FORMAT = "pymc-forest"
 VERSION = 2
+# A file ends with this and a hash of all before it. An attribute holds it too, so that a file that
+# has lost its end is not taken for one of version 1, which has no hash.
+_SEAL = "pymc-forest SHA-256:"
 
+_LARGER_MACHINE = "Open it on a larger machine."
 _SIGNS_OF_DAMAGE = (
     ArithmeticError,
     AttributeError,
@@ -49,12 +55,14 @@ def save(record: Record, path: PathLike) -> None:
         "run": asdict(record.run),
     }
     groups = {
-        "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION}),
+        "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION, "seal": _SEAL}),
         "posterior": _storable(derived_variables(record)),
         "description": _group(json=np.frombuffer(json.dumps(description).encode(), np.uint8)),
         "plan": _group(**{name: getattr(record.plan, name) for name in record.plan.rules(rows)}),
         "training": _group(
-            features=np.packbits(training.features, axis=1), values=training.response.values
+            features=np.packbits(training.features, axis=1),
+            values=training.response.values,
+            quarters=training.quarters,
         ),
         "draws": _group(
             split=draws.trees.split,
@@ -71,7 +79,12 @@ def save(record: Record, path: PathLike) -> None:
     # And copied: Python 3.12 can crash when it collects a view of a BytesIO from a traceback.
     content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
     with replacing(path) as draft:
-        draft.write_bytes(content)
+        draft.write_bytes(sealed(content))
+
+
+def sealed(content: bytes) -> bytes:
+    """Append the checksum. Programs that read netCDF ignore it."""
+    return content + _SEAL.encode() + hashlib.sha256(content).hexdigest().encode()
 
 
 def _storable(data: xr.Dataset) -> xr.Dataset:
@@ -91,6 +104,7 @@ def _group(**arrays: Any) -> xr.Dataset:
         {
             name: ([f"{name}_axis_{axis}" for axis in range(np.ndim(values))], values)
             for name, values in arrays.items()
+            if np.size(values)  # netCDF has no empty axes
         }
     )
 
@@ -101,13 +115,17 @@ def load(path: PathLike) -> Record:
 
     file, name = expanded(path), repr(str(path))
     try:
-        file.open("rb").close()
+        require_memory(2 * file.stat().st_size, f"The fit {name}", _LARGER_MACHINE)
+        whole = file.read_bytes()  # HDF5 would refuse a file that it has open with other settings
     except OSError as error:
         raise InputError(f"Cannot read the fit {name}: {error.strerror}.") from error
-    if not h5py.is_hdf5(file):
+    # Before HDF5 sees it: damage can make that library loop for ever.
+    if _SEAL.encode() in whole and sealed(whole[: -len(sealed(b""))]) != whole:
+        raise InputError(f"The fit {name} is damaged or incomplete: its checksum does not match.")
+    if not whole.startswith(b"\x89HDF\r\n\x1a\n"):
         raise InputError(f"{name} is not a saved fit: it is not a netCDF-4 file.")
     try:
-        with h5py.File(file, "r", locking=False) as content:
+        with h5py.File(io.BytesIO(whole), "r") as content:
             if str(content.attrs.get("format")) != FORMAT:
                 raise _ForeignError(f"{name} is a netCDF file, but not a fit saved by pymc-forest.")
             if (version := int(np.ravel(content.attrs["format_version"])[0])) > VERSION:
@@ -138,7 +156,7 @@ def _require_readable(content: Any, name: str) -> None:
     size = sum(getattr(content[path], "nbytes", 0) for path in links)
     size += 8 * content["training/features"].nbytes  # once unpacked
     try:
-        require_memory(size, f"The fit {name}", "Open it on a larger machine.")
+        require_memory(size, f"The fit {name}", _LARGER_MACHINE)
     except InputError as error:
         raise _ForeignError(error) from None
 
@@ -174,6 +192,7 @@ def _read(content: Any, version: int) -> Record:
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
         response=Response(stored["training"]["values"]),
         fingerprints=dict(description["fingerprints"]),
+        quarters=stored["training"]["quarters"],
     )
     log_likelihood = values.pop("log_likelihood")
     count = log_likelihood.size * plan.trees

@@ -7,10 +7,11 @@ import numpy as np
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.graphs.plans import Rule
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.training import problem_of
+from pymc_forest.posterior.training import CHECKED_ROWS, problem_of
 
 
 def validate(record: Record) -> Record:
@@ -21,6 +22,8 @@ def validate(record: Record) -> Record:
     _require("The family", family.name in spec._families)
     _check("training/features", training.features, Rule(bool, (max(rows, 1), features)))
     _check("training/values", training.response.values, Rule(family.dtype, (rows,)))
+    checked = min(rows, CHECKED_ROWS), len(training.binarizer.columns)
+    _check("training/quarters", training.quarters, Rule(np.uint8, checked, 0, QUARTERS - 1))
     family.check(training.response, "training/values")
 
     _require("plan/stop", plan.stop.shape == (len(spec._structures), 2 ** (spec._depth + 1) - 1))
@@ -31,6 +34,8 @@ def validate(record: Record) -> Record:
     _require("plan/fixed", family.allows(plan.fixed[plan.is_given]))
     _require("plan/feature", np.allclose(plan.feature.sum(axis=1), 1))
     _require("plan/column", np.array_equal(plan.column, problem_of(training).column))
+    numbered = set(training.binarizer.features.numbered)
+    _require("plan/groupings", set(map(tuple, plan.groupings.tolist())) <= numbered)
     _require("plan/leaf_prior", family.allows_prior(plan.leaf_prior))
 
     sample, trees = tuple(max(size, 1) for size in draws.shape), draws.trees
@@ -42,7 +47,7 @@ def validate(record: Record) -> Record:
     _require("draws", draws.shared.keys() == {v.role for v in plan.shared_variables()})
     for variable in plan.shared_variables():
         name, values = f"draws/{variable.role}", draws.shared[variable.role]
-        _check(name, values, Rule(float, (*sample, *variable.shape)))
+        _check(name, values, Rule(variable.dtype, (*sample, *variable.shape)))
         _require(name, variable.allows(values))
     for field in fields(record.run):
         whole_number(field.name, getattr(record.run, field.name), 0)

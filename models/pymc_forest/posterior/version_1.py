@@ -32,5 +32,7 @@ def migrate(description: dict[str, Any], stored: Groups) -> tuple[dict[str, Any]
         if "base" in plan:
             plan["base"] = plan["base"][1] - plan["base"][0]
     training = {"features": stored["training"]["features"], "values": stored["training"]["labels"]}
+    checked = min(len(training["values"]), 20_000), len(description["binarizer"]["columns"])
+    training["quarters"] = np.zeros(checked, np.uint8)  # the values themselves were not kept
     arrays = {"plan": plan, "training": training, "draws": draws}
     return description | {"family": "categorical"}, arrays

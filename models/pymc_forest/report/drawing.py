@@ -12,7 +12,7 @@ from pymc_forest.analysis.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
-from pymc_forest.report.text import width_of, wording, wrapped
+from pymc_forest.report.text import answer_words, width_of, wording, wrapped
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9
@@ -47,7 +47,7 @@ def _text_width(text: str) -> float:
 
 def _words(record: Record, branch: Branch, prob: float) -> list[str]:
     if isinstance(branch, Fork):
-        question = record.training.binarizer.features.names[branch.feature]
+        question = answer_words(record.training.binarizer, branch.question, True)
         return wrapped(f"{question}?", 24).splitlines()
     label, mean, low, high = branch.lead(record.plan, prob)
     name = wrapped(record.family.quantities[label], 16, 2).splitlines()

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from pymc_forest.analysis.checks import Checks
+from pymc_forest.analysis.columns import Column
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import show
@@ -160,7 +161,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
 def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     """Plot a column's partial dependence, and for two classes some single rows' curves."""
     name = dependence.attrs["column"]
-    levels = record.training.binarizer.levels(name)
+    levels = Column.of(record.training.binarizer, name).to_try(record).levels
     scale = _Levels(record, levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
     first, *more = record.family.shown

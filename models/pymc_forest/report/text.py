@@ -4,6 +4,8 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
+from pymc_forest.analysis.partitions import Question
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 
@@ -36,6 +38,13 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
         rest = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
         lines.append("  ".join([row[0] + gaps[0], *rest]).rstrip())
     return "\n".join(lines)
+
+
+def answer_words(binarizer: Binarizer, question: Question, answer: bool) -> str:
+    """Say what holds where a question gets an answer."""
+    if question.levels is not None:
+        return question.levels.name if answer else question.levels.negation
+    return (binarizer.features.names if answer else binarizer.negations)[question.feature]
 
 
 def wording(record: Record, quantity: int) -> str:

@@ -21,7 +21,7 @@ from pymc_forest.arguments import number, whole_number
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import all_of, count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, wording
+from pymc_forest.report.text import aligned, answer_words, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
 
 if TYPE_CHECKING:
@@ -110,7 +110,7 @@ class TopTree:
         yield [words, *self._cells(branch)]
         if isinstance(branch, Fork):
             binarizer = self._record.training.binarizer
-            yes, no = (plain(w[branch.feature]) for w in _wordings(binarizer)[::-1])
+            yes, no = (plain(answer_words(binarizer, branch.question, a)) for a in (True, False))
             yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
             yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
 
@@ -122,23 +122,21 @@ class TopTree:
         return aligned([header, *self._lines(self._root, "all rows", "")])
 
 
-def _wordings(binarizer: Binarizer) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return what holds where each feature is false, and where it is true."""
-    return binarizer.negations, binarizer.features.names
-
-
 def _rule(binarizer: Binarizer, path: Path) -> str:
     """Join a path's answers, without those that later ones imply."""
-    columns, wordings, kept = binarizer.features.columns, _wordings(binarizer), list(path)
-    for feature, answer in path:
-        start = binarizer.feature_slice(columns[feature]).start
-        states = np.array([level.pattern for level in binarizer.levels(columns[feature])])
-        for other, reply in kept:
-            if other != feature and columns[other] == columns[feature]:
+    columns, kept = binarizer.features.columns, list(path)
+    for question, answer in path:
+        name = columns[question.feature]
+        if binarizer._encoding(name).is_numbered:  # its features do not say which levels pass
+            continue
+        start = binarizer.feature_slice(name).start
+        states = np.array([level.pattern for level in binarizer.levels(name)])
+        for (other, _), reply in kept:
+            if other != question.feature and columns[other] == name:
                 states = states[states[:, other - start] == reply]
-        if (states[:, feature - start] == answer).all():
-            kept.remove((feature, answer))
-    return all_of([wordings[answer][feature] for feature, answer in kept])
+        if (states[:, question.feature - start] == answer).all():
+            kept.remove((question, answer))
+    return all_of([answer_words(binarizer, question, answer) for question, answer in kept])
 
 
 class TopTrees(list[TopTree]):
@@ -160,7 +158,7 @@ class TopTrees(list[TopTree]):
         self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
         if len(found) == 1:
             self.message = "Every draw divides the rows in this one way."
-        elif not self.stands_out and (times := round(first * record.draws.count)) < _RARELY:
+        elif not self.stands_out and (times := found[0].draws) < _RARELY:
             self.message = (
                 f"No tree stands out: of {len(found):,} drawn, none came up more than "
                 f"{count(times, 'time')}, so the first is only an example. Predictions average "

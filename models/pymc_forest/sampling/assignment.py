@@ -9,7 +9,7 @@ from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep
 from pytensor.tensor import TensorVariable
 
-from pymc_forest.arguments import whole_number
+from pymc_forest.arguments import MAX_SWEEPS, whole_number
 from pymc_forest.errors import SamplerWarning
 from pymc_forest.graphs.building import Tensors
 from pymc_forest.graphs.marks import Marked
@@ -43,7 +43,7 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
     ) -> Any:
         """Return one step, or several in a `CompoundStep`."""
         if sweeps is not None:
-            sweeps = whole_number("sweeps", sweeps, 1)
+            sweeps = whole_number("sweeps", sweeps, 1, MAX_SWEEPS)
         options = {"model": model, "compile_kwargs": compile_kwargs or {}}
         steps, notices = [], []
         for member, variables in members(model).items():

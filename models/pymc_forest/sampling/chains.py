@@ -1,35 +1,20 @@
 """A chain: a model's state, the working memory of its moves, and where it has got to."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from pymc_forest.families.base import Family, Response
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.atlas import make_atlas
-from pymc_forest.kernels.data import Data, make_data
 from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.metropolis import Scene, Workspace
 from pymc_forest.kernels.separate import sweep_separate
+from pymc_forest.sampling.grouping import draw_groups, rank_groups
 from pymc_forest.sampling.state import Draw, State
-
-
-class Packed(NamedTuple):
-    """A training table as the kernels take it. Chains share it."""
-
-    data: Data
-    positions: Ints  # (row,) each row's bit
-    response: Response
-    halt: Bools  # (1,) set it to make every chain on this table give up
-
-    @classmethod
-    def of(cls, features: Bools, response: Response, family: Family) -> Self:
-        """Pack binary features (row, feature)."""
-        data, positions = make_data(features, *family.strata(response))
-        return cls(data, positions, response, np.zeros(1, bool))
+from pymc_forest.sampling.table import Packed
 
 
 class Position(NamedTuple):
@@ -48,7 +33,9 @@ class Chain[P: Plan](ABC):
     full_rows: ClassVar[int] = 5000
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
-        self.plan, self.table, self.data, self.state = plan, table, table.data, State(plan)
+        self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
+        self.data, self._fresh = self.table.data, True
+        self.offset: Floats | float = 0.0
         self.sweeps = sweeps or self.default_sweeps(len(table.response))
         path = np.zeros((plan.depth + 1, len(self.data.rows)), np.uint64)
         draft = empty_tree(plan.nodes, parts=self.state.forest.leaf.shape[-1])
@@ -69,13 +56,27 @@ class Chain[P: Plan](ABC):
         chain.state.complete(rng)
         chain.state.draw()
 
-    @abstractmethod
     def advance(self, rng: Generator, tuning: bool) -> float:
+        """Make one draw, and return its log-likelihood."""
+        if len(self.plan.groupings):
+            self._regroup(rng, ranked=tuning and self._fresh)
+        self._fresh = False
+        return self._sweep(rng, tuning)
+
+    @abstractmethod
+    def _sweep(self, rng: Generator, tuning: bool) -> float:
         """Make one draw's sweeps, and return the log-likelihood."""
+
+    def _regroup(self, rng: Generator, ranked: bool) -> None:
+        if ranked:
+            rank_groups(rng, self.state, self.table)
+        else:
+            draw_groups(rng, self.state, self.table, self.offset)
+        self.table.ask_about(self.state.shared["group"][:, 0], self.plan.groupings)
 
     def set_offset(self, offset: Floats) -> None:
         """Take what is added to each row's total, in a model that has such a thing."""
-        raise NotImplementedError
+        self.offset = offset
 
     def position(self, rng: Generator) -> Position:
         """Return where the chain stands."""
@@ -85,6 +86,7 @@ class Chain[P: Plan](ABC):
     def go_to(self, position: Position, rng: Generator) -> None:
         """Undo `position`, in a new chain."""
         self.state.load(position.draw)
+        self._fresh = False
         for name, saved in (position.arrays or {}).items():
             self._arrays(whole=True)[name][: len(saved)] = saved
         if position.generator is not None:
@@ -112,6 +114,10 @@ class ConjugateChain[P: Plan](Chain[P]):
             table.data, table.positions, table.response, plan.leaf_prior
         )
         self.atlas, self.rows = make_atlas(0, 0, plan.features, plan.nodes), self.data.rows[None]
+
+    def _regroup(self, rng: Generator, ranked: bool) -> None:
+        super()._regroup(rng, ranked)
+        self.plan.family.refresh_leaves(self.leaves, self.data)
 
     def _sweep_apart(self, rng: Generator, sweeps: int, tries: Ints, edits: int) -> float:
         """Update each tree on its own ``rows``, proposing ``tries[depth]`` subtrees at a node."""

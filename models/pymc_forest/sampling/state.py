@@ -68,7 +68,7 @@ class State:
 
     def draw(self) -> Draw:
         """Return the reached nodes and the shared variables."""
-        leaves = list_reached(self.forest, self._room.split, self._room.leaf)
+        leaves = list_reached(self.priors, self.forest, self._room.split, self._room.leaf)
         split = self._room.split[: 2 * leaves - self.plan.trees].copy()
         return Draw(split, self.plan.family.release(self._room.leaf[:leaves]), self._natural())
 

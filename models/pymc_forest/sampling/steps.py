@@ -17,9 +17,10 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.sampling.chains import Packed, Position
+from pymc_forest.sampling.chains import Position
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import State
+from pymc_forest.sampling.table import Packed
 from pymc_forest.variables import Values
 
 type Step = tuple[PointType, list[dict[str, Any]]]
@@ -42,7 +43,8 @@ class _TreeStep(BlockedStep):  # type: ignore[misc]
 
     def _updated(self, point: PointType, values: Values) -> PointType:
         """Keep the point's order, on which PyMC's trace relies."""
-        return {**point, **{self.names[role]: value for role, value in values.items()}}
+        named = {self.names[role]: value for role, value in values.items()}
+        return {**point, **{n: v.astype(point[n].dtype, copy=False) for n, v in named.items()}}
 
 
 class ConjugateStep(_TreeStep):
@@ -65,7 +67,7 @@ class ConjugateStep(_TreeStep):
     ) -> None:
         super().__init__(vars, model, plan, variables)
         self.sweeps = sweeps
-        self.table = Packed.of(likelihood.features, likelihood.response, plan.family)
+        self.table = Packed.of(plan, likelihood.features, likelihood.response)
         self.start: Position | None = None  # where to begin, in place of PyMC's first point
         self.offset: Callable[[PointType], np.ndarray] | None = None
         if likelihood.offset is not None:
@@ -98,8 +100,9 @@ class ConjugateStep(_TreeStep):
             self.chain.set_offset(offset)
         log_likelihood = self.chain.advance(self.rng, self.tune)
         state.complete(self.rng)
-        self.written = state.write()
-        return self._updated(point, self.written), [{"log_likelihood": log_likelihood}]
+        point = self._updated(point, state.write())
+        self.written = self._values(point)
+        return point, [{"log_likelihood": log_likelihood}]
 
 
 class SubtreeStep(_TreeStep):

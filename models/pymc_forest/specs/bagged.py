@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -13,7 +13,8 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, Rule
 from pymc_forest.kernels.arrays import Bools, Ints
 from pymc_forest.kernels.data import as_set
-from pymc_forest.sampling.chains import ConjugateChain, Packed
+from pymc_forest.sampling.chains import ConjugateChain
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import FixedLeafPrior
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
@@ -30,7 +31,7 @@ class BaggedChain(ConjugateChain["BaggedPlan"]):
         words = len(self.data.rows)
         self.rows = np.stack([as_set(table.positions[bag], words) for bag in plan.in_bag])
 
-    def advance(self, rng: Generator, tuning: bool) -> float:
+    def _sweep(self, rng: Generator, tuning: bool) -> float:
         return self._sweep_apart(rng, self.sweeps, self._some_depths(rng, 0.06), edits=50)
 
 
@@ -105,6 +106,8 @@ class BaggedForest(FixedLeafPrior):
 
     _name = "bagged"
     _plan_type = BaggedPlan
+    # Groups that all trees shared would count each label once for every bag that holds it.
+    _learns_groups = False
 
     def __post_init__(self) -> None:
         self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
@@ -117,6 +120,7 @@ class BaggedForest(FixedLeafPrior):
         return (Learn(),) * self.trees
 
     def _plan(self, problem: Problem) -> BaggedPlan:
+        problem = replace(problem, learns_groups=False)
         trees, rng = (
             self._trees(problem, self._leaf_prior(problem)),
             np.random.default_rng(problem.seed),

@@ -31,7 +31,7 @@ class Spec(ABC):
     _name: ClassVar[str]  # in files, on the command line, and before its variables' names
     _plan_type: ClassVar[type[Plan]]
     _families: ClassVar[tuple[str, ...]] = ("categorical",)  # the outcomes that it can take
-    _thresholds: ClassVar[int] = 15  # cut points for a column, unless the Binarizer says
+    _learns_groups: ClassVar[bool] = True  # of the levels of a column that has many
 
     def __post_init__(self) -> None:
         self._set("max_depth", whole_number("max_depth", self.max_depth, 0, MAX_DEPTH))
@@ -65,6 +65,17 @@ class Spec(ABC):
     def _plan(self, problem: Problem) -> Plan:
         """Turn the description into arrays."""
 
+    def _thresholds(self, rows: int, columns: int) -> int:
+        """Return how many evenly spaced cuts a column gets, unless the Binarizer says."""
+        return 15
+
+    @property
+    def _learns_questions(self) -> bool:
+        nodes = (node for structure in set(self._structures) for _, node in walk(structure))
+        return any(
+            isinstance(n, Learn) or (isinstance(n, Split) and n.column is None) for n in nodes
+        )
+
     @property
     def _depth(self) -> int:
         """The levels that the arrays need: no more than a wholly given shape has."""
@@ -92,6 +103,7 @@ class Spec(ABC):
                         fixed[tree, place] = problem.given_leaf(node.p)
         feature = problem.feature_probabilities(self.feature_prior)[None]
         trees = {"stop": stop, "given": given, "fixed": fixed, "leaf_prior": leaf_prior}
+        trees |= {"groupings": problem.groupings(feature[0])}
         return trees | {"feature": feature, "column": problem.column, "family": problem.family}
 
     def prior(

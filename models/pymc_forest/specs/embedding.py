@@ -23,10 +23,14 @@ from pymc_forest.kernels.arrays import Bools
 from pymc_forest.specs.problem import Problem
 
 
+class _Embedded(Member):
+    """Unpickling a model imports this module for this class, and so registers the step."""
+
+
 def _add(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
     """Add a plan's variables to the model in context, and return the rows' parameters."""
     X = as_features(X, plan.features)
-    return output(plan, X, add_priors(Member(name, plan)), offset)
+    return output(plan, X, add_priors(_Embedded(name, plan)), offset)
 
 
 def build_model(name: str, plan: Plan, features: Bools, response: Response) -> pm.Model:

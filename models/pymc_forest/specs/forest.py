@@ -14,7 +14,8 @@ from pymc_forest.graphs.plans import Plan, Rule, Summary
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.mixture import Mixture, sweep_mixture
-from pymc_forest.sampling.chains import ConjugateChain, Packed
+from pymc_forest.sampling.chains import ConjugateChain
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
@@ -42,7 +43,7 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
             room=np.zeros((2, plan.trees)),
         )
 
-    def advance(self, rng: Generator, tuning: bool) -> float:
+    def _sweep(self, rng: Generator, tuning: bool) -> float:
         return sweep_mixture(
             rng,
             self.mixture,
@@ -69,7 +70,8 @@ class MixturePlan(Plan):
 
     def shared_variables(self) -> list[Variable]:
         alpha = np.full(self.trees, self.weight_concentration)
-        return [Dirichlet("weight", self.tree_axis, lambda _: (alpha,))] if alpha.any() else []
+        weight = Dirichlet("weight", self.tree_axis, lambda _: (alpha,))
+        return super().shared_variables() + [weight] * bool(self.weight_concentration)
 
     def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
         if "weight" in shared and all_given:

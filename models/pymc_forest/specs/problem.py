@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pymc_forest.arguments import MAX_FEATURES, number, whole_number
+from pymc_forest.arguments import DIGITS, MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
@@ -28,6 +28,7 @@ class Problem:
     centre: Floats  # the family's summary of the outcomes, such as the classes' rates
     rows: int = 0
     seed: int = 0  # for what a model draws once, before sampling
+    learns_groups: bool = True  # of the levels of a column that has many
 
     def __post_init__(self) -> None:
         if not 1 <= (size := len(self.features.names)) <= MAX_FEATURES:
@@ -83,7 +84,7 @@ class Problem:
     def feature_probabilities(
         self, weights: Mapping[Any, float] | Sequence[float] | None
     ) -> Floats:
-        """Share each column's weight, 1 unless given, equally among its features."""
+        """Share each column's weight, 1 unless given, among its features."""
         columns = list(dict.fromkeys(self.features.columns))
         if weights is None or isinstance(weights, Mapping):
             named = {str(name): weight for name, weight in (weights or {}).items()}
@@ -97,8 +98,21 @@ class Problem:
             )
         if not any(weights):
             raise InputError("feature_prior gives every column a weight of 0. Raise at least one.")
-        column = self.column
-        return np.array((np.array(weights) / sum(weights) / np.bincount(column))[column], float)
+        column, shares = self.column, np.array(self.features.shares)
+        for first, _ in () if self.learns_groups else self.features.numbered:
+            shares[first : first + DIGITS] = 0
+        mass = np.array(weights)[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
+        if not mass.any():
+            raise InputError(
+                "Every level is rare, which leaves nothing to ask but learned groups of levels. "
+                "Use pmf.fit with a Tree, a Forest or a ProductForest."
+            )
+        return np.array(mass / mass.sum(), float)
+
+    def groupings(self, feature: Floats) -> Ints:
+        """Return the `Features.numbered` columns that some feature probabilities ask about."""
+        asked = [column for column in self.features.numbered if feature[column[0]] > 0]
+        return np.array(asked, np.int64).reshape(-1, 2)
 
     def by_position(self, given: Any, what: str) -> Any:
         """Number the classes that a mapping names. Leave anything else as it is."""

@@ -16,7 +16,8 @@ from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.hyper import LEAST_C, Hyper
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.product import Intensities, sweep_product
-from pymc_forest.sampling.chains import Chain, Packed
+from pymc_forest.sampling.chains import Chain
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _COLUMN_CONCENTRATION = 0.5  # under 1, so that useless columns fade
 _CONCENTRATION_SPREAD = 1.5
+_MOST_THRESHOLDS, _MOST_FEATURES, _MOST_BYTES = 127, 4000, 30_000_000
 
 
 class ProductChain(Chain["ProductPlan"]):
@@ -55,19 +57,20 @@ class ProductChain(Chain["ProductPlan"]):
                 column=columns.place,
                 log_share=np.log(columns.share),
             )
-        self.offset = np.zeros((classes, WIDTH * words))
+        self.log_weights = np.zeros((classes, WIDTH * words))
         self.set_offset(np.zeros((1, *plan.family.shape)))
 
     def set_offset(self, offset: Floats) -> None:
+        super().set_offset(offset)
         log_weights = self.plan.family.log_weights(self.plan.base + offset)
-        self.offset[:, self.table.positions] = log_weights.T
+        self.log_weights[:, self.table.positions] = log_weights.T
 
-    def advance(self, rng: Generator, tuning: bool) -> float:
+    def _sweep(self, rng: Generator, tuning: bool) -> float:
         return sweep_product(
             rng,
             self.intensities,
             self.hyper,
-            self.offset,
+            self.log_weights,
             self.scene,
             sweeps=self._sweeps(tuning),
             edits=12,
@@ -112,7 +115,8 @@ class ProductPlan(Plan):
         prior = np.log(self.leaf_prior[0]), self.concentration_spread
         alpha = self.open_columns().alpha
         columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
-        return [LogNormal("concentration", {}, lambda _: prior), *[columns] * (len(alpha) > 1)]
+        concentration = LogNormal("concentration", {}, lambda _: prior)
+        return [*super().shared_variables(), concentration, *[columns] * (len(alpha) > 1)]
 
     def prior_given(self, shared: Values) -> Any:
         return (LEAST_C + shared["concentration"]) * np.ones(len(self.leaf_prior))
@@ -158,7 +162,6 @@ class ProductForest(Spec):
 
     _name = "product"
     _plan_type = ProductPlan
-    _thresholds = 31
 
     def __post_init__(self) -> None:
         self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
@@ -167,6 +170,17 @@ class ProductForest(Spec):
     @property
     def _structures(self) -> tuple[Node, ...]:
         return (Learn(),) * self.trees
+
+    def _thresholds(self, rows: int, columns: int) -> int:
+        """Edits cost the same however many cuts there are, so memory is the limit."""
+        return max(
+            31,
+            min(
+                _MOST_THRESHOLDS,
+                _MOST_FEATURES // max(columns, 1),
+                _MOST_BYTES // max(rows * columns, 1),
+            ),
+        )
 
     def _plan(self, problem: Problem) -> ProductPlan:
         family = Categorical(problem.family.classes)

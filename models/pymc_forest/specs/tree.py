@@ -12,8 +12,9 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.kernels.atlas import Atlas, make_atlas
 from pymc_forest.kernels.separate import explore_around
-from pymc_forest.sampling.chains import ConjugateChain, Packed
+from pymc_forest.sampling.chains import ConjugateChain
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
+from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
@@ -33,6 +34,9 @@ class TreeChain(ConjugateChain[Plan]):
         self, plan: Plan, table: Packed, sweeps: int | None, solved: Atlas | None = None
     ) -> None:
         super().__init__(plan, table, sweeps)
+        self.exact, self.explores = False, not len(plan.groupings)
+        if not self.explores:  # what an atlas holds would change with the groups
+            return
         if solved is None and (cost := estimate_cost(plan, self.data)).work <= self.affordable_work:
             solution = run_recursion(plan, self.data, self.state.priors, self.leaves, cost)
             solved = solution and solution.atlas
@@ -45,11 +49,11 @@ class TreeChain(ConjugateChain[Plan]):
             }
             self.atlas = solved._replace(**own)
 
-    def advance(self, rng: Generator, tuning: bool) -> float:
+    def _sweep(self, rng: Generator, tuning: bool) -> float:
         if self.exact:  # one proposal at the root is a draw from the posterior
             return self._sweep_apart(rng, 1, self._tries(1, 0), edits=0)
-        if not tuning:
-            return self._sweep_apart(rng, self.sweeps, self._tries(4, 2, 1), edits=200)
+        if not (tuning and self.explores):
+            return self._sweep_apart(rng, self._sweeps(tuning), self._tries(4, 2, 1), edits=200)
         # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
         edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
         for _ in range(-(-self.sweeps // 8)):

@@ -1,0 +1,58 @@
+"""Draw the groups of a column's levels, given the trees and their leaves.
+
+Given those, the levels are independent. Each one's present group competes with a few drawn from
+the prior, in proportion to the likelihood of the level's rows. The present group could have been
+any of the rivals, so that is a Gibbs step among them.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.families.arithmetic import NUMPY
+from pymc_forest.graphs.plans import GROUPS
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.heap import STOP
+from pymc_forest.kernels.routing import Listing, locate
+from pymc_forest.sampling.routing import Sums, totals
+from pymc_forest.sampling.state import State
+from pymc_forest.sampling.table import Packed
+
+_RIVALS = 4
+
+
+def rank_groups(rng: Generator, state: State, table: Packed) -> None:
+    """Start the levels in groups by their rows' outcomes, roughly, since any start is valid.
+
+    Groups from the prior predict nothing, so no tree asks about them, so they stay as they are.
+    """
+    observed, start = state.plan.family.observed(table.response), 0
+    for levels, size in zip(
+        table.levels[:, table.positions], state.plan.groupings[:, 1], strict=True
+    ):
+        rows = np.bincount(levels - start, minlength=size)
+        sums = np.array([np.bincount(levels - start, v - v.mean(), size) for v in observed.T])
+        _, _, (score, *_) = np.linalg.svd(sums / (rows + 1), full_matrices=False)
+        rank = rng.normal(score, score.std() / 4).argsort().argsort()
+        state.shared["group"][start : start + size, 0] = rank * GROUPS // size
+        start += size
+
+
+def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | float) -> None:
+    """Update the variable ``group``. The table's features that ask about it are left stale."""
+    plan, draw, group, data = state.plan, state.draw(), state.shared["group"][:, 0], table.data
+    listing = Listing.blank(draw.split, plan.trees)
+    locate(listing, plan.nodes)
+    weights = plan.weights(draw.shared)[listing.owner()[draw.split == STOP]]
+    terms = plan.term(draw.leaf, NUMPY).reshape(len(weights), -1) * weights[:, None]
+    picks, ends = np.tile(np.arange(plan.trees), (_RIVALS, 1)), np.cumsum(plan.groupings[:, 1])
+    for levels, size, end in zip(table.levels, plan.groupings[:, 1], ends, strict=True):
+        own, rivals = np.arange(end - size, end), np.tile(group, (_RIVALS, 1))
+        rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, size))
+        total = totals(plan, Sums(listing, terms, picks, rivals), data.features, table.levels)
+        parameters = plan.link(total[:, table.positions] + offset, NUMPY)
+        by_row, level = (
+            plan.family.log_likelihood(parameters, table.response),
+            levels[table.positions],
+        )
+        by_level = np.array([np.bincount(level, line, end)[own] for line in by_row])
+        group[own] = rivals[(by_level + rng.gumbel(size=by_level.shape)).argmax(axis=0), own]

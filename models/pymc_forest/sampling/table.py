@@ -1,0 +1,45 @@
+"""A training table as the kernels take it."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pymc_forest.arguments import DIGITS
+from pymc_forest.families.base import Response
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.data import Data, make_data
+from pymc_forest.kernels.groups import Groups, write_groups
+from pymc_forest.kernels.lanes import GROUP
+from pymc_forest.sampling.routing import level_numbers
+
+
+class Packed(NamedTuple):
+    """The rows as bits. Chains share it."""
+
+    data: Data
+    positions: Ints  # (row,) each row's bit
+    levels: Ints  # (grouping, position)
+    response: Response
+    halt: Bools  # (1,) set it to make every chain on this table give up
+
+    @classmethod
+    def of(cls, plan: Plan, features: Bools, response: Response) -> Self:
+        """Pack binary features (row, feature)."""
+        data, positions = make_data(features, *plan.family.strata(response))
+        levels = level_numbers(plan, features, positions, len(data.rows))
+        return cls(data, positions, levels, response, np.zeros(1, bool))
+
+    def ask_about(self, group: np.ndarray, groupings: Ints) -> None:
+        """Rewrite the features that ask about the levels' groups."""
+        data, first = self.data, groupings[:, 0].copy()
+        write_groups(Groups(np.array([group]), self.levels, first), 0, data.features)
+        changed = (first[:, None] + np.arange(DIGITS)).ravel()
+        data.grouped[changed // GROUP, :, changed % GROUP] = data.features[changed]
+
+    def for_chain(self) -> Self:
+        """Return a table whose features a chain may change, if it has groups to learn."""
+        if not len(self.levels):
+            return self
+        features, grouped = self.data.features.copy(), self.data.grouped.copy()
+        return self._replace(data=self.data._replace(features=features, grouped=grouped))
