@@ -22,6 +22,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from suite import (
     MANY_CLASSES,
+    MANY_LEVELS,
     OUTPUT,
     SUITE,
     Task,
@@ -38,6 +39,7 @@ from suite import (
 import pymc_forest as pmf
 
 NOISY = "credit + noise"
+NATIVE = "CatBoost, native categories"
 REFERENCE = "ProductForest"
 
 
@@ -49,6 +51,12 @@ def ours(model: Any, train: Task, test: pd.DataFrame, **settings: int) -> np.nda
 def peer(make: Callable[[], Any], train: Task, test: pd.DataFrame) -> np.ndarray:
     X, new = one_hot(train.columns, test, fill=False)
     return np.asarray(make().fit(X, train.labels).predict_proba(new))
+
+
+def native_catboost(train: Task, test: pd.DataFrame) -> np.ndarray:
+    words = list(train.columns.select_dtypes(exclude=["number", "bool"]))
+    model = CatBoostClassifier(verbose=0, allow_writing_files=False, thread_count=1)
+    return np.asarray(model.fit(*train, cat_features=words).predict_proba(test))
 
 
 def stochtree(train: Task, test: pd.DataFrame) -> np.ndarray:
@@ -63,6 +71,7 @@ PEERS = {
     "CatBoost": partial(
         peer, partial(CatBoostClassifier, verbose=0, allow_writing_files=False, thread_count=1)
     ),
+    NATIVE: native_catboost,
     "stochtree": stochtree,
 }
 OURS = {
@@ -91,6 +100,8 @@ def applies(model: str, table: str, task: Task) -> bool:
     """Run everything on the suite and on users' files, and less on the other tables."""
     if table == NOISY:
         return model == REFERENCE
+    if model == NATIVE:
+        return table in MANY_LEVELS
     if model in SHORT:
         return table in SUITE
     if table in MANY_CLASSES and model in OURS:
@@ -166,16 +177,16 @@ def report(results: pd.DataFrame, losses: dict[tuple[str, str], np.ndarray]) -> 
     gaps = {m: {t: paired(losses, m, [t]) for t in tables} for m in models if m != REFERENCE}
     show(f"Log loss less {REFERENCE}'s", pd.DataFrame(gaps).rename_axis("table"))
     if suite:
-        means = results.loc[suite].groupby("model").mean().loc[models]
+        means = results.loc[suite].groupby("model").mean().reindex(models).dropna()
         means = means.round(dict.fromkeys(means, 4) | {"CPU s": 1})
-        show("Suite means", means.assign(paired=[paired(losses, m, suite) for m in models]))
+        show("Suite means", means.assign(paired=[paired(losses, m, suite) for m in means.index]))
     if suite and {"stochtree", *SHORT} <= set(ran):
         show("CPU time to stochtree's log loss, as a share of its own", race(results.loc[suite]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tables", nargs="+", default=[*SUITE, *MANY_CLASSES, NOISY])
+    parser.add_argument("--tables", nargs="+", default=[*SUITE, *MANY_CLASSES, *MANY_LEVELS, NOISY])
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--chains", type=int, default=4, help="for our models; 2 halves the time")
     options = parser.parse_args()
