@@ -109,7 +109,7 @@ def test_kept_columns_are_copied_and_no_cell_is_a_formula(run):
 
 
 def test_a_bad_row_in_a_late_block_leaves_the_previous_file(refused):
-    INBOX.assign(body_length=[1.0] * 299 + [np.inf]).to_csv("inbox.csv", index=False)
+    INBOX.assign(body_length=[300.0] * 299 + [np.inf]).to_csv("inbox.csv", index=False)
     Path("p.csv").write_text("old")
     before = set(Path().iterdir())
     assert "infinite" in refused("predict tree.nc inbox.csv --out p.csv")

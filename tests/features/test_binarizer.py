@@ -128,7 +128,8 @@ def test_an_identifier_is_kept_if_it_is_given_a_type_or_a_condition():
 
 
 def test_rare_levels_are_pooled_and_unseen_ones_join_them():
-    binarizer = Binarizer().fit({"x": ["b"] * 50 + ["z"] * 50 + ["c", "a"]})
+    with pytest.warns(DataWarning, match=r"2 of the 4 levels of 'x' are rare.*'a', 'c'"):
+        binarizer = Binarizer().fit({"x": ["b"] * 50 + ["z"] * 50 + ["c", "a"]})
     assert binarizer.features.names == ("x in (a, c)", "x = b", "x = z")
     assert [level.label for level in binarizer.levels("x")] == ["b", "z", "a, c"]
     with pytest.warns(DataWarning, match="'new' in column 'x', taken as one of its rare levels"):

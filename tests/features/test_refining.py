@@ -41,7 +41,7 @@ def outcome_of(y, weights=None):
     return Outcome(one_hot * weights[:, None], dirichlet_evidence, one_hot, weights)
 
 
-def refined(x, y, flags=(), weights=None, budget=None):
+def refined(x, y, flags=(), weights=None, budget=24):
     """Return the columns and their cuts, having checked what must hold of any answer."""
     columns = [column_of(values) for values in x]
     others = np.array(flags, bool).reshape(-1, len(y)).T
@@ -238,8 +238,8 @@ def test_a_row_of_weight_three_is_three_rows():
     columns = [column_of(values) for values in np.round(x, 3)]
     repeated = [column._replace(ranks=column.ranks[rows]) for column in columns]
     assert_same(
-        refine(columns, z.T, outcome_of(y, weights.astype(float))),
-        refine(repeated, z.T[rows], outcome_of(y[rows])),
+        refine(columns, z.T, outcome_of(y, weights.astype(float)), 24),
+        refine(repeated, z.T[rows], outcome_of(y[rows]), 24),
     )
 
 
@@ -248,4 +248,4 @@ def test_tiny_tables_and_constant_labels_keep_their_coarse_cuts(rows):
     _, x, z = table(0, rows=rows)
     assert added(*refined(x, np.ones(rows, bool), z)) == 0
     assert added(*refined(x, np.arange(rows) % 2, z)) == 0
-    assert refine([], z.T, outcome_of(np.arange(rows) % 2)) == []
+    assert refine([], z.T, outcome_of(np.arange(rows) % 2), 24) == []

@@ -45,11 +45,19 @@ def test_a_chain_started_from_a_draw_needs_no_tuning(model):
     assert abs(resumed - usual.mean()) < 3 * usual.std()
 
 
+def test_ctrl_c_in_a_chain_on_the_main_thread_is_not_swallowed():
+    def ctrl_c(steps):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        Sampler(job_of("tree", 5, 0)).run(0, tick=ctrl_c)
+
+
 @pytest.mark.parametrize("model", SPECS)
 def test_a_halted_chain_gives_up_in_the_middle_of_a_draw(model, monkeypatch):
     monkeypatch.setattr(TreeChain, "affordable_work", 0)
     job = job_of(model, 1, 0)
-    sampler = Sampler(replace(job, run=replace(job.run, sweeps=10**12)))
+    sampler = Sampler(replace(job, run=replace(job.run, sweeps=10**9)))
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(sampler.run, 0)
         threading.Timer(1, sampler.halt).start()

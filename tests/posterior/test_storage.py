@@ -241,9 +241,21 @@ def test_a_fit_too_large_for_this_machine_is_not_called_damaged(folder, monkeypa
 
 
 @pytest.mark.parametrize("name", [*(f"inbox-{model}" for model in SPECS), "penguins-product"])
-def test_a_version_1_file_still_opens_and_predicts_the_same(name):
+def test_a_version_1_file_still_opens_and_predicts_the_same(name, tmp_path):
     fit = pmf.load(VERSION_1 / f"{name}.nc")
     rows = VERSION_1 / f"{name.partition('-')[0]}.rows.csv"
     found = pd.concat([fit.predict_proba(rows).add_prefix("p_"), fit.predict(rows)], axis=1)
     pd.testing.assert_frame_equal(found, pd.read_csv(VERSION_1 / f"{name}.csv"), rtol=1e-10)
+    assert fit.idata.posterior.sizes["draw"] == 10
+    fit.save(tmp_path / "again.nc")
+    assert_same_draws(pmf.load(tmp_path / "again.nc"), fit)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+@pytest.mark.parametrize("name", [*SPECS, "normal"])
+def test_a_version_2_file_still_opens_and_predicts_the_same(name):
+    folder = VERSION_1.with_name("version_2")
+    fit = pmf.load(folder / f"{name}.nc")
+    expected = pd.read_csv(folder / f"{name}.csv")
+    pd.testing.assert_frame_equal(fit.predict(folder / "rows.csv"), expected, rtol=1e-10)
     assert fit.idata.posterior.sizes["draw"] == 10

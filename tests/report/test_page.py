@@ -8,7 +8,7 @@ import pymc_forest as pmf
 from pymc_forest.report import page
 from tests.analysis.given import given_fit, independent, simulated
 from tests.report.awkward import SHOWN, awkward_fit
-from tests.workflow import SPECS, TARGETS, fitted
+from tests.workflow import SPECS, TARGETS, fitted, quick_fit
 
 
 class Page(HTMLParser):
@@ -59,6 +59,16 @@ def test_every_model_gets_all_that_applies(model, table, tmp_path):
     assert fit.check().message in text
     assert ("The most probable tree" in text) == (model == "tree")
     assert ("Out of bag" if model == "bagged" else "Leave-one-out log loss") in text
+
+
+@pytest.mark.parametrize(
+    "model", ["tree", *(pytest.param(m, marks=pytest.mark.slow) for m in list(SPECS)[1:])]
+)
+@pytest.mark.parametrize("labels", ["ab", "aab", "abc"])
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+def test_a_fit_of_two_or_three_rows_has_a_report(model, labels, tmp_path):
+    table = {"x": [0.5, 1.5, 4.0][: len(labels)], "y": list(labels)}
+    assert f"{len(labels)} rows" in Page(quick_fit(table, "y", SPECS[model]), tmp_path).text
 
 
 def test_a_failure_leaves_the_earlier_report_whole(tmp_path, monkeypatch):

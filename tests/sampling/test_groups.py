@@ -138,6 +138,18 @@ def test_a_tree_names_the_levels_of_a_group_and_its_export_predicts_alone(tmp_pa
     assert fit.partial_dependence("store").sizes["level"] == 50
 
 
+def test_an_exported_tree_sends_missing_levels_where_its_draw_did():
+    table = pd.DataFrame({"shop": [*"ab" * 20, None, None], "y": [*[0, 1] * 20, 0, 1]})
+    fit = quick_fit(table, "y", pmf.Tree(max_depth=1), binarizer=FEW, draws=100)
+    drawn = fit.predict_draws(table).values[..., 1].reshape(200, -1)
+    with_a = (drawn[:, -1] == drawn[:, 0]).mean()
+    assert 0.2 < with_a < 0.8
+    for tree in fit.top_trees(2):
+        p = pmf.Tree(structure=tree.frozen_structure).predict_proba(table)[1]
+        assert tree.probability == pytest.approx(with_a if p.iloc[-1] == p[0] else 1 - with_a)
+        assert sorted(p.value_counts()) == sorted(tree.leaves["rows"]) == [20, 22]
+
+
 @pytest.mark.parametrize(
     "use",
     [
@@ -149,8 +161,3 @@ def test_a_method_that_learns_no_groups_says_so_and_never_asks_for_a_digit(use):
     with pytest.warns(pmf.DataWarning, match="learns no groups of levels, so in 'store'"):
         plan = use(stores(120, 6, 1.0)[0])._record.plan
     assert not plan.feature[:, :DIGITS].any()
-
-
-def test_rare_levels_are_pooled_with_a_notice():
-    with pytest.warns(pmf.DataWarning, match=r"2 of the 4 levels of 'x' are rare.*'c', 'd'"):
-        pmf.Binarizer().fit({"x": [*"ab" * 50, "c", "d"]})

@@ -152,6 +152,17 @@ def test_prior_refuses_what_does_not_fit_and_leaves_the_model_as_it_was(spec, op
     assert not model.named_vars
 
 
+@pytest.mark.parametrize(("column", "above", "name"), [("x", 0.1, "x > 0.15"), ("n", 7, "n ≥ 8")])
+def test_a_threshold_finds_the_feature_that_parts_the_rows_alike(column, above, name):
+    binarizer = pmf.Binarizer().fit({"x": [0.1, 0.2, 0.3], "n": [6, 7, 8]})
+    spec, names = (
+        Tree(structure=Split(column, Leaf(), Leaf(), above=above)),
+        binarizer.features.names,
+    )
+    for features in [binarizer, Features(names, names)][: 1 + (column == "n")]:
+        assert names[spec._plan(Problem.described(features, 2, None)).given[0, 0]] == name
+
+
 def test_a_structure_that_names_an_unknown_column_is_refused_everywhere():
     table = X.assign(y=[0, 1, 0])
     for use in (pmf.fit, pmf.exact):

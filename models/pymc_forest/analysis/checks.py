@@ -175,7 +175,7 @@ def _calibration(sums: Tally, labels: list[Any]) -> pd.DataFrame:
             lines[label, name] = sizes.mean(), real.sum() / sizes.sum(), centre, *band
     index = pd.MultiIndex.from_tuples(list(lines), names=["label", "bin"])
     names = ["rows", "observed", "expected", "lower", "upper"]
-    return pd.DataFrame(list(lines.values()), index, names)
+    return pd.DataFrame(list(lines.values()), index, names, dtype=float)
 
 
 def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
@@ -24,12 +25,14 @@ class Column:
     name: str
     span: slice
     levels: list[Level]
+    numbered: bool  # whether its first features are the digits of a level's number
 
     @classmethod
     def of(cls, binarizer: Binarizer, name: str) -> Self:
         """Look a column up."""
         span = binarizer.feature_slice(name)
-        return cls(binarizer.features.columns[span.start], span, binarizer.levels(name))
+        encoding = binarizer._encoding(name)
+        return cls(encoding.column, span, binarizer.levels(name), encoding.is_numbered)
 
     def codes(self, features: Bools) -> Ints:
         """Return each row's level, or -1 for a category that training never saw."""
@@ -41,9 +44,13 @@ class Column:
         """Count the rows at each level."""
         return np.bincount(self.codes(features) + 1, minlength=len(self.levels) + 1)[1:]
 
+    def plain(self, features: Bools) -> Bools:
+        """Return the column's features that mean something by themselves: all but digits."""
+        return features[:, self.span][:, DIGITS * self.numbered :]
+
     def to_try(self, record: Record) -> Self:
         """Keep the levels that are worth a prediction each: of very many, the commonest."""
-        if not record.training.binarizer._encoding(self.name).is_numbered:
+        if not self.numbered:
             return self
         commonest = np.argsort(-self.sizes(record.training.features), kind="stable")[:_MOST_TRIED]
         return replace(self, levels=[self.levels[at] for at in np.sort(commonest)])

@@ -14,7 +14,7 @@ from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
 from pymc_forest.posterior.datatree import to_datatree
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Record, Training
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000
@@ -130,13 +130,20 @@ def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
     return table
 
 
+def _type_in(training: Training, column: str) -> str | None:
+    """Times of day hash alike only if both fits read them as times; version 1 had no such type."""
+    if column not in training.fingerprints:
+        return None
+    return "time" if training.binarizer._encoding(column).type == "time" else "other"
+
+
 def _difference(first: Record, second: Record) -> str | None:
     a, b = first.training, second.training
     if len(a.response) != len(b.response):
         return f"they have {len(a.response):,} and {len(b.response):,} rows"
     if a.family.cells != b.family.cells or not a.family.same_outcomes(a.response, b.response):
         return f"the {a.family.cells} of {a.target.name!r} and {b.target.name!r} differ"
-    shared = [name for name in a.fingerprints if name in b.fingerprints]
+    shared = [name for name in a.fingerprints if _type_in(a, name) == _type_in(b, name)]
     if changed := [name for name in shared if a.fingerprints[name] != b.fingerprints[name]]:
         return f"the values of {quote(changed)} differ"
     return None

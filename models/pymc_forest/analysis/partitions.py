@@ -11,6 +11,7 @@ import numpy as np
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Estimate
 from pymc_forest.features.conditions import Condition
+from pymc_forest.features.encoding import MISSING_NUMBER
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.kernels.heap import STOP
@@ -101,29 +102,32 @@ class Pruner:
                 if (key := (frozenset(path), fixed[node].tobytes())) not in self._known:
                     self._known[key] = self._tip(rows, fixed[node])
                 return self._known[key]
-            question, answers = self._asked(feature, index // plan.trees)
-            yes = rows & answers
+            question, answers, turned = self._asked(feature, index // plan.trees)
+            yes, (left, right) = rows & answers, (2 * node + 1 + turned, 2 * node + 2 - turned)
             if yes in (0, rows):
-                return descend(2 * node + (1 if yes else 2), rows, path)
+                return descend(left if yes else right, rows, path)
             return Fork(
                 question,
-                descend(2 * node + 1, yes, (*path, (question, True))),
-                descend(2 * node + 2, rows ^ yes, (*path, (question, False))),
+                descend(left, yes, (*path, (question, True))),
+                descend(right, rows ^ yes, (*path, (question, False))),
             )
 
         return descend(0, (1 << len(self._statistics)) - 1, ())
 
-    def _asked(self, feature: int, draw: int) -> tuple[Question, int]:
-        """Return what a feature asks in a draw, and the rows that answer yes."""
-        record, start = self._record, 0
-        for (first, size), levels in zip(record.plan.groupings.tolist(), self._levels, strict=True):
+    def _asked(self, feature: int, draw: int) -> tuple[Question, int, bool]:
+        """Return what a feature asks in a draw, the rows that answer yes, and if it is reversed.
+
+        A missing level must answer no, so a question that it passes gives way to its opposite.
+        """
+        record, binarizer = self._record, self._record.training.binarizer
+        for (first, own), levels in zip(record.plan.level_spans, self._levels, strict=True):
             if first <= feature < first + DIGITS:
                 above = record.draws.pooled["group"][draw] > feature - first
-                binarizer = record.training.binarizer
                 encoding = binarizer._encoding(binarizer.columns[record.plan.column[feature]])
-                return Question(feature, encoding.among(above[start:][:size])), _bits(above[levels])
-            start += size
-        return Question(feature), self._features[feature]
+                turned = encoding.had_missing and bool(above[own][MISSING_NUMBER])
+                above ^= turned
+                return Question(feature, encoding.among(above[own])), _bits(above[levels]), turned
+        return Question(feature), self._features[feature], False
 
     def _tip(self, rows: int, fixed: Floats) -> Tip:
         family, size = self._record.family, len(self._statistics)

@@ -80,7 +80,7 @@ def tally(predictor: Predictor, columns: list[Column], training: Training, rng: 
     member = csr_array(
         (np.ones(len(places[0])), places), (len(response), starts[-1] + len(quarters))
     )
-    halves = np.column_stack([_half(features[:, c.span]) for c in columns[:_PAIRED_COLUMNS]])
+    halves = np.column_stack([_half(c.plain(features)) for c in columns[:_PAIRED_COLUMNS]])
     first, second = np.triu_indices(halves.shape[1], 1)
     width = REPLICATES * len(shown)
     require_memory(
@@ -126,6 +126,8 @@ def _varies(cells: Ints, quarter: np.ndarray) -> Bools:
 
 def _half(features: Bools) -> Floats:
     """Return the feature that comes nearest to halving the rows, standardised."""
+    if not features.size:
+        return np.zeros(len(features))
     feature = features[:, np.abs(features.mean(axis=0) - 0.5).argmin()]
     half: Floats = (feature - feature.mean()) / (feature.std() or 1.0)
     return half

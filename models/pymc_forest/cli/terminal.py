@@ -21,7 +21,7 @@ _FLAGS = {
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
-    r"\bsweeps=(\d+)": r"--sweeps \1",
+    r"\b(Try )sweeps=(\d+)": r"\1--sweeps \2",
 }
 
 

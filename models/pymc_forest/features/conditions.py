@@ -52,12 +52,15 @@ class Condition:
     least : optional
         For ``"above"`` among whole values, the least that passes. It changes only the wording:
         above 64.5 reads ``age ≥ 65``.
+    gap : pair, optional
+        For a learned threshold, the training values on either side.
     """
 
     column: str
     kind: Kind
     value: Any = None
     least: Any = field(default=None, compare=False, repr=False)
+    gap: Any = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "column", str(self.column))
@@ -133,6 +136,7 @@ class Condition:
         """Return the condition as plain JSON values."""
         value = list(self.value) if isinstance(self.value, tuple) else self.value
         wording = {} if self.least is None else {"least": self.least}
+        wording |= {"gap": list(self.gap)} if self.gap else {}
         return {"column": self.column, "kind": self.kind, "value": value} | wording
 
     @classmethod
@@ -141,7 +145,9 @@ class Condition:
         if not isinstance(content, Mapping) or not isinstance(content.get("column"), str):
             raise InputError(f"A condition needs a column and a kind, but is {content!r}.")
         kind = content.get("kind", "")
-        return cls(content["column"], kind, content.get("value"), content.get("least"))
+        return cls(
+            content["column"], kind, content.get("value"), content.get("least"), content.get("gap")
+        )
 
 
 def list_levels(levels: list[str]) -> str:

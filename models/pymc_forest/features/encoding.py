@@ -22,8 +22,8 @@ ColumnType = Literal["yes_no", "number", "date", "time", "ordered", "category"]
 
 #: The position of a level that the encoding does not list.
 UNSEEN = -1.0
-#: Levels are numbered from this. A level that training never saw is 0, and a missing one 1.
-FIRST_NUMBER = 2
+#: The numbers of a missing level and of the first known one. One that training never saw is 0.
+MISSING_NUMBER, FIRST_NUMBER = 1, 2
 
 
 class Test(NamedTuple):
@@ -204,12 +204,10 @@ class Encoding:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
         return members
 
-    def among(self, numbers: NDArray[np.bool_]) -> Condition:
-        """Return the condition that a level's number is marked. It cannot ask for a missing one."""
-        levels = np.array(self.levels, object)[numbers[FIRST_NUMBER:]]
-        if not len(levels):
-            return Condition(self.column, "missing")
-        return Condition(self.column, "equals", tuple(levels))
+    def among(self, numbers: NDArray[np.bool_]) -> Condition | None:
+        """Return the condition that a level's number is marked, or None if no known level's is."""
+        levels = tuple(np.array(self.levels, object)[numbers[FIRST_NUMBER:]])
+        return Condition(self.column, "equals", levels) if levels else None
 
     def without_order(self, condition: Condition) -> Condition:
         """Restate a threshold on ordered levels as the list of the levels that pass it."""
@@ -238,13 +236,11 @@ class Encoding:
         return replace(self, conditions=conditions, shares=shares)
 
     def find(self, condition: Condition) -> int | None:
-        """Return the position of the condition that asks the same, as ≥ 65 does of > 64."""
+        """Return the position of the condition that parts the training rows in the same way."""
         if (test := self.test(condition)) in self.tests:
             return self.tests.index(test)
         for position, known in enumerate(self.conditions if condition.kind == "above" else ()):
-            if known.least is not None and math.floor(test.points[0]) + 1 == self.point(
-                known.least
-            ):
+            if known.gap and self.point(known.gap[0]) <= test.points[0] < self.point(known.gap[1]):
                 return position
         return None
 
@@ -284,7 +280,9 @@ class Encoding:
             if test.form == "missing":
                 answer[:] = absent
             elif test.form == "digit":
-                number = np.where(absent, 1, (rounded != UNSEEN) * (rounded + FIRST_NUMBER))
+                number = np.where(
+                    absent, MISSING_NUMBER, (rounded != UNSEEN) * (rounded + FIRST_NUMBER)
+                )
                 answer[:] = number.astype(np.int64) >> int(test.points[0]) & 1
             elif test.form == "interval":
                 np.greater(parsed, test.points[0], out=answer)

@@ -95,13 +95,14 @@ class Gaps:
     def threshold(self, gap: int) -> Condition:
         """Return the condition that parts the values at a gap, at a round value inside it."""
         column, value = self._encoding.column, self._encoding.value
+        ends = [value(end) for end in self._ends(gap)]
         if self._encoding.type == "ordered":
             return Condition(column, "above", value((sum(self._ends(gap)) - 1) // 2))
         if not self._whole:
-            return Condition(column, "above", value(self._inside(gap)))
+            return Condition(column, "above", value(self._inside(gap)), gap=ends)
         least = self._least(gap)
         cut = least - 0.5 if abs(least) <= WIDE else least - 1
-        return Condition(column, "above", value(cut), least=value(least))
+        return Condition(column, "above", value(cut), least=value(least), gap=ends)
 
     def _ends(self, gap: int) -> tuple[float, float]:
         return self._highs.item(gap), self._lows.item(gap + 1)

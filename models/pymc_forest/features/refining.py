@@ -19,7 +19,7 @@ from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Ordered, Outcome, Profile, find_profiles
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
-_GROWTH, _LEAST_BUDGET = 0.2, 24  # by default, cuts added for each feature, and to any table
+_GROWTH, _LEAST_BUDGET = 0.2, 24  # cuts added for each feature, and to any table
 _NEAR = 2.0  # a cut within this much of the best log-likelihood is on the peak
 _POINTS = 3  # cuts that share a peak
 
@@ -53,9 +53,7 @@ def refined(binarizer: Binarizer, table: Table, outcome: Outcome) -> Binarizer:
     return binarizer._with_gaps(table, masses)
 
 
-def refine(
-    columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: int | None = None
-) -> list[Cuts]:
+def refine(columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: int) -> list[Cuts]:
     """Return each column's coarse cuts, and more where the likelihood changes fast between them.
 
     Parameters
@@ -66,12 +64,9 @@ def refine(
         The features that are not thresholds, (row, feature).
     outcome : Outcome
         The labels.
-    budget : int, optional
-        The most cuts to add in all: by default a fifth of the features, and at least 24.
+    budget : int
+        The most cuts to add in all.
     """
-    if budget is None:
-        features = others.shape[1] + sum(len(column.cuts) for column in columns)
-        budget = max(int(_GROWTH * features), _LEAST_BUDGET)
     masses = [dict.fromkeys(column.cuts.tolist(), 1 / len(column.cuts)) for column in columns]
     profiles = []
     if budget and any(column.is_coarse for column in columns):

@@ -85,8 +85,13 @@ def _fault(encoding: Encoding) -> str | None:
             c.kind == "above" and 0 < encoding.point(c.least) - encoding.point(c.value) <= 1
         ):
             return f"a threshold that is not {c.name!r}, as it is worded"
-    if span is not None and (len(span) != 2 or encoding.point(span[0]) > encoding.point(span[1])):
-        return f"the range {list(span)!r}"
+    for ends in (e for e in [span, *(c.gap for c in encoding.conditions)] if e is not None):
+        if (
+            not isinstance(ends, list | tuple)
+            or len(ends) != 2
+            or encoding.point(ends[0]) > encoding.point(ends[1])
+        ):
+            return f"the range {ends!r}"
     if encoding.typical is not None:
         encoding.point(encoding.typical)
     return None

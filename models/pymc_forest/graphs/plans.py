@@ -118,14 +118,21 @@ class Plan:
         levels, equal = int(self.groupings[:, 1].sum()), np.full(GROUPS, 1 / GROUPS)
         return [Categorical("group", {"level": levels}, lambda _: (equal,))] if levels else []
 
+    @property
+    def level_spans(self) -> list[tuple[int, slice]]:
+        """For each grouping, its first feature and its part of the variable ``group``."""
+        ends = np.cumsum(self.groupings[:, 1]).tolist()
+        listed = zip(self.groupings.tolist(), ends, strict=True)
+        return [(first, slice(end - size, end)) for (first, size), end in listed]
+
     def level_numbers(self, X: Any) -> list[Any]:
         """Return each row's place in the variable ``group``, for each grouping."""
-        numbers, start = [], 0
-        for first, size in self.groupings.tolist():
+        places = []
+        for first, own in self.level_spans:
             number = (X[:, first : first + DIGITS].astype("int64") * 2 ** np.arange(DIGITS)).sum(1)
-            numbers.append(start + number * (number < size))  # any other is a level never seen
-            start += size
-        return numbers
+            known = number < own.stop - own.start  # any other is a level never seen
+            places.append(own.start + number * known)
+        return places
 
     def axes(self) -> dict[str, dict[str, int]]:
         """Return every variable's axes, by its role."""

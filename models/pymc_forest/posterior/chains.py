@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -53,6 +53,18 @@ class _Complete(Exception):
 
 
 @contextmanager
+def _until_complete() -> Iterator[None]:
+    try:
+        yield
+    except _Complete:
+        return
+    except ValueError as error:
+        if "Not enough samples" not in str(error):
+            raise
+    raise KeyboardInterrupt  # PyMC swallows Ctrl-C, and then finds nothing in its trace
+
+
+@contextmanager
 def _pymc_alone() -> Iterator[None]:
     """Take the settings of PyTensor and of PyMC's loggers, which all threads share."""
     with _PYMC_IN_USE, pytensor.config.change_flags(mode=_UNCOMPILED), ExitStack() as restore:
@@ -97,8 +109,10 @@ class Sampler:
             if len(draws) == job.draws:
                 raise _Complete
 
-        with suppress(_Complete), ExitStack() as alone:
+        with _until_complete(), ExitStack() as alone:
             alone.enter_context(_pymc_alone())
+            if step.table.halt[0]:
+                raise CancelledError
             seeds = np.random.SeedSequence(job.run.seed, n_children_spawned=chain)
             pm.sample(
                 draws=job.draws,

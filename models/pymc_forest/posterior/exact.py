@@ -153,7 +153,7 @@ class Solution:
         """Return a record of independent draws."""
         require_room(self.spec, self.training, chains * draws)
         plan, rng = self.plan, np.random.default_rng(seed)
-        chain, drawn = TreeChain(plan, self.table, 1, self.whole.atlas), []
+        chain, drawn = TreeChain(plan, self.table._replace(solved=[self.whole.atlas]), 1), []
         log_likelihood = np.empty((chains, draws))
         for number in np.ndindex(chains, draws):
             with uninterrupted():

@@ -16,7 +16,7 @@ from pymc_forest.kernels.bitsets import pack
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.routing import Listing
 from pymc_forest.posterior.record import Record
-from pymc_forest.sampling.routing import Sums, level_numbers, totals
+from pymc_forest.sampling.routing import Sums, placed_levels, totals
 
 _BLOCK_VALUES = 4_000_000
 _BLOCK_ROWS = 2048  # so that one draw's totals stay in the first-level cache
@@ -68,7 +68,7 @@ class Predictor:
         for start in range(0, len(features), size):
             rows = slice(start, min(start + size, len(features)))
             packed, marks = pack(features[rows]), None if seen is None else pack(seen[rows])
-            levels = level_numbers(plan, features[rows], slice(rows.stop - start), packed.shape[1])
+            levels = placed_levels(plan, features[rows], slice(rows.stop - start), packed.shape[1])
             yield rows, plan.link(totals(plan, sums, packed, levels, marks), NUMPY)
 
     def parameters(self, features: Bools) -> Iterator[tuple[slice, Floats]]:

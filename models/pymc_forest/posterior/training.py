@@ -55,11 +55,12 @@ def prepare(
     learned = TARGETS[kind.cells].learn(column, column.name, positive)
     known = learned.known(values := learned.encode(column))
     predictors = labelled_rows(predictors, known, column.name)
+    outcome = kind(learned.classes)
+    outcome.check(Response(values[known]), f"The target {column.name!r}")
     response = Response(values[known].astype(kind.dtype))
     required = [condition for tree in spec._structures for condition in conditions_of(tree)]
     parsed, thresholds = Table(predictors), spec._thresholds(*predictors.shape)
     fitted = binarizer.fit(parsed, required=required, default_thresholds=thresholds)
-    outcome = kind(learned.classes)
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(outcome, response))
     if not spec._learns_groups:
@@ -81,7 +82,7 @@ def _outcome(family: Family, response: Response) -> Outcome:
     return Outcome(
         statistics=family.statistics(response, prior),
         log_evidence=partial(family.log_evidence, prior),
-        response=family.observed(response),
+        response=family.observed(response).astype(float),
         weights=np.ones(len(response)),
     )
 

@@ -25,16 +25,15 @@ def rank_groups(rng: Generator, state: State, table: Packed) -> None:
 
     Groups from the prior predict nothing, so no tree asks about them, so they stay as they are.
     """
-    observed, start = state.plan.family.observed(table.response), 0
-    for levels, size in zip(
-        table.levels[:, table.positions], state.plan.groupings[:, 1], strict=True
+    observed = state.plan.family.observed(table.response)
+    for levels, (_, own) in zip(
+        table.levels[:, table.positions], state.plan.level_spans, strict=True
     ):
-        rows = np.bincount(levels - start, minlength=size)
-        sums = np.array([np.bincount(levels - start, v - v.mean(), size) for v in observed.T])
+        rows = np.bincount(levels, minlength=own.stop)[own]
+        sums = np.array([np.bincount(levels, v - v.mean(), own.stop)[own] for v in observed.T])
         _, _, (score, *_) = np.linalg.svd(sums / (rows + 1), full_matrices=False)
         rank = rng.normal(score, score.std() / 4).argsort().argsort()
-        state.shared["group"][start : start + size, 0] = rank * GROUPS // size
-        start += size
+        state.shared["group"][own, 0] = rank * GROUPS // len(rank)
 
 
 def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | float) -> None:
@@ -44,15 +43,12 @@ def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | fl
     locate(listing, plan.nodes)
     weights = plan.weights(draw.shared)[listing.owner()[draw.split == STOP]]
     terms = plan.term(draw.leaf, NUMPY).reshape(len(weights), -1) * weights[:, None]
-    picks, ends = np.tile(np.arange(plan.trees), (_RIVALS, 1)), np.cumsum(plan.groupings[:, 1])
-    for levels, size, end in zip(table.levels, plan.groupings[:, 1], ends, strict=True):
-        own, rivals = np.arange(end - size, end), np.tile(group, (_RIVALS, 1))
-        rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, size))
+    picks = np.tile(np.arange(plan.trees), (_RIVALS, 1))
+    for levels, (_, span) in zip(table.levels[:, table.positions], plan.level_spans, strict=True):
+        own, rivals = np.arange(span.start, span.stop), np.tile(group, (_RIVALS, 1))
+        rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, len(own)))
         total = totals(plan, Sums(listing, terms, picks, rivals), data.features, table.levels)
         parameters = plan.link(total[:, table.positions] + offset, NUMPY)
-        by_row, level = (
-            plan.family.log_likelihood(parameters, table.response),
-            levels[table.positions],
-        )
-        by_level = np.array([np.bincount(level, line, end)[own] for line in by_row])
+        by_row = plan.family.log_likelihood(parameters, table.response)
+        by_level = np.array([np.bincount(levels, line, span.stop)[own] for line in by_row])
         group[own] = rivals[(by_level + rng.gumbel(size=by_level.shape)).argmax(axis=0), own]

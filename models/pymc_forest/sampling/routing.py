@@ -21,7 +21,7 @@ class Sums(NamedTuple):
     group: np.ndarray  # (line, level)
 
 
-def level_numbers(plan: Plan, features: Bools, positions: Ints | slice, words: int) -> Ints:
+def placed_levels(plan: Plan, features: Bools, positions: Ints | slice, words: int) -> Ints:
     """Return the rows' levels (grouping, position)."""
     levels = np.zeros((len(plan.groupings), WIDTH * words), np.int64)
     for own, numbers in zip(levels, plan.level_numbers(features), strict=True):

@@ -8,10 +8,11 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.atlas import Atlas
 from pymc_forest.kernels.data import Data, make_data
 from pymc_forest.kernels.groups import Groups, write_groups
 from pymc_forest.kernels.lanes import GROUP
-from pymc_forest.sampling.routing import level_numbers
+from pymc_forest.sampling.routing import placed_levels
 
 
 class Packed(NamedTuple):
@@ -22,13 +23,14 @@ class Packed(NamedTuple):
     levels: Ints  # (grouping, position)
     response: Response
     halt: Bools  # (1,) set it to make every chain on this table give up
+    solved: list[Atlas]  # the complete recursion, once a chain has run it
 
     @classmethod
     def of(cls, plan: Plan, features: Bools, response: Response) -> Self:
         """Pack binary features (row, feature)."""
         data, positions = make_data(features, *plan.family.strata(response))
-        levels = level_numbers(plan, features, positions, len(data.rows))
-        return cls(data, positions, levels, response, np.zeros(1, bool))
+        levels = placed_levels(plan, features, positions, len(data.rows))
+        return cls(data, positions, levels, response, np.zeros(1, bool), [])
 
     def ask_about(self, group: np.ndarray, groupings: Ints) -> None:
         """Rewrite the features that ask about the levels' groups."""

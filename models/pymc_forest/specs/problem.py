@@ -1,5 +1,6 @@
 """What a description must be told before it can become arrays: the features and the outcome."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -74,12 +75,15 @@ class Problem:
         """Return the feature that asks a condition."""
         if isinstance(self.encoding, Binarizer):
             return self.encoding.index(condition)
-        if condition.name not in self.features.names:
+        names = [condition.name]
+        if condition.kind == "above" and not isinstance(condition.value, str):
+            names.append(f"{condition.column} ≥ {math.floor(condition.value) + 1}")  # if whole
+        if not (found := [name for name in names if name in self.features.names]):
             raise InputError(
                 f"The structure asks {condition.name!r}, which is not among the features "
                 f"({quote(self.features.names)}). Name them with features=."
             )
-        return self.features.names.index(condition.name)
+        return self.features.names.index(found[0])
 
     def feature_probabilities(
         self, weights: Mapping[Any, float] | Sequence[float] | None

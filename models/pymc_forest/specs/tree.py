@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Ints
-from pymc_forest.kernels.atlas import Atlas, make_atlas
+from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.separate import explore_around
 from pymc_forest.sampling.chains import ConjugateChain
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
@@ -30,24 +30,26 @@ class TreeChain(ConjugateChain[Plan]):
     full_sweeps = 16
     affordable_work: ClassVar[float] = 3e9  # about a second
 
-    def __init__(
-        self, plan: Plan, table: Packed, sweeps: int | None, solved: Atlas | None = None
-    ) -> None:
+    def __init__(self, plan: Plan, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        self.exact, self.explores = False, not len(plan.groupings)
-        if not self.explores:  # what an atlas holds would change with the groups
-            return
-        if solved is None and (cost := estimate_cost(plan, self.data)).work <= self.affordable_work:
-            solution = run_recursion(plan, self.data, self.state.priors, self.leaves, cost)
-            solved = solution and solution.atlas
-        self.exact = solved is not None
-        if solved is None:
-            self.atlas = make_atlas(_ATLAS_SIZE, _ATLAS_SIZE, plan.features, plan.nodes)
-        else:  # chains in other threads may share it, so each has its own working memory
+        self.explores = not len(plan.groupings)  # what an atlas holds would change with the groups
+        if self.explores and not table.solved:
+            self._solve()
+        self.exact = bool(table.solved)
+        if self.exact:  # chains in other threads share it, so each has its own working memory
+            (shared,) = table.solved
             own = {
-                name: np.zeros_like(getattr(solved, name)) for name in ("at", "kept", "kept_for")
+                name: np.zeros_like(getattr(shared, name)) for name in ("at", "kept", "kept_for")
             }
-            self.atlas = solved._replace(**own)
+            self.atlas = shared._replace(**own)
+        elif self.explores:
+            self.atlas = make_atlas(_ATLAS_SIZE, _ATLAS_SIZE, plan.features, plan.nodes)
+
+    def _solve(self) -> None:
+        plan, data = self.plan, self.data
+        if (cost := estimate_cost(plan, data)).work <= self.affordable_work:
+            whole = run_recursion(plan, data, self.state.priors, self.leaves, cost)
+            self.table.solved[:] = [whole.atlas] if whole else []
 
     def _sweep(self, rng: Generator, tuning: bool) -> float:
         if self.exact:  # one proposal at the root is a draw from the posterior
