@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
+from tests import oracles
 from tests.workflow import quick_fit
 
 RNG = np.random.default_rng(0)
@@ -42,6 +43,23 @@ def test_exact_inference_finds_the_rule(rule):
 def test_every_model_finds_the_rule(model, rule):
     table = TABLE.assign(y=RULES[rule])
     assert wrong(quick_fit(table, "y", model, draws=100, tune=300, sweeps=None), table) == 0
+
+
+@pytest.mark.slow
+def test_intervals_cover_truths_whose_thresholds_lie_in_any_gap():
+    rng, covered = np.random.default_rng(0), []
+    model = pmf.Tree(max_depth=1, leaf_prior=1)
+    for seed in range(300):
+        table = pd.DataFrame(rng.random((600, 2)), columns=["a", "b"])
+        yes = (table[rng.choice(["a", "b"])] > rng.random()) & (rng.random() < model.split_prob)
+        truth = rng.random(2)[yes.to_numpy(int)]
+        if 0 < (y := rng.random(600) < truth).sum() < 600:
+            fit = pmf.exact(table.assign(y=y), "y", model).sample(100, chains=2, random_seed=seed)
+            draws = fit.predict_draws(table).values[..., 1]
+            low, high = np.quantile(draws, [0.05, 0.95], axis=(0, 1), method="weibull")
+            covered.append(np.mean((low <= truth) & (truth <= high)))
+    print(f"covers {np.mean(covered):.3f} ± {np.std(covered) / len(covered) ** 0.5:.3f}")
+    oracles.assert_means(covered, 0.9, independent=True)
 
 
 def test_the_rule_is_printed_as_it_is_and_new_rows_feed_the_model():

@@ -11,13 +11,18 @@ from scipy.special import expit, softmax
 
 import pymc_forest as pmf
 from pymc_forest.arguments import DIGITS
+from pymc_forest.features import learning
 from pymc_forest.graphs.plans import GROUPS
 from tests import oracles
 from tests.workflow import JOINT, SPECS, assert_same_draws, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Pooled levels|Levels not seen)")
-FEW = pmf.Binarizer(max_levels=1)  # so that a column of three levels is one of many
 SMALL = pd.DataFrame({"shop": list("aaaaabbbbccc"), "y": [1, 1, 1, 1, 0, 0, 0, 0, 1, 1, 1, 0]})
+
+
+@pytest.fixture(autouse=True)
+def any_levels_are_many(monkeypatch):
+    monkeypatch.setattr(learning, "_MANY_LEVELS", 1)
 
 
 def stores(levels, rows, spread, seed=0):
@@ -33,7 +38,7 @@ def stores(levels, rows, spread, seed=0):
 )
 def test_a_stump_on_groups_matches_the_sum_over_every_grouping(spec):
     spec = replace(spec, leaf_prior=1)
-    fit = quick_fit(SMALL, "y", spec, binarizer=FEW, draws=8000, chains=1)
+    fit = quick_fit(SMALL, "y", spec, draws=8000, chains=1)
     plan, new = fit._record.plan, pd.DataFrame({"shop": ["a", "b", "c", "never seen"]})
     counts = np.vstack([pd.crosstab(SMALL["shop"], SMALL["y"]), [0, 0]])
     group = np.array(list(itertools.product(range(GROUPS), repeat=4)))
@@ -61,7 +66,7 @@ def test_predictions_and_the_step_agree_with_the_graph_for_two_such_columns(mode
     table = pd.DataFrame({name: rng.choice([*"pqrstu", None], 150) for name in ("first", "second")})
     table["y"] = np.where(table["first"] < "s", rng.random(150) < 0.9, table["second"] == "q")
     options = {"family": "normal"} if model == "normal" else {}
-    fit = quick_fit(table, "y", SPECS.get(model, SPECS["tree"]), binarizer=FEW, draws=5, **options)
+    fit = quick_fit(table, "y", SPECS.get(model, SPECS["tree"]), draws=5, **options)
     assert fit.idata.posterior[f"{fit.spec._name}_group"].shape == (2, 5, 16)
     graph = pm.compute_log_likelihood(
         fit.idata,
@@ -78,7 +83,7 @@ def test_predictions_and_the_step_agree_with_the_graph_for_two_such_columns(mode
 
 def test_a_product_forest_with_an_offset_and_groups_matches_importance_sampling():
     spec, rng = pmf.ProductForest(trees=2, max_depth=1), np.random.default_rng(0)
-    binarizer, y = FEW.fit(SMALL[["shop"]]), SMALL["y"].to_numpy()
+    binarizer, y = pmf.Binarizer().fit(SMALL[["shop"]]), SMALL["y"].to_numpy()
     X, offset = binarizer.transform(SMALL), np.linspace(2, -2, len(y))
     with pm.Model() as model:
         p = pm.Deterministic("p", spec.prior("t", X, features=binarizer, offset=offset))
@@ -114,7 +119,10 @@ def test_pooling_beats_counting_and_an_unseen_level_is_the_population(spec, leve
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [pmf.Tree(), pmf.Forest(), pmf.ProductForest()], ids=repr)
+@pytest.mark.filterwarnings("ignore:A BaggedForest learns no groups")
+@pytest.mark.parametrize(
+    "model", [pmf.Tree(), pmf.Forest(), pmf.BaggedForest(), pmf.ProductForest()], ids=repr
+)
 def test_noise_in_twenty_columns_and_150_levels_leaves_predictions_near_the_base_rate(model):
     table, _ = stores(150, 14, spread=0.0)
     table = table.join(
@@ -140,7 +148,7 @@ def test_a_tree_names_the_levels_of_a_group_and_its_export_predicts_alone(tmp_pa
 
 def test_an_exported_tree_sends_missing_levels_where_its_draw_did():
     table = pd.DataFrame({"shop": [*"ab" * 20, None, None], "y": [*[0, 1] * 20, 0, 1]})
-    fit = quick_fit(table, "y", pmf.Tree(max_depth=1), binarizer=FEW, draws=100)
+    fit = quick_fit(table, "y", pmf.Tree(max_depth=1), draws=100)
     drawn = fit.predict_draws(table).values[..., 1].reshape(200, -1)
     with_a = (drawn[:, -1] == drawn[:, 0]).mean()
     assert 0.2 < with_a < 0.8

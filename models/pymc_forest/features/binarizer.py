@@ -54,9 +54,9 @@ class Binarizer:
         identifier.
     min_level_rows : int, optional
         Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
-    max_levels : int, default 100
-        The most levels of a column that get a feature of their own. The rest share one, and
-        a column with more is also split on groups of levels that the model learns.
+    max_levels : int, optional
+        The most levels of a column that get a feature of their own. The rest share one. By
+        default it is 100, and a column of over 64 is also split on groups that the model learns.
 
     Examples
     --------
@@ -73,7 +73,7 @@ class Binarizer:
         buckets: Mapping[str, int | Iterable[Any]] | None = None,
         types: Mapping[str, str | Sequence[Any]] | None = None,
         min_level_rows: int | None = None,
-        max_levels: int = 100,
+        max_levels: int | None = None,
     ) -> None:
         by_column: dict[str, Any] = {"cuts": cuts, "buckets": buckets, "types": types}
         by_column = {name: given for name, given in by_column.items() if given is not None}

@@ -20,6 +20,9 @@ from pymc_forest.reading import spellings
 from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.spellings import Floats, text_of
 
+_MAX_LEVELS = 100
+_MANY_LEVELS = 64  # as many as a tree of the default depth has leaves
+
 
 def learn(
     column: Column, options: Options, thresholds: int, required: Sequence[Condition]
@@ -185,14 +188,14 @@ def _with_levels(
             return encoding
         return encoding.adding([Condition(name, "equals", levels[1 - int(counts.argmax())])])
     least = options.min_level_rows or min(5, math.ceil(len(present) / 20))
-    commonest = np.argsort(-counts, kind="stable")[: options.max_levels]
+    commonest = np.argsort(-counts, kind="stable")[: options.max_levels or _MAX_LEVELS]
     common = {levels[index] for index in commonest if counts[index] >= least}
     rare = tuple(level for level in levels if level not in common)
     conditions = [Condition(name, "equals", level) for level in common]
     if rare and (common or len(rare) == 1):
         conditions.append(Condition(name, "equals", rare))
     encoding = replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)
-    if not options.max_levels < len(levels) <= 2**DIGITS - FIRST_NUMBER:
+    if options.max_levels or not _MANY_LEVELS < len(levels) <= 2**DIGITS - FIRST_NUMBER:
         return encoding
     # Questions about learned groups of levels get half of the column's prior.
     digits = {Condition(name, "digit", place): 1 / DIGITS for place in range(DIGITS)}

@@ -19,14 +19,14 @@ class Options:
 
     max_thresholds: int | None = None
     min_level_rows: int | None = None
-    max_levels: int = 100
+    max_levels: int | None = None
     cuts: Mapping[str, list[Scalar]] = field(default_factory=dict)
     buckets: Mapping[str, int | list[Scalar]] = field(default_factory=dict)
     types: Mapping[str, ColumnType | list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("max_thresholds", "min_level_rows", "max_levels"):
-            if getattr(self, name) is not None or name == "max_levels":
+            if getattr(self, name) is not None:
                 object.__setattr__(self, name, whole_number(name, getattr(self, name), 1))
         for name, check in (("cuts", _edges), ("buckets", _buckets), ("types", _type)):
             given = getattr(self, name)

@@ -83,7 +83,9 @@ def refine(columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: 
             before = len(own)
             peak.resolve(own, room=max(1, budget - waiting))
             budget -= len(own) - before
-    return [Cuts(*map(np.array, zip(*sorted(own.items()), strict=True))) for own in masses]
+    return [
+        Cuts(np.array(sorted(own)), np.array([own[gap] for gap in sorted(own)])) for own in masses
+    ]
 
 
 def _merged(profiles: Iterable[Profile]) -> list[Profile]:

@@ -98,8 +98,8 @@ def notify_ungrouped(binarizer: Binarizer, method: str) -> None:
     features = binarizer.features
     if names := [features.columns[first] for first, _ in features.numbered]:
         notify(
-            f"{method} learns no groups of levels, so in {quote(names)} it tells only the "
-            "commonest max_levels apart, one at a time. A fit of a Tree, a Forest or a "
+            f"{method} learns no groups of levels, so in {quote(names)} it asks only about the "
+            "commonest levels, one at a time. A fit of a Tree, a Forest or a "
             "ProductForest uses them all."
         )
 

@@ -80,7 +80,7 @@ class TopTree:
             label, mean, *_ = self._estimate(tip)
             lines.append(
                 f"{'if ' if path else 'for '}{plain(_rule(self._record.training.binarizer, path))}"
-                f": {wording(self._record, label)} = {mean:.2f} "
+                f": {wording(self._record, label)} = {mean:z.2f} "
                 f"({self._range(tip)}; {count(tip.rows, 'row')})"
             )
         return "\n".join(lines)
@@ -96,7 +96,7 @@ class TopTree:
         return tip.lead(self._record.plan, self._prob)
 
     def _range(self, tip: Tip) -> str:
-        return "given" if tip.given else "{:.2f}–{:.2f}".format(*self._estimate(tip)[2:])
+        return "given" if tip.given else "{:z.2f}–{:z.2f}".format(*self._estimate(tip)[2:])
 
     def _cells(self, branch: Branch) -> list[str]:
         many = len(self._record.family.shown) > 1
@@ -104,7 +104,7 @@ class TopTree:
             return [""] * (3 + many)
         label, mean, *_ = self._estimate(branch)
         name = [plain(self._record.family.quantities[label])] * many
-        return [f"{branch.rows:,}", *name, f"{mean:.2f}", self._range(branch)]
+        return [f"{branch.rows:,}", *name, f"{mean:z.2f}", self._range(branch)]
 
     def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
         yield [words, *self._cells(branch)]

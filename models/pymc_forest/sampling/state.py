@@ -27,12 +27,16 @@ class State:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, family = plan, plan.family
+        self._leaf_variables, self._shared_variables = (
+            plan.leaf_variables(),
+            plan.shared_variables(),
+        )
         fixed = family.hold(plan.fixed)
         self.forest = empty_tree(plan.trees, plan.nodes, parts=fixed.shape[-1])
         self.leaf_prior = plan.leaf_prior.copy()
         leaf = family.kernel_prior(self.leaf_prior)
         self.priors = make_prior(plan.stop, plan.given, fixed, plan.feature, plan.column, leaf)
-        self.shared = {v.role: v.hold(np.ones(v.shape)) for v in plan.shared_variables()}
+        self.shared = {v.role: v.hold(np.ones(v.shape)) for v in self._shared_variables}
         self._held = self.shared | family.views(self.forest.leaf)
         self._room = empty_tree(plan.trees * plan.nodes, parts=fixed.shape[-1])
 
@@ -47,19 +51,20 @@ class State:
         if split.min() < 0 or split.max() > plan.features:
             raise InputError(f"A split's starting value must be from 0 to {plan.features}.")
         self.forest.split[:, : plan.branches] = np.where(split == plan.features, STOP, split)
-        for variable in (*plan.leaf_variables(), *plan.shared_variables()):
+        for variable in (*self._leaf_variables, *self._shared_variables):
             self._held[variable.role][:] = variable.from_free(point[variable.role])
         self._condition()
 
     def write(self) -> dict[str, np.ndarray]:
         """Undo `read`."""
-        point: dict[str, np.ndarray] = {"split": self.splits()}
-        for variable in self.plan.shared_variables():
-            point[variable.role] = variable.free(self._held[variable.role])
-        for variable in self.plan.leaf_variables():
-            held = self._held[variable.role]
-            point[variable.role] = variable.free(held if self.plan.tree_axis else held[0])
-        return point
+        shared = {v.role: v.free(self.shared[v.role]) for v in self._shared_variables}
+        return self.write_trees() | shared
+
+    def write_trees(self) -> dict[str, np.ndarray]:
+        """Return the free values of the splits and the leaves."""
+        trees = slice(None) if self.plan.tree_axis else 0
+        leaves = {v.role: v.free(self._held[v.role][trees]) for v in self._leaf_variables}
+        return {"split": self.splits(), **leaves}
 
     def splits(self) -> Splits:
         """Return the splits as the PyMC variable holds them."""
@@ -84,7 +89,7 @@ class State:
     def draw_prior(self, rng: Generator) -> None:
         """Draw the shared variables and the reached nodes from the prior."""
         shared: dict[str, Floats] = {}
-        for variable in self.plan.shared_variables():
+        for variable in self._shared_variables:
             shared[variable.role] = variable.draw(rng, shared)
         self._share(shared)
         draw_forest(rng, self.priors, self.forest)
@@ -94,10 +99,10 @@ class State:
         complete(rng, self.priors, self.forest)
 
     def _natural(self) -> dict[str, Floats]:
-        return {v.role: v.natural(self.shared[v.role]) for v in self.plan.shared_variables()}
+        return {v.role: v.natural(self.shared[v.role]) for v in self._shared_variables}
 
     def _share(self, natural: Values) -> None:
-        for variable in self.plan.shared_variables():
+        for variable in self._shared_variables:
             self.shared[variable.role][:] = variable.hold(natural[variable.role])
         self._condition()
 

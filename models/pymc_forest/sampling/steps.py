@@ -152,8 +152,7 @@ class SubtreeStep(_TreeStep):
             split, leaf = forest.split[index].copy(), forest.leaf[index].copy()
             ratio = propose_blindly(self.rng, state.priors, forest, index, self.draft)
             if ratio > -np.inf:
-                values = {r: v for r, v in state.write().items() if r not in state.shared}
-                draft = self._updated(point, values)
+                draft = self._updated(point, state.write_trees())
                 proposed = float(self.log_likelihood(draft))
                 # From an impossible start any move will do.
                 if current == -np.inf or ratio + proposed - current > -self.rng.exponential():
