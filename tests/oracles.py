@@ -10,7 +10,6 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
 
-from pymc_forest.kernels.hyper import LEAST_C
 from pymc_forest.specs.bagged import BaggedPlan
 from pymc_forest.specs.product import ProductPlan
 
@@ -196,7 +195,7 @@ def integrate_two_stumps(plan, X, y, offset):
     mass, found = [], []
     for z, chance in zip(*np.polynomial.hermite_e.hermegauss(9), strict=True):
         log_c = np.log(plan.leaf_prior[0]) + plan.concentration_spread * z
-        c = LEAST_C + np.exp(log_c)
+        c = plan.least_concentration + np.exp(log_c)
         leaves = logit(stats.beta.ppf((points + 1) / 2, c, c))[grid]
         for pair in pairs:
             uses = np.bincount(pair, minlength=plan.features + 1)
@@ -278,7 +277,9 @@ def draw_prior(plan, rng, size):
         weight = _log_dirichlet(rng, np.full(plan.trees, plan.weight_concentration), (size,))
     if isinstance(plan, ProductPlan):
         log_c = rng.normal(np.log(plan.leaf_prior[0]), plan.concentration_spread, size)
-        alpha = (LEAST_C + np.exp(log_c))[:, None, None, None] * np.ones(len(plan.leaf_prior))
+        alpha = (plan.least_concentration + np.exp(log_c))[:, None, None, None] * np.ones(
+            len(plan.leaf_prior)
+        )
         column_alpha, share = _column_prior(plan)
         column = _log_dirichlet(rng, column_alpha, (size,))
         feature = np.exp(column) @ share
@@ -304,7 +305,7 @@ def log_prior(plan, draws, draw):
         total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.leaf_prior[0])
         total += dirichlet(draws.column_prob[draw], column_alpha)
         alpha, feature = (
-            np.full(len(plan.leaf_prior), LEAST_C + c),
+            np.full(len(plan.leaf_prior), plan.least_concentration + c),
             np.exp(draws.column_prob[draw]) @ share,
         )
     for tree, node in np.ndindex(plan.trees, plan.branches):

@@ -13,6 +13,7 @@ type PathLike = str | os.PathLike[str]
 MAX_DEPTH = 14
 MAX_TREES = 1000
 MAX_SWEEPS = 10**9
+MAX_EFFORT = 10**6
 DIGITS = 15  # of the number of a level, in a column of many
 MAX_FEATURES = 32_000  # a split is stored in 16 bits
 

@@ -44,7 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     model : Tree, Forest, BaggedForest or ProductForest, default Forest()
         Its arguments are parameters too, such as ``model__max_depth``.
-    draws, tune, chains, sweeps, positive, binarizer
+    draws, tune, chains, sweeps, effort, positive, binarizer
         As for `fit`.
     cores : int or None, default 1
         Chains run at once. One, so as not to compete with scikit-learn's own ``n_jobs``.
@@ -68,6 +68,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tune: int = 500,
         chains: int = 4,
         sweeps: int | None = None,
+        effort: float = 1,
         cores: int | None = 1,
         positive: Any = None,
         binarizer: Binarizer | None = None,
@@ -78,6 +79,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.tune = tune
         self.chains = chains
         self.sweeps = sweeps
+        self.effort = effort
         self.cores = cores
         self.positive = positive
         self.binarizer = binarizer
@@ -141,6 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             tune=self.tune,
             chains=self.chains,
             sweeps=self.sweeps,
+            effort=self.effort,
             cores=self.cores,
             positive=self.positive,
             binarizer=self.binarizer,

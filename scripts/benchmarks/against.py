@@ -36,7 +36,17 @@ def use(checkout: Path, models: list[str]) -> None:
     """Import a checkout's package, and compile before any clock starts."""
     sys.path.insert(0, str(checkout / "models"))
     for model in models:
-        held_out("oj", model, 0, chains=1, draws=5, tune=5)
+        held_out("oj", model, 0, chains=2, draws=20, tune=5, sweeps=1)
+
+
+def workers(others: list[Path], models: list[str]) -> dict[str, ProcessPoolExecutor]:
+    """Start a process for each other checkout, and last for this one."""
+    checkouts = {path.resolve().name: path for path in others} | {"this": Path(__file__).parents[2]}
+    spawn = multiprocessing.get_context("spawn")
+    return {
+        name: ProcessPoolExecutor(1, spawn, use, (path.resolve(), models))
+        for name, path in checkouts.items()
+    }
 
 
 def main() -> None:
@@ -48,17 +58,8 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int, default=default)
     options, rows = parser.parse_args(), {}
     start()
-    run, spawn = (
-        {name: getattr(options, name) for name in ("chains", "draws", "tune")},
-        multiprocessing.get_context("spawn"),
-    )
-    checkouts = {path.resolve().name: path for path in options.others} | {
-        "this": Path(__file__).parents[2]
-    }
-    pools = {
-        name: ProcessPoolExecutor(1, spawn, use, (path.resolve(), options.models))
-        for name, path in checkouts.items()
-    }
+    run = {name: getattr(options, name) for name in ("chains", "draws", "tune")}
+    pools = workers(options.others, options.models)
     for case in pd.MultiIndex.from_product([options.tables, options.models, range(options.folds)]):
         jobs = {name: pool.submit(held_out, *case, **run) for name, pool in pools.items()}
         rows |= {(*case, name): job.result() for name, job in jobs.items()}
@@ -71,7 +72,7 @@ def main() -> None:
     show("Log loss", means["log loss"].unstack().round(4))
     show("Mean log loss", means["log loss"].unstack().groupby("model").mean().round(4))
     seconds = means["CPU s"].unstack().groupby("model").mean()
-    show("CPU time, as a ratio", seconds.div(seconds[next(iter(checkouts))], axis=0).round(2))
+    show("CPU time, as a ratio", seconds.div(seconds[next(iter(pools))], axis=0).round(2))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import pymc_forest as pmf
 from pymc_forest.analysis.diagnostics import compare_chains, diagnose
 from pymc_forest.posterior.record import Draws
 from tests import oracles
+from tests.workflow import ROOT
 
 NOISE = np.random.default_rng(0).normal(size=(4, 400))
 LAST = np.arange(4)[:, None] == 3
@@ -100,3 +101,63 @@ def test_one_chain_is_never_converged():
     fit, (message,) = fit_and_warnings(pmf.Tree(max_depth=2), draws=200, chains=1)
     assert not fit.diagnostics().converged
     assert "at least 2 chains" in message
+
+
+def with_changed_chain(record, change):
+    """Return a record whose draws have had ``change(split, leaf)`` applied to copies."""
+    trees = record.draws.trees
+    change(split := trees.split.copy(), leaf := trees.leaf.copy())
+    return replace(
+        record, draws=replace(record.draws, trees=replace(trees, split=split, leaf=leaf))
+    )
+
+
+def test_unsettled_column_use_warns_where_it_is_shown_and_nowhere_else(tmp_path):
+    """Column d is a copy of a. One chain is made to use only the first, and one only the second."""
+    fit, _ = fit_and_warnings(pmf.Tree(max_depth=2), TABLE.assign(d=TABLE["a"]), chains=2)
+
+    def part(split, leaf):
+        second = fit._record.draws.trees.owner >= 500
+        split[np.isin(split, [0, 3])] = 3 * second[np.isin(split, [0, 3])]
+
+    parted = pmf.Fit(with_changed_chain(fit._record, part))
+    found = parted.diagnostics()
+    assert found.settled == {"predictions": True, "intervals": True, "column_use": False}
+    assert not found.converged
+    assert found.message.endswith("fit.extend().")
+    shows = [parted.importance, parted.summary, parted.top_trees, lambda: parted.plot("use")]
+    for show in [*shows, lambda: parted.report(tmp_path / "report.html")]:
+        with pytest.warns(pmf.ConvergenceWarning, match=r"Column use .*'a', 'd'.*extend\(\)\.$"):
+            show()
+    with warnings.catch_warnings(action="error", category=pmf.ConvergenceWarning):
+        parted._warn_unless_settled().predict(TABLE.assign(d=True))
+        fit.importance()
+
+
+def test_intervals_whose_ends_have_not_settled_are_not_called_reliable():
+    fit, _ = fit_and_warnings(pmf.Tree(structure=pmf.Leaf()), chains=4)
+
+    def excursion(split, leaf):
+        leaf.reshape(4, 500)[:, 238:263] += 0.3
+
+    found = diagnose(with_changed_chain(fit._record, excursion))
+    assert found.settled == {"predictions": True, "intervals": False, "column_use": True}
+    assert not found.converged
+    assert "tail ESS" in found.message
+
+
+def test_the_error_covers_the_few_rows_of_a_rare_event():
+    """Only 12 of 2,000 rows have the flag. Their leaf is Beta(7, 7), and the draws independent."""
+    row = np.arange(2000)
+    table = pd.DataFrame({"flag": row % 167 == 5, "y": row % 334 == 5})
+    spec = pmf.Tree(structure=pmf.Split("flag", pmf.Leaf(), pmf.Leaf()), leaf_prior=1)
+    fit, _ = fit_and_warnings(spec, table, chains=4)
+    assert 0.8 < fit.diagnostics().error / np.sqrt(0.25 / 15 / 2000) < 2
+
+
+def test_a_bagged_forest_is_quiet_about_single_trees():
+    table = pd.read_csv(ROOT / "data" / "inbox.csv").rename(columns={"replied": "y"})
+    fit, messages = fit_and_warnings(pmf.BaggedForest(), table, tune=100, draws=200, chains=2)
+    assert messages == []
+    assert all(fit.diagnostics().settled.values())
+    assert fit.diagnostics().error < 0.01

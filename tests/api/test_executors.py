@@ -124,3 +124,16 @@ def test_the_scheduler_flag(client, tmp_path):
     assert main(["fit", str(table), "--target=replied", *flags, "--scheduler", address]) == 0
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) == before + 2
     assert_same_draws(pmf.load(tmp_path / "fit.nc"), fitted("tree"))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
+def test_rounds_checkpoints_and_extending_on_a_dask_cluster(client, tmp_path):
+    table, options = example("inbox"), {"sweeps": None, "tune": 0, "draws": 100}
+    here = quick_fit(table, "replied", SPECS["forest"], **options)
+    options |= {"executor": client.get_executor(), "checkpoint": tmp_path / "run.nc"}
+    there = quick_fit(table, "replied", SPECS["forest"], **options)
+    assert there._record.run.work > 100 * 3, "it should take more than one round"
+    assert_same_draws(there, here)
+    more = pmf.load(tmp_path / "run.nc").extend(executor=client.get_executor())
+    assert_same_draws(more, here.extend())

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import pymc_forest
-from tests.workflow import run_python
+from tests.workflow import assert_same_draws, run_python
 
 COMMAND = [sys.executable, "-m", "pymc_forest"]
 PATIENCE = 300  # seconds: only so that a hang fails
@@ -84,6 +84,18 @@ def test_an_interrupted_fit_says_so_and_leaves_nothing(cores, send, sent):
         assert "Traceback" not in wait_for("Interrupted. Nothing was saved.")
         assert process.wait(PATIENCE) == 130
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.slow
+def test_a_killed_fit_goes_on_from_its_checkpoint(run):
+    line = "fit inbox.csv --target replied --trees 3 --draws 300 --sweeps 100 --chains 2 --seed 1"
+    with on_a_terminal(f"{line} --out cut.nc --checkpoint run.nc") as (process, wait_for):
+        wait_for("Going on from draw")
+        os.killpg(process.pid, signal.SIGKILL)
+    assert pymc_forest.load("run.nc").idata.posterior.sizes["draw"] < 300
+    assert run(f"{line} --out cut.nc --checkpoint run.nc").code == 0
+    assert run(f"{line} --out whole.nc").code == 0
+    assert_same_draws(pymc_forest.load("cut.nc"), pymc_forest.load("whole.nc"))
 
 
 @pytest.mark.slow

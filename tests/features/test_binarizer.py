@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,14 +129,14 @@ def test_an_identifier_is_kept_if_it_is_given_a_type_or_a_condition():
     assert Binarizer().fit(table, required=required).features.names == ("user_id > 7",)
 
 
-@pytest.mark.filterwarnings("ignore:Pooled levels")
 @pytest.mark.parametrize(
     ("levels", "options", "features"),
     [(64, {}, 64), (65, {}, 65 + 15), (65, {"max_levels": 10}, 11)],
 )
 def test_many_levels_are_numbered_unless_max_levels_is_given(levels, options, features):
     table = {"x": [f"level {n}" for n in range(levels)] * 5}
-    assert len(Binarizer(**options).fit(table).conditions) == features
+    with pytest.warns(DataWarning, match="Pooled levels") if levels > 64 else nullcontext():
+        assert len(Binarizer(**options).fit(table).conditions) == features
 
 
 def test_rare_levels_are_pooled_and_unseen_ones_join_them():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pymc_forest import Forest, Leaf
+from pymc_forest import Forest, Leaf, ProductForest
 from pymc_forest.kernels.atlas import Search, make_atlas
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
@@ -16,7 +16,9 @@ from pymc_forest.kernels.heap import STOP, Tree, empty_tree
 from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
 from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
+from pymc_forest.kernels.product import _start, _step_scale
 from pymc_forest.kernels.regrow import regrow
+from pymc_forest.kernels.survey import Share, make_survey, resplit, transpose
 from pymc_forest.sampling.state import State
 from tests import oracles
 from tests.problems import (
@@ -50,9 +52,25 @@ def only_regrow(rng, atlas, counts, data, prior, tree, work, tries, out):
 
 
 @numba.njit
+def only_resplit(rng, survey, share, data, prior, tree, work, out):
+    for split in out:
+        for _ in range(300):
+            resplit(rng, survey, share, data, prior, tree, work)
+        for node in range(split.size):
+            split[node] = tree.split[node]
+
+
+@numba.njit
+def only_rescale(rng, intensities, hyper, offset, scene):
+    _start(intensities, offset, scene.data, scene.forest, scene.work.path)
+    for _ in range(30):
+        _step_scale(rng, intensities, hyper, offset, scene)
+
+
+@numba.njit
 def only_step_weights(rng, mixture, scene, out):
     for draw in range(len(out)):
-        _visit_trees(rng, mixture, scene, 0)
+        _visit_trees(rng, mixture, scene, 0, 0)
         out[draw] = mixture.log_weight
 
 
@@ -89,6 +107,45 @@ def test_regrowing_alone_matches_enumeration(name, tries):
     plan = CASES[name].plan
     atlas = make_atlas(0, 0, plan.features, plan.nodes)
     run(name, lambda rng, shared, out: only_regrow(rng, atlas, *shared, np.array(tries), out))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].spec.structure is None])
+def test_surveys_alone_match_enumeration(name):
+    def move(rng, shared, out):
+        survey = make_survey(data := shared[1])
+        transpose(data.features, survey.answers)
+        only_resplit(rng, survey, Share(np.zeros(len(survey.gain)), 1.0), *shared[1:], out)
+
+    run(name, move)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("classes", [2, 3])
+def test_rescaling_alone_keeps_the_joint_distribution(classes):
+    """Variables drawn from the prior are a posterior draw for the labels that they generate."""
+    rng, X, points = np.random.default_rng(0), CASES["xor"].X, []
+    plan = plan_of(ProductForest(trees=3, max_depth=2), "abc", classes)
+    offset = rng.normal(size=(len(X), *plan.family.shape))
+    before = oracles.draw_prior(plan, rng, 4000)
+    labels = oracles.draw_labels(rng, oracles.log_probabilities(plan, before, X, offset))
+    for replicate, y in enumerate(labels):
+        chain = start_chain(plan, X, y, before.point(plan, replicate), offset=offset)
+        chain.scene.work.path[0] = chain.data.rows
+        only_rescale(rng, chain.intensities, chain.hyper, chain.log_weights, chain.scene)
+        points.append(chain.state.write())
+    old, new = (
+        np.c_[
+            draws.concentration,
+            draws.concentration**2,
+            oracles.log_leaves(plan, draws, X).mean(axis=(1, 2, 3)),
+            oracles.log_likelihood(plan, draws, X, labels, offset),
+        ]
+        for draws in (before, oracles.Draws.of(plan, points))
+    )
+    change = (new - old) / old.std(axis=0)
+    oracles.assert_means(change, 0, error=0.03, independent=True)
+    assert change.std(axis=0).min() > 0.1, "standing still would pass too"
 
 
 @pytest.mark.slow

@@ -77,3 +77,26 @@ for moment in range(500):
 @pytest.mark.slow
 def test_no_moment_of_a_step_turns_ctrl_c_into_a_crash():
     assert run_python("-c", STORM).returncode == 0
+
+
+ENDLESS = """
+import os, signal, threading, numpy as np, pymc as pm, pymc_forest as pmf
+from pymc_forest.sampling.assignment import TreeSteps
+
+with pm.Model() as model:
+    pm.Bernoulli("y", p=pmf.Forest(max_depth=2).prior("t", np.eye(4)), observed=[0, 1, 0, 1])
+step = TreeSteps(model.value_vars, model=model, sweeps=10**9)
+step.setup_chain(np.random.default_rng(0), 0, 1)
+point = model.initial_point()
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+    step.step(point)
+except KeyboardInterrupt:
+    print("heard")
+"""
+
+
+@pytest.mark.slow
+def test_ctrl_c_is_heard_in_the_middle_of_a_draw_of_a_users_own_model():
+    assert "heard" in run_python("-c", ENDLESS, timeout=600).stdout

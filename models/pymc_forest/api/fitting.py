@@ -1,6 +1,5 @@
 """``pmf.fit`` and ``pmf.load``."""
 
-import warnings
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from typing import Any
@@ -8,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from pymc_forest.api.result import Fit
+from pymc_forest.api.sampling import sample
 from pymc_forest.arguments import PathLike
-from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior import storage
-from pymc_forest.posterior.fitting import Settings, as_seed, make_record, require_room
+from pymc_forest.posterior import checkpoints, storage
+from pymc_forest.posterior.fitting import Settings, as_seed, require_room
 from pymc_forest.posterior.training import prepare
+from pymc_forest.posterior.workers import Workers
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forest import Forest
 
@@ -28,6 +28,8 @@ def fit(
     tune: int = 500,
     chains: int = 4,
     sweeps: int | None = None,
+    effort: float = 1,
+    checkpoint: PathLike | None = None,
     cores: int | None = None,
     executor: Executor | None = None,
     random_seed: int | np.random.Generator | None = None,
@@ -51,8 +53,13 @@ def fit(
         The draws that each chain keeps, and those that it discards first.
     chains : int, default 4
     sweeps : int, optional
-        The work for each draw. More buys mixing with time, and costs no memory. The default
-        depends on the model, and falls on large tables.
+        The work for each draw. More buys mixing with time, and costs no memory. By default it
+        is doubled until the predictions and their intervals settle, or a budget is used up.
+    effort : float, default 1
+        That budget, as a multiple of the usual one. It counts work, not seconds.
+    checkpoint : path, optional
+        Save the fit here after each round. If the file exists, the same call goes on from it, to
+        the very draws that it would have made without a break.
     cores : int, optional
         Chains run at once. By default, as many as there are cores.
     executor : concurrent.futures.Executor, optional
@@ -72,26 +79,26 @@ def fit(
     Warns
     -----
     ConvergenceWarning
-        If the chains disagree.
+        If the predictions or their intervals have not settled.
     """
-    settings = Settings(
-        draws=draws,
-        tune=tune,
-        chains=chains,
-        sweeps=sweeps,
-        cores=cores,
-        executor=executor,
-        progressbar=progressbar,
-        seed=as_seed(random_seed),
-    )
-    spec = Forest() if model is None else model
+    settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
+    workers, seed = Workers(cores, executor, progressbar), as_seed(random_seed)
+    spec, saved = Forest() if model is None else model, None
     if isinstance(spec, Spec):  # a long table takes a while to encode, so first try without it
         require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
+        if checkpoint is not None:
+            asked = None if random_seed is None else seed
+            saved = checkpoints.find(checkpoint, spec, settings.call, asked)
     training = prepare(table, target, spec, positive, ignore, binarizer, family)
-    result = Fit(make_record(spec, training, settings))
-    if not (diagnostics := result.diagnostics()).converged:
-        warnings.warn(diagnostics.message, ConvergenceWarning, stacklevel=2)
-    return result
+    if saved and checkpoint is not None:
+        checkpoints.require_same_table(checkpoint, saved.training, training)
+        seed = saved.run.seed
+    record, diagnostics = sample(
+        spec, training, settings, workers, seed=seed, saved=saved, checkpoint=checkpoint
+    )
+    result = Fit(record)
+    result._diagnostics = diagnostics
+    return result._warn_unless_settled()
 
 
 def load(path: PathLike) -> Fit:

@@ -1,6 +1,7 @@
 """``Fit``: a posterior, and what can be asked of it."""
 
 import warnings
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
+from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.workers import Workers
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -133,6 +137,31 @@ class Fit:
     def _diagnostics(self) -> Diagnostics:
         return diagnose(self._record)
 
+    def extend(
+        self,
+        *,
+        cores: int | None = None,
+        executor: Executor | None = None,
+        progressbar: bool | None = None,
+    ) -> "Fit":
+        """Return a fit with twice the work, whose chains go on from where these stopped.
+
+        It has as many draws as this one, twice as far apart. The arguments are those of `fit`.
+        """
+        more = extended(self._record, Workers(cores, executor, progressbar))
+        return Fit(more)._warn_unless_settled()
+
+    def _warn_unless_settled(self) -> "Fit":
+        if not self._diagnostics.settled["intervals"]:
+            warnings.warn(self._diagnostics.message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _showing_columns[T](self, result: T) -> T:
+        """Pass on something that shows which columns the trees use, and warn if that may change."""
+        if message := self._diagnostics._column_warning:
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return result
+
     def posterior_predictive(
         self, *, random_seed: int | np.random.Generator | None = None
     ) -> "xr.DataTree":
@@ -147,7 +176,7 @@ class Fit:
         """Return plain text: the best tree or what a forest uses, and whether the chains agree."""
         from pymc_forest.report.summary import summarise
 
-        return summarise(self._record, self._diagnostics)
+        return self._showing_columns(summarise(self._record, self._diagnostics))
 
     def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
         """List the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
@@ -156,7 +185,7 @@ class Fit:
         """
         from pymc_forest.report.trees import TopTrees
 
-        return TopTrees(self._record, k, prob)
+        return self._showing_columns(TopTrees(self._record, k, prob))
 
     def loo(self) -> Any:
         """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.
@@ -201,7 +230,7 @@ class Fit:
         """
         from pymc_forest.analysis.importance import importance
 
-        return importance(self._record, table, prob)
+        return self._showing_columns(importance(self._record, table, prob))
 
     def sensitivity(self, rows: Any = None) -> pd.DataFrame:
         """Say what changing each column alone does to a table's rows, or to 256 training rows.
@@ -245,9 +274,10 @@ class Fit:
         column : str, optional
             For partial dependence, and for checks, which otherwise show the nine that fit worst.
         """
-        from pymc_forest.report.gallery import plot
+        from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
 
-        return plot(self._record, kind, column)
+        picture = plot(self._record, kind, column)
+        return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture
 
     def factor_graph(self, *, max_depth: int = 3, trees: int = 3) -> "FactorGraph":
         """Return the nested gates as a ``graphviz.Source``, down to a depth and for some trees."""
@@ -260,6 +290,7 @@ class Fit:
         from pymc_forest.report.page import write_report
 
         write_report(self._record, self._diagnostics, path)
+        self._showing_columns(None)
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, which includes the training data in binary form."""

@@ -54,6 +54,8 @@ def fit(
     tune: flags.Tune = 500,
     chains: flags.Chains = 4,
     sweeps: flags.Sweeps = None,
+    effort: flags.Effort = None,
+    checkpoint: flags.Checkpoint = None,
     cores: flags.Cores = None,
     seed: flags.Seed = None,
     scheduler: flags.Scheduler = None,
@@ -76,12 +78,32 @@ def fit(
     missing: flags.Missing = None,
 ) -> None:
     """Fit a model to a table, save it and describe it."""
-    with saving():
+    with saving(checkpoint):
         from pymc_forest.cli.fitting import fit_from_flags
+        from pymc_forest.cli.showing import summary_of
 
         result = fit_from_flags(context.params)
         result.save(out)
-    say(f"{result.summary()}\n\nSaved the fit to {out}")
+    say(f"{summary_of(result)}\n\nSaved the fit to {out}")
+
+
+@app.command()
+def extend(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save it; may be the same.")],
+    cores: flags.Cores = None,
+    scheduler: flags.Scheduler = None,
+    progressbar: flags.Progressbar = None,
+) -> None:
+    """Double a saved fit's work, going on from where its chains stopped."""
+    with saving():
+        from pymc_forest.cli.fitting import extend_from_flags
+        from pymc_forest.cli.showing import summary_of
+
+        result = extend_from_flags(context.params)
+        result.save(out)
+    say(f"{summary_of(result)}\n\nSaved the fit to {out}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""From the flags of ``pymc-forest fit`` to a fit."""
+"""From the flags of ``pymc-forest fit`` and ``extend`` to a fit."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-from pymc_forest.api.fitting import fit
+from pymc_forest.api.fitting import fit, load
 from pymc_forest.api.result import Fit
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import tell
@@ -33,28 +33,50 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
         types=types,
         **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
     )
-    if flags["out"] == "-":
-        raise InputError("A fit cannot go to standard output. Give --out a file, such as fit.nc.")
-    check_writable(flags["out"], [flags["table"], *(flags["structure"] or ())])
+    _check_flags(flags, [flags["table"], *(flags["structure"] or ())])
     require_room(spec, None, flags["chains"] * flags["draws"], flags["chains"] * flags["tune"])
-    if flags["scheduler"] is not None and flags["cores"] is not None:
-        raise InputError("--cores does not apply with --scheduler, whose workers run the chains.")
     # Left as text, a column that is ignored cannot stop the reading.
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
-    with _cluster(flags["scheduler"]) as executor, warnings.catch_warnings():
-        if os.path.sameopenfile(1, 2):  # the summary is about to say it in the same place
-            warnings.simplefilter("ignore", ConvergenceWarning)
+    with _workers(flags) as workers:
         return fit(
             table,
             flags["target"],
             spec,
             binarizer=binarizer,
-            executor=executor,
             random_seed=flags["seed"],
-            **given(flags, "draws", "tune", "chains", "sweeps", "cores", "progressbar"),
+            **workers,
+            **given(flags, "draws", "tune", "chains", "sweeps", "effort", "checkpoint"),
             **given(flags, "family", "positive", "ignore"),
         )
+
+
+def extend_from_flags(flags: dict[str, Any]) -> Fit:
+    """Open a fit, and double its work."""
+    _check_flags(flags, [])
+    saved = load(flags["fit"])
+    with _workers(flags) as workers:
+        return saved.extend(**workers)
+
+
+def _check_flags(flags: dict[str, Any], inputs: list[str]) -> None:
+    for option in ("out", "checkpoint"):
+        if flags.get(option) == "-":
+            raise InputError(
+                f"A fit cannot go to standard output. Give --{option} a file, such as fit.nc."
+            )
+        if flags.get(option) is not None:
+            check_writable(flags[option], inputs)
+    if flags["scheduler"] is not None and flags["cores"] is not None:
+        raise InputError("--cores does not apply with --scheduler, whose workers run the chains.")
+
+
+@contextmanager
+def _workers(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    with _cluster(flags["scheduler"]) as executor, warnings.catch_warnings():
+        if os.path.sameopenfile(1, 2):  # the summary is about to say it in the same place
+            warnings.simplefilter("ignore", ConvergenceWarning)
+        yield {"executor": executor, **given(flags, "cores", "progressbar")}
 
 
 def _spec(flags: dict[str, Any]) -> Spec:

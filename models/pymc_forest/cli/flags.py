@@ -70,7 +70,11 @@ ColumnFraction = Annotated[float | None, _flag("P", "For bagged: each tree's col
 Draws = Annotated[int, _flag("N", "The draws that each chain keeps.")]
 Tune = Annotated[int, _flag("N", "The draws that each chain discards first.")]
 Chains = Annotated[int, _flag("N", "The number of chains.")]
-Sweeps = Annotated[int | None, _flag("N", "Work for each draw; more mixes better.")]
+Sweeps = Annotated[int | None, _flag("N", "Work for each draw. By default, what settles it.")]
+Effort = Annotated[float | None, _flag("X", "The most work, as a multiple of the usual budget.")]
+Checkpoint = Annotated[
+    str | None, _flag("FILE.nc", "Save here after each round; the same command resumes.")
+]
 Cores = Annotated[int | None, _flag("N", "Chains at once. By default, all cores.")]
 Seed = Annotated[int | None, _flag("N", "Makes the fit repeatable.", "--seed", "--random-seed")]
 Scheduler = Annotated[str | None, _flag("ADDRESS", "Run the chains on a Dask cluster.")]

@@ -1,11 +1,13 @@
 """``pymc-forest show`` and ``pymc-forest compare``."""
 
+import warnings
 from collections.abc import Sequence
 
 from pymc_forest.api.comparison import compare
 from pymc_forest.api.fitting import load
+from pymc_forest.api.result import Fit
 from pymc_forest.cli.terminal import say, tell
-from pymc_forest.errors import InputError
+from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.messages import plain
 from pymc_forest.report.text import aligned
 
@@ -19,13 +21,19 @@ _COMPARED = {
 }
 
 
+def summary_of(fit: Fit) -> str:
+    """Return the summary without its warning, which its last lines repeat."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return str(fit.summary())
+
+
 def show_fit(path: str, *, rules: bool, json: bool) -> None:
     """Print a fit's summary, or its best tree alone."""
     if rules and json:
         raise InputError("Give --rules or --json, not both.")
     fit = load(path)
     if not (rules or json):
-        say(fit.summary())
+        say(summary_of(fit))
         return
     trees = fit.top_trees(1)
     tell(trees.message)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from pymc_forest.arguments import expanded
 from pymc_forest.errors import ConvergenceWarning, DataWarning, SamplerWarning
 from pymc_forest.messages import plain
 
@@ -21,7 +22,9 @@ _FLAGS = {
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
-    r"\b(Try )sweeps=(\d+)": r"\1--sweeps \2",
+    r"\bTry chains=4, draws=500": "Try --chains 4 --draws 500",
+    r"\b([Tt]ry )(sweeps|effort|draws)=(\d+)": r"\1--\2 \3",
+    r"\bcall fit\.extend\(\)": "run `pymc-forest extend`",
 }
 
 
@@ -77,7 +80,7 @@ def stoppable() -> Iterator[None]:
 
 
 @contextmanager
-def saving() -> Iterator[None]:
+def saving(checkpoint: str | None = None) -> Iterator[None]:
     """Enclose the work up to the saving of a file, and say what an interruption of it means."""
     try:
         yield
@@ -88,5 +91,7 @@ def saving() -> Iterator[None]:
             cause = cause.__cause__ or cause.__context__
         if cause is None:
             raise
-        print("Interrupted. Nothing was saved.", file=sys.stderr)
+        resumable = checkpoint is not None and expanded(checkpoint).is_file()
+        kept = f"The same command goes on from {checkpoint}." if resumable else "Nothing was saved."
+        tell(f"Interrupted. {kept}")
         raise KeyboardInterrupt from None

@@ -54,6 +54,13 @@ def count(rows: Bits) -> int:
 
 
 @inline
+def lowest(bits: np.uint64, word: int) -> tuple[np.uint64, np.uint64]:
+    """Return the position of the first row in a word, which has one, and the word without it."""
+    rest = np.uint64(bits) & np.uint64(bits - 1)
+    return np.uint64(WIDTH * word + popcount(~bits & (bits - 1))), rest
+
+
+@inline
 def is_empty(rows: Bits) -> bool:
     """Say whether a set has no rows; for most sets the first word tells."""
     word = 0

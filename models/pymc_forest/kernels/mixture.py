@@ -24,6 +24,7 @@ from pymc_forest.kernels.leaves import Conjugate, draw_leaves, leaf_score
 from pymc_forest.kernels.metropolis import Scene, Workspace, edit, score_tree
 from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
 from pymc_forest.kernels.regrow import regrow
+from pymc_forest.kernels.survey import Share, Survey, resplit
 
 _WEIGHT_STEPS = 2  # in a visit to a tree
 
@@ -39,13 +40,7 @@ class Mixture(NamedTuple):
     sums: Floats  # (3, position) room for weighted sums of those
     assigned: Bits  # (tree, word)
     room: Floats  # (2, tree)
-
-
-class Share(NamedTuple):
-    """One tree's place in the average."""
-
-    rest: Floats  # (position,) what the other trees give each row
-    weight: float
+    survey: Survey
 
 
 @leaf_score.register(Share)
@@ -67,6 +62,7 @@ def sweep_mixture(
     assign_chance: float,
     tries: Ints,
     edits: int,
+    surveys: int,
 ) -> float:
     """Update the trees and the weights, and return the log-likelihood."""
     data, priors, forest, work = scene
@@ -84,12 +80,12 @@ def sweep_mixture(
                 regrow(rng, Search(atlas, counts, data, prior), tree, work, tries)
                 draw_leaves(rng, counts, data, prior, tree, work.path)
                 _evaluate(data, prior, tree, work, mixture, index)
-        _visit_trees(rng, mixture, scene, edits)
+        _visit_trees(rng, mixture, scene, edits, surveys)
     return sum_log(data.rows, mixture.sums[0])
 
 
 @inline
-def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int) -> None:
+def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int, surveys: int) -> None:
     """Edit each tree and step its weight, leaving the new average in ``mixture.sums[0]``.
 
     The other trees' part is the sum of those before and those after, since subtracting a dominant
@@ -110,9 +106,11 @@ def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int) -> 
         share = Share(rest, own * scale)
         # A light tree is little more than its prior, and needs few edits. Edits leave the
         # weights alone, so their number may depend on them.
-        effort = math.ceil(edits * (0.01 + min(share.weight, 0.5)))
+        attention = min(share.weight, 0.5)
+        for _ in range(int(surveys * attention + rng.random())):
+            resplit(rng, mixture.survey, share, data, prior, tree, work)
         score_tree(share, data, prior, tree, work.path)
-        edit(rng, share, data, prior, tree, work, effort, True)
+        edit(rng, share, data, prior, tree, work, math.ceil(edits * (0.01 + attention)), True)
         _evaluate(data, prior, tree, work, mixture, index)
         if mixture.concentration > 0:
             log_weight[index] += _step_weight(rng, mixture, data, index, share, others * scale)

@@ -12,26 +12,34 @@ from typing import NamedTuple
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import copy, sum_log, sum_over, update_over
+from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine, view
 from pymc_forest.kernels.data import Data, class_count
-from pymc_forest.kernels.draws import draw_log_gamma, log_normalise
+from pymc_forest.kernels.draws import accepts, draw_log_gamma, log_normalise
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
-from pymc_forest.kernels.hyper import Hyper, draw_columns, step_concentration
-from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.hyper import (
+    Hyper,
+    draw_columns,
+    propose_rescaling,
+    rescale,
+    step_concentration,
+)
+from pymc_forest.kernels.lanes import WIDTH, load, splat, store, where
 from pymc_forest.kernels.leaves import leaf_score
 from pymc_forest.kernels.metropolis import Scene, edit
 from pymc_forest.kernels.prior import Prior, prior_at
 
-_REFRESH = 10  # trees updated between draws of φ
-_BLOCK = 40  # words whose weights stay in the first-level cache while every leaf visits them
+_REFRESH = 25  # trees updated between draws of φ
+_RESCALE = 2 * _REFRESH  # and between steps of the scale, each of which a draw of φ must follow
 
 
 class Intensities(NamedTuple):
     """The rows' intensities of each class."""
 
     weight: Floats  # (class, position) φ_i F_ik
+    trial: Floats  # (class, position) what a proposal would make of those
     room: Floats  # (position,)
+    log_gamma: Floats  # (count,) log Γ(c + n) - log Γ(c) + c log c; NaN until it is needed
     # The leaves of the tree being updated:
     node: Ints  # (leaf,)
     rows: Bits  # (leaf, word)
@@ -53,9 +61,18 @@ def _score(
     for label in range(tally.size):
         if not tallied:
             tally[label] = sum_over(rows, intensities.weight[label])
-        shape = c + class_count(data, rows, label)
-        total += math.lgamma(shape) - shape * math.log(c + tally[label])
-    return float(total + prior.leaf.alpha.size * (c * math.log(c) - math.lgamma(c)))
+        size = class_count(data, rows, label)
+        total += _log_gamma(intensities.log_gamma, c, size) - (c + size) * math.log(
+            c + tally[label]
+        )
+    return float(total)
+
+
+@inline
+def _log_gamma(known: Floats, c: float, size: int) -> float:
+    if math.isnan(known[size]):
+        known[size] = math.lgamma(c + size) - math.lgamma(c) + c * math.log(c)
+    return float(known[size])
 
 
 @kernel
@@ -79,6 +96,10 @@ def sweep_product(
         if work.halt[0]:
             break
         for index in range(len(forest.split)):
+            if index % _RESCALE == 0:
+                _step_scale(rng, intensities, hyper, offset, scene)
+                for size in range(intensities.log_gamma.size):
+                    intensities.log_gamma[size] = math.nan
             if index % _REFRESH == 0:
                 _refresh(rng, intensities)
             prior, tree = prior_at(priors, index), tree_at(forest, index)
@@ -87,7 +108,7 @@ def sweep_product(
             _put_back(rng, intensities, data, prior.leaf.alpha[0], tree, work.path)
         step_concentration(rng, hyper, priors, forest)
         draw_columns(rng, hyper, priors, forest)
-    return _log_likelihood(intensities, data)
+    return _log_likelihood(intensities.weight, intensities.room, data)
 
 
 @routine
@@ -115,20 +136,40 @@ def _start(intensities: Intensities, offset: Floats, data: Data, forest: Tree, p
 
 
 @view
-def _sum_classes(intensities: Intensities) -> Floats:
-    total = intensities.room
-    copy(intensities.weight[0], total)
-    for label in range(1, len(intensities.weight)):
-        weight = intensities.weight[label]
+def _sum_classes(weights: Floats, total: Floats) -> Floats:
+    copy(weights[0], total)
+    for label in range(1, len(weights)):
+        weight = weights[label]
         for position in range(total.size):
             total[position] += weight[position]
     return total
 
 
 @routine
+def _step_scale(
+    rng: Generator, intensities: Intensities, hyper: Hyper, offset: Floats, scene: Scene
+) -> None:
+    """Try to rescale c and all the leaves together, with φ integrated out."""
+    data, weight, trial, room = scene.data, intensities.weight, intensities.trial, intensities.room
+    # No row says much about the scale, so whatever the table this is near the best step.
+    step = 10 * rng.standard_normal() / math.sqrt(100 + count(data.rows))
+    stretch, ratio = propose_rescaling(hyper, scene.forest, step)
+    for label in range(len(weight)):
+        for position in range(room.size):
+            base = offset[label, position]
+            trees = math.log(weight[label, position]) - base
+            trial[label, position] = math.exp(base + stretch * trees)
+    ratio += _log_likelihood(trial, room, data) - _log_likelihood(weight, room, data)
+    if accepts(rng, ratio):
+        rescale(hyper, scene.priors, scene.forest, step, stretch)
+        for label in range(len(weight)):
+            copy(trial[label], weight[label])
+
+
+@routine
 def _refresh(rng: Generator, intensities: Intensities) -> None:
     """Draw φ. Then φ_i F_ik is a standard exponential times the row's probability of class k."""
-    scale = _sum_classes(intensities)
+    scale = _sum_classes(intensities.weight, intensities.room)
     for position in range(scale.size):
         scale[position] = rng.standard_exponential() / scale[position]
     for label in range(len(intensities.weight)):
@@ -152,11 +193,11 @@ def _take_out(
         leaf = tree.leaf[intensities.node[place]]
         log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
         for label in range(classes):
-            intensities.factor[place, label], leaf[label] = math.exp(-log_sum - leaf[label]), 0.0
-    _multiply(intensities, leaves, tree, True)
+            intensities.factor[place, label] = math.exp(-log_sum - leaf[label])
+    _multiply(intensities, leaves)
     for place in range(leaves):
         node, rows = intensities.node[place], intensities.rows[place]
-        tree.score[node] = leaf_score(intensities, data, prior, tree, node, rows, True)
+        tree.score[node] = leaf_score(intensities, data, prior, tree, node, rows, False)
 
 
 @inline
@@ -172,7 +213,7 @@ def _put_back(
             leaf[label] = draw_log_gamma(rng, shape) - math.log(c + leaf[label])
             intensities.factor[place, label] = math.exp(leaf[label])
         log_normalise(leaf)
-    _multiply(intensities, leaves, tree, False)
+    _multiply(intensities, leaves)
 
 
 @routine
@@ -189,28 +230,23 @@ def _list_leaves(intensities: Intensities, data: Data, tree: Tree, path: Bits) -
     return leaves
 
 
-@inline
-def _multiply(intensities: Intensities, leaves: int, tree: Tree, tallies: bool) -> None:
-    """Apply the listed leaves' factors. With ``tallies``, add the new weights to their tallies."""
+@routine
+def _multiply(intensities: Intensities, leaves: int) -> None:
+    """Apply the listed leaves' factors, in one pass over each class's weights."""
+    rows, factor = intensities.rows, intensities.factor
     for label in range(len(intensities.weight)):
-        for first in range(0, intensities.rows.shape[1], _BLOCK):
-            weight = intensities.weight[label][WIDTH * first :]
-            for place in range(leaves):
-                rows, factor = (
-                    intensities.rows[place][first : first + _BLOCK],
-                    intensities.factor[place],
-                )
-                if tallies:
-                    tree.leaf[intensities.node[place], label] += factor[label] * sum_over(
-                        rows, weight
-                    )
-                update_over(rows, weight, factor[label], 0.0)
+        weight = intensities.weight[label]
+        for word in range(rows.shape[1]):
+            scale = splat(factor[0, label])
+            for place in range(1, leaves):
+                scale = where(rows[place, word], splat(factor[place, label]), scale)
+            store(weight, word, load(weight, word) * scale)
 
 
 @routine
-def _log_likelihood(intensities: Intensities, data: Data) -> float:
-    probability = _sum_classes(intensities)
-    for label in range(len(intensities.weight)):
+def _log_likelihood(weight: Floats, room: Floats, data: Data) -> float:
+    probability = _sum_classes(weight, room)
+    for label in range(len(weight)):
         for position in range(WIDTH * data.start[label], WIDTH * data.start[label + 1]):
-            probability[position] = intensities.weight[label, position] / probability[position]
+            probability[position] = weight[label, position] / probability[position]
     return sum_log(data.rows, probability)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -16,11 +16,12 @@ from pytensor.compile.mode import Mode
 
 from pymc_forest.families.base import Response
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.recognition import find_likelihood, members
 from pymc_forest.kernels.arrays import Bools
-from pymc_forest.posterior.record import Draws, Run
-from pymc_forest.sampling.assignment import TreeSteps
-from pymc_forest.sampling.chains import Position
+from pymc_forest.posterior.record import Draws
+from pymc_forest.posterior.rounds import Stretch
 from pymc_forest.sampling.state import Draw
+from pymc_forest.sampling.steps import ReachedStep
 from pymc_forest.specs.embedding import build_model
 
 # The graph is run only for starting values. Compiling it would take longer than a short fit.
@@ -37,15 +38,7 @@ class Job:
     plan: Plan
     features: Bools
     response: Response
-    run: Run
-    draws: int
-
-
-class Stretch(NamedTuple):
-    """What a chain drew, and where it stopped."""
-
-    draws: Draws
-    end: Position
+    seed: int
 
 
 class _Complete(Exception):
@@ -76,26 +69,35 @@ def _pymc_alone() -> Iterator[None]:
 class Sampler:
     """A job's model and step. Any number of threads may run its chains at once."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, halt: Bools) -> None:
+        """Setting ``halt[0]`` makes every running chain give up, within a sweep."""
         with _pymc_alone():
-            self._job, self._model = (
-                job,
-                build_model(job.name, job.plan, job.features, job.response),
+            model = build_model(job.name, job.plan, job.features, job.response)
+            (variables,) = members(model).values()
+            self._step = ReachedStep(
+                model.value_vars,
+                model=model,
+                plan=job.plan,
+                variables=variables,
+                likelihood=find_likelihood(model, job.plan, variables),
+                sweeps=None,
+                compile_kwargs={},
             )
-            self._step = TreeSteps(self._model.value_vars, model=self._model, sweeps=job.run.sweeps)
-
-    def halt(self) -> None:
-        """Make every running chain give up, within a sweep."""
-        self._step.table.halt[0] = True
+        self._job, self._model = job, model
+        self._step.table = self._step.table._replace(halt=halt)
 
     def run(
-        self, chain: int, start: Position | None = None, tick: Callable[[int], None] | None = None
-    ) -> Stretch:
-        """Run a chain from the prior, or from ``start``. Only the seed and its number matter."""
+        self,
+        chain: int,
+        stretch: Stretch,
+        start: Draw | None = None,
+        tick: Callable[[int], None] | None = None,
+    ) -> Draws:
+        """Run a chain from the prior, or from ``start``. Where it stopped is its last draw."""
         job, step = self._job, copy.copy(self._step)
         draws: list[Draw] = []
         fits: list[float] = []
-        step.start = start
+        step.start, step.sweeps = start, stretch.sweeps
 
         def keep(trace: Any, draw: Any) -> None:
             alone.close()  # from its first draw on, PyMC only calls the step
@@ -106,17 +108,17 @@ class Sampler:
                 fits.append(draw.stats[0]["log_likelihood"])
             if tick:
                 tick(1)
-            if len(draws) == job.draws:
+            if len(draws) == stretch.draws:
                 raise _Complete
 
         with _until_complete(), ExitStack() as alone:
             alone.enter_context(_pymc_alone())
             if step.table.halt[0]:
                 raise CancelledError
-            seeds = np.random.SeedSequence(job.run.seed, n_children_spawned=chain)
+            seeds = np.random.SeedSequence(job.seed, spawn_key=(chain, stretch.after))
             pm.sample(
-                draws=job.draws,
-                tune=job.run.tune,
+                draws=stretch.draws,
+                tune=stretch.tune,
                 chains=1,
                 cores=1,
                 blas_cores=None,
@@ -129,10 +131,13 @@ class Sampler:
                 quiet=True,
                 model=self._model,
             )
-        return Stretch(Draws.of(job.plan, draws, np.array([fits])), step.chain.position(step.rng))
+        return Draws.of(job.plan, draws, np.array([fits]))
 
 
-def run_sent_chain(job: Job, chain: int) -> Draws:
-    """Sample one chain on an executor's worker."""
+def run_sent_chain(
+    job: Job, halt: Bools, chain: int, stretch: Stretch, start: Draw | None
+) -> Draws:
+    """Sample one chain on an executor's worker. In the caller's process it shares ``halt``."""
     # Arrays that come off the wire can be unaligned and read-only. Their copies are not.
-    return Sampler(copy.deepcopy(job)).run(chain).draws
+    sampler = Sampler(copy.deepcopy(job), np.require(halt, requirements=["W", "A"]))
+    return sampler.run(chain, stretch, copy.deepcopy(start))

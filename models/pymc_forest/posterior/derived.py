@@ -22,10 +22,12 @@ def probe_rows(record: Record, most: int) -> Ints:
     return sample_rows(len(record.training.response), most)
 
 
-def column_use(record: Record) -> Ints:
-    """Count the splits on each column, (draw number, column)."""
+def column_use(record: Record, picks: Ints | None = None) -> Ints:
+    """Count the splits on each column, (draw number, column): in all trees, or those picked."""
     plan, trees = record.plan, record.draws.trees
     columns, splits = len(record.training.binarizer.columns), trees.split != STOP
+    if picks is not None:
+        splits &= np.isin(trees.owner, picks)
     cells = trees.owner[splits] // plan.trees * columns + plan.column[trees.split[splits]]
     return np.bincount(cells, minlength=record.draws.count * columns).reshape(-1, columns)
 

@@ -1,50 +1,60 @@
-"""Make the record of a fit, here or on an executor's workers."""
+"""Make the record of a fit, one round at a time."""
 
 import secrets
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-import psutil
 
-from pymc_forest.arguments import MAX_SWEEPS, whole_number
+from pymc_forest.arguments import MAX_EFFORT, MAX_SWEEPS, number, whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Draws, Record, Run, Training
-from pymc_forest.posterior.training import problem_of
+from pymc_forest.posterior.rounds import Round, Stretch, first_sweeps, leg, usual_budget
+from pymc_forest.posterior.workers import RunChains
 from pymc_forest.specs.base import Spec
 
-if TYPE_CHECKING:
-    from pymc_forest.posterior.chains import Job
+LEAST_CHAINS, LEAST_DRAWS = 2, 20  # for convergence to be judged
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The sampling arguments of ``pmf.fit``, checked."""
+    """The arguments of ``pmf.fit`` that say how much to sample, checked."""
 
     draws: int
     tune: int
     chains: int
     sweeps: int | None
-    cores: int | None
-    executor: Executor | None
-    progressbar: bool | None
-    seed: int
+    effort: float
 
     def __post_init__(self) -> None:
-        highest = {"sweeps": MAX_SWEEPS}
-        for name, low in {"draws": 1, "tune": 0, "chains": 1, "sweeps": 1, "cores": 1}.items():
-            if (value := getattr(self, name)) is not None or name in ("draws", "tune", "chains"):
-                object.__setattr__(self, name, whole_number(name, value, low, highest.get(name)))
-        if self.executor is not None and not isinstance(self.executor, Executor):
+        for name, low in {"draws": 1, "tune": 0, "chains": 1}.items():
+            object.__setattr__(self, name, whole_number(name, getattr(self, name), low))
+        number("effort", self.effort, 0, MAX_EFFORT, ends=False)
+        if self.sweeps is None:
+            return
+        object.__setattr__(self, "sweeps", whole_number("sweeps", self.sweeps, 1, MAX_SWEEPS))
+        if self.effort != 1:
             raise InputError(
-                f"executor must be a concurrent.futures.Executor, not {self.executor!r}. "
-                "For Dask, pass client.get_executor()."
+                "Give sweeps, which fixes the work, or effort, which limits it, but not both."
             )
+
+    @property
+    def call(self) -> str:
+        """What a checkpoint must share with the call that takes it up."""
+        return f"draws={self.draws}, tune={self.tune}, chains={self.chains}, sweeps={self.sweeps}"
+
+    def run(self, plan: Plan, rows: int, seed: int) -> Run:
+        """Describe a run that has yet to start."""
+        budget, sweeps = 0, self.sweeps
+        if sweeps is None and (self.chains < LEAST_CHAINS or self.draws < LEAST_DRAWS):
+            sweeps = int(np.clip(self.effort * plan.chain.default_sweeps(rows), 1, MAX_SWEEPS))
+        elif sweeps is None:
+            budget = max(1, round(self.effort * usual_budget(plan, rows, self.tune, self.draws)))
+            sweeps = first_sweeps(plan, rows, self.tune, self.draws, budget)
+        return Run(seed, self.tune, sweeps, 0, budget, self.call)
 
 
 def as_seed(random_seed: Any) -> int:
@@ -66,57 +76,32 @@ def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 
     )
 
 
-def make_record(spec: Spec, training: Training, settings: Settings) -> Record:
-    """Sample the posterior."""
-    require_room(spec, training, settings.chains * settings.draws, settings.chains * settings.tune)
-    plan = spec._plan(problem_of(training, settings.seed))
-    sweeps = settings.sweeps or plan.chain.default_sweeps(len(training.response))
-    run = Run(seed=settings.seed, tune=settings.tune, sweeps=sweeps)
-
-    from pymc_forest.posterior.chains import Job
-
-    job = Job(spec._name, plan, training.features, training.response, run, settings.draws)
-    total = settings.chains * (settings.tune + settings.draws)
-    with progress(f"Sampling {settings.chains} chains", total, settings.progressbar) as tick:
-        chains = (_on_workers if settings.executor else _in_threads)(job, settings, tick)
-    return checked(Record(spec, plan, training, Draws.joined(chains), run))
+def begun(
+    spec: Spec, plan: Plan, training: Training, settings: Settings, run: Run, chains: RunChains
+) -> Record:
+    """Make the first round, from the prior."""
+    draws = leg(plan, len(training.response), run.sweeps, settings.draws)
+    stretch = Stretch(run.tune, draws, run.sweeps)
+    new = chains(f"Sampling {settings.chains} chains", stretch, [None] * settings.chains)
+    return checked(Record(spec, plan, training, Draws.joined(new), replace(run, work=stretch.work)))
 
 
-def _in_threads(job: "Job", settings: Settings, tick: Callable[[int], None]) -> list[Draws]:
-    """The kernels release the GIL. The main thread only waits, and so hears Ctrl-C at once."""
-    from pymc_forest.posterior.chains import Sampler
-
-    process, sampler = psutil.Process(), Sampler(job)
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    with ThreadPoolExecutor(settings.cores or cores, "pymc-forest") as pool:
-        try:
-            chains = [pool.submit(sampler.run, n, tick=tick) for n in range(settings.chains)]
-            return [stretch.draws for stretch in _results(chains, lambda: None)]
-        finally:
-            sampler.halt()
+def next_leg(record: Record, draws: int) -> Round | None:
+    """Return the round that adds to a record's draws, if it has fewer than ``draws``."""
+    run, made = record.run, record.draws.shape[1]
+    if made == draws:
+        return None
+    size = leg(record.plan, len(record.training.response), run.sweeps, draws - made)
+    return Round(Stretch(0, size, run.sweeps, run.work), np.arange(made))
 
 
-def _on_workers(job: "Job", settings: Settings, tick: Callable[[int], None]) -> list[Draws]:
-    from pymc_forest.posterior.chains import run_sent_chain
-
-    assert settings.executor is not None
-    chains = [settings.executor.submit(run_sent_chain, job, n) for n in range(settings.chains)]
-    return _results(chains, lambda: tick(job.run.tune + job.draws))
-
-
-def _results[T](futures: list[Future[T]], on_each: Callable[[], None]) -> list[T]:
-    """Wait for them all. After a failure or an interruption, start no more."""
-    pending = set(futures)
-    try:
-        while pending:  # on Windows, only a wait that times out can be interrupted
-            done, pending = wait(pending, 0.1, FIRST_COMPLETED)
-            for future in done:
-                future.result()
-                on_each()
-    finally:
-        for future in pending:
-            future.cancel()
-    return [future.result() for future in futures]
+def continued(record: Record, step: Round, chains: RunChains, title: str) -> Record:
+    """Make a later round. Each chain starts from its last draw, so a saved fit is all it needs."""
+    old, (count, draws) = record.draws, record.draws.shape
+    new = chains(title, step.stretch, [old[(chain + 1) * draws - 1] for chain in range(count)])
+    parts = [part for chain in range(count) for part in (old.picked(chain, step.kept), new[chain])]
+    run = replace(record.run, sweeps=step.stretch.sweeps, work=record.run.work + step.stretch.work)
+    return replace(record, draws=Draws.joined(parts, count), run=run)
 
 
 def checked(record: Record) -> Record:

@@ -12,7 +12,8 @@ from pymc_forest.families.base import Family, Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import Target
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.sampling.state import Draw
 from pymc_forest.specs.base import Spec
@@ -55,18 +56,34 @@ class Draws:
         return cls(trees, log_likelihood, shared)
 
     @classmethod
-    def joined(cls, chains: Sequence[Self]) -> Self:
-        """Put chains together."""
+    def joined(cls, parts: Sequence[Self], chains: int | None = None) -> Self:
+        """Put draws end to end: as the chains that they are, or cut into so many ``chains``."""
         trees = Trees(
-            count=sum(chain.trees.count for chain in chains),
-            nodes=chains[0].trees.nodes,
-            split=np.concatenate([chain.trees.split for chain in chains]),
-            leaf=np.concatenate([chain.trees.leaf for chain in chains]),
+            count=sum(part.trees.count for part in parts),
+            nodes=parts[0].trees.nodes,
+            split=np.concatenate([part.trees.split for part in parts]),
+            leaf=np.concatenate([part.trees.leaf for part in parts]),
         )
-        shared = {
-            role: np.concatenate([c.shared[role] for c in chains]) for role in chains[0].shared
-        }
-        return cls(trees, np.concatenate([chain.log_likelihood for chain in chains]), shared)
+
+        def join(arrays: list[Floats]) -> Floats:
+            whole = np.concatenate(arrays, axis=1 if chains else 0)
+            return whole.reshape(chains or len(whole), -1, *whole.shape[2:])
+
+        shared = {role: join([part.shared[role] for part in parts]) for role in parts[0].shared}
+        return cls(trees, join([part.log_likelihood for part in parts]), shared)
+
+    def picked(self, chain: int, places: Ints) -> Self:
+        """Return some draws of one chain, given in rising order."""
+        trees, wanted = self.trees, np.zeros(self.shape, bool)
+        wanted[chain, places] = True
+        size = trees.count // self.count
+        items = wanted.ravel().repeat(np.diff(trees.listing.start[::size]))
+        split, leaf = trees.split[items], trees.leaf[items[trees.split == STOP]]
+        return type(self)(
+            Trees(size * len(places), trees.nodes, split, leaf),
+            self.log_likelihood[wanted][None],
+            {role: values[wanted][None] for role, values in self.shared.items()},
+        )
 
     def __getitem__(self, number: int) -> Draw:
         size = self.trees.count // self.count
@@ -113,7 +130,10 @@ class Run:
 
     seed: int  # the one given, or one drawn, with which the fit can be repeated
     tune: int
-    sweeps: int  # 0 for independent draws from the exact posterior
+    sweeps: int  # from one draw to the next; 0 for independent draws from the exact posterior
+    work: int = 0  # the sweeps that each chain has made in all
+    budget: int = 0  # the most that it may make to settle; 0 if the sweeps were given
+    call: str = ""  # the arguments with which a checkpoint can go on
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Check a record that came from a file. The kernels index with its arrays and check no bounds."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -49,8 +48,8 @@ def validate(record: Record) -> Record:
         name, values = f"draws/{variable.role}", draws.shared[variable.role]
         _check(name, values, Rule(variable.dtype, (*sample, *variable.shape)))
         _require(name, variable.allows(values))
-    for field in fields(record.run):
-        whole_number(field.name, getattr(record.run, field.name), 0)
+    for name in ("seed", "tune", "sweeps", "work", "budget"):
+        whole_number(name, getattr(record.run, name), 0)
     return record
 
 

@@ -27,6 +27,7 @@ def migrate(description: dict[str, Any], stored: Groups) -> tuple[dict[str, Any]
     plan["leaf_prior"] = plan.pop("alpha")
     if "log_base" in plan:
         plan["base"] = plan.pop("log_base")
+        plan["least_concentration"] = np.array(0.25)
     if len(plan["leaf_prior"]) == 2:  # only the positive class is kept, and its log-odds
         plan["fixed"], draws["leaf"] = plan["fixed"][..., 1].copy(), draws["leaf"][:, 1].copy()
         if "base" in plan:
@@ -35,4 +36,6 @@ def migrate(description: dict[str, Any], stored: Groups) -> tuple[dict[str, Any]
     checked = min(len(training["values"]), 20_000), len(description["binarizer"]["columns"])
     training["quarters"] = np.zeros(checked, np.uint8)  # the values themselves were not kept
     arrays = {"plan": plan, "training": training, "draws": draws}
-    return description | {"family": "categorical"}, arrays
+    run = description["run"]
+    work = run["tune"] * -(-run["sweeps"] // 3) + draws["log_likelihood"].shape[1] * run["sweeps"]
+    return description | {"family": "categorical", "run": run | {"work": work}}, arrays

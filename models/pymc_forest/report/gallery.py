@@ -14,6 +14,7 @@ from pymc_forest.report import plots
 from pymc_forest.report.canvas import Picture
 from pymc_forest.report.trees import TopTrees
 
+SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
 _PANELS = 9
 
 

@@ -8,9 +8,9 @@ from pymc_forest.report.summary import summarise
 
 
 def card(record: Record, diagnostics: Diagnostics) -> str:
-    """Return the summary as HTML, with a margin whose colour is the verdict on convergence."""
+    """Return the summary as HTML, with a margin whose colour is the verdict on predictions."""
     title, _, rest = summarise(record, diagnostics).text.partition("\n")
-    colour = "#009e73" if diagnostics.converged else "#c0392b"
+    colour = "#009e73" if diagnostics.settled["intervals"] else "#c0392b"
     # The classes ask Jupyter not to read a name such as $x$ as mathematics.
     return (
         '<div class="tex2jax_ignore mathjax_ignore" '

@@ -1,7 +1,7 @@
-"""A chain: a model's state, the working memory of its moves, and where it has got to."""
+"""A chain: a model's state and the working memory of its moves."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -13,24 +13,27 @@ from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.metropolis import Scene, Workspace
 from pymc_forest.kernels.separate import sweep_separate
 from pymc_forest.sampling.grouping import draw_groups, rank_groups
+from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import Draw, State
 from pymc_forest.sampling.table import Packed
 
+_PIECE = 4  # usual draws' worth of sweeps
 
-class Position(NamedTuple):
-    """Where a chain stands. A draw is enough to go on from; with the rest, it goes on exactly."""
 
-    draw: Draw
-    arrays: dict[str, np.ndarray] | None = None  # the state unrounded, and what tuning has learned
-    generator: dict[str, object] | None = None
+def tuning_sweeps(sweeps: int) -> int:
+    """Spend less on draws that are thrown away: they only have to leave the start behind."""
+    return -(-sweeps // 3)
 
 
 class Chain[P: Plan](ABC):
     """Moves a model's state towards its posterior. Each model has a subclass."""
 
-    # The default sweeps, which past ``full_rows`` fall so as to hold the time of a draw steady.
+    # The usual sweeps of a draw, which past ``full_rows`` fall so as to hold its time steady.
     full_sweeps: ClassVar[int]
     full_rows: ClassVar[int] = 5000
+    budget: ClassVar[float] = 4.0  # the most work of a default fit, in runs at the usual sweeps
+    aim: ClassVar[float] = 1.025  # the R-hat under which it wants 19 rows in 20 before it stops
+    retunes: ClassVar[bool] = False  # whether tuning learns something that a draw does not hold
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
@@ -44,7 +47,7 @@ class Chain[P: Plan](ABC):
 
     @classmethod
     def default_sweeps(cls, rows: int) -> int:
-        """Return the sweeps per draw for a table of this size."""
+        """Return the usual sweeps of a draw for a table of this size."""
         return max(1, round(cls.full_sweeps * min(1, cls.full_rows / max(rows, 1))))
 
     @classmethod
@@ -57,15 +60,22 @@ class Chain[P: Plan](ABC):
         chain.state.draw()
 
     def advance(self, rng: Generator, tuning: bool) -> float:
-        """Make one draw, and return its log-likelihood."""
+        """Make one draw, and return its log-likelihood. Ctrl-C is heard between its pieces."""
         if len(self.plan.groupings):
-            self._regroup(rng, ranked=tuning and self._fresh)
+            with uninterrupted():
+                self._regroup(rng, ranked=tuning and self._fresh)
         self._fresh = False
-        return self._sweep(rng, tuning)
+        piece = _PIECE * self.default_sweeps(len(self.table.response))
+        for left in range(self._sweeps(tuning), 0, -piece):
+            with uninterrupted():
+                log_likelihood = self._sweep(rng, tuning, min(left, piece))
+            if self.table.halt[0]:
+                break
+        return log_likelihood
 
     @abstractmethod
-    def _sweep(self, rng: Generator, tuning: bool) -> float:
-        """Make one draw's sweeps, and return the log-likelihood."""
+    def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
+        """Make some sweeps, and return the log-likelihood."""
 
     def _regroup(self, rng: Generator, ranked: bool) -> None:
         if ranked:
@@ -78,31 +88,17 @@ class Chain[P: Plan](ABC):
         """Take what is added to each row's total, in a model that has such a thing."""
         self.offset = offset
 
-    def position(self, rng: Generator) -> Position:
-        """Return where the chain stands."""
-        arrays = {name: array.copy() for name, array in self._arrays().items()}
-        return Position(self.state.draw(), arrays, dict(rng.bit_generator.state))
-
-    def go_to(self, position: Position, rng: Generator) -> None:
-        """Undo `position`, in a new chain."""
-        self.state.load(position.draw)
+    def go_to(self, draw: Draw) -> None:
+        """Stand where an earlier chain stopped."""
+        self.state.load(draw)
         self._fresh = False
-        for name, saved in (position.arrays or {}).items():
-            self._arrays(whole=True)[name][: len(saved)] = saved
-        if position.generator is not None:
-            rng.bit_generator.state = position.generator
-
-    def _arrays(self, whole: bool = False) -> dict[str, np.ndarray]:
-        """Return all that later draws depend on. Unless ``whole``, unused ends may be left off."""
-        return self.state.arrays()
 
     def _some_depths(self, rng: Generator, chance: float) -> Ints:
         """Pick the depths at which to propose one subtree."""
         return (rng.random(self.plan.depth + 1) < chance).astype(np.int64)
 
     def _sweeps(self, tuning: bool) -> int:
-        """Spend less on draws that are thrown away: they only have to leave the start behind."""
-        return -(-self.sweeps // 3) if tuning else self.sweeps
+        return tuning_sweeps(self.sweeps) if tuning else self.sweeps
 
 
 class ConjugateChain[P: Plan](Chain[P]):

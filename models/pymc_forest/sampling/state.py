@@ -40,11 +40,6 @@ class State:
         self._held = self.shared | family.views(self.forest.leaf)
         self._room = empty_tree(plan.trees * plan.nodes, parts=fixed.shape[-1])
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        """Return every array that sampling changes."""
-        priors = {"log_feature": self.priors.log_feature, "cumulative": self.priors.cumulative}
-        return self._held | priors | {"split": self.forest.split, "leaf_prior": self.leaf_prior}
-
     def read(self, point: Values) -> None:
         """Take the free values of PyMC's samplers, by role."""
         split, plan = point["split"], self.plan

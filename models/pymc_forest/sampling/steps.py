@@ -17,9 +17,8 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.sampling.chains import Position
 from pymc_forest.sampling.interrupts import uninterrupted
-from pymc_forest.sampling.state import State
+from pymc_forest.sampling.state import Draw, State
 from pymc_forest.sampling.table import Packed
 from pymc_forest.variables import Values
 
@@ -68,7 +67,6 @@ class ConjugateStep(_TreeStep):
         super().__init__(vars, model, plan, variables)
         self.sweeps = sweeps
         self.table = Packed.of(plan, likelihood.features, likelihood.response)
-        self.start: Position | None = None  # where to begin, in place of PyMC's first point
         self.offset: Callable[[PointType], np.ndarray] | None = None
         if likelihood.offset is not None:
             (offset,) = model.replace_rvs_by_values([likelihood.offset])
@@ -84,13 +82,10 @@ class ConjugateStep(_TreeStep):
         self.chain = self.plan.chain(self.plan, self.table, self.sweeps)
         self.written: Values = {}
 
-    @uninterrupted()
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         values, state = self._values(point), self.chain.state
-        if self.start is not None and not self.written:
-            self.chain.go_to(self.start, self.rng)
-        elif not all(
+        if not all(
             np.array_equal(value, self.written.get(role, ())) for role, value in values.items()
         ):
             state.read(values)
@@ -99,10 +94,29 @@ class ConjugateStep(_TreeStep):
                 raise InputError("The offset is not finite for every row.")
             self.chain.set_offset(offset)
         log_likelihood = self.chain.advance(self.rng, self.tune)
-        state.complete(self.rng)
+        with uninterrupted():
+            state.complete(self.rng)
         point = self._updated(point, state.write())
         self.written = self._values(point)
         return point, [{"log_likelihood": log_likelihood}]
+
+
+class ReachedStep(ConjugateStep):
+    """For a model that is the trees alone, and a caller who reads their reached nodes from `chain`.
+
+    Nothing looks at the point then, so the unreached nodes are neither drawn nor written to it.
+    """
+
+    start: Draw | None = None  # where to begin, in place of PyMC's first point
+
+    def step(self, point: PointType) -> Step:
+        """Make one draw."""
+        if not self.written:
+            self.written = self._values(point)
+            self.chain.state.read(self.written)
+            if self.start is not None:
+                self.chain.go_to(self.start)
+        return point, [{"log_likelihood": self.chain.advance(self.rng, self.tune)}]
 
 
 class SubtreeStep(_TreeStep):

@@ -31,8 +31,8 @@ class BaggedChain(ConjugateChain["BaggedPlan"]):
         words = len(self.data.rows)
         self.rows = np.stack([as_set(table.positions[bag], words) for bag in plan.in_bag])
 
-    def _sweep(self, rng: Generator, tuning: bool) -> float:
-        return self._sweep_apart(rng, self.sweeps, self._some_depths(rng, 0.06), edits=50)
+    def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
+        return self._sweep_apart(rng, sweeps, self._some_depths(rng, 0.06), edits=50)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -14,6 +14,7 @@ from pymc_forest.graphs.plans import Plan, Rule, Summary
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.mixture import Mixture, sweep_mixture
+from pymc_forest.kernels.survey import make_survey, transpose
 from pymc_forest.sampling.chains import ConjugateChain
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import FixedLeafPrior
@@ -23,13 +24,15 @@ from pymc_forest.specs.structure import Learn, Node, as_structure
 from pymc_forest.variables import Dirichlet, Values, Variable
 
 _FOREST_TREES = 12
-_WEIGHT_CONCENTRATION = 1.0  # sparser weights predict a little better, and mix much worse
+# Sparser weights predict a little better, and mix much worse. So their prior is flat on a small
+# table, and grows with the rows, of which it never outweighs more than a small share.
+_ROWS_PER_COUNT, _MOST_COUNTS = 800, 4.0
 
 
 class MixtureChain(ConjugateChain["MixturePlan"]):
     """Edits judged by the average, and now and then subtrees regrown from assigned rows."""
 
-    full_sweeps, full_rows = 20, 1500
+    full_sweeps, full_rows = 12, 1500
 
     def __init__(self, plan: "MixturePlan", table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
@@ -41,19 +44,26 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
             sums=aligned(3, WIDTH * words),
             assigned=np.zeros((plan.trees, words), np.uint64),
             room=np.zeros((2, plan.trees)),
+            survey=make_survey(self.data),
         )
+        transpose(self.data.features, self.mixture.survey.answers)
 
-    def _sweep(self, rng: Generator, tuning: bool) -> float:
+    def _regroup(self, rng: Generator, ranked: bool) -> None:
+        super()._regroup(rng, ranked)
+        transpose(self.data.features, self.mixture.survey.answers)
+
+    def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         return sweep_mixture(
             rng,
             self.mixture,
             self.atlas,
             self.leaves,
             self.scene,
-            sweeps=self._sweeps(tuning),
+            sweeps=sweeps,
             assign_chance=0.25 if tuning else 0.06,
             tries=self._some_depths(rng, 0.3),
-            edits=600,
+            edits=250,
+            surveys=60,
         )
 
 
@@ -102,12 +112,13 @@ class Forest(FixedLeafPrior):
     trees : int, optional
         By default 12, or the number of structures.
     weights : {"learned", "equal"}
-        Learned weights have a flat Dirichlet prior.
+        Learned weights have a Dirichlet prior: flat up to 800 rows, and from there rising with
+        the rows to 4 pseudo-counts for each tree.
     structures : sequence, optional
         What is known of each tree, as for `Tree`.
     """
 
-    max_depth: int = 6
+    max_depth: int = 8
     trees: int | None = None
     weights: Literal["learned", "equal"] = "learned"
     structures: Sequence[Any] | None = None
@@ -140,9 +151,10 @@ class Forest(FixedLeafPrior):
 
     def _plan(self, problem: Problem) -> MixturePlan:
         learned = self.weights == "learned" and self.trees != 1
+        counts = float(np.clip(problem.rows / _ROWS_PER_COUNT, 1, _MOST_COUNTS))
         return MixturePlan(
             **self._trees(problem, self._leaf_prior(problem)),
-            weight_concentration=_WEIGHT_CONCENTRATION if learned else 0.0,
+            weight_concentration=counts if learned else 0.0,
         )
 
     def predict_proba(self, table: Any) -> pd.DataFrame:

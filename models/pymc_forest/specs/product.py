@@ -13,7 +13,7 @@ from pymc_forest.families.categorical import Categorical
 from pymc_forest.graphs.plans import TINY, Plan, Rule, Summary
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
-from pymc_forest.kernels.hyper import LEAST_C, Hyper
+from pymc_forest.kernels.hyper import Hyper
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.product import Intensities, sweep_product
 from pymc_forest.sampling.chains import Chain
@@ -26,7 +26,12 @@ from pymc_forest.variables import Dirichlet, LogNormal, Values, Variable
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-_COLUMN_CONCENTRATION = 0.5  # under 1, so that useless columns fade
+# Under 1 for each column, so that useless ones fade. A few columns have little to gain from that,
+# and their probabilities would drift too slowly to settle, so they share at least the second.
+_COLUMN_CONCENTRATION, _ALL_COLUMNS = 0.5, 10.0
+# With a smaller c, single trees carry whole effects and cannot give them up, so chains stick. Under
+# the second, a leaf's log-odds outgrow what its probability can hold as a float.
+_LEAST_PER_TREE, _LEAST_EVER = 0.02, 0.25
 _CONCENTRATION_SPREAD = 1.5
 _MOST_THRESHOLDS, _MOST_FEATURES, _MOST_BYTES = 63, 4000, 30_000_000
 
@@ -34,14 +39,16 @@ _MOST_THRESHOLDS, _MOST_FEATURES, _MOST_BYTES = 63, 4000, 30_000_000
 class ProductChain(Chain["ProductPlan"]):
     """Edits with the leaves integrated out, given an exponential variable for each row."""
 
-    full_sweeps, full_rows = 8, 3200
+    full_sweeps, full_rows = 5, 3200
 
     def __init__(self, plan: "ProductPlan", table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
         words, leaves, classes = len(self.data.rows), 2**plan.depth, len(plan.leaf_prior)
         self.intensities = Intensities(
             weight=aligned(classes, WIDTH * words),
+            trial=aligned(classes, WIDTH * words),
             room=aligned(WIDTH * words),
+            log_gamma=np.zeros(WIDTH * np.diff(self.data.start).max() + 1),
             node=np.zeros(leaves, np.int64),
             rows=np.zeros((leaves, words), np.uint64),
             factor=np.zeros((leaves, classes)),
@@ -49,6 +56,7 @@ class ProductChain(Chain["ProductPlan"]):
         columns = plan.open_columns()
         with np.errstate(divide="ignore"):
             self.hyper = Hyper(
+                least=float(plan.least_concentration),
                 centre=float(np.log(plan.leaf_prior[0])),
                 spread=float(plan.concentration_spread),
                 log_c=self.state.shared["concentration"],
@@ -65,15 +73,15 @@ class ProductChain(Chain["ProductPlan"]):
         log_weights = self.plan.family.log_weights(self.plan.base + offset)
         self.log_weights[:, self.table.positions] = log_weights.T
 
-    def _sweep(self, rng: Generator, tuning: bool) -> float:
+    def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         return sweep_product(
             rng,
             self.intensities,
             self.hyper,
             self.log_weights,
             self.scene,
-            sweeps=self._sweeps(tuning),
-            edits=12,
+            sweeps=sweeps,
+            edits=10,
         )
 
 
@@ -91,15 +99,16 @@ class ProductPlan(Plan):
 
     family: Categorical
     base: Floats  # a row's total before any tree
-    concentration_spread: float  # the standard deviation of log c
+    least_concentration: float  # c is this plus the concentration
+    concentration_spread: float  # the standard deviation of the concentration's logarithm
     column_concentration: float  # the Dirichlet pseudo-count of an average column
 
     chain = ProductChain
     note = "The trees' factors and the base rate are multiplied, then renormalised."
 
     def rules(self, rows: int) -> dict[str, Rule]:
-        positive = Rule(float, (), TINY)
-        own = {"concentration_spread": positive, "column_concentration": positive}
+        positive = ("least_concentration", "concentration_spread", "column_concentration")
+        own = dict.fromkeys(positive, Rule(float, (), TINY))
         return super().rules(rows) | own | {"base": Rule(float, self.family.shape)}
 
     def open_columns(self) -> OpenColumns:
@@ -119,7 +128,7 @@ class ProductPlan(Plan):
         return [*super().shared_variables(), concentration, *[columns] * (len(alpha) > 1)]
 
     def prior_given(self, shared: Values) -> Any:
-        return (LEAST_C + shared["concentration"]) * np.ones(len(self.leaf_prior))
+        return (self.least_concentration + shared["concentration"]) * np.ones(len(self.leaf_prior))
 
     def features_given(self, shared: Values) -> Any:
         if "column_prob" not in shared:
@@ -147,18 +156,18 @@ class ProductPlan(Plan):
 class ProductForest(Spec):
     """Trees whose leaves are multiplied: logit p(x) = offset + Σ logit θ_t(x).
 
-    Leaves are Beta(c, c), with c = 0.25 + concentration and the concentration
+    Leaves are Beta(c, c), with c = max(trees / 50, 0.25) + concentration and the concentration
     LogNormal(log(trees / 2), 1.5). The columns' probabilities are Dirichlet, centred on
     ``feature_prior``. The base rate is part of the offset.
 
     Parameters
     ----------
-    trees : int, default 50
+    trees : int, default 100
     """
 
     max_depth: int = 5
     split_decay: float = 1.0
-    trees: int = 50
+    trees: int = 100
 
     _name = "product"
     _plan_type = ProductPlan
@@ -184,11 +193,14 @@ class ProductForest(Spec):
 
     def _plan(self, problem: Problem) -> ProductPlan:
         family = Categorical(problem.family.classes)
+        trees = self._trees(problem, np.full(len(problem.centre), self.trees / 2))
+        columns = np.count_nonzero(np.bincount(trees["column"], trees["feature"][0]))
         return ProductPlan(
-            **self._trees(problem, np.full(len(problem.centre), self.trees / 2)),
+            **trees,
             base=np.asarray(family.link(family.compact(problem.centre), NUMPY)),
             concentration_spread=_CONCENTRATION_SPREAD,
-            column_concentration=_COLUMN_CONCENTRATION,
+            least_concentration=max(_LEAST_PER_TREE * self.trees, _LEAST_EVER),
+            column_concentration=max(_COLUMN_CONCENTRATION, _ALL_COLUMNS / columns),
         )
 
     def prior(

@@ -27,7 +27,7 @@ _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
 class TreeChain(ConjugateChain[Plan]):
     """Exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps = 16
+    full_sweeps, budget, aim, retunes = 16, 1.8, 1.01, True
     affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, table: Packed, sweeps: int | None) -> None:
@@ -51,14 +51,17 @@ class TreeChain(ConjugateChain[Plan]):
             whole = run_recursion(plan, data, self.state.priors, self.leaves, cost)
             self.table.solved[:] = [whole.atlas] if whole else []
 
-    def _sweep(self, rng: Generator, tuning: bool) -> float:
+    def _sweeps(self, tuning: bool) -> int:
+        return 1 if self.exact else super()._sweeps(tuning)
+
+    def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         if self.exact:  # one proposal at the root is a draw from the posterior
-            return self._sweep_apart(rng, 1, self._tries(1, 0), edits=0)
+            return self._sweep_apart(rng, sweeps, self._tries(1, 0), edits=0)
         if not (tuning and self.explores):
-            return self._sweep_apart(rng, self._sweeps(tuning), self._tries(4, 2, 1), edits=200)
+            return self._sweep_apart(rng, sweeps, self._tries(4, 2, 1), edits=200)
         # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
         edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
-        for _ in range(-(-self.sweeps // 8)):
+        for _ in range(-(-sweeps // 3)):
             split = self.state.forest.split[0].copy()
             explore_around(rng, self.atlas, self.leaves, self.scene, split, rounds)
             log_likelihood = self._sweep_apart(rng, 1, self._tries(1), edits)
@@ -69,13 +72,6 @@ class TreeChain(ConjugateChain[Plan]):
     def _tries(self, *by_depth: int) -> Ints:
         """Say how many subtrees to propose at each depth; the last number serves all below."""
         return np.array(by_depth + by_depth[-1:] * self.plan.depth, np.int64)
-
-    def _arrays(self, whole: bool = False) -> dict[str, np.ndarray]:
-        atlas = self.atlas
-        entries, edges = (None, None) if whole else atlas.used + 1
-        learned = {"buckets": atlas.buckets, "used": atlas.used}
-        learned |= {"entries": atlas.entries[:entries], "edges": atlas.edges[:edges]}
-        return super()._arrays() | ({} if self.exact else learned)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

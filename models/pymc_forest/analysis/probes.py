@@ -1,0 +1,49 @@
+"""The predictions on which chains are compared."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.posterior.derived import probe_rows
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.training import sample_rows
+
+_ROWS, _OF_EACH_CLASS = 100, 10
+_WIDEST, _SEARCHED_ROWS, _SEARCHED_DRAWS = 10, 2000, 50
+
+
+class Probes(NamedTuple):
+    """Training rows, each with the one shown quantity that is followed."""
+
+    rows: Ints
+    quantity: Ints
+
+    def draws(self, record: Record, predictor: Predictor) -> Floats:
+        """Return their predictions (draw number, probe)."""
+        shown = np.array(record.family.shown)[self.quantity]
+        every = predictor.draws(record.training.features[self.rows])
+        return every[:, np.arange(len(shown)), shown]
+
+
+def fixed_probes(record: Record) -> Probes:
+    """Spread rows over the table, with more of any class that this leaves short."""
+    family, response = record.family, record.training.response
+    rows, (stratum, strata) = probe_rows(record, _ROWS), family.strata(response)
+    for members in (np.flatnonzero(stratum == one) for one in range(strata)):
+        had = np.isin(members, rows)
+        if (short := min(_OF_EACH_CLASS, _ROWS // strata) - int(had.sum())) > 0:
+            rows = np.union1d(rows, members[~had][sample_rows(int(np.sum(~had)), short)])
+    # Of several quantities, half the rows follow the one that they have, and the rest take turns.
+    own, place = family.observed(response[rows]).argmax(axis=1), np.arange(len(rows))
+    return Probes(rows, np.where(place % 2, place // 2 % len(family.shown), own))
+
+
+def widest_probes(record: Record) -> Probes:
+    """Find the predictions that vary most from draw to draw."""
+    rows, few = probe_rows(record, _SEARCHED_ROWS), Predictor.of(record, _SEARCHED_DRAWS)
+    blocks = few.blocks(record.training.features[rows])
+    spread = np.vstack([block[..., record.family.shown].std(axis=0) for _, block in blocks])
+    widest = np.argsort(-spread.max(axis=1), kind="stable")[:_WIDEST]
+    return Probes(rows[widest], spread[widest].argmax(axis=1))

@@ -1,0 +1,90 @@
+"""When a fit stops, and how much more work would settle one that has not."""
+
+from enum import Enum, auto
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.analysis.agreement import ESS_PER_CHAIN, R_HAT_LIMIT, failed
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.rounds import Round, affordable, first_sweeps, usual_budget
+
+# A fit that stopped the first time it passed would often owe that to luck. So it goes on until
+# it would pass with this much less work.
+_MARGIN = 1.25
+_FORESEEABLE = 8  # times the work done; further out, slow chains gain less than 1/n promises
+
+
+class Stop(Enum):
+    """Why a fit makes no further round."""
+
+    SETTLED = auto()
+    INDEPENDENT = auto()  # wider spacing would add nothing to its draws
+    HOPELESS = auto()
+    SPENT = auto()
+
+
+class Distance(NamedTuple):
+    """How many times its present work a fit needs, if R-hat² - 1 and 1 / ESS fall as 1 / work."""
+
+    to_stop: float
+    typical: float  # for the median row to pass
+    r_hat: float  # the worst
+    independent: bool
+
+    @classmethod
+    def of(cls, record: Record, table: pd.DataFrame) -> Self:
+        """Read it off the predictions' lines of the diagnostics."""
+        excess = table["r_hat"].fillna(1.0) ** 2 - 1
+        ess = table[["ess", "tail_ess"]].fillna(np.inf).min()
+        to_stop = max(
+            _MARGIN * excess.max() / (R_HAT_LIMIT**2 - 1),
+            _MARGIN * ESS_PER_CHAIN * record.draws.shape[0] / ess.min(),
+            _MARGIN * failed(table).any(),
+            excess.quantile(0.95) / (record.plan.chain.aim**2 - 1),
+        )
+        independent = ess["ess"] > record.draws.count / 3 and "stuck" not in set(table["status"])
+        typical = excess.median() / (R_HAT_LIMIT**2 - 1)
+        return cls(float(to_stop), float(typical), float(np.sqrt(1 + excess.max())), independent)
+
+
+def is_drifting(log_likelihood: Floats) -> bool:
+    """Say whether the first quarter of the draws (chain, draw) still remembers the start.
+
+    It does if the chains have all moved one way since, or if one of them has moved far.
+    """
+    chains, draws = log_likelihood.shape
+    if draws < 8:
+        return False
+    late = log_likelihood[:, draws // 2 :]
+    moves = late.mean(axis=1) - log_likelihood[:, : draws // 4].mean(axis=1)
+    scale, error = np.sqrt(late.var(axis=1).mean()), moves.std() / np.sqrt(max(chains - 1, 1))
+    scale += 1e-9 * np.abs(late).max()  # rounding
+    return bool(abs(moves.mean()) > max(scale / 2, 3 * error) or np.abs(moves).max() > 3 * scale)
+
+
+def decide(record: Record, distance: Distance) -> Round | Stop:
+    """Return a fit's next round, or why it has none."""
+    run, draws = record.run, record.draws.shape[1]
+    drifting = is_drifting(record.draws.log_likelihood)
+    if distance.to_stop <= 1 and not drifting:
+        return Stop.SETTLED
+    if distance.independent and not drifting:
+        return Stop.INDEPENDENT
+    if (step := affordable(record, drifting)) is None:
+        return Stop.SPENT
+    rows = len(record.training.response)
+    tried_more = run.sweeps > first_sweeps(record.plan, rows, run.tune, draws, run.budget)
+    reach = 1 + (run.budget - run.work) / (draws * run.sweeps)
+    return Stop.HOPELESS if tried_more and distance.typical > reach else step
+
+
+def effort_needed(record: Record, distance: Distance) -> tuple[int, bool]:
+    """Return an effort to try, and whether there is reason to think that it would be enough."""
+    run, draws = record.run, record.draws.shape[1]
+    unit = usual_budget(record.plan, len(record.training.response), run.tune, draws)
+    if distance.to_stop > _FORESEEABLE:
+        return int(np.ceil(4 * max(run.budget, run.work) / unit - 0.01)), False
+    return int(np.ceil(max(distance.to_stop * run.work, 1.5 * run.budget) / unit)), True

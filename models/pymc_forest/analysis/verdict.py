@@ -1,0 +1,107 @@
+"""The diagnostics in plain words. A message that finds fault ends with the call that would help."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pymc_forest.analysis.agreement import failed
+from pymc_forest.analysis.settling import Distance, Stop, decide, effort_needed
+from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
+from pymc_forest.posterior.record import Record
+
+_EXTEND = "To double the work, call fit.extend()"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What is to be put into words."""
+
+    record: Record
+    table: pd.DataFrame  # the quantities on which `settled` rests
+    settled: dict[str, bool]
+    distance: Distance
+    error: float
+
+    def message(self) -> str:
+        """Say what can be relied on."""
+        if self.record.run.sweeps == 0:
+            return "These are independent draws from the exact posterior."
+        if unjudged := self._unjudged():
+            return unjudged
+        agree = f"The {self.record.draws.shape[0]} chains agree on"
+        error = f"A mean prediction has a Monte Carlo error of about {self.error:.2g}"
+        rows, others = self.table.loc[["prediction"]], self.table.drop("prediction")
+        if not self.settled["predictions"]:
+            return (
+                f"{_doubt(self.table)} {error}, and can be off by twice that. Rely on predictions "
+                "only so far, and not on the intervals or on which columns matter. "
+                f"{self._remedy()}"
+            )
+        if not self.settled["intervals"]:
+            return (
+                f"{agree} the predictions, but the ends of their intervals have not settled (tail "
+                f"ESS down to {rows['tail_ess'].min():.0f}). {error}. {self._remedy()}"
+            )
+        if failed(others).any():
+            return (
+                f"{agree} the predictions and their intervals{_worst(rows)}, which can be relied "
+                f"on. {error}. {_doubt(others)} {_EXTEND}."
+            )
+        everything = f"predictions, intervals, fit, tree size and column use{_worst(self.table)}"
+        return f"{agree} {everything}. {error}."
+
+    def about_columns(self) -> str:
+        """Warn of column use, or return nothing if it has settled."""
+        if self.settled["column_use"]:
+            return ""
+        doubt = self._unjudged() or f"{_doubt(self.table.loc[['leaves', 'column_use']])} {_EXTEND}."
+        return f"Column use has not settled, so another seed may show other figures. {doubt}"
+
+    def _unjudged(self) -> str:
+        chains, draws = self.record.draws.shape
+        if chains >= LEAST_CHAINS and draws >= LEAST_DRAWS:
+            return ""
+        return (
+            f"Convergence cannot be judged from {chains} × {draws} draws: that takes at least "
+            f"{LEAST_CHAINS} chains and {LEAST_DRAWS} draws. Try chains=4, draws=500."
+        )
+
+    def _remedy(self) -> str:
+        run, draws = self.record.run, self.record.draws.shape[1]
+        if self.distance.independent:
+            return f"More sweeps would not help, but more draws would. Try draws={4 * draws}."
+        if not run.budget:
+            return f"{_EXTEND}, or try sweeps={4 * run.sweeps}."
+        effort, foreseen = effort_needed(self.record, self.distance)
+        early = "It stopped early, because at this pace its budget would not do. "
+        early *= decide(self.record, self.distance) is Stop.HOPELESS
+        if foreseen:
+            return f"{early}{_EXTEND}. To settle it, try effort={effort}."
+        unknown = "From so far off, the fit cannot tell what effort would settle it."
+        return f"{early}{unknown} {_EXTEND}, or try effort={effort}."
+
+
+def _worst(table: pd.DataFrame) -> str:
+    return f" (R-hat at most {table['r_hat'].max():.3f})" if table["r_hat"].notna().any() else ""
+
+
+def _doubt(table: pd.DataFrame) -> str:
+    """List what has failed."""
+    bad = table[failed(table)]
+    quantities = bad.index.get_level_values("quantity")
+    rows, checked = (
+        (lines.index.get_level_values("quantity") == "prediction").sum() for lines in (bad, table)
+    )
+    columns = list(bad.index.get_level_values("item")[quantities == "column_use"])
+    more = f" and {len(columns) - 3} more" * (len(columns) > 3)
+    doubts = {
+        "prediction": f"the predictions for {rows} of {checked} checked rows",
+        "log_likelihood": "the log-likelihood",
+        "leaves": "the tree size",
+        "column_use": f"the use of {', '.join(map(repr, columns[:3]))}{more}",
+    }
+    listed = "; ".join(words for quantity, words in doubts.items() if quantity in quantities)
+    if (bad["status"] == "too few draws").all():
+        return f"The chains have too few effective draws to settle {listed}."
+    worst = f" (R-hat up to {bad['r_hat'].max():.2f})" if bad["r_hat"].notna().any() else ""
+    return f"The chains disagree on {listed}{worst}."

@@ -1,0 +1,79 @@
+"""The loops round a chain: sample until settled, take up a checkpoint, and go on."""
+
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.analysis.settling import Stop, decide, is_drifting
+from pymc_forest.arguments import PathLike
+from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
+from pymc_forest.posterior import storage
+from pymc_forest.posterior.fitting import Settings, begun, continued, next_leg, require_room
+from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.rounds import doubled
+from pymc_forest.posterior.training import problem_of
+from pymc_forest.posterior.workers import RunChains, Workers
+from pymc_forest.specs.base import Spec
+
+
+def sample(
+    spec: Spec,
+    training: Training,
+    settings: Settings,
+    workers: Workers,
+    *,
+    seed: int,
+    saved: Record | None,
+    checkpoint: PathLike | None,
+) -> tuple[Record, Diagnostics]:
+    """Make rounds until there is a reason to stop. Each follows from the record alone."""
+    require_room(spec, training, settings.chains * settings.draws, settings.chains * settings.tune)
+    plan = saved.plan if saved else spec._plan(problem_of(training, seed))
+    run = settings.run(plan, len(training.response), seed)
+
+    def kept(record: Record) -> Record:
+        if checkpoint is not None:
+            storage.save(record, checkpoint)
+        return record
+
+    with _chains(spec, plan, training, seed, workers) as chains:
+        if saved:
+            record = replace(saved, run=replace(saved.run, budget=run.budget))
+        else:
+            record = kept(begun(spec, plan, training, settings, run, chains))
+        while leg := next_leg(record, settings.draws):
+            title = f"Going on from draw {len(leg.kept):,} of {settings.draws:,}"
+            record = kept(continued(record, leg, chains, title))
+        while True:
+            diagnostics = diagnose(record)
+            distance = diagnostics._distance
+            if not run.budget or isinstance(step := decide(record, distance), Stop):
+                return record, diagnostics
+            share = min(0.99, 1 / max(distance.to_stop, 1))
+            title = f"{share:.0%} of the way to settled (R-hat {distance.r_hat:.2f})"
+            record = kept(continued(record, step, chains, title))
+
+
+def extended(record: Record, workers: Workers) -> Record:
+    """Double a fit's work."""
+    if not record.run.sweeps:
+        raise InputError(
+            "These are independent draws from the exact posterior, so there are no chains to "
+            "extend. For more of them, call sample(draws=...) again."
+        )
+    spec, training, run = record.spec, record.training, record.run
+    require_room(spec, training, record.draws.count)
+    step = doubled(record, is_drifting(record.draws.log_likelihood))
+    with _chains(spec, record.plan, training, run.seed, workers) as chains:
+        more = continued(record, step, chains, f"Extending {record.draws.shape[0]} chains")
+    # No call of ``fit`` leads here, so it is no checkpoint, and it has no budget left.
+    return replace(more, run=replace(more.run, call="", budget=run.budget and more.run.work))
+
+
+def _chains(
+    spec: Spec, plan: Plan, training: Training, seed: int, workers: Workers
+) -> AbstractContextManager[RunChains]:
+    from pymc_forest.posterior.chains import Job
+
+    return workers.running(Job(spec._name, plan, training.features, training.response, seed))

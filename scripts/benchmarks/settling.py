@@ -1,0 +1,105 @@
+"""Whether default fits settle, what that costs, and whether they say so truly.
+
+    git archive RELEASE --prefix=released/ | tar -x -C ..
+    python scripts/benchmarks/settling.py [../released] [--tables oj ...] [--models Tree ...]
+
+Needs the ``bench`` extra. Each checkout has its own process, and they run at the same time. R-hat
+is the 95th percentile, and ESS the median, over every class of 100 rows that no diagnostic reads.
+"""
+
+import argparse
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from against import workers
+from arviz_stats.base import array_stats
+from suite import LARGE_MANY_CLASSES, OUTPUT, SUITE, cpu_seconds, load, show, start
+
+MODELS, ROWS = ["Tree", "Forest", "ProductForest"], 100
+
+
+def measure(table: str, model: str, seed: int) -> dict[str, Any]:
+    import pymc_forest as pmf  # the one that this process was told to use
+
+    task = load(table)
+    began, options = cpu_seconds(), {"cores": 1, "random_seed": seed, "progressbar": False}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = pmf.fit(task.table, "target", getattr(pmf, model)(), **options)
+        seconds, diagnostics = cpu_seconds() - began, fit.diagnostics()
+        seen = diagnostics.table.loc["prediction"].index
+        rows = np.random.default_rng(0).permutation(len(task.labels))
+        rows = [row for row in rows if f"row {row}" not in seen][:ROWS]
+        draws = fit.predict_draws(task.columns.iloc[rows]).to_numpy()
+    draws = draws[..., 1:] if draws.shape[-1] == 2 else draws
+    series = draws.reshape(*draws.shape[:2], -1).transpose(2, 0, 1)
+    return {
+        "R-hat": float(np.quantile(array_stats.rhat(series), 0.95)),
+        "ESS": float(np.median(array_stats.ess(series))),
+        "CPU s": seconds,
+        "quiet": not any(warning.category is pmf.ConvergenceWarning for warning in caught),
+        "sweeps": fit._record.run.sweeps,
+        "error": getattr(diagnostics, "error", np.nan),
+        "means": series.mean(axis=(1, 2)),
+    }
+
+
+def report(results: pd.DataFrame) -> None:
+    results["ESS/s"] = results["ESS"] / results["CPU s"]
+    results["good"] = results["quiet"] & (results["R-hat"] <= 1.05)
+    results["quiet R-hat"] = results["R-hat"].where(results["quiet"])
+    first = results.xs(results.index.unique("checkout")[0], level="checkout")["CPU s"]
+    results["ratio"] = results["CPU s"] / first.reindex(results.index.droplevel("checkout")).values
+    cells = results.groupby(["table", "model", "checkout"], sort=False).apply(
+        lambda fits: (
+            ", ".join(f"{r:.3f}{'' if q else '*'}" for r, q in fits[["R-hat", "quiet"]].values)
+            + f" ({fits['CPU s'].mean():.0f} s)"
+        )
+    )
+    for checkout, table in cells.groupby("checkout", sort=False):
+        wide = table.droplevel("checkout").unstack(sort=False)
+        show(f"{checkout}: each seed's R-hat, with * if it warned", wide)
+    suite = results[results.index.get_level_values("table").isin(SUITE)]
+    totals = suite.groupby(["model", "checkout", "seed"], sort=False).agg(
+        **{"quiet and at most 1.05": ("good", "sum"), "worst R-hat": ("R-hat", "max")},
+        **{"worst if quiet": ("quiet R-hat", "max"), "least ESS/s": ("ESS/s", "min")},
+        **{"median CPU ratio": ("ratio", "median"), "most CPU ratio": ("ratio", "max")},
+    )
+    show("Over the suite", totals.round(3))
+    pairs = results.xs("this", level="checkout").groupby(["table", "model"], sort=False)
+    gaps = pairs.apply(
+        lambda fits: np.quantile(np.ptp(list(fits["means"]), axis=0), 0.95) / fits["error"].mean()
+    )
+    show("95th percentile of the seeds' difference, over the stated error", gaps.unstack().round(1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("others", nargs="*", type=Path)
+    parser.add_argument("--tables", nargs="+", default=[*SUITE, *LARGE_MANY_CLASSES])
+    parser.add_argument("--models", nargs="+", default=MODELS, choices=[*MODELS, "BaggedForest"])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
+    options, rows = parser.parse_args(), {}
+    start()
+    pools = workers(options.others, options.models)
+    jobs = {
+        (*case, name): pool.submit(measure, *case)
+        for case in pd.MultiIndex.from_product([options.tables, options.models, options.seeds])
+        for name, pool in pools.items()
+    }
+    for key, job in jobs.items():
+        rows[key] = job.result()
+        shown = (f"{name} {value:.4g}" for name, value in rows[key].items() if name != "means")
+        print(*key, *shown, file=sys.stderr)
+    results = pd.DataFrame.from_dict(rows, orient="index")
+    results = results.rename_axis(["table", "model", "seed", "checkout"])
+    results.drop(columns="means").to_csv(OUTPUT / "settling.csv")
+    report(results)
+
+
+if __name__ == "__main__":
+    main()
