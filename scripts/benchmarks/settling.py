@@ -95,6 +95,8 @@ def main() -> None:
         rows[key] = job.result()
         shown = (f"{name} {value:.4g}" for name, value in rows[key].items() if name != "means")
         print(*key, *shown, file=sys.stderr)
+    for pool in pools.values():
+        pool.shutdown()
     results = pd.DataFrame.from_dict(rows, orient="index")
     results = results.rename_axis(["table", "model", "seed", "checkout"])
     results.drop(columns="means").to_csv(OUTPUT / "settling.csv")

@@ -138,7 +138,7 @@ def test_intervals_whose_ends_have_not_settled_are_not_called_reliable():
     fit, _ = fit_and_warnings(pmf.Tree(structure=pmf.Leaf()), chains=4)
 
     def excursion(split, leaf):
-        leaf.reshape(4, 500)[:, 238:263] += 0.3
+        leaf.reshape(4, 500)[:2, 100:150] += 0.3
 
     found = diagnose(with_changed_chain(fit._record, excursion))
     assert found.settled == {"predictions": True, "intervals": False, "column_use": True}

@@ -61,7 +61,7 @@ def test_the_error_of_a_mean_is_honest_however_slow_the_chains(memory):
 
 def test_tail_ess_sees_rare_long_excursions_that_the_bulk_hides():
     values = np.random.default_rng(0).normal(size=(1, 4, 500))
-    values[0, :, 240:265] += 10
+    values[0, :2, 100:150] += 10
     assert compare_chains(values)["status"].tolist() == ["ok"]
     assert tail_ess(values)[0] < 80
 

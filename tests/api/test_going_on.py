@@ -143,10 +143,11 @@ def test_extending_keeps_every_other_draw_and_is_the_same_after_a_load(
     (fit := fitted(model)).save(tmp_path / "fit.nc")
     more, rows = fit.extend(), example("inbox").head()
     assert more._record.run.sweeps == 2 * fit._record.run.sweeps
-    np.testing.assert_array_equal(
-        more._record.draws.log_likelihood[:, :15], fit._record.draws.log_likelihood[:, 1::2]
-    )
-    if model != "bagged":  # whose draws show its trees in turn
+    if model != "tree":  # which tunes again, and then draws afresh
+        np.testing.assert_array_equal(
+            more._record.draws.log_likelihood[:, :15], fit._record.draws.log_likelihood[:, 1::2]
+        )
+    if model in ("forest", "product"):  # a bagged forest's draws show its trees in turn
         old, new = (one.predict_draws(rows).to_numpy() for one in (fit, more))
         np.testing.assert_array_equal(new[:, :15], old[:, 1::2])
     assert_same_draws(pmf.load(tmp_path / "fit.nc").extend(cores=2), more)

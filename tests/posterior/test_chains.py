@@ -8,6 +8,7 @@ import pytest
 
 from pymc_forest.posterior.chains import Job, Sampler
 from pymc_forest.posterior.rounds import Stretch
+from pymc_forest.sampling.chains import Start
 from pymc_forest.specs.tree import TreeChain
 from tests.workflow import SPECS, fitted
 
@@ -23,7 +24,7 @@ def test_a_chain_started_from_a_draw_needs_no_tuning(model):
     record, sampler = fitted(model)._record, sampler_of(model)
     fresh, resumed = (
         np.mean([sampler.run(chain, Stretch(0, 1, 1), start).log_likelihood for chain in range(8)])
-        for start in (None, record.draws[record.draws.count - 1])
+        for start in (None, Start(record.draws[record.draws.count - 1]))
     )
     usual = record.draws.log_likelihood
     assert fresh < resumed

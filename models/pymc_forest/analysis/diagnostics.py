@@ -82,7 +82,7 @@ def diagnose(record: Record) -> Diagnostics:
         "column_use": not bad[["leaves", "column_use"]].any(),
     }
     if judged is not table:  # the sum of all trees' likelihoods is no part of that
-        judged = judged.drop("log_likelihood")
+        judged = judged.drop("log_likelihood", level=0)
     wide = _by_chain(record, widest_probes(record).draws(record, whole))
     ess = np.r_[table.loc["prediction", "ess"], compare_chains(wide)["ess"]]
     error = float(np.quantile(standard_errors(np.vstack([predictions, wide]), ess), 0.95))

@@ -43,7 +43,7 @@ class Distance(NamedTuple):
             _MARGIN * excess.max() / (R_HAT_LIMIT**2 - 1),
             _MARGIN * ESS_PER_CHAIN * record.draws.shape[0] / ess.min(),
             _MARGIN * failed(table).any(),
-            excess.quantile(0.95) / (record.plan.chain.aim**2 - 1),
+            excess.quantile(0.95) / (record.plan.chain.pace.aim**2 - 1),
         )
         independent = ess["ess"] > record.draws.count / 3 and "stuck" not in set(table["status"])
         typical = excess.median() / (R_HAT_LIMIT**2 - 1)

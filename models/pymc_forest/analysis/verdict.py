@@ -30,7 +30,7 @@ class Verdict:
             return unjudged
         agree = f"The {self.record.draws.shape[0]} chains agree on"
         error = f"A mean prediction has a Monte Carlo error of about {self.error:.2g}"
-        rows, others = self.table.loc[["prediction"]], self.table.drop("prediction")
+        rows, others = self.table.loc[["prediction"]], self.table.drop("prediction", level=0)
         if not self.settled["predictions"]:
             return (
                 f"{_doubt(self.table)} {error}, and can be off by twice that. Rely on predictions "

@@ -20,6 +20,7 @@ from pymc_forest.graphs.recognition import find_likelihood, members
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.posterior.record import Draws
 from pymc_forest.posterior.rounds import Stretch
+from pymc_forest.sampling.chains import Start
 from pymc_forest.sampling.state import Draw
 from pymc_forest.sampling.steps import ReachedStep
 from pymc_forest.specs.embedding import build_model
@@ -90,7 +91,7 @@ class Sampler:
         self,
         chain: int,
         stretch: Stretch,
-        start: Draw | None = None,
+        start: Start | None = None,
         tick: Callable[[int], None] | None = None,
     ) -> Draws:
         """Run a chain from the prior, or from ``start``. Where it stopped is its last draw."""
@@ -135,7 +136,7 @@ class Sampler:
 
 
 def run_sent_chain(
-    job: Job, halt: Bools, chain: int, stretch: Stretch, start: Draw | None
+    job: Job, halt: Bools, chain: int, stretch: Stretch, start: Start | None
 ) -> Draws:
     """Sample one chain on an executor's worker. In the caller's process it shares ``halt``."""
     # Arrays that come off the wire can be unaligned and read-only. Their copies are not.

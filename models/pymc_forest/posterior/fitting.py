@@ -10,13 +10,15 @@ from pymc_forest.arguments import MAX_EFFORT, MAX_SWEEPS, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.memory import fit_bytes, require_memory
-from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Draws, Record, Run, Training
 from pymc_forest.posterior.rounds import Round, Stretch, first_sweeps, leg, usual_budget
 from pymc_forest.posterior.workers import RunChains
+from pymc_forest.sampling.chains import Start
 from pymc_forest.specs.base import Spec
 
 LEAST_CHAINS, LEAST_DRAWS = 2, 20  # for convergence to be judged
+_GUIDES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +100,9 @@ def next_leg(record: Record, draws: int) -> Round | None:
 def continued(record: Record, step: Round, chains: RunChains, title: str) -> Record:
     """Make a later round. Each chain starts from its last draw, so a saved fit is all it needs."""
     old, (count, draws) = record.draws, record.draws.shape
-    new = chains(title, step.stretch, [old[(chain + 1) * draws - 1] for chain in range(count)])
+    guides = [old[n] for n in spaced(old.count, _GUIDES)] if record.plan.chain.pace.retunes else []
+    ends = (old[(chain + 1) * draws - 1] for chain in range(count))
+    new = chains(title, step.stretch, [Start(end, guides) for end in ends])
     parts = [part for chain in range(count) for part in (old.picked(chain, step.kept), new[chain])]
     run = replace(record.run, sweeps=step.stretch.sweeps, work=record.run.work + step.stretch.work)
     return replace(record, draws=Draws.joined(parts, count), run=run)

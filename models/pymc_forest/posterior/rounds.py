@@ -14,7 +14,6 @@ from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.record import Record
 from pymc_forest.sampling.chains import tuning_sweeps
 
-_FIRST_SHARE = 4  # the first round has the usual sweeps over this
 _LEAST_GROWTH = 1.25  # of the sweeps, for a last round to be worth its while
 _LEG = 500  # usual draws' worth of work between checkpoints, when the sweeps are given
 
@@ -41,13 +40,16 @@ class Round(NamedTuple):
 
 
 def usual_budget(plan: Plan, rows: int, tune: int, draws: int) -> float:
-    """Return the work that an ``effort`` of 1 allows."""
-    return float(plan.chain.budget * Stretch(tune, draws, plan.chain.default_sweeps(rows)).work)
+    """Return the work that an ``effort`` of 1 allows. It always has room for a second round."""
+    usual, one, two = (
+        Stretch(tune, draws, s).work for s in (plan.chain.default_sweeps(rows), 1, 2)
+    )
+    return float(max(plan.chain.pace.budget * usual, one + two))
 
 
 def first_sweeps(plan: Plan, rows: int, tune: int, draws: int, budget: int) -> int:
     """Return the sweeps that a fit tries first. There is one even if the budget has no room."""
-    sweeps = max(1, round(plan.chain.default_sweeps(rows) / _FIRST_SHARE))
+    sweeps = max(1, round(plan.chain.default_sweeps(rows) * plan.chain.pace.first))
     while sweeps > 1 and Stretch(tune, draws, sweeps).work > budget:
         sweeps -= 1
     return sweeps
@@ -55,7 +57,7 @@ def first_sweeps(plan: Plan, rows: int, tune: int, draws: int, budget: int) -> i
 
 def leg(plan: Plan, rows: int, sweeps: int, draws: int) -> int:
     """Return how many of the ``draws`` still wanted to make in one round, at given sweeps."""
-    if plan.chain.retunes:
+    if plan.chain.pace.retunes:
         return draws
     return int(np.clip(_LEG * plan.chain.default_sweeps(rows) // sweeps, 1, draws))
 
@@ -66,19 +68,26 @@ def doubled(record: Record, drifting: bool) -> Round:
 
 
 def affordable(record: Record, drifting: bool) -> Round | None:
-    """Return the round that comes nearest to `doubled` within the budget, if one is worth it."""
-    run = record.run
-    for growth in np.linspace(2, _LEAST_GROWTH, 16):
-        sweeps = min(max(int(growth * run.sweeps), run.sweeps + 1), MAX_SWEEPS)
+    """Return the next round of a default fit, cut down to its budget; or None if none fits."""
+    run, chain = record.run, record.plan.chain
+    second = chain.pace.second * chain.default_sweeps(len(record.training.response))
+    for wanted in np.linspace(
+        max(chain.pace.growth * run.sweeps, second), _LEAST_GROWTH * run.sweeps
+    ):
+        sweeps = min(max(int(wanted), run.sweeps + 1), MAX_SWEEPS)
         if run.work + (step := _widened(record, sweeps, drifting)).stretch.work <= run.budget:
             return step
     return None
 
 
 def _widened(record: Record, sweeps: int, drifting: bool) -> Round:
-    """Count the first half of the draws as warm-up, if the chains were ``drifting``."""
+    """Count half the old draws as warm-up if they were ``drifting``, and all if tuning is redone.
+
+    Tuning again is what frees a trapped chain, so the draws from before it would only mislead.
+    """
     run, draws = record.run, record.draws.shape[1]
+    if record.plan.chain.pace.retunes:
+        return Round(Stretch(run.tune, draws, sweeps, run.work), np.arange(0))
     size = min(draws - 1, (draws // 2 if drifting else draws) * run.sweeps // sweeps)
     kept = draws - 1 - np.arange(size)[::-1] * sweeps // run.sweeps
-    tune = run.tune if record.plan.chain.retunes else 0
-    return Round(Stretch(tune, draws - size, sweeps, run.work), kept)
+    return Round(Stretch(0, draws - size, sweeps, run.work), kept)

@@ -14,13 +14,13 @@ from pymc_forest.errors import InputError
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Draws
 from pymc_forest.posterior.rounds import Stretch
-from pymc_forest.sampling.state import Draw
+from pymc_forest.sampling.chains import Start
 
 if TYPE_CHECKING:
     from pymc_forest.posterior.chains import Job
 
-# Takes a title for the progress bar, and each chain's start: a draw, or None for the prior.
-type RunChains = Callable[[str, Stretch, list[Draw | None]], list[Draws]]
+# Takes a title for the progress bar, and each chain's start, or None for the prior.
+type RunChains = Callable[[str, Stretch, list[Start | None]], list[Draws]]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Workers:
 
         halt = np.zeros(1, bool)
 
-        def run(title: str, stretch: Stretch, starts: list[Draw | None]) -> list[Draws]:
+        def run(title: str, stretch: Stretch, starts: list[Start | None]) -> list[Draws]:
             steps, tasks = stretch.tune + stretch.draws, list(enumerate(starts))
             with progress(title, len(starts) * steps, self.progressbar) as tick:
                 if self.executor is None:

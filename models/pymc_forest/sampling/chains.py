@@ -1,7 +1,8 @@
 """A chain: a model's state and the working memory of its moves."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -25,15 +26,31 @@ def tuning_sweeps(sweeps: int) -> int:
     return -(-sweeps // 3)
 
 
+class Pace(NamedTuple):
+    """How a default fit spends its work. Sweeps are given as shares of the usual number."""
+
+    first: float = 0.25  # the first round's sweeps
+    second: float = 0.5
+    growth: float = 2.0  # of the sweeps in each round after that
+    budget: float = 4.0  # the most work, in runs at the usual sweeps
+    aim: float = 1.025  # the R-hat that 19 rows in 20 must be under, to stop
+    retunes: bool = False  # whether each round tunes, to learn what a draw does not hold
+
+
+class Start(NamedTuple):
+    """Where a chain is to go on from."""
+
+    draw: Draw
+    guides: Sequence[Draw] = ()  # earlier draws of all chains, for one that tunes again
+
+
 class Chain[P: Plan](ABC):
     """Moves a model's state towards its posterior. Each model has a subclass."""
 
     # The usual sweeps of a draw, which past ``full_rows`` fall so as to hold its time steady.
     full_sweeps: ClassVar[int]
     full_rows: ClassVar[int] = 5000
-    budget: ClassVar[float] = 4.0  # the most work of a default fit, in runs at the usual sweeps
-    aim: ClassVar[float] = 1.025  # the R-hat under which it wants 19 rows in 20 before it stops
-    retunes: ClassVar[bool] = False  # whether tuning learns something that a draw does not hold
+    pace: ClassVar[Pace] = Pace()
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
@@ -88,9 +105,9 @@ class Chain[P: Plan](ABC):
         """Take what is added to each row's total, in a model that has such a thing."""
         self.offset = offset
 
-    def go_to(self, draw: Draw) -> None:
+    def go_to(self, start: Start) -> None:
         """Stand where an earlier chain stopped."""
-        self.state.load(draw)
+        self.state.load(start.draw)
         self._fresh = False
 
     def _some_depths(self, rng: Generator, chance: float) -> Ints:

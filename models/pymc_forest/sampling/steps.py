@@ -17,8 +17,9 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.heap import empty_tree
+from pymc_forest.sampling.chains import Start
 from pymc_forest.sampling.interrupts import uninterrupted
-from pymc_forest.sampling.state import Draw, State
+from pymc_forest.sampling.state import State
 from pymc_forest.sampling.table import Packed
 from pymc_forest.variables import Values
 
@@ -107,7 +108,7 @@ class ReachedStep(ConjugateStep):
     Nothing looks at the point then, so the unreached nodes are neither drawn nor written to it.
     """
 
-    start: Draw | None = None  # where to begin, in place of PyMC's first point
+    start: Start | None = None  # where to begin, in place of PyMC's first point
 
     def step(self, point: PointType) -> Step:
         """Make one draw."""

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.random import Generator
 
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Ints
+from pymc_forest.kernels.arrays import Ints, Splits
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.separate import explore_around
-from pymc_forest.sampling.chains import ConjugateChain
+from pymc_forest.sampling.chains import ConjugateChain, Pace, Start
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import FixedLeafPrior
@@ -27,12 +27,16 @@ _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
 class TreeChain(ConjugateChain[Plan]):
     """Exact draws if the recursion is affordable, else an atlas grown while tuning."""
 
-    full_sweeps, budget, aim, retunes = 16, 1.8, 1.01, True
+    full_sweeps = 16
+    # Its trouble is a mode that the atlas lacks. Each round learns those that the last one found,
+    # so several short rounds do better than one long one.
+    pace = Pace(first=1 / 16, second=0.25, growth=1.5, budget=1.5, aim=1.015, retunes=True)
     affordable_work: ClassVar[float] = 3e9  # about a second
 
     def __init__(self, plan: Plan, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
         self.explores = not len(plan.groupings)  # what an atlas holds would change with the groups
+        self.guides: list[Splits] = []
         if self.explores and not table.solved:
             self._solve()
         self.exact = bool(table.solved)
@@ -51,6 +55,13 @@ class TreeChain(ConjugateChain[Plan]):
             whole = run_recursion(plan, data, self.state.priors, self.leaves, cost)
             self.table.solved[:] = [whole.atlas] if whole else []
 
+    def go_to(self, start: Start) -> None:
+        """Explore round every chain's earlier trees too, so as to know each mode that any found."""
+        for guide in start.guides:
+            self.state.load(guide)
+            self.guides.append(self.state.forest.split[0].copy())
+        super().go_to(start)
+
     def _sweeps(self, tuning: bool) -> int:
         return 1 if self.exact else super()._sweeps(tuning)
 
@@ -60,9 +71,11 @@ class TreeChain(ConjugateChain[Plan]):
         if not (tuning and self.explores):
             return self._sweep_apart(rng, sweeps, self._tries(4, 2, 1), edits=200)
         # Edits find modes that the atlas undervalues. Those found only after tuning trap a chain.
-        edits, rounds = 60 * min(self.sweeps, 16), min(16, 2 * self.sweeps - 1)
-        for _ in range(-(-sweeps // 3)):
+        edits, rounds = 60 * min(self.sweeps, 8), min(12, 3 * self.sweeps)
+        for _ in range(-(-sweeps // 2)):
             split = self.state.forest.split[0].copy()
+            if self.guides and rng.random() < 0.5:
+                split[:] = self.guides[rng.integers(len(self.guides))]
             explore_around(rng, self.atlas, self.leaves, self.scene, split, rounds)
             log_likelihood = self._sweep_apart(rng, 1, self._tries(1), edits)
             if self.table.halt[0]:
