@@ -22,7 +22,7 @@ from scipy.special import expit, rel_entr
 from suite import (
     OUTPUT,
     Task,
-    bart_model,
+    bart_draws,
     cpu_seconds,
     log_losses,
     one_hot,
@@ -38,7 +38,7 @@ TEST_ROWS = 10_000
 FOUR = ("Tree", "BaggedForest", "Forest", "ProductForest")
 TREE = {"model": "Tree", "table": "binary", "rows": 10_000, "columns": 100}
 PRODUCT = {"model": "ProductForest", "table": "mixed", "rows": 1000, "columns": 20}
-SHORT = {"chains": 2, "draws": 100, "tune": 100}
+SHORT = {"chains": 2, "draws": 100, "tune": 100, "sweeps": 8}
 CASES: dict[str, list[dict[str, Any]]] = {
     "defaults": [PRODUCT | {"model": model, "rows": 5000} for model in FOUR],
     "rows": [TREE | {"rows": rows} for rows in (10_000, 100_000, 1_000_000)]
@@ -54,7 +54,9 @@ CASES: dict[str, list[dict[str, Any]]] = {
         for rows in (1000, 10_000)
     ],
     # Five pairs, because a shared machine's speed changes from one fit to the next.
-    "cores": [PRODUCT | {"rows": 5000, "chains": 2, "cores": cores} for cores in (1, 2) * 5],
+    "cores": [
+        PRODUCT | {"rows": 5000, "chains": 2, "sweeps": 3, "cores": cores} for cores in (1, 2) * 5
+    ],
 }
 
 
@@ -84,16 +86,7 @@ def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, 
     X, new = one_hot(train.columns, test.columns, fill=True)
     if name == "stochtree":
         return stochtree_draws(X, train.labels, new, 0, num_mcmc=300).mean(axis=0), {"draws": "300"}
-    import pymc as pm
-
-    with bart_model(X, train.labels):
-        idata = pm.sample(200, tune=200, chains=2, quiet=True, compute_convergence_checks=False)
-        pm.set_data({"X": new})
-        few = idata.sel(draw=slice(None, None, 4))
-        mu = pm.sample_posterior_predictive(
-            few, var_names=["mu"], sample_vars=["mu"], progressbar=False
-        ).posterior_predictive["mu"]
-    return expit(mu).mean(["chain", "draw"]).to_numpy(), {"draws": "2 × 200"}
+    return bart_draws(X, train.labels, new).mean(axis=0), {"draws": "2 × 200"}
 
 
 def run_case(model: str, table: str, rows: int, columns: int, **options: Any) -> dict[str, Any]:
@@ -105,7 +98,9 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
     test, true = simulate(table, TEST_ROWS, columns, 1)
     began = time.perf_counter(), cpu_seconds()
     if model in FOUR:
-        sampling = {name: options.pop(name) for name in (*SHORT, "cores") if name in options}
+        sampling = {
+            name: options.pop(name) for name in (*SHORT, "cores", "effort") if name in options
+        }
         spec = getattr(pmf, model)(**options)
         fit = pmf.fit(train.table, "target", spec, random_seed=0, progressbar=False, **sampling)
     else:
@@ -120,7 +115,9 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
                 "draws": "{} × {}".format(*record.draws.shape),
                 "sweeps": str(record.run.sweeps),
             }
+            facts |= {"settled": fit.diagnostics().settled["intervals"]}
             facts |= {"R-hat": f"{r_hat:.3f}", "file MB": f"{saved.stat().st_size / 1e6:.1f}"}
+        print(model, rows, fit.diagnostics().message, file=sys.stderr)
     loss = log_losses(np.column_stack([1 - p, p]), test.labels).mean()
     # The log loss to be expected above that of the true chances: it has none of the labels' noise.
     excess = np.mean(rel_entr(true, p) + rel_entr(1 - true, 1 - p))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 OUTPUT = Path("output/benchmarks")
 
@@ -96,6 +97,20 @@ def bart_model(X: np.ndarray, y: np.ndarray) -> Any:
     with pm.Model() as model:
         pm.Bernoulli("y", logit_p=pmb.BART("mu", pm.Data("X", X), y.astype(float)), observed=y)
     return model
+
+
+def bart_draws(X: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Return pymc-bart's P(y = 1), (draw, row): every fourth of 2 × (200 + 200) draws."""
+    import pymc as pm
+
+    with bart_model(X, y):
+        idata = pm.sample(200, tune=200, chains=2, quiet=True, compute_convergence_checks=False)
+        pm.set_data({"X": new})
+        few = idata.sel(draw=slice(None, None, 4))
+        mu = pm.sample_posterior_predictive(
+            few, var_names=["mu"], sample_vars=["mu"], progressbar=False
+        ).posterior_predictive["mu"]
+    return np.asarray(expit(mu)).reshape(-1, len(new))
 
 
 def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
