@@ -78,6 +78,11 @@ def test_a_fit_that_only_just_passes_goes_on(record):
     assert Distance.of(record, lines([1.01] * 99 + [1.03])).to_stop < 1
 
 
+def test_draws_with_thin_tails_are_not_called_independent(record):
+    assert Distance.of(record, lines([1.0] * 100, ess=110)).independent
+    assert not Distance.of(record, lines([1.0] * 100, ess=110).assign(tail_ess=60)).independent
+
+
 def test_each_reason_to_stop(record):
     near, far = Distance(2, 0.5, 1.08, False), Distance(60, 40, 2.5, False)
     later = replace(record, run=replace(record.run, sweeps=6, work=210))

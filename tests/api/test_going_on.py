@@ -1,8 +1,10 @@
 """Rounds, ``extend`` and checkpoints."""
 
+import multiprocessing
 import signal
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ from tests.problems import CASES, enumeration
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
+SPAWNED = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
 VERSION_1 = Path(__file__).parents[1] / "posterior" / "version_1"
 
 
@@ -187,13 +190,23 @@ def test_draws_gathered_over_rounds_match_enumeration():
     oracles.assert_means(draws.to_numpy().reshape(-1, 16), exact.expect(exact.moments[:, 0]))
 
 
-def test_ctrl_c_stops_the_chains_in_a_pool_of_threads_too():
-    """Otherwise leaving the pool would wait for a billion sweeps."""
-    fitted("forest")  # compiles
+@pytest.mark.parametrize(
+    "kind", [ThreadPoolExecutor, pytest.param(SPAWNED, marks=pytest.mark.slow, id="processes")]
+)
+def test_ctrl_c_in_the_caller_alone_stops_the_chains_in_a_pool_too(kind):
+    """Otherwise leaving the pool would wait for a billion sweeps. One chain is still queued."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(3, signal.raise_signal, [signal.SIGINT]).start()
-    try:
-        with pytest.raises(KeyboardInterrupt), ThreadPoolExecutor(2) as pool:
-            inbox_fit(sweeps=10**9, executor=pool)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with kind(1) as pool:
+        inbox_fit(sweeps=1, executor=pool)  # imports and compiles
+        threading.Timer(3, signal.raise_signal, [signal.SIGINT]).start()
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                inbox_fit(sweeps=10**9, executor=pool)
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+
+def test_another_effort_is_refused_where_it_sets_the_sweeps(tmp_path):
+    inbox_fit(chains=1, checkpoint=tmp_path / "run.nc")
+    with pytest.raises(pmf.InputError, match="effort=1"):
+        inbox_fit(chains=1, checkpoint=tmp_path / "run.nc", effort=4)

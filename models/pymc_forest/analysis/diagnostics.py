@@ -39,7 +39,7 @@ class Diagnostics:
         Whether ``predictions``, ``intervals`` and ``column_use`` can each be relied on.
     error : float
         The Monte Carlo standard error of a mean prediction: its 95th percentile over rows that
-        include those of rare classes and the most uncertain.
+        include those of rare classes and the most uncertain. NaN with under four draws.
     """
 
     converged: bool

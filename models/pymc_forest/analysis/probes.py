@@ -33,7 +33,7 @@ def fixed_probes(record: Record) -> Probes:
     rows, (stratum, strata) = probe_rows(record, _ROWS), family.strata(response)
     for members in (np.flatnonzero(stratum == one) for one in range(strata)):
         had = np.isin(members, rows)
-        if (short := min(_OF_EACH_CLASS, _ROWS // strata) - int(had.sum())) > 0:
+        if (short := min(_OF_EACH_CLASS, -(-_ROWS // strata)) - int(had.sum())) > 0:
             rows = np.union1d(rows, members[~had][sample_rows(int(np.sum(~had)), short)])
     # Of several quantities, half the rows follow the one that they have, and the rest take turns.
     own, place = family.observed(response[rows]).argmax(axis=1), np.arange(len(rows))

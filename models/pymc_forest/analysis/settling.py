@@ -38,16 +38,22 @@ class Distance(NamedTuple):
     def of(cls, record: Record, table: pd.DataFrame) -> Self:
         """Read it off the predictions' lines of the diagnostics."""
         excess = table["r_hat"].fillna(1.0) ** 2 - 1
-        ess = table[["ess", "tail_ess"]].fillna(np.inf).min()
+        ess = table[["ess", "tail_ess"]].fillna(np.inf).to_numpy()
         to_stop = max(
             _MARGIN * excess.max() / (R_HAT_LIMIT**2 - 1),
             _MARGIN * ESS_PER_CHAIN * record.draws.shape[0] / ess.min(),
             _MARGIN * failed(table).any(),
             excess.quantile(0.95) / (record.plan.chain.pace.aim**2 - 1),
         )
-        independent = ess["ess"] > record.draws.count / 3 and "stuck" not in set(table["status"])
         typical = excess.median() / (R_HAT_LIMIT**2 - 1)
-        return cls(float(to_stop), float(typical), float(np.sqrt(1 + excess.max())), independent)
+        worst = float(np.sqrt(1 + excess.max()))
+        return cls(float(to_stop), float(typical), worst, are_independent(record, table))
+
+
+def are_independent(record: Record, table: pd.DataFrame) -> bool:
+    """Say whether the draws of some quantities are so far apart that only their number matters."""
+    share = table[["ess", "tail_ess"]] / record.draws.count
+    return not ((share["ess"] < 1 / 3).any() or (share.median() < 0.8).any())
 
 
 def is_drifting(log_likelihood: Floats) -> bool:

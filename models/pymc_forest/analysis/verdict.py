@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pymc_forest.analysis.agreement import failed
-from pymc_forest.analysis.settling import Distance, Stop, decide, effort_needed
+from pymc_forest.analysis.agreement import R_HAT_LIMIT, failed
+from pymc_forest.analysis.settling import Distance, Stop, are_independent, decide, effort_needed
 from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
 from pymc_forest.posterior.record import Record
 
@@ -31,6 +31,7 @@ class Verdict:
         agree = f"The {self.record.draws.shape[0]} chains agree on"
         error = f"A mean prediction has a Monte Carlo error of about {self.error:.2g}"
         rows, others = self.table.loc[["prediction"]], self.table.drop("prediction", level=0)
+        besides = f"{_doubt(others)} " if failed(others).any() else ""
         if not self.settled["predictions"]:
             return (
                 f"{_doubt(self.table)} {error}, and can be off by twice that. Rely on predictions "
@@ -40,12 +41,17 @@ class Verdict:
         if not self.settled["intervals"]:
             return (
                 f"{agree} the predictions, but the ends of their intervals have not settled (tail "
-                f"ESS down to {rows['tail_ess'].min():.0f}). {error}. {self._remedy()}"
+                f"ESS down to {rows['tail_ess'].min():.0f}). {error}. {besides}{self._remedy()}"
             )
-        if failed(others).any():
+        if besides:
             return (
                 f"{agree} the predictions and their intervals{_worst(rows)}, which can be relied "
-                f"on. {error}. {_doubt(others)} {_EXTEND}."
+                f"on. {error}. {besides}{self._longer(others)}"
+            )
+        if "log_likelihood" not in self.table.index:
+            return (
+                f"{agree} predictions, intervals and column use, measured against the spread of "
+                f"single trees{_worst(self.table)}. {error}."
             )
         everything = f"predictions, intervals, fit, tree size and column use{_worst(self.table)}"
         return f"{agree} {everything}. {error}."
@@ -54,7 +60,8 @@ class Verdict:
         """Warn of column use, or return nothing if it has settled."""
         if self.settled["column_use"]:
             return ""
-        doubt = self._unjudged() or f"{_doubt(self.table.loc[['leaves', 'column_use']])} {_EXTEND}."
+        use = self.table.loc[["leaves", "column_use"]]
+        doubt = self._unjudged() or f"{_doubt(use)} {self._longer(use)}"
         return f"Column use has not settled, so another seed may show other figures. {doubt}"
 
     def _unjudged(self) -> str:
@@ -66,10 +73,18 @@ class Verdict:
             f"{LEAST_CHAINS} chains and {LEAST_DRAWS} draws. Try chains=4, draws=500."
         )
 
+    def _longer(self, table: pd.DataFrame) -> str:
+        if not are_independent(self.record, table) or table.loc[failed(table), "ess"].isna().any():
+            return f"{_EXTEND}."
+        draws = self.record.draws.shape[1]
+        return f"More sweeps would not help, but more draws would. Try draws={4 * draws}."
+
     def _remedy(self) -> str:
-        run, draws = self.record.run, self.record.draws.shape[1]
+        run = self.record.run
         if self.distance.independent:
-            return f"More sweeps would not help, but more draws would. Try draws={4 * draws}."
+            return self._longer(self.table.loc[["prediction"]])
+        if not run.tune:
+            return "The chains had no warm-up. Try tune=500."
         if not run.budget:
             return f"{_EXTEND}, or try sweeps={4 * run.sweeps}."
         effort, foreseen = effort_needed(self.record, self.distance)
@@ -103,5 +118,6 @@ def _doubt(table: pd.DataFrame) -> str:
     listed = "; ".join(words for quantity, words in doubts.items() if quantity in quantities)
     if (bad["status"] == "too few draws").all():
         return f"The chains have too few effective draws to settle {listed}."
-    worst = f" (R-hat up to {bad['r_hat'].max():.2f})" if bad["r_hat"].notna().any() else ""
-    return f"The chains disagree on {listed}{worst}."
+    worst = bad["r_hat"].max()
+    why = f"R-hat up to {worst:.2f}" if worst > R_HAT_LIMIT else "one chain never moved"
+    return f"The chains disagree on {listed} ({why})."

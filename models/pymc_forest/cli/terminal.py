@@ -23,7 +23,7 @@ _FLAGS = {
         "See `pymc-forest report`, or fit with --model tree"
     ),
     r"\bTry chains=4, draws=500": "Try --chains 4 --draws 500",
-    r"\b([Tt]ry )(sweeps|effort|draws)=(\d+)": r"\1--\2 \3",
+    r"\b([Tt]ry )(sweeps|effort|draws|tune)=(\d+)": r"\1--\2 \3",
     r"\bcall fit\.extend\(\)": "run `pymc-forest extend`",
 }
 

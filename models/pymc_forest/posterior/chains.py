@@ -135,10 +135,11 @@ class Sampler:
         return Draws.of(job.plan, draws, np.array([fits]))
 
 
-def run_sent_chain(
-    job: Job, halt: Bools, chain: int, stretch: Stretch, start: Start | None
-) -> Draws:
-    """Sample one chain on an executor's worker. In the caller's process it shares ``halt``."""
+def run_sent_chain(job: Job, flag: str, chain: int, stretch: Stretch, start: Start | None) -> Draws:
+    """Sample one chain on an executor's worker, until the byte in the file ``flag`` is set."""
+    try:
+        halt = np.asarray(np.memmap(flag, bool))
+    except OSError:  # this is another machine
+        halt = np.zeros(1, bool)
     # Arrays that come off the wire can be unaligned and read-only. Their copies are not.
-    sampler = Sampler(copy.deepcopy(job), np.require(halt, requirements=["W", "A"]))
-    return sampler.run(chain, stretch, copy.deepcopy(start))
+    return Sampler(copy.deepcopy(job), halt).run(chain, stretch, copy.deepcopy(start))

@@ -46,12 +46,17 @@ class Settings:
     @property
     def call(self) -> str:
         """What a checkpoint must share with the call that takes it up."""
-        return f"draws={self.draws}, tune={self.tune}, chains={self.chains}, sweeps={self.sweeps}"
+        call = f"draws={self.draws}, tune={self.tune}, chains={self.chains}, sweeps={self.sweeps}"
+        return call if self._can_be_judged or self.sweeps else f"{call}, effort={self.effort:g}"
+
+    @property
+    def _can_be_judged(self) -> bool:
+        return self.chains >= LEAST_CHAINS and self.draws >= LEAST_DRAWS
 
     def run(self, plan: Plan, rows: int, seed: int) -> Run:
         """Describe a run that has yet to start."""
         budget, sweeps = 0, self.sweeps
-        if sweeps is None and (self.chains < LEAST_CHAINS or self.draws < LEAST_DRAWS):
+        if sweeps is None and not self._can_be_judged:
             sweeps = int(np.clip(self.effort * plan.chain.default_sweeps(rows), 1, MAX_SWEEPS))
         elif sweeps is None:
             budget = max(1, round(self.effort * usual_budget(plan, rows, self.tune, self.draws)))

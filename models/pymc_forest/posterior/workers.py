@@ -1,9 +1,11 @@
 """Run each round's chains, in threads here or on an executor's workers."""
 
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,8 +47,6 @@ class Workers:
         """The kernels release the GIL. The main thread only waits, and so hears Ctrl-C at once."""
         from pymc_forest.posterior.chains import Sampler, run_sent_chain
 
-        halt = np.zeros(1, bool)
-
         def run(title: str, stretch: Stretch, starts: list[Start | None]) -> list[Draws]:
             steps, tasks = stretch.tune + stretch.draws, list(enumerate(starts))
             with progress(title, len(starts) * steps, self.progressbar) as tick:
@@ -54,20 +54,41 @@ class Workers:
                     here = [pool.submit(sampler.run, n, stretch, at, tick) for n, at in tasks]
                     return _results(here, lambda: None)
                 submit = self.executor.submit
-                sent = [submit(run_sent_chain, job, halt, n, stretch, at) for n, at in tasks]
+                sent = [submit(run_sent_chain, job, flag, n, stretch, at) for n, at in tasks]
                 return _results(sent, lambda: tick(steps))
 
-        with ExitStack() as stack:
-            if self.executor is None:
-                sampler = Sampler(job, halt)
-                pool = stack.enter_context(ThreadPoolExecutor(self._threads(), "pymc-forest"))
-            stack.callback(halt.fill, True)
-            yield run
+        if self.executor is not None:
+            with _flag_set_on_failure() as flag:
+                yield run
+            return
+        sampler = Sampler(job, halt := np.zeros(1, bool))
+        with ThreadPoolExecutor(self.cores or _usable_cores(), "pymc-forest") as pool:
+            try:
+                yield run
+            finally:
+                halt[0] = True
 
-    def _threads(self) -> int | None:
-        process = psutil.Process()
-        own = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else None
-        return self.cores or own or psutil.cpu_count()
+
+def _usable_cores() -> int | None:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+
+
+@contextmanager
+def _flag_set_on_failure() -> Iterator[str]:
+    """Yield a file of one byte, which stops the chains of any process that can map it.
+
+    An executor cannot cancel a task that has started. Once set, the file stays, for those to come.
+    """
+    with tempfile.NamedTemporaryFile(prefix="pymc-forest-", suffix=".halt", delete=False) as file:
+        file.write(b"\0")
+    try:
+        yield file.name
+    except BaseException:
+        np.memmap(file.name, bool).fill(True)
+        raise
+    with suppress(OSError):  # Windows refuses while a worker still has it mapped
+        Path(file.name).unlink()
 
 
 def _results[T](futures: list[Future[T]], on_each: Callable[[], None]) -> list[T]:
