@@ -91,9 +91,9 @@ def test_a_dask_cluster_that_loses_a_worker_in_the_middle_of_a_chain(client, tmp
         """The first worker to reach its tenth draw kills itself."""
 
         def setup(self, worker):
-            from pymc_forest.sampling.steps import ConjugateStep
+            from pymc_forest.sampling.steps import ReachedStep
 
-            step, draws = ConjugateStep.step, []
+            step, draws = ReachedStep.step, []
 
             def counted(self, point):
                 draws.append(None)
@@ -105,7 +105,7 @@ def test_a_dask_cluster_that_loses_a_worker_in_the_middle_of_a_chain(client, tmp
                     os.kill(os.getpid(), signal.SIGKILL)
                 return step(self, point)
 
-            ConjugateStep.step = counted
+            ReachedStep.step = counted
 
     client.register_plugin(DieOnce(), name="die once")
     fit = fit_on(client.get_executor(), "forest")
