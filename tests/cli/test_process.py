@@ -78,7 +78,7 @@ def on_a_terminal(line):
 def test_an_interrupted_fit_says_so_and_leaves_nothing(cores, send, sent):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     line = "fit inbox.csv --target replied --out tree.nc --model tree --max-depth 3"
-    with on_a_terminal(f"{line} --tune 0 --draws 20000 --cores {cores}") as (process, wait_for):
+    with on_a_terminal(f"{line} --tune 0 --draws 200000 --cores {cores}") as (process, wait_for):
         wait_for("  1%")
         send(process.pid, sent)
         assert "Traceback" not in wait_for("Interrupted. Nothing was saved.")

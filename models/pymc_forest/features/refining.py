@@ -21,6 +21,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 _GROWTH, _LEAST_BUDGET = 0.2, 24  # cuts added for each feature, and to any table
 _NEAR = 2.0  # a cut within this much of the best log-likelihood is on the peak
+_SHOULDER, _SHARP = 5, 4.0  # a peak is sharp if a miss by so few rows loses so much log-likelihood
 _POINTS = 3  # cuts that share a peak
 
 
@@ -150,6 +151,23 @@ class _Peak(NamedTuple):
             mates = (cut for cut in masses if cells[cell] <= cut < cells[cell + 1])
             owner = max(mates, key=masses.__getitem__)
             _move(masses, owner, point, min(part / np.exp(log_likelihood), masses[owner] * 3 / 4))
+        if room > len(points):
+            self.lighten_shoulder(masses, max(points.tolist(), key=lambda p: -self.regret([p])))
+
+    def lighten_shoulder(self, masses: dict[int, float], best: int) -> None:
+        """Send the mass of a heavy cut that only just misses a sharp peak further off.
+
+        A tree that draws the whole step cannot afford the few rows that such a cut gets wrong.
+        Trees that share the step each lose little by them, and would all be drawn to its mass.
+        """
+        ranks, cells = self.column.ranks, self.column.cells
+        near = (cut for cut in masses if abs(cut - best) <= _SHOULDER)
+        cut = max(near, key=masses.__getitem__)
+        wrong = np.count_nonzero((ranks > cut) != (ranks > best))
+        if wrong <= _SHOULDER and self.regret([cut]) > _SHARP:
+            cell = np.searchsorted(cells, cut, side="right") - 1
+            far = max(cells[cell], cells[cell + 1] - 1, key=lambda end: abs(end - best))
+            _move(masses, cut, int(far + cut) // 2, masses[cut] - masses[best])
 
     def points(self, count: int) -> Ints:
         """Return the middles of equal parts of the posterior, with a best gap for the nearest."""

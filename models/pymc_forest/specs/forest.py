@@ -25,8 +25,8 @@ from pymc_forest.variables import Dirichlet, Values, Variable
 
 _FOREST_TREES = 12
 # Sparser weights predict a little better, and mix much worse. So their prior is flat on a small
-# table, and grows with the rows, of which it never outweighs more than a small share.
-_ROWS_PER_COUNT, _MOST_COUNTS = 800, 4.0
+# table and grows with the rows, but never so far as to outweigh those of the rarest class.
+_ROWS_PER_COUNT, _RAREST_PER_COUNT, _MOST_COUNTS = 800, 64, 4.0
 
 
 class MixtureChain(ConjugateChain["MixturePlan"]):
@@ -113,7 +113,7 @@ class Forest(FixedLeafPrior):
         By default 12, or the number of structures.
     weights : {"learned", "equal"}
         Learned weights have a Dirichlet prior: flat up to 800 rows, and from there rising with
-        the rows to 4 pseudo-counts for each tree.
+        the rows to 4 pseudo-counts for each tree, unless a class is rare.
     structures : sequence, optional
         What is known of each tree, as for `Tree`.
     """
@@ -151,7 +151,8 @@ class Forest(FixedLeafPrior):
 
     def _plan(self, problem: Problem) -> MixturePlan:
         learned = self.weights == "learned" and self.trees != 1
-        counts = float(np.clip(problem.rows / _ROWS_PER_COUNT, 1, _MOST_COUNTS))
+        per_row = min(1 / _ROWS_PER_COUNT, np.min(problem.centre) / _RAREST_PER_COUNT)
+        counts = float(np.clip(problem.rows * per_row, 1, _MOST_COUNTS))
         return MixturePlan(
             **self._trees(problem, self._leaf_prior(problem)),
             weight_concentration=counts if learned else 0.0,
