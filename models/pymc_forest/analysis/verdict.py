@@ -119,5 +119,5 @@ def _doubt(table: pd.DataFrame) -> str:
     if (bad["status"] == "too few draws").all():
         return f"The chains have too few effective draws to settle {listed}."
     worst = bad["r_hat"].max()
-    why = f"R-hat up to {worst:.2f}" if worst > R_HAT_LIMIT else "one chain never moved"
+    why = f"R-hat up to {worst:.3f}" if worst > R_HAT_LIMIT else "one chain never moved"
     return f"The chains disagree on {listed} ({why})."
