@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.features.conditions import Features
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.problem import Problem

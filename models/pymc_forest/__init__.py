@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pymc_forest.api.result import Fit
     from pymc_forest.errors import ConvergenceWarning, DataWarning, InputError, SamplerWarning
     from pymc_forest.estimator import Classifier as Classifier
+    from pymc_forest.estimator import Regressor as Regressor
     from pymc_forest.features.binarizer import Binarizer
     from pymc_forest.reading.tables import read_table
     from pymc_forest.specs.bagged import BaggedForest
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from pymc_forest.specs.structure import Leaf, Learn, Split
     from pymc_forest.specs.tree import Tree
 
-# Classifier is left out, so that `import *` needs no scikit-learn.
+# The estimators are left out, so that `import *` needs no scikit-learn.
 __all__ = [
     "BaggedForest",
     "Binarizer",
@@ -47,7 +48,7 @@ _HOMES = {
     "api.fitting": ("fit", "load"),
     "api.result": ("Fit",),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError", "SamplerWarning"),
-    "estimator": ("Classifier",),
+    "estimator": ("Classifier", "Regressor"),
     "specs.bagged": ("BaggedForest",),
     "specs.forest": ("Forest",),
     "specs.product": ("ProductForest",),

@@ -36,6 +36,7 @@ def number(
         if low < given < high or (ends and given in (low, high)):
             return given
     lower = f"at least {low:g}" if ends else f"above {low:g}"
+    lower = "that is finite" if low == -math.inf else lower
     upper = "" if high == math.inf else f" and {'at most' if ends else 'below'} {high:g}"
     raise InputError(f"{name} must be a number {lower}{upper}, not {value!r}.")
 

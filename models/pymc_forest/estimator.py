@@ -1,7 +1,7 @@
-"""The models as a scikit-learn classifier."""
+"""The models as scikit-learn estimators."""
 
 from dataclasses import fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -9,15 +9,21 @@ from numpy.typing import NDArray
 
 from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
+from pymc_forest.families.catalogue import family_named
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target
 from pymc_forest.messages import quote
+from pymc_forest.posterior.frames import encode_exposed
+from pymc_forest.posterior.predict import Predictor
 from pymc_forest.reading.frames import as_frame
+from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forest import Forest
+from pymc_forest.specs.product import ProductForest
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import (
         assert_all_finite,
@@ -28,13 +34,85 @@ try:
     )
 except ImportError as error:
     raise ImportError(
-        "pmf.Classifier needs scikit-learn: pip install scikit-learn. pmf.fit works without it."
+        "An estimator needs scikit-learn: pip install scikit-learn. pmf.fit works without it."
     ) from error
 
 _NESTED = "model__"
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What the classifier and the regressor share."""
+
+    model: Spec | None
+    _default: ClassVar[type[Forest | ProductForest]]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters, and with ``deep`` those of the model too."""
+        params: dict[str, Any] = super().get_params(deep)
+        if deep and isinstance(self.model, Spec):
+            params |= {_NESTED + f.name: getattr(self.model, f.name) for f in fields(self.model)}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A model never changes, so ``model__<name>`` makes a new one."""
+        nested = [name for name in params if name.startswith(_NESTED)]
+        changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if changes:
+            model = self._default() if self.model is None else self.model
+            known = [field.name for field in fields(model)]
+            if unknown := [name for name in changes if name not in known]:
+                raise InputError(
+                    f"{model!r} has no parameter {quote(unknown)}. It has {quote(known, 20)}."
+                )
+            self.model = replace(model, **changes)
+        return self
+
+    def _training_rows(self, X: Any, y: Any) -> tuple[pd.DataFrame, NDArray[Any], str]:
+        """Return the predictors, the outcomes, and a name for those."""
+        self._by_name = _has_names(X)
+        frame, values = self._checked(X, reset=True), column_or_1d(y, warn=True)
+        check_consistent_length(frame, values)
+        if pd.isna(values).any():
+            raise InputError("y has missing labels (NaN). Drop those rows from X and y.")
+        assert_all_finite(values, input_name="y")
+        name = y.name.strip() if isinstance(getattr(y, "name", None), str) else "target"
+        return frame, values, _unused(name, frame)
+
+    def _sample(self, frame: pd.DataFrame, column: pd.Series, weights: Any, **options: Any) -> None:
+        """Set ``fit_``."""
+        table = pd.concat([frame, column], axis="columns")
+        if weights is not None:
+            if np.shape(weights := np.asarray(weights)) not in ((), (len(table),)):
+                raise InputError(
+                    f"sample_weight has shape {weights.shape}, but X has {len(table)} rows."
+                )
+            options["row_weights"] = _unused("sample_weight", table)
+            table[options["row_weights"]] = weights.astype(float)
+        options |= self.get_params(deep=False)
+        seed = options.pop("random_state")
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        self.fit_ = fit(table, str(column.name), random_seed=seed, progressbar=False, **options)
+        self._columns = list(frame.columns)
+
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self, "fit_")
+        if self._by_name and _has_names(X):
+            return X
+        return self._checked(X, reset=False).set_axis(self._columns, axis="columns")
+
+    def _checked(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if _has_names(X):  # as an array it would lose its columns' types
+            return as_frame(validate_data(self, X, reset=reset, skip_check_array=True))
+        return as_frame(validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False))
+
+
+class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """A Bayesian tree or forest with scikit-learn's interface.
 
     A DataFrame may hold text, dates and missing values, and its columns are matched by name.
@@ -59,6 +137,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_features_in_, feature_names_in_
         As in scikit-learn.
     """
+
+    _default = Forest
 
     def __init__(
         self,
@@ -85,46 +165,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.binarizer = binarizer
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        return tags
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters, and with ``deep`` those of the model too."""
-        params: dict[str, Any] = super().get_params(deep)
-        if deep and isinstance(self.model, Spec):
-            params |= {_NESTED + f.name: getattr(self.model, f.name) for f in fields(self.model)}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A model never changes, so ``model__<name>`` makes a new one."""
-        nested = [name for name in params if name.startswith(_NESTED)]
-        changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
-        super().set_params(**params)
-        if changes:
-            model = Forest() if self.model is None else self.model
-            known = [field.name for field in fields(model)]
-            if unknown := [name for name in changes if name not in known]:
-                raise InputError(
-                    f"{model!r} has no parameter {quote(unknown)}. It has {quote(known, 20)}."
-                )
-            self.model = replace(model, **changes)
-        return self
-
-    def fit(self, X: Any, y: Any) -> Self:
-        """Sample the posterior, given predictors (row, column) and a label for each row."""
-        self._by_name = _has_names(X)
-        frame = self._checked(X, reset=True)
-        labels = column_or_1d(y, warn=True)
-        check_consistent_length(frame, labels)
-        if pd.isna(labels).any():
-            raise InputError("y has missing labels (NaN). Drop those rows from X and y.")
-        assert_all_finite(labels, input_name="y")
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Sample the posterior, given predictors (row, column), labels, and any row weights."""
+        frame, labels, name = self._training_rows(X, y)
         check_classification_targets(labels)
-        name = y.name.strip() if isinstance(getattr(y, "name", None), str) else "target"
-        while not name or name in frame.columns:
-            name += "_"
         # Categorical, because scikit-learn has already ruled that these are classes.
         column = pd.Series(pd.Categorical(labels), index=frame.index, name=name)
         classes = np.unique(labels)
@@ -134,41 +178,94 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 f"Among the labels {quote(classes.tolist())}, some spell the same class or a "
                 "missing value. Spell each class one way, and drop the rows that have no label."
             )
-        seed = self.random_state
-        self.fit_ = fit(
-            pd.concat([frame, column], axis="columns"),
-            name,
-            self.model,
-            draws=self.draws,
-            tune=self.tune,
-            chains=self.chains,
-            sweeps=self.sweeps,
-            effort=self.effort,
-            cores=self.cores,
-            positive=self.positive,
-            binarizer=self.binarizer,
-            random_seed=seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed,
-            progressbar=False,
-        )
-        self.classes_, self._order, self._columns = classes, order, list(frame.columns)
+        self._sample(frame, column, sample_weight)
+        self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the posterior mean probabilities (row, class), in the order of `classes_`."""
-        check_is_fitted(self, "fit_")
-        if not (self._by_name and _has_names(X)):
-            X = self._checked(X, reset=False).set_axis(self._columns, axis="columns")
-        return self.fit_.predict_proba(X).to_numpy(dtype=np.float64)[:, self._order]
+        rows = self._new_rows(X)
+        found, target = self.fit_.predict_proba(rows).to_numpy(), self.fit_._record.training.target
+        out = np.zeros((len(found), len(self.classes_)))  # a class without any weight keeps its 0
+        known = Column(pd.Series(self.classes_)).positions(
+            [*map(text_of, target.classes)], frozenset()
+        )
+        out[:, known >= 0] = found[:, known[known >= 0].astype(int)]
+        return out
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
-    def _checked(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        if _has_names(X):  # as an array it would lose its columns' types
-            return as_frame(validate_data(self, X, reset=reset, skip_check_array=True))
-        return as_frame(validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False))
+
+class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """`Classifier`'s counterpart for numbers and counts. The default model is a `ProductForest`.
+
+    Parameters
+    ----------
+    family : {"normal", "poisson", "negative_binomial"}
+    exposure : str, optional
+        For counts, the column of ``X`` by which a row's rate is multiplied.
+    """
+
+    _default = ProductForest
+
+    def __init__(
+        self,
+        model: Spec | None = None,
+        *,
+        family: str = "normal",
+        exposure: str | None = None,
+        draws: int = 500,
+        tune: int = 500,
+        chains: int = 4,
+        sweeps: int | None = None,
+        effort: float = 1,
+        cores: int | None = 1,
+        binarizer: Binarizer | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    ) -> None:
+        self.model = model
+        self.family = family
+        self.exposure = exposure
+        self.draws = draws
+        self.tune = tune
+        self.chains = chains
+        self.sweeps = sweeps
+        self.effort = effort
+        self.cores = cores
+        self.binarizer = binarizer
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family != "normal"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Sample the posterior, given predictors (row, column), outcomes, and any row weights."""
+        if family_named(self.family).cells != "numbers":
+            raise InputError(f"A Regressor cannot take the {self.family} family. Use a Classifier.")
+        frame, values, name = self._training_rows(X, y)
+        if len(frame) == 1:
+            raise InputError("X has only one sample, from which nothing can be learned.")
+        self._sample(frame, pd.Series(values, index=frame.index, name=name), sample_weight)
+        return self
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
+        rows = self._new_rows(X)
+        _, features, exposure = encode_exposed(self.fit_._record.training, rows)
+        return Predictor.of(self.fit_._record).mean(features)[:, 0] * (
+            1 if exposure is None else exposure
+        )
+
+
+def _unused(name: str, frame: pd.DataFrame) -> str:
+    while not name or name in frame.columns:
+        name += "_"
+    return name
 
 
 def _has_names(X: Any) -> bool:

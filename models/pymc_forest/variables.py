@@ -111,6 +111,14 @@ class LogNormal(_Positive):
         return rng.lognormal(mean, sigma, self.shape)
 
 
+class Gamma(_Positive):
+    """A positive number. The parameters are its shape and rate."""
+
+    def draw(self, rng: Generator, earlier: Values) -> Any:
+        shape, rate = self.parameters(earlier)
+        return rng.gamma(shape, size=self.shape) / rate
+
+
 class InverseGamma(_Positive):
     """A positive number. The parameters are its shape and scale."""
 

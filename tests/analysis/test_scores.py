@@ -3,8 +3,8 @@ import pytest
 from sklearn import metrics
 
 import pymc_forest as pmf
-from pymc_forest.families.base import Response
 from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.response import Response
 from tests.workflow import example, fitted, quick_fit
 
 

@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.specs.embedding import build_model
 from tests import oracles
 from tests.problems import models, plan_of

@@ -1,4 +1,4 @@
-"""Predictive checks: could the model have produced the labels that it was given?"""
+"""Predictive checks: could the model have produced the outcomes that it was given?"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,27 +9,35 @@ import pandas as pd
 from scipy.special import gammaincc
 
 from pymc_forest.analysis.columns import Column, columns_of
-from pymc_forest.analysis.replicates import BINS, REPLICATES, Sums, Tally, tally
+from pymc_forest.analysis.replicates import BAND, REPLICATES, Sums, Tally, tally
+from pymc_forest.families.base import Family
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
-from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.posterior.training import CHECKED_ROWS
 
 _FALSE_ALARM = 0.05  # shared among all the statistics
-_BAND = (0.05, 0.95)
+# A statistic of the distribution's shape fails on either side, unless it is listed here. Rows that
+# were fitted are covered too often, and short tails do no harm.
+_FAILS_ONLY_IF = {"coverage": "below", "tails": "above"}
+_SHAPES = {
+    "skew": "the residuals' skew",
+    "tails": "the residuals' long tails",
+    "zeros": "the share of zeros",
+    "dispersion": "the counts' dispersion",
+    "coverage": "the share of rows inside their 90% intervals",
+}
 
 type _Statistic = tuple[str, str, Floats, Floats]  # kind, item, real and replicated values
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Checks:
-    """The training labels beside labels that the model draws for the same rows.
+    """The training outcomes beside outcomes that the model draws for the same rows.
 
     In the tables of rates, ``lower`` and ``upper`` hold 90% of the replicates. Of two classes only
-    the positive one is listed.
+    the positive one is listed. For a number or a count they are means, labelled ``mean``.
 
     Attributes
     ----------
@@ -44,7 +52,8 @@ class Checks:
     rates : DataFrame
         The same by column, level and class.
     calibration : DataFrame or None
-        The same by class and tenth of the probability scale. None for the prior.
+        The same by class and tenth of the probability scale, or by tenth of the predicted means.
+        None for the prior.
     """
 
     passed: bool
@@ -62,7 +71,6 @@ class Checks:
 
 def check(record: Record, prior: bool = False) -> Checks:
     """Run the posterior checks, or the prior ones."""
-    record.require("predictive checks")
     rng, training, family = Stream.CHECKS.of(record.run.seed), record.training, record.family
     # The mean of bagged trees is what predicts, but before any data it barely varies.
     source = (
@@ -70,7 +78,7 @@ def check(record: Record, prior: bool = False) -> Checks:
         if prior
         else Predictor.of(record)
     )
-    rows, columns = probe_rows(record, CHECKED_ROWS), columns_of(record)
+    columns = columns_of(record)
     sums = tally(source, columns, training, rng)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
@@ -78,7 +86,7 @@ def check(record: Record, prior: bool = False) -> Checks:
     whole = sums.bins.total()
 
     found: list[_Statistic] = [
-        ("rate", str(label), real / len(rows), drawn / len(rows))
+        ("rate", str(label), real / sums.rows, drawn / sums.rows)
         for label, real, drawn in zip(
             labels, whole.observed[0].T, whole.replicated[0].T, strict=True
         )
@@ -89,20 +97,23 @@ def check(record: Record, prior: bool = False) -> Checks:
             sizes = sums.level_rows[span]
             real, drawn = (_spread(v, sizes) for v in (own.observed, own.replicated))
         else:
-            real, drawn = (misfit.sum(axis=0) for misfit in own.misfits())
+            real, drawn = (misfit.sum(axis=0) for misfit in own.misfits(sums.slack))
         found.append(("column", column.name, real, drawn))
     statistics = _judged([*found, *(() if prior else _joint_statistics(sums, columns))])
+    kinds, figures = statistics.index.get_level_values("statistic"), ["observed", "replicated"]
+    statistics.loc[(kinds == "rate") | prior, figures] *= sums.unit
+    statistics.loc[kinds == "rate", figures] += sums.origin
 
     cells = [(c.name, level.label, k) for c in columns for level in c.levels for k in labels]
     index = pd.MultiIndex.from_tuples(cells, names=["column", "level", "label"])
-    rates = _rates(sums.levels, sums.level_rows, index)
+    rates = _rates(sums, sums.levels, sums.level_rows, index)
     return Checks(
         passed=bool(statistics["passed"].all()),
-        message=_verdict(statistics, prior, len(rows), len(training.response)),
+        message=_verdict(record, statistics, prior, sums.rows),
         statistics=statistics,
-        overall=_rates(whole, np.array([len(rows)]), pd.Index(labels, name="label")),
+        overall=_rates(sums, whole, np.array([sums.rows]), pd.Index(labels, name="label")),
         rates=rates[rates["rows"] > 0],
-        calibration=None if prior else _calibration(sums, labels),
+        calibration=None if prior else _calibration(sums, labels, family),
     )
 
 
@@ -118,23 +129,29 @@ def _spread(counts: Floats, sizes: Ints) -> Floats:
 
 
 def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic]:
-    real, drawn = sums.quarters.misfits()
+    real, drawn = sums.quarters.misfits(sums.slack)
     for at in np.unique(sums.quartered):
         own = sums.quartered == at
         yield "between cuts", columns[at].name, real[own].sum(axis=0), drawn[own].sum(axis=0)
     if len(sums.paired):
-        real, drawn = sums.pairs.misfits()
+        real, drawn = sums.pairs.misfits(sums.slack)
         worst = " × ".join(columns[at].name for at in sums.paired[real.mean(axis=1).argmax()])
         yield "worst pair", worst, real.max(axis=0), drawn.max(axis=0)
-    real, drawn = sums.bins.misfits()
+    real, drawn = sums.bins.misfits(sums.slack)
     yield "calibration", "", real.sum(axis=0), drawn.sum(axis=0)
+    yield from ((name, "", real, drawn) for name, (real, drawn) in sums.shapes.items())
 
 
 def _judged(found: list[_Statistic]) -> pd.DataFrame:
     lines = []
     for kind, _, real, drawn in found:
         above, below = np.mean(drawn >= real - 1e-9), np.mean(drawn <= real + 1e-9)
-        tail = min(1.0, 2 * above, 2 * below) if kind == "rate" else above or _beyond(real, drawn)
+        if kind in _FAILS_ONLY_IF:
+            tail = above if _FAILS_ONLY_IF[kind] == "above" else below
+        elif kind == "rate" or kind in _SHAPES:
+            tail = min(1.0, 2 * above, 2 * below)
+        else:
+            tail = above or _beyond(real, drawn)
         lines.append((real.mean(), drawn.mean(), tail, tail >= _FALSE_ALARM / len(found)))
     index = pd.MultiIndex.from_tuples([line[:2] for line in found], names=["statistic", "item"])
     return pd.DataFrame(lines, index, ["observed", "replicated", "tail", "passed"])
@@ -151,17 +168,17 @@ def _beyond(real: Floats, drawn: Floats) -> float:
     return min(float(gammaincc(drawn.mean() / scale, real / scale).mean()), 1 / REPLICATES)
 
 
-def _rates(sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
-    lower, upper = np.quantile(sums.replicated, _BAND, axis=1)
+def _rates(scale: Tally, sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+    lower, upper = np.quantile(sums.replicated, BAND, axis=1)
     counts = {"observed": sums.observed[:, 0], "expected": sums.expected.mean(axis=1)}
     rates = {
-        name: (values / np.maximum(sizes, 1)[:, None]).ravel()
+        name: scale.origin + scale.unit * (values / np.maximum(sizes, 1)[:, None]).ravel()
         for name, values in (counts | {"lower": lower, "upper": upper}).items()
     }
     return pd.DataFrame({"rows": sizes.repeat(lower.shape[1])} | rates, index)
 
 
-def _calibration(sums: Tally, labels: list[Any]) -> pd.DataFrame:
+def _calibration(sums: Tally, labels: list[Any], family: Family) -> pd.DataFrame:
     """Pool the draws' bins. One that holds under a row in the average draw is left out."""
     lines = {}
     for at, label in enumerate(labels):
@@ -170,28 +187,31 @@ def _calibration(sums: Tally, labels: list[Any]) -> pd.DataFrame:
             real, drawn, expected, _ = (v[tenth, :, at] for v in vars(sums.bins).values())
             centre = expected.sum() / sizes.sum()
             noise = (drawn - expected)[sizes > 0] / sizes[sizes > 0]
-            band = np.clip(centre + np.quantile(noise, _BAND), 0, 1)
-            name = f"{tenth / BINS:.1f}–{(tenth + 1) / BINS:.1f}"
-            lines[label, name] = sizes.mean(), real.sum() / sizes.sum(), centre, *band
+            figures = np.array(
+                [real.sum() / sizes.sum(), centre, *centre + np.quantile(noise, BAND)]
+            )
+            figures = np.clip(sums.origin + sums.unit * figures, *family.limits)
+            lines[label, family.bin_name(sums.edges, tenth)] = sizes.mean(), *figures
     index = pd.MultiIndex.from_tuples(list(lines), names=["label", "bin"])
     names = ["rows", "observed", "expected", "lower", "upper"]
     return pd.DataFrame(list(lines.values()), index, names, dtype=float)
 
 
-def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) -> str:
-    kind = "prior" if prior else "posterior"
-    sample = f" (on {rows:,} of {all_rows:,} rows)" if rows < all_rows else ""
+def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -> str:
+    kind, response = "prior" if prior else "posterior", record.training.response
+    sample = f" (on {rows:,} of {response.size:,.0f} rows)" if rows < round(response.size) else ""
     failed = statistics[~statistics["passed"]].reset_index()
     if failed.empty:
         return f"The model passes all {len(statistics)} {kind} predictive checks{sample}."
     items = {name: list(group["item"]) for name, group in failed.groupby("statistic")}
+    rate, coarse = record.family.average, items.get("between cuts", [])
     faults = {
-        "rate": "the overall rate",
-        "column": f"the rates within {quote(items.get('column', []), 5)}",
-        "between cuts": f"the rates between the cuts of {quote(items.get('between cuts', []), 5)}",
+        "rate": f"the overall {rate}",
+        "column": f"the {rate}s within {quote(items.get('column', []), 5)}",
+        "between cuts": f"the {rate}s between the cuts of {quote(coarse, 5)}",
         "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
-        "calibration": "the rates among rows of like probability",
-    }
+        "calibration": f"the {rate}s among rows of like {record.family.quantity}",
+    } | _SHAPES
     remedy = (
         "These data surprise the prior: look at leaf_prior, feature_prior and what is given."
         if prior
@@ -199,6 +219,9 @@ def _verdict(statistics: pd.DataFrame, prior: bool, rows: int, all_rows: int) ->
     )
     if items.keys() - {"calibration"} == {"between cuts"}:
         remedy = "The cuts are too coarse: leave out max_thresholds and cuts, or give more."
+    if len(shapes := failed[failed["statistic"].isin(_SHAPES)].set_index("statistic")):
+        larger = shapes["observed"] > shapes["replicated"]
+        remedy = record.family.remedy(dict(zip(shapes.index, larger, strict=True)), response)
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"

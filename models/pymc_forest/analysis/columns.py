@@ -11,7 +11,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Bools, Ints
-from pymc_forest.posterior.derived import probe_rows
+from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.record import Record
 
@@ -40,9 +40,10 @@ class Column:
         found = pd.Index(_keys(patterns)).get_indexer(pd.Index(_keys(features[:, self.span])))
         return np.asarray(found, np.int64)
 
-    def sizes(self, features: Bools) -> Ints:
-        """Count the rows at each level."""
-        return np.bincount(self.codes(features) + 1, minlength=len(self.levels) + 1)[1:]
+    def sizes(self, record: Record) -> np.ndarray:
+        """Count the training rows at each level, by their weights."""
+        features, weights = record.training.features, record.training.response.row_weights
+        return np.bincount(self.codes(features) + 1, weights, len(self.levels) + 1)[1:]
 
     def plain(self, features: Bools) -> Bools:
         """Return the column's features that mean something by themselves: all but digits."""
@@ -52,7 +53,7 @@ class Column:
         """Keep the levels that are worth a prediction each: of very many, the commonest."""
         if not self.numbered:
             return self
-        commonest = np.argsort(-self.sizes(record.training.features), kind="stable")[:_MOST_TRIED]
+        commonest = np.argsort(-self.sizes(record), kind="stable")[:_MOST_TRIED]
         return replace(self, levels=[self.levels[at] for at in np.sort(commonest)])
 
     def set_to(self, features: Bools, level: int) -> Bools:
@@ -77,7 +78,7 @@ def columns_of(record: Record) -> list[Column]:
 def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]:
     """Return the index and features of all of a table, or of a fixed sample of training rows."""
     if table is None:
-        rows = probe_rows(record, most)
+        rows = typical_rows(record, most)
         return pd.Index(rows), record.training.features[rows]
     index, features = encode(record.training, table)
     if not len(index):

@@ -17,7 +17,6 @@ _ROWS = 256
 
 def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr.Dataset:
     """Set a column to each of its levels in every row; see `Fit.partial_dependence`."""
-    record.require("effects")
     prob = number("prob", prob, 0, 1, ends=False)
     column = Column.of(record.training.binarizer, name).to_try(record)
     index, features = rows_to_use(record, table, _ROWS)
@@ -33,45 +32,42 @@ def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr
         )
         average[0, level] = ice[0, :, level].mean(axis=0)
         average[1:, level] = np.quantile(by_draw / len(index), [0.5 - prob / 2, 0.5 + prob / 2], 0)
-    values = zip(
-        ("probability", "lower", "upper", "ice", "ice_lower", "ice_upper"),
-        (*average, *ice),
-        strict=True,
-    )
+    family, variables = record.family, {}
+    names = (family.quantity, "lower", "upper", "ice", "ice_lower", "ice_upper")
+    for key, quantities in zip(names, (*average, *ice), strict=True):
+        values, labels = family.labelled(quantities, "label")
+        variables[key] = (*("row", "level")[1 - quantities.ndim :], *labels), values
     coords = {
         "row": index.to_flat_index().to_numpy(),
         "level": [level.label for level in column.levels],
-        "label": pd.Index(record.training.target.classes).to_numpy(),
+        **{axis: pd.Index(listed).to_numpy() for axis, listed in labels.items()},
         "low": ("level", np.array([level.low for level in column.levels], float)),
         "high": ("level", np.array([level.high for level in column.levels], float)),
-        "training_rows": ("level", column.sizes(record.training.features)),
+        "training_rows": ("level", column.sizes(record)),
     }
-    return xr.Dataset(
-        {key: (("row", "level", "label")[-value.ndim :], value) for key, value in values},
-        coords,
-        {"column": column.name, "interval": record.plan.interval, "prob": prob},
-    )
+    facts = {"column": column.name, "interval": record.plan.interval, "prob": prob}
+    return xr.Dataset(variables, coords, facts)
 
 
 def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     """Move each column to each of its other levels; see `Fit.sensitivity`."""
-    record.require("effects")
     _, features = rows_to_use(record, table, _ROWS)
     predictor = Predictor.of(record, enough_draws(record))
     columns = [column.to_try(record) for column in columns_of(record)]
-    sizes = [column.sizes(record.training.features) for column in columns]
+    sizes = [column.sizes(record) for column in columns]
     totals, largest = np.zeros((len(columns), 3)), np.zeros(len(columns))
     for rows, before in predictor.blocks(features):
         for at, column in enumerate(columns):
             # Each other level is as likely as it was in training.
             chance = sizes[at] * (column.codes(features[rows])[:, None] != range(len(sizes[at])))
-            chance = chance / np.maximum(chance.sum(axis=1, keepdims=True), 1)
+            chance = chance / chance.sum(axis=1, keepdims=True).clip(1e-300)
             for level in np.flatnonzero(sizes[at]).tolist():
                 effects = _effects(predictor, before, column.set_to(features[rows], level))
                 totals[at] += effects @ chance[:, level]
                 largest[at] = max(largest[at], effects[2].max())
     index = pd.Index([column.name for column in columns], name="column")
     found = pd.DataFrame(totals / len(features), index, ["moves", "flips", "mean_change"])
+    found = found if record.family.classes else found.drop(columns="flips")
     return found.assign(max_change=largest).sort_values(
         "mean_change", ascending=False, kind="stable"
     )
@@ -81,5 +77,5 @@ def _effects(predictor: Predictor, before: Floats, changed: Bools) -> Floats:
     """Return (effect, row): the share of draws that move, whether the class flips, the change."""
     after = predictor.draws(changed)
     old, new = before.mean(axis=0), after.mean(axis=0)
-    moves = (np.abs(after - before) > 1e-12).any(axis=2).mean(axis=0)
+    moves = (after != before).any(axis=2).mean(axis=0)
     return np.array([moves, old.argmax(axis=1) != new.argmax(axis=1), np.abs(new - old).max(1)])

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,20 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
 from pymc_forest.posterior.datatree import to_datatree
+from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000
+_STACKED_ROWS = 100_000
 
 
-def _require_loo(record: Record, name: str = "This fit") -> None:
+def require_loo(record: Record, name: str = "This fit") -> None:
     record.require("LOO", name)
     if record.draws.count < LEAST_DRAWS:
         raise InputError(
@@ -63,42 +67,63 @@ def _smoothed(log_p: Floats, efficiency: float) -> tuple[Floats, float]:
     return (weights, float(k)) if np.isfinite(k) else (raw, np.inf)
 
 
+def left_out_weights(
+    log_p: Floats, row_weights: Floats, efficiency: float = 1.0
+) -> tuple[Floats, Floats]:
+    """Return the log-weights (draw, row) that take each row out of the posterior, and its Pareto k.
+
+    Of a row that stands for several, one is taken out.
+    """
+    by_row = np.ascontiguousarray((log_p * np.minimum(row_weights, 1)).T)
+    weights, k = zip(*(_smoothed(row, efficiency) for row in by_row), strict=True)
+    return np.transpose(weights), np.array(k)
+
+
 def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | None = None) -> Any:
     """Return ArviZ's pointwise result for the training rows, or for some of them.
 
     ``efficiency`` is the ESS per draw. By default it is estimated as ArviZ does, which is slow.
+    A row's ``elpd_i`` is that of all its copies.
     """
     from arviz_stats.utils import ELPDDataLOO
     from scipy.special import logsumexp
 
-    _require_loo(record)
+    require_loo(record)
     training, efficiency = record.training, efficiency or _efficiency(record)
     rows = np.arange(len(training.response)) if rows is None else rows
+    response = training.response[rows]
     # Rows with the same features and outcome have the same answer.
-    outcomes = training.response.values[rows, None].view(np.uint8)
-    keys = np.hstack([np.packbits(training.features[rows], axis=1), outcomes])
+    outcomes = np.column_stack([response.values, response.exposures, response.weights.clip(0, 1)])
+    keys = np.hstack([np.packbits(training.features[rows], axis=1), outcomes.view(np.uint8)])
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    found = np.empty((3, len(first)))
-    distinct = training.features[rows[first]], training.response[rows[first]]
-    for part, block in Predictor.of(record).log_likelihoods(*distinct):
-        log_p = np.ascontiguousarray(block.T)
-        weights, k = zip(*(_smoothed(row, efficiency) for row in log_p), strict=True)
-        within = logsumexp(log_p, axis=1) - np.log(record.draws.count)
-        found[:, part] = logsumexp(log_p + np.array(weights), axis=1), within, k
+    found, distinct = np.empty((3, len(first))), response[first]
+    for part, log_p in Predictor.of(record).log_likelihoods(
+        training.features[rows[first]], distinct
+    ):
+        weights, k = left_out_weights(log_p, distinct.weights[part], efficiency)
+        within = logsumexp(log_p, axis=0) - np.log(record.draws.count)
+        found[:, part] = logsumexp(log_p + weights, axis=0), within, k
     elpd, fitted, pareto_k = found[:, inverse]
     good_k = min(1 - 1 / np.log10(record.draws.count), 0.7)
     return ELPDDataLOO(
-        elpd=float(elpd.sum()),
-        se=float(np.sqrt(len(rows) * elpd.var(ddof=1))),
-        p=float((fitted - elpd).sum()),
+        elpd=float(response.weights @ elpd),
+        se=_error_of_sum(elpd, response),
+        p=float(response.weights @ (fitted - elpd)),
         n_samples=record.draws.count,
         n_data_points=len(rows),
         scale="log",
         warning=bool((pareto_k > good_k).any()),
         good_k=good_k,
-        elpd_i=xr.DataArray(elpd, {"row": rows}, name="elpd_i"),
+        elpd_i=xr.DataArray(response.weights * elpd, {"row": rows}, name="elpd_i"),
         pareto_k=xr.DataArray(pareto_k, {"row": rows}, name="pareto_k"),
     )
+
+
+def _error_of_sum(values: Floats, response: Response) -> float:
+    """Return the standard error of a sum over every copy of every row."""
+    size = max(response.size, len(response))
+    variance = response.average((values - response.average(values)) ** 2) * size / max(size - 1, 1)
+    return float(np.sqrt(response.size * variance))
 
 
 def pareto_notice(loo: Any, name: str = "this fit") -> str:
@@ -115,7 +140,7 @@ def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
     from arviz_stats import compare
 
     for number, (name, record) in enumerate(records.items()):
-        _require_loo(record, repr(name))
+        require_loo(record, repr(name))
         for earlier in list(records)[:number]:
             if difference := _difference(records[earlier], record):
                 raise InputError(
@@ -126,8 +151,29 @@ def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
     for name, loo in results.items():
         if loo.warning:
             warnings.warn(pareto_notice(loo, repr(name)), stacklevel=3)
+    record = next(iter(records.values()))
+    if record.training.response.row_weights is not None:
+        return _compare_copies(record, results)
     table: pd.DataFrame = compare(results, round_to="none")
     return table
+
+
+def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
+    """ArviZ counts each point once. So stack a sample of the copies, and mend the differences."""
+    from arviz_stats import compare
+    from scipy.special import ndtr
+
+    response, rows = record.training.response, typical_rows(record, _STACKED_ROWS)
+    each = {name: loo.elpd_i.to_numpy() / response.weights for name, loo in results.items()}
+    sampled = {
+        name: replace(loo, elpd_i=xr.DataArray(each[name][rows]), n_data_points=len(rows))
+        for name, loo in results.items()
+    }
+    table: pd.DataFrame = compare(sampled, round_to="none")
+    gaps = table["elpd"] - table["elpd"].iloc[0]
+    errors = [_error_of_sum(each[name] - each[table.index[0]], response) for name in table.index]
+    worse = ndtr(-gaps / np.maximum(errors, 1e-12)).where(gaps != 0)
+    return table.assign(elpd_diff=gaps, dse=errors, p_worse=worse)
 
 
 def _type_in(training: Training, column: str) -> str | None:
@@ -143,6 +189,10 @@ def _difference(first: Record, second: Record) -> str | None:
         return f"they have {len(a.response):,} and {len(b.response):,} rows"
     if a.family.cells != b.family.cells or not a.family.same_outcomes(a.response, b.response):
         return f"the {a.family.cells} of {a.target.name!r} and {b.target.name!r} differ"
+    if a.family.discrete != b.family.discrete:
+        return "one gives its outcomes densities, and the other probabilities"
+    if not np.array_equal(a.response.weights, b.response.weights):
+        return "their row weights differ"
     shared = [name for name in a.fingerprints if _type_in(a, name) == _type_in(b, name)]
     if changed := [name for name in shared if a.fingerprints[name] != b.fingerprints[name]]:
         return f"the values of {quote(changed)} differ"

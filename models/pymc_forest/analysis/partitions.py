@@ -40,7 +40,7 @@ class Tip:
     rows: int
     statistics: tuple[float, ...]  # the family's, summed over them
     given: tuple[float, ...] | None  # its quantities, if they are not learned
-    log_evidence: float
+    log_evidence: float  # only to break ties
 
     def estimate(self, plan: Plan, prob: float) -> Estimate:
         """Return the posterior of its quantities, given the tree."""
@@ -134,18 +134,17 @@ class Pruner:
         packed = rows.to_bytes(-(-size // 8), "little")
         marks = np.unpackbits(np.frombuffer(packed, np.uint8), count=size, bitorder="little")
         own = np.flatnonzero(marks.view(bool))
-        statistics, given = np.ones(len(own)) @ self._statistics.take(own, axis=0), None
+        statistics = np.ones(len(own)) @ self._statistics.take(own, axis=0)
+        response = self._record.training.response[own]
+        given = None if np.isnan(fixed).all() else tuple(family.given_quantities(fixed))
         if np.isnan(fixed).any():
             evidence = family.log_evidence(self._record.plan.leaf_prior, statistics).sum()
         else:
-            given, every = (
-                tuple(family.given_quantities(fixed)),
-                np.stack([fixed]).repeat(len(own), 0),
-            )
-            evidence = family.log_likelihood(every, self._record.training.response[own]).sum()
-        return Tip(
-            hashlib.sha256(packed).digest(), len(own), tuple(statistics), given, float(evidence)
-        )
+            every = family.exposed(np.stack([fixed]).repeat(len(own), 0), response.exposure)
+            log_p = family.log_likelihood(every, response.values) - family.log_constants(response)
+            evidence = response.weights @ log_p
+        digest, copies = hashlib.sha256(packed).digest(), round(response.size)
+        return Tip(digest, copies, tuple(statistics), given, float(evidence))
 
 
 def _bits(marks: Bools) -> int:

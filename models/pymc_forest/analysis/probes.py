@@ -36,7 +36,7 @@ def fixed_probes(record: Record) -> Probes:
         if (short := min(_OF_EACH_CLASS, -(-_ROWS // strata)) - int(had.sum())) > 0:
             rows = np.union1d(rows, members[~had][sample_rows(int(np.sum(~had)), short)])
     # Of several quantities, half the rows follow the one that they have, and the rest take turns.
-    own, place = family.observed(response[rows]).argmax(axis=1), np.arange(len(rows))
+    own, place = family.observed(response.values[rows]).argmax(axis=1), np.arange(len(rows))
     return Probes(rows, np.where(place % 2, place // 2 % len(family.shown), own))
 
 

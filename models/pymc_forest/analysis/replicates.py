@@ -1,6 +1,7 @@
-"""Sums of the real labels, and of labels that the model draws, over groups of rows."""
+"""Sums of the real outcomes, and of outcomes that the model draws, over groups of rows."""
 
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,16 +9,16 @@ from numpy.random import Generator
 from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import Column
-from pymc_forest.families.base import Response
+from pymc_forest.families.base import Family
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Training
-from pymc_forest.posterior.training import CHECKED_ROWS, sample_rows
+from pymc_forest.posterior.training import CHECKED_ROWS, sample_copies
 
 REPLICATES = 1000
-BINS = 10
+BAND = (0.05, 0.95)
 _PAIRED_COLUMNS = 50
 
 
@@ -37,11 +38,10 @@ class Sums:
         """Add the cells up into one."""
         return type(self)(**{name: v.sum(axis=0, keepdims=True) for name, v in vars(self).items()})
 
-    def misfits(self) -> tuple[Floats, Floats]:
+    def misfits(self, slack: float) -> tuple[Floats, Floats]:
         """Return (cell, replicate) squared standardised residuals: real, then replicated."""
-        # The half keeps a cell whose labels are all but certain from swamping the others.
         real, replicated = (
-            ((counts - self.expected) ** 2 / (self.variance + 0.5)).sum(axis=2)
+            ((counts - self.expected) ** 2 / (self.variance + slack)).sum(axis=2)
             for counts in (self.observed, self.replicated)
         )
         return real, replicated
@@ -49,7 +49,7 @@ class Sums:
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """All that the checks need to know of the replicates."""
+    """All that the checks need to know of the replicates. Sums are in standard units."""
 
     levels: Sums  # every column's levels, end to end
     level_rows: Ints  # (cell,)
@@ -57,18 +57,23 @@ class Tally:
     quartered: Ints  # (cell,) their columns
     pairs: Sums  # signed contrasts that pick out an interaction of two columns
     paired: Ints  # (cell, 2) those columns
-    bins: Sums  # rows grouped by each draw's own probability
-    bin_rows: Floats  # (cell, replicate, class)
+    bins: Sums  # rows grouped by each draw's own prediction
+    bin_rows: Floats  # (cell, replicate, shown quantity)
+    edges: Floats  # (cell + 1,)
+    shapes: dict[str, Floats]  # (2, replicate) the real and the replicated mean of each
+    rows: int
+    origin: float
+    unit: float
+    slack: float  # keeps a cell whose outcomes are all but certain from swamping the others
 
 
 def tally(predictor: Predictor, columns: list[Column], training: Training, rng: Generator) -> Tally:
     """Replicate the checked rows, a block at a time. Few draws are each used several times."""
-    checked = sample_rows(len(training.response), CHECKED_ROWS)
-    features, response = training.features[checked], training.response[checked]
-    turns = np.arange(REPLICATES) * len(predictor.picks) // REPLICATES
-    predictor = replace(predictor, picks=predictor.picks[turns])
-    family = predictor.plan.family
-    shown = family.shown
+    checked, family = sample_copies(training.response, CHECKED_ROWS), predictor.plan.family
+    features, response = training.features[checked], training.response.copies(checked)
+    means = predictor.thinned(20).mean(features) * response.exposures[:, None]
+    edges, (origin, unit), shown = family.bin_edges(means), family.standard(response), family.shown
+    predictor = predictor.taking(np.arange(REPLICATES) * len(predictor.picks) // REPLICATES)
     starts = np.cumsum([0, *(len(column.levels) for column in columns)])
     codes = np.column_stack([column.codes(features) for column in columns])
     known = codes >= 0  # a binarizer fitted to another table may not know every level
@@ -85,23 +90,30 @@ def tally(predictor: Predictor, columns: list[Column], training: Training, rng: 
     width = REPLICATES * len(shown)
     require_memory(
         64.0 * width * (member.shape[1] + len(first)),
-        f"Checking {starts[-1]:,} levels of {len(shown)} classes",
+        f"Checking {starts[-1]:,} levels of {len(shown)} quantities",
         "Ignore some columns, or lower max_thresholds.",
     )
-    levels, pairs, bins = (np.zeros((4, n, width)) for n in (member.shape[1], len(first), BINS))
-    bin_rows = np.zeros(BINS * width)
-    for part, block in predictor.parameters(features):
-        block = block.swapaxes(0, 1)
-        p = family.expected(block).reshape(-1, width)
-        real = np.tile(family.observed(response[part]), REPLICATES)
-        drawn = family.observed(Response(family.replicate(block, rng))).reshape(-1, width)
+    size = len(edges) - 1
+    levels, pairs, bins = (np.zeros((4, n, width)) for n in (member.shape[1], len(first), size))
+    bin_rows = np.zeros(size * width)
+    shapes: dict[str, Floats] = defaultdict(lambda: np.zeros((2, REPLICATES)))
+    for part, block in predictor.distributions(features, response.exposure):
+        mean, variance, outcomes = block.mean(), block.variance(), block.replicate(rng)
+        both = np.stack([np.broadcast_to(response.values[part], outcomes.shape), outcomes])
+        for name, terms in _shapes(family, both, mean, variance).items():
+            shapes[name] += terms.sum(axis=2) / len(response)
+        standard = (
+            *((v - origin) / unit for v in (*family.observed(both), mean)),
+            variance / unit**2,
+        )
+        own = np.searchsorted(edges[1:-1], mean.swapaxes(0, 1).reshape(-1, width), "right")
         contrast = (halves[part][:, first] * halves[part][:, second]).T
-        place = (np.minimum(p * BINS, BINS - 1).astype(np.int64) * width + np.arange(width)).ravel()
-        for at, values in enumerate((real, drawn, p, p * (1 - p))):
+        place = (own * width + np.arange(width)).ravel()
+        for at, values in enumerate(v.swapaxes(0, 1).reshape(-1, width) for v in standard):
             levels[at] += member[part].T @ values
             pairs[at] += (contrast**2 if at == 3 else contrast) @ values
-            bins[at] += np.bincount(place, values.ravel(), BINS * width).reshape(BINS, width)
-        bin_rows += np.bincount(place, minlength=BINS * width)
+            bins[at] += np.bincount(place, values.ravel(), size * width).reshape(size, width)
+        bin_rows += np.bincount(place, minlength=size * width)
 
     def named(sums: Floats) -> Sums:
         real, drawn, mean, variance = sums.reshape(*sums.shape[:2], REPLICATES, len(shown))
@@ -115,8 +127,23 @@ def tally(predictor: Predictor, columns: list[Column], training: Training, rng: 
         pairs=named(pairs),
         paired=np.column_stack([first, second]),
         bins=named(bins),
-        bin_rows=bin_rows.reshape(BINS, REPLICATES, len(shown)),
+        bin_rows=bin_rows.reshape(size, REPLICATES, len(shown)),
+        edges=edges,
+        shapes=dict(shapes),
+        rows=len(response),
+        origin=origin,
+        unit=unit,
+        slack=0.5 if family.discrete else 1e-9,
     )
+
+
+def _shapes(family: Family, both: np.ndarray, mean: Floats, variance: Floats) -> dict[str, Floats]:
+    """Return terms (real or replicated, replicate, row), for an outcome that has an order."""
+    if family.classes:
+        return {}
+    lower, upper = np.quantile(both[1], BAND, axis=0)
+    residual = (both - mean[..., 0]) / np.sqrt(variance[..., 0].clip(1e-300))
+    return family.shapes(both, residual) | {"coverage": (lower <= both) & (both <= upper)}
 
 
 def _varies(cells: Ints, quarter: np.ndarray) -> Bools:

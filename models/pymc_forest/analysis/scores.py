@@ -1,10 +1,63 @@
-"""Scores of a bagged forest on the rows that its trees never saw."""
+"""How well a fit predicts, beside predicting the same for every row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from pymc_forest.analysis import forecasts
 from pymc_forest.errors import InputError
-from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
+from pymc_forest.posterior.frames import encode_labelled
+from pymc_forest.posterior.record import Record, Training
+
+_WORDS = {
+    "log_loss": "log loss",
+    "auc": "AUC",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "coverage": "90% coverage",
+}
+
+
+def score(record: Record, table: Any) -> pd.Series:
+    """Score a table's rows, or the training rows as if unseen; see `Fit.score`."""
+    if table is None:
+        found = forecasts.as_if_unseen(record, np.arange(len(record.training.response)))
+    else:
+        features, response = encode_labelled(record.training, table)
+        if not len(response):
+            raise InputError(f"No row has a value in {record.training.target.name!r} to score.")
+        found = forecasts.held_out(forecasts.forecaster(record), features, response)
+    base = base_scores(record.training, found.response)
+    scores = record.family.scores(*found) | {f"base_{name}": value for name, value in base.items()}
+    return pd.Series(scores, dtype=float, name="score")
+
+
+def base_scores(training: Training, response: Response) -> dict[str, float]:
+    """Score the one distribution that suits all the training rows."""
+    family = training.family
+    same = np.broadcast_to(family.baseline(training.response), (1, len(response), *family.shape))
+    pooled = Predictive.single(family, family.exposed(same, response.exposure))
+    return family.scores(family.forecast(pooled, response.values), response)
+
+
+def worded(scores: Mapping[str, float], places: int) -> str:
+    """List the chief scores. One that is in the target's units keeps its digits."""
+    return ", ".join(
+        f"{_WORDS.get(name, name)} {_figure(value, places)}"
+        for name, value in scores.items()
+        if name in (*_WORDS, "accuracy", "deviance")
+    )
+
+
+def _figure(value: float, places: int) -> str:
+    if np.isnan(value):
+        return "undefined for one class"
+    return f"{value:.{places}g}" if 0 < abs(value) < 10 ** (1 - places) else f"{value:,.{places}f}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -13,7 +66,9 @@ class OutOfBag:
 
     Attributes
     ----------
-    log_loss, accuracy : float
+    log_loss : float
+    accuracy : float
+        NaN unless the outcome is a class. `Fit.score` has the other scores.
     rows : int
         The rows scored.
     left_out : int
@@ -27,20 +82,16 @@ class OutOfBag:
 
     def __repr__(self) -> str:
         rest = f" ({self.left_out:,} more are in every bag)" if self.left_out else ""
-        return (
-            f"Out of bag: log loss {self.log_loss:.3f}, accuracy {self.accuracy:.3f}, "
-            f"on {self.rows:,} rows{rest}."
-        )
+        scores = {"log_loss": self.log_loss, "accuracy": self.accuracy}
+        known = {name: value for name, value in scores.items() if not np.isnan(value)}
+        return f"Out of bag: {worded(known, 3)}, on {self.rows:,} rows{rest}."
 
 
 def out_of_bag(record: Record, draws: int | None = None) -> OutOfBag:
     """Score a bagged forest on the rows outside each tree's bag."""
     record.require("out-of-bag rows")
-    if (unseen := record.plan.unseen()) is None:
-        raise InputError("Every tree saw every row, so none is out of bag. Lower row_fraction.")
-    kept, training = unseen.any(axis=1), record.training
-    mean = Predictor.of(record, draws).mean(training.features[kept], seen=unseen[kept])
-    scores = record.family.scores(mean, training.response[kept])
-    return OutOfBag(
-        float(scores["log loss"]), float(scores["accuracy"]), len(mean), int((~kept).sum())
-    )
+    rows = len(record.training.response)
+    found = forecasts.out_of_bag(record, np.arange(rows), draws)
+    scores, scored = record.family.scores(*found), len(found.response)
+    accuracy = scores.get("accuracy", np.nan)
+    return OutOfBag(float(scores["log_loss"]), float(accuracy), scored, rows - scored)

@@ -12,8 +12,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.exact import Solution
 from pymc_forest.posterior.fitting import as_seed
-from pymc_forest.posterior.frames import by_class, encode
-from pymc_forest.posterior.training import prepare
+from pymc_forest.posterior.frames import by_class, encode, encode_exposed
+from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.specs.structure import Node
 from pymc_forest.specs.tree import Tree
 
@@ -31,7 +32,7 @@ class Exact:
 
     @property
     def log_evidence(self) -> float:
-        """The log-probability of the labels under the model."""
+        """The log-probability of the outcomes under the model."""
         return self._solution.log_evidence
 
     @property
@@ -52,8 +53,22 @@ class Exact:
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
         """Return the exact predictive probabilities, a column for each class."""
+        if why := (family := self._solution.training.family).lacks.get("classes"):
+            raise InputError(f"The {family.name} family has no classes: {why}")
         index, features = encode(self._solution.training, table)
         return by_class(self._solution.training, index, self._solution.predict(features))
+
+    def predict(self, table: Any) -> pd.DataFrame:
+        """Return each row's exact ``mean``; or its likeliest ``class``, with its ``probability``.
+
+        For intervals, predict with what `sample` returns.
+        """
+        index, features, exposure = encode_exposed(self._solution.training, table)
+        mean = self._solution.predict(features)
+        if not self.classes:
+            return pd.DataFrame({"mean": mean[:, 0] * (1 if exposure is None else exposure)}, index)
+        likeliest = pd.Index(self.classes)[mean.argmax(axis=1)]
+        return pd.DataFrame({"class": likeliest, "probability": mean.max(axis=1)}, index)
 
     def sample(
         self,
@@ -75,6 +90,9 @@ def exact(
     target: str,
     model: Tree | None = None,
     *,
+    family: str | None = None,
+    exposure: str | None = None,
+    row_weights: str | None = None,
     positive: Any = None,
     ignore: Iterable[str] = (),
     binarizer: Binarizer | None = None,
@@ -87,4 +105,7 @@ def exact(
     spec = Tree(max_depth=3) if model is None else model
     if not isinstance(spec, Tree):
         raise InputError(f"Exact inference is for one Tree(), not {spec!r}. Use pmf.fit.")
-    return Exact(Solution.of(spec, prepare(table, target, spec, positive, ignore, binarizer)))
+    encoding = checked_binarizer(binarizer)
+    request = Request(target, family, exposure, row_weights, positive, ignore)
+    labelled = read_labelled(table, request, encoding.text_columns)
+    return Exact(Solution.of(spec, prepare(labelled, spec, encoding)))

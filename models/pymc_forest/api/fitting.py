@@ -12,10 +12,11 @@ from pymc_forest.arguments import PathLike
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import checkpoints, storage
 from pymc_forest.posterior.fitting import Settings, as_seed, require_room
-from pymc_forest.posterior.training import prepare
+from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.posterior.workers import Workers
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.forest import Forest
+from pymc_forest.specs.catalogue import checked_model, default_model
 
 
 def fit(
@@ -24,6 +25,8 @@ def fit(
     model: Spec | None = None,
     *,
     family: str | None = None,
+    exposure: str | None = None,
+    row_weights: str | None = None,
     draws: int = 500,
     tune: int = 500,
     chains: int = 4,
@@ -46,9 +49,15 @@ def fit(
         From pandas, Polars or NumPy. Rows without a label are dropped.
     target : str
         The column to predict.
-    model : Tree, Forest, BaggedForest or ProductForest, default Forest()
+    model : Tree, Forest, BaggedForest or ProductForest, optional
+        By default `Forest` for classes, and `ProductForest` for numbers and counts.
     family : str, optional
-        The kind of outcome: "categorical", the default, or for a `Tree` also "normal".
+        The kind of outcome: "categorical", "normal", "poisson" or "negative_binomial". By default
+        a target that looks continuous is "normal", and any other is classes.
+    exposure : str, optional
+        For counts, the column by which a row's rate is multiplied, such as years insured.
+    row_weights : str, optional
+        A column that says how many rows each one stands for.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, default 4
@@ -83,13 +92,17 @@ def fit(
     """
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
     workers, seed = Workers(cores, executor, progressbar), as_seed(random_seed)
-    spec, saved = Forest() if model is None else model, None
-    if isinstance(spec, Spec):  # a long table takes a while to encode, so first try without it
-        require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
-        if checkpoint is not None:
-            asked = None if random_seed is None else seed
-            saved = checkpoints.find(checkpoint, spec, settings.call, asked)
-    training = prepare(table, target, spec, positive, ignore, binarizer, family)
+    encoding, saved = checked_binarizer(binarizer), None
+    sizes = settings.chains * settings.draws, settings.chains * settings.tune
+    if model is not None:  # a long table takes a while to read, so first try without it
+        require_room(checked_model(model), None, *sizes)
+    request = Request(target, family, exposure, row_weights, positive, ignore)
+    labelled = read_labelled(table, request, encoding.text_columns)
+    spec = model or default_model(labelled.family.name)()
+    if checkpoint is not None:
+        asked = None if random_seed is None else seed
+        saved = checkpoints.find(checkpoint, spec, settings.call, asked)
+    training = prepare(labelled, spec, encoding)
     if saved and checkpoint is not None:
         checkpoints.require_same_table(checkpoint, saved.training, training)
         seed = saved.run.seed

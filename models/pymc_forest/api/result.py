@@ -81,7 +81,7 @@ class Fit:
 
     @cached_property
     def model(self) -> "pm.Model":
-        """The PyMC model. Its data is ``X``, the binary features, and its label ``y``."""
+        """The PyMC model. Its data is ``X``, the binary features, and any ``exposure``."""
         from pymc_forest.specs.embedding import build_model
 
         record = self._record
@@ -115,19 +115,34 @@ class Fit:
         """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
 
         Those bound that probability's central credible interval, of mass ``prob``. For a
-        `BaggedForest` they are the spread of its single trees. For a number the columns are
-        ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which bound
-        a new observation.
+        `BaggedForest` they are the spread of its single trees. For a number or a count the columns
+        are ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which
+        bound a new observation. A count is for the row's own exposure.
         """
         return frames.table_predictor(self._record, prob, draws)(table)[1]
 
     def predict_draws(self, table: Any) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
 
-        For a `BaggedForest` each draw takes one of the trees, in turn. For a number they are
-        means (chain, draw, row).
+        For a `BaggedForest` each draw takes one of the trees, in turn. For a number or a count
+        they are means (chain, draw, row).
         """
         return frames.predict_draws(self._record, table)
+
+    def score(self, table: Any = None) -> pd.Series:
+        """Say how well held-out rows are predicted, or by default the training rows as if unseen.
+
+        Returns
+        -------
+        Series
+            ``log_loss``, in nats a row. For classes: ``accuracy``, ``auc``, ``brier`` and
+            ``average_precision``. For numbers: ``rmse``, ``mae`` and the ``coverage`` of the 90%
+            outcome intervals; and for counts also the Poisson ``deviance``. Then each again with
+            ``base_`` before it, for the one distribution that suits all the training rows.
+        """
+        from pymc_forest.analysis.scores import score
+
+        return score(self._record, table)
 
     def diagnostics(self) -> Diagnostics:
         """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
@@ -165,7 +180,7 @@ class Fit:
     def posterior_predictive(
         self, *, random_seed: int | np.random.Generator | None = None
     ) -> "xr.DataTree":
-        """Add replicated labels to `idata`, and return it. By default the fit's seed is used."""
+        """Add replicated outcomes to `idata`, and return it. By default the fit's seed is used."""
         from pymc_forest.posterior.datatree import replicates
 
         seed = self._record.run.seed if random_seed is None else as_seed(random_seed)
@@ -206,7 +221,7 @@ class Fit:
         return out_of_bag(self._record)
 
     def check(self, *, prior: bool = False) -> "Checks":
-        """Compare the labels with those that the posterior, or the prior, draws for their rows."""
+        """Compare the outcomes with those that the posterior, or the prior, draws for the rows."""
         from pymc_forest.analysis.checks import check
 
         return check(self._record, prior)
@@ -240,9 +255,9 @@ class Fit:
         Returns
         -------
         DataFrame
-            ``moves``: how often a single draw's probabilities change at all. ``flips``: how often
-            the predicted class changes. ``mean_change`` and ``max_change``: how far the posterior
-            mean moves, in the class that moves most.
+            ``moves``: how often a single draw's prediction changes at all. ``flips``, for classes:
+            how often the predicted one changes. ``mean_change`` and ``max_change``: how far the
+            posterior mean moves, in the class that moves most.
         """
         from pymc_forest.analysis.effects import sensitivity
 
@@ -257,7 +272,8 @@ class Fit:
         -------
         Dataset
             ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
-            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row.
+            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row. For a number
+            or a count the first is ``mean``, for one unit of exposure, and there is no label.
         """
         from pymc_forest.analysis.effects import partial_dependence
 
@@ -270,7 +286,8 @@ class Fit:
         ----------
         kind : str, optional
             "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity"
-            or "partial_dependence". By default "tree", or for a forest "importance".
+            or "partial_dependence"; for numbers and counts also "residuals" and "coverage"; and for
+            counts "rootogram". By default "tree", or for a forest "importance".
         column : str, optional
             For partial dependence, and for checks, which otherwise show the nine that fit worst.
         """

@@ -17,16 +17,17 @@ from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.files import check_writable
 from pymc_forest.posterior.fitting import require_room
+from pymc_forest.posterior.outcomes import Request, read_labelled
 from pymc_forest.reading.tables import read_table
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.catalogue import MODELS
+from pymc_forest.specs.catalogue import MODELS, default_model
 
 _CONNECT_SECONDS = 10
 
 
 def fit_from_flags(flags: dict[str, Any]) -> Fit:
     """Check whatever needs no table, then read the table and sample."""
-    spec, types = _spec(flags), _pairs("types", flags["types"], _type)
+    spec, types = _spec(flags, flags["family"]), _pairs("types", flags["types"], _type)
     binarizer = Binarizer(
         cuts=_pairs("cuts", flags["cuts"], _points),
         buckets=_pairs("buckets", flags["buckets"], _buckets),
@@ -38,16 +39,18 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     # Left as text, a column that is ignored cannot stop the reading.
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
+    request = given(flags, *Request._fields)
+    if flags["model"] is None and flags["family"] is None:  # the target decides
+        spec = _spec(flags, read_labelled(table, Request(**request)).family.name)
     with _workers(flags) as workers:
         return fit(
             table,
-            flags["target"],
-            spec,
+            model=spec,
             binarizer=binarizer,
             random_seed=flags["seed"],
             **workers,
             **given(flags, "draws", "tune", "chains", "sweeps", "effort", "checkpoint"),
-            **given(flags, "family", "positive", "ignore"),
+            **request,
         )
 
 
@@ -79,8 +82,8 @@ def _workers(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {"executor": executor, **given(flags, "cores", "progressbar")}
 
 
-def _spec(flags: dict[str, Any]) -> Spec:
-    name = flags["model"]
+def _spec(flags: dict[str, Any], family: str | None) -> Spec:
+    name = flags["model"] or default_model(family)._name
     takes = {
         model: [field.name.replace("structures", "structure") for field in fields(kind)]
         for model, kind in MODELS.items()

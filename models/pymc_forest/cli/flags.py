@@ -37,10 +37,12 @@ DayFirst = Annotated[bool | None, _flag(None, "Whether 01/02/2024 is in February
 Missing = Annotated[list[str] | None, _flag("TEXT", "Also means missing. Repeatable.")]
 
 Model = Annotated[
-    Literal["tree", "forest", "bagged", "product"],
-    _flag("NAME", "tree, forest, bagged or product."),
+    Literal["tree", "forest", "bagged", "product"] | None,
+    _flag("NAME", "tree, forest, bagged or product. By default forest for classes, else product."),
 ]
-Family = Annotated[str | None, _flag("NAME", "categorical, or for a number, normal.")]
+Family = Annotated[str | None, _flag("NAME", "categorical, normal, poisson or negative_binomial.")]
+Exposure = Annotated[str | None, _flag("COLUMN", "For counts: what multiplies a row's rate.")]
+RowWeights = Annotated[str | None, _flag("COLUMN", "How many rows each row stands for.")]
 MaxDepth = Annotated[int | None, _flag("N", "The most splits on a path.")]
 Trees = Annotated[int | None, _flag("N", "The number of trees in a forest.")]
 SplitProb = Annotated[float | None, _flag("P", "The prior chance that the root splits.")]

@@ -1,25 +1,30 @@
 """``pymc-forest predict``: a table of any length, a block of rows at a time."""
 
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_forest.analysis.forecasts import Forecasts, forecaster, held_out
+from pymc_forest.analysis.scores import worded
 from pymc_forest.arguments import expanded
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.cli.terminal import say, tell
 from pymc_forest.cli.writing import is_stream, opened, write_rows
-from pymc_forest.errors import InputError
-from pymc_forest.families.base import Response
+from pymc_forest.errors import DataWarning, InputError
+from pymc_forest.families.response import Response
 from pymc_forest.messages import count, quote
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import by_class, table_predictor
+from pymc_forest.posterior.outcomes import read_response
+from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.progress import progress
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Record, Training
 from pymc_forest.reading.sources import File, on_disk
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.reading.tables import read_blocks
@@ -35,7 +40,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     names = [*(f"p_{text_of(label)}" for label in target.classes), *record.family.columns]
     if taken := [name for name in keep if name in names]:
         raise InputError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
-    rows, scorer = 0, _Scorer(record.training)
+    rows, scorer = 0, _Scorer(record, flags["draws"])
     with ExitStack() as stack:
         stream = stack.enter_context(opened(out, [flags["fit"], flags["table"]]))
         file = stack.enter_context(on_disk(flags["table"]))
@@ -66,7 +71,8 @@ def _blocks(
 ) -> Iterator[Iterator[pd.DataFrame]]:
     """Read only the columns that are needed, and the target if it is there."""
     binarizer, table = training.binarizer, flags["table"]
-    others = [name for name in (*keep, training.target.name) if name not in binarizer.columns]
+    texts = [*keep, *[training.target.name] * bool(training.target.classes)]
+    others = [name for name in texts if name not in (*binarizer.columns, training.family.exposure)]
     options = given(flags, *READING) | {"text_columns": [*binarizer.text_columns, *others]}
     options["missing"] = [*options.get("missing", ()), *binarizer._missing]
     with ExitStack() as stack:
@@ -78,10 +84,13 @@ def _blocks(
             blocks = read_blocks(source, rows=_BLOCK_ROWS, columns=columns, **options)
             return chain([next(stack.enter_context(closing(blocks)))], blocks)  # type: ignore[type-var]
 
-        try:
-            blocks = start(*binarizer.columns, *keep, training.target.name)
-        except InputError:  # any other cause than an absent target comes up again
-            blocks = start(*binarizer.columns, *keep)
+        *needed, target = training.columns
+        for optional in ([target, training.row_weights], [target])[training.row_weights is None :]:
+            with suppress(InputError):  # any other cause than an absent column comes up again
+                blocks = start(*needed, *keep, *map(str, optional))
+                break
+        else:
+            blocks = start(*needed, *keep)
         yield blocks
 
 
@@ -95,32 +104,42 @@ def _lines(file: File) -> int | None:
 
 
 class _Scorer:
-    """Gathers the probabilities of the rows that have a label."""
+    """Gathers the forecasts of the rows that have an outcome."""
 
-    def __init__(self, training: Training) -> None:
-        self._target, self._family, self._usable = training.target, training.family, True
-        self._labels: list[np.ndarray] = []
-        self._probabilities: list[np.ndarray] = []
+    def __init__(self, record: Record, draws: int | None) -> None:
+        self._record, self._draws, self._usable = record, draws, True
+        self._found: list[Forecasts] = []
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return forecaster(self._record, self._draws)
 
     def add(self, block: pd.DataFrame, mean: np.ndarray) -> None:
-        if not self._usable or self._target.name not in block:
+        training = self._record.training
+        if not self._usable or training.target.name not in block:
             return
         try:
-            labels = self._target.encode(block[self._target.name])
+            with warnings.catch_warnings(action="ignore", category=DataWarning):
+                kept, response = read_response(
+                    block, training.target, training.family, training.row_weights
+                )
         except InputError as error:  # the predictions are good all the same
             tell(f"Notice: The predictions are not scored. {error}")
             self._usable = False
             return
-        self._labels.append(labels[known := self._target.known(labels)].astype(self._family.dtype))
-        self._probabilities.append(mean[known])
+        if training.family.is_closed:  # its means are the whole forecast
+            self._found.append(Forecasts(mean[kept], response))
+        elif kept.any():
+            features = training.binarizer.transform(block[kept])
+            self._found.append(held_out(self._predictor, features, response))
 
     def scores(self) -> str | None:
-        if not self._usable or not sum(map(len, self._labels)):
+        responses = [found.response for found in self._found]
+        if not self._usable or not (rows := sum(map(len, responses))):
             return None
-        response = Response(np.concatenate(self._labels))
-        scores = self._family.scores(np.concatenate(self._probabilities), response)
-        worded = (
-            f"{name} {'undefined for one class' if np.isnan(score) else f'{score:.4f}'}"
-            for name, score in scores.items()
+        values, weights = (
+            np.concatenate([getattr(r, part) for r in responses]) for part in ("values", "weights")
         )
-        return f"On {count(len(response), 'labelled row')}: {', '.join(worded)}"
+        figures = np.concatenate([found.figures for found in self._found])
+        scores = self._record.family.scores(figures, Response(values, weights))
+        return f"On {count(rows, 'labelled row')}: {worded(scores, 4)}"

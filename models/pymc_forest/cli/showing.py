@@ -54,6 +54,6 @@ def compare_fits(paths: Sequence[str]) -> None:
     ]
     say(
         aligned([["fit", *_COMPARED], *lines])
-        + "\n\nThe best is first. elpd is the leave-one-out log-probability of the labels."
+        + "\n\nThe best is first. elpd is the leave-one-out log-probability of the outcomes."
         "\nAn elpd_diff within about twice its standard error, dse, could be chance."
     )

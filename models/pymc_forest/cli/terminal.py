@@ -22,6 +22,8 @@ _FLAGS = {
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
+    r"\btry family='(\w+)'": r"try --family \1",
+    r"\bwith ProductForest\(\)": "with --model product",
     r"\bTry chains=4, draws=500": "Try --chains 4 --draws 500",
     r"\b([Tt]ry )(sweeps|effort|draws|tune)=(\d+)": r"\1--\2 \3",
     r"\bcall fit\.extend\(\)": "run `pymc-forest extend`",

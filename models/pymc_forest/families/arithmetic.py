@@ -20,5 +20,5 @@ def _softmax(x: Floats, axis: int) -> Floats:
 NUMPY = SimpleNamespace(
     sigmoid=_sigmoid,
     softmax=_softmax,
-    **{name: getattr(np, name) for name in ("clip", "log", "log1p", "minimum", "stack")},
+    **{name: getattr(np, name) for name in ("clip", "exp", "log", "log1p", "minimum", "stack")},
 )

@@ -6,7 +6,7 @@ have any leading axes. A function that takes ``math`` serves both the graph, wit
 and predictions, with `NUMPY`.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -14,23 +14,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from pymc_forest.families.arithmetic import NUMPY
-from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.kernels.data import Data
-from pymc_forest.variables import Values, Variable
-
-
-@dataclass(frozen=True, eq=False)
-class Response:
-    """The rows' outcomes. Indexing picks rows."""
-
-    values: np.ndarray  # (row,) numbers, or positions among the classes
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, rows: Any) -> "Response":
-        return Response(self.values[rows])
+from pymc_forest.errors import InputError
+from pymc_forest.families.leaves import LeafKind
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.kernels.data import Data, placed
+from pymc_forest.kernels.summed import make_summed
 
 
 class Estimate(NamedTuple):
@@ -42,19 +32,26 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Family(ABC):
+class Family(LeafKind):
     """A kind of outcome."""
 
     classes: tuple[Any, ...] = ()  # the labels, if the outcome is one of them
+    exposure: str | None = None  # the name of its column, if there is one
 
     name: ClassVar[str]
     quantity: ClassVar[str]  # what is predicted, in a word
+    average: ClassVar[str]  # what the mean of some rows' outcomes is called
+    limits: ClassVar[tuple[float, float]] = (0, np.inf)  # of a quantity
     columns: ClassVar[tuple[str, ...]]  # of a `prediction`
     bounded: ClassVar[str]  # what its lower and upper are of
     cells: ClassVar[str]  # what the target's column holds: "labels" or "numbers"
     dtype: ClassVar[type]  # of a response's values
+    discrete: ClassVar[bool] = True
+    takes_exposure: ClassVar[bool] = False
+    is_closed: ClassVar[bool] = (
+        False  # whether a mixture is the family's own, at the mean parameters
+    )
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
-    counting_cost: ClassVar[float] = 1.0  # of summing over a word of rows, against a popcount
 
     # The outcome
 
@@ -64,20 +61,34 @@ class Family(ABC):
         """The name of PyMC's distribution."""
 
     @abstractmethod
-    def arguments(self, parameters: Any, math: Any) -> dict[str, Any]:
-        """Return that distribution's arguments, in its own order."""
+    def arguments(self, parameters: Any) -> dict[str, Any]:
+        """Return that distribution's arguments."""
+
+    def exposed(self, parameters: Any, exposure: Any) -> Any:
+        """Turn parameters (..., row) for one unit of exposure into those for the rows' own."""
+        return parameters
 
     @abstractmethod
-    def check(self, response: Response, name: str) -> None:
+    def outside(self, values: np.ndarray) -> tuple[Bools, str]:
+        """Mark the outcomes that are outside the support, and say what they should be."""
+
+    def check(self, values: np.ndarray, name: str) -> None:
         """Raise an error if an outcome is outside the support."""
+        wrong, rule = self.outside(values)
+        if wrong.any():
+            raise InputError(f"{name} holds {values[wrong][0]}, but {rule}.")
 
     def same_outcomes(self, first: Response, second: Response) -> bool:
         """Say whether two fits were given the same outcomes, so that their scores compare."""
         return np.array_equal(first.values, second.values)
 
     @abstractmethod
-    def log_likelihood(self, parameters: Floats, response: Response) -> Floats:
+    def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         """Return the log-probabilities (..., row) of the outcomes."""
+
+    def log_constants(self, response: Response) -> Floats:
+        """Return the part of each that no parameter changes, and that the kernels leave out."""
+        return np.zeros(len(response))
 
     @abstractmethod
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
@@ -104,50 +115,90 @@ class Family(ABC):
         return shown
 
     @abstractmethod
-    def observed(self, response: Response) -> Floats:
-        """Return the numbers (row, shown quantity) whose means are `expected`."""
+    def observed(self, values: np.ndarray) -> Floats:
+        """Return the numbers (..., shown quantity) whose means are `expected`."""
+
+    @abstractmethod
+    def variance(self, parameters: Floats) -> Floats:
+        """Return the variances of those numbers."""
+
+    def signal(self, response: Response) -> tuple[Floats, Floats]:
+        """Return those numbers for each unit of exposure, and how much each row's count for."""
+        exposure = response.exposures
+        mass = response.weights * exposure / response.average(exposure)
+        return self.observed(response.values) / exposure[:, None], mass
 
     @abstractmethod
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         """Return all quantities as a user gets them, and the labels of any ``axis`` they have."""
 
     @abstractmethod
-    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> Sequence[Any]:
-        """Return the `columns` of ``predict``, with a ``class`` as its position.
-
-        ``draws`` yields the parameters (draw, row, ...) in blocks of rows.
-        """
+    def prediction(
+        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
+    ) -> Sequence[Any]:
+        """Return the `columns` of ``predict``, with a ``class`` as its position."""
 
     @abstractmethod
-    def scores(self, mean: Floats, response: Response) -> dict[str, float]:
-        """Score mean predictions (row, quantity), by name."""
+    def baseline(self, response: Response) -> Floats:
+        """Return the one set of parameters that suits all of some outcomes."""
+
+    @abstractmethod
+    def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
+        """Return what `scores` needs to know of some rows' predictions, (row, figure)."""
+
+    @abstractmethod
+    def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
+        """Score forecasts, by name. The first is ``log_loss``."""
+
+    # Checks
+
+    def standard(self, response: Response) -> tuple[float, float]:
+        """Return an origin and a unit in which sums of what is `observed` lose no digits."""
+        return 0.0, 1.0
+
+    @abstractmethod
+    def bin_edges(self, means: Floats) -> Floats:
+        """Return the edges of the bins that group rows by their predictions, given some."""
+
+    def bin_name(self, edges: Floats, at: int) -> str:
+        """Name one of those bins, with digits enough to tell it from the others."""
+        places = max(0, -int(np.floor(np.log10(np.diff(edges).min() or 1) + 1e-9)))
+        return f"{edges[at]:z.{places}f}–{edges[at + 1]:z.{places}f}"
+
+    def shapes(self, values: np.ndarray, residual: Floats) -> dict[str, Any]:
+        """Return terms whose means over rows show the shape of the outcome's distribution.
+
+        ``residual`` is each outcome's distance from its mean, in standard deviations.
+        """
+        return {}
+
+    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
+        """Say what to try if some `shapes` fail. ``failed`` says if the real one is the larger."""
+        return ""
+
+    # Words
 
     @abstractmethod
     def wording(self, target: str, quantity: int) -> str:
         """Name a quantity, as in ``P(replied = yes)``."""
 
     @abstractmethod
+    def figures(self, mean: float, lower: float, upper: float) -> list[str]:
+        """Write an estimate and the ends of its interval."""
+
+    @abstractmethod
     def describe(self, target: str, response: Response) -> str:
         """Describe the outcomes in a sentence."""
 
-    # Leaves. Their prior is a vector of numbers, whose meaning is the family's own.
-
-    @property
-    @abstractmethod
-    def prior_size(self) -> int:
-        """The length of that vector."""
-
-    @abstractmethod
-    def allows_prior(self, prior: Floats) -> bool:
-        """Say whether a vector of finite numbers is a prior."""
-
-    @abstractmethod
-    def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
-        """Declare leaves along some axes. ``prior(values)`` gives their prior."""
+    # Conjugate leaves
 
     @abstractmethod
     def centre(self, response: Response) -> Floats:
         """Summarise the outcomes, for priors that are centred on them."""
+
+    def rarest_share(self, centre: Floats) -> float:
+        """Return the share of the rows that the rarest class has; without classes, 1."""
+        return 1.0
 
     @abstractmethod
     def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
@@ -155,7 +206,10 @@ class Family(ABC):
 
     @abstractmethod
     def given_leaf(self, value: Any) -> Floats:
-        """Return the parameters of ``Leaf(value)``. A mapping's keys are positions of classes."""
+        """Return the parameters of ``Leaf(value)``, with NaN for any that is still learned.
+
+        A mapping's keys are positions of classes.
+        """
 
     def given_quantities(self, parameters: Floats) -> Floats:
         """Return all the quantities of given leaves, just as they were given."""
@@ -169,13 +223,21 @@ class Family(ABC):
         """Say whether any of some given leaves makes an outcome impossible."""
         return False
 
+    def rules_out(self, parameters: Floats, values: np.ndarray) -> Bools:
+        """Mark the outcomes that such leaves have made impossible, but for rounding."""
+        return self.log_likelihood(parameters, values) <= np.log(2.0**-52)
+
     @abstractmethod
+    def single_statistics(self, response: Response, prior: Floats) -> Floats:
+        """Return (row, statistic), whose weighted sum over a leaf's rows is sufficient."""
+
     def statistics(self, response: Response, prior: Floats) -> Floats:
-        """Return (row, statistic), whose sum over a leaf's rows is sufficient."""
+        """Return those times the rows' weights."""
+        return self.single_statistics(response, prior) * response.weights[:, None]
 
     @abstractmethod
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
-        """Return the log marginal likelihood of leaves, given their rows' summed statistics."""
+        """Return the log marginal likelihood of leaves, less their rows' `log_constants`."""
 
     @abstractmethod
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
@@ -185,56 +247,7 @@ class Family(ABC):
         """Return the class that the kernels sort each row into, and the number of classes."""
         return np.zeros(len(response), np.int64), 1
 
-    @abstractmethod
-    def kernel_prior(self, prior: Floats) -> Any:
-        """Return a leaf's prior as the kernels take it, sharing the vector's memory."""
-
-    @abstractmethod
     def kernel_leaves(self, data: Data, positions: Ints, response: Response, prior: Floats) -> Any:
         """Return the working memory with which the kernels integrate leaves out."""
-
-    def refresh_leaves(self, leaves: Any, data: Data) -> None:  # noqa: B027
-        """Bring that memory up to date, after some of the features have changed."""
-
-    # A leaf of several variables has them along a last axis, as parameters and when held.
-
-    @property
-    def _parts(self) -> list[Variable]:
-        return self.leaf_variables({}, None)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The shape of one set of parameters."""
-        first, *others = self._parts
-        return (1 + len(others),) if others else first.shape
-
-    def join(self, values: Values, math: Any = NUMPY) -> Any:
-        """Turn the leaf variables' natural values into parameters."""
-        parts = [values[part.role] for part in self._parts]
-        return math.stack(parts, axis=-1) if len(parts) > 1 else parts[0]
-
-    def separate(self, parameters: Floats) -> dict[str, Floats]:
-        """Undo `join`."""
-        roles = [part.role for part in self._parts]
-        parts = np.moveaxis(parameters, -1, 0) if len(roles) > 1 else [parameters]
-        return dict(zip(roles, parts, strict=True))
-
-    def hold(self, parameters: Floats) -> Floats:
-        """Return parameters as the kernels hold them."""
-        values = self.separate(parameters)
-        return np.concatenate([part.hold(values[part.role]) for part in self._parts], axis=-1)
-
-    def views(self, held: Floats) -> dict[str, Floats]:
-        """Return each leaf variable's part of held parameters."""
-        roles = [part.role for part in self._parts]
-        return dict(zip(roles, np.split(held, len(roles), axis=-1), strict=True))
-
-    def release(self, held: Floats) -> Floats:
-        """Undo `hold`."""
-        views = self.views(held)
-        return np.asarray(self.join({p.role: p.natural(views[p.role]) for p in self._parts}))
-
-    def allows(self, parameters: Floats) -> bool:
-        """Say whether parameters lie in their support."""
-        values = self.separate(parameters)
-        return all(part.allows(values[part.role]) for part in self._parts)
+        statistics = self.single_statistics(response, prior).T
+        return make_summed(data, placed(statistics, positions, len(data.rows)))

@@ -5,16 +5,19 @@ class's probability, so that the leaf is Beta and the label Bernoulli.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
+from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Estimate, Family, Response
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.families.base import Estimate, Family
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.dirichlet import Counts, DirichletPrior, make_counts
+from pymc_forest.kernels.dirichlet import DirichletPrior, make_counts
 from pymc_forest.messages import percent, plain, quote
 from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
 
@@ -28,6 +31,10 @@ class Categorical(Family):
 
     name, quantity, cells, dtype = "categorical", "probability", "labels", np.int64
     columns, bounded = ("class", "probability", "lower", "upper"), "the likeliest class"
+    average, limits, is_closed = "rate", (0, 1), True
+    lacks: ClassVar[Mapping[str, str]] = dict.fromkeys(
+        ("residuals", "rootogram"), "those are for numbers and counts. See plot('calibration')."
+    )
 
     @property
     def _two(self) -> bool:
@@ -37,24 +44,21 @@ class Categorical(Family):
     def distribution(self) -> str:
         return "Bernoulli" if self._two else "Categorical"
 
-    def arguments(self, parameters: Any, math: Any) -> dict[str, Any]:
+    def arguments(self, parameters: Any) -> dict[str, Any]:
         return {"p": parameters}
 
-    def check(self, response: Response, name: str) -> None:
-        if (wrong := ~np.isin(response.values, range(len(self.classes)))).any():
-            raise InputError(
-                f"{name} holds {response.values[wrong][0]}, but labels must be 0 to "
-                f"{len(self.classes) - 1}."
-            )
+    def outside(self, values: np.ndarray) -> tuple[Bools, str]:
+        last = len(self.classes) - 1
+        return ~np.isin(values, range(last + 1)), f"labels must be 0 to {last}"
 
     def same_outcomes(self, first: Response, second: Response) -> bool:
         """The classes may be spelled or ordered differently, as long as they pair off."""
         a, b = first.values, second.values
         return len(np.unique(a * (b.max() + 1) + b)) == len(np.unique(a)) == len(np.unique(b))
 
-    def log_likelihood(self, parameters: Floats, response: Response) -> Floats:
+    def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         every = self.with_hidden(self.expected(parameters))
-        return np.log(every[..., np.arange(len(response)), response.values])
+        return np.log(every[..., np.arange(len(values)), values])
 
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
         below = self.with_hidden(self.expected(parameters))[..., :-1].cumsum(axis=-1)
@@ -91,29 +95,48 @@ class Categorical(Family):
     def with_hidden(self, shown: Floats) -> Floats:
         return np.concatenate([1 - shown, shown], axis=-1) if self._two else shown
 
-    def observed(self, response: Response) -> Floats:
-        return np.asarray(response.values[..., None] == self.shown, float)
+    def observed(self, values: np.ndarray) -> Floats:
+        return np.asarray(values[..., None] == self.shown, float)
+
+    def variance(self, parameters: Floats) -> Floats:
+        return (p := self.expected(parameters)) * (1 - p)
 
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         return quantities, {axis: self.classes}
 
-    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> Sequence[Any]:
+    def prediction(
+        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
+    ) -> Sequence[Any]:
         best = np.arange(len(mean.mean)), mean.mean.argmax(axis=1)
         return [best[1], *(part[best] for part in mean)]
 
-    def scores(self, mean: Floats, response: Response) -> dict[str, float]:
-        """AUC is the mean of each class against the rest, and NaN if only one class is there."""
-        labels, areas = response.values, []
-        for label in self.shown:
-            own, rest = mean[labels == label, label], np.sort(mean[labels != label, label])
-            if len(own) and len(rest):
-                beaten = np.searchsorted(rest, own, "left") + np.searchsorted(rest, own, "right")
-                areas.append(beaten.mean() / 2 / len(rest))
+    def baseline(self, response: Response) -> Floats:
+        return self.compact(self.centre(response))
+
+    def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
+        return self.with_hidden(pooled.mean()[0])
+
+    def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
+        """All but the log loss and accuracy are means of each shown class against the rest."""
+        labels, weights = response.values, response.weights
+        own = forecast[np.arange(len(labels)), labels].clip(LOWEST)
+        errors = forecast[:, self.shown] - self.observed(labels)
+        both = [at for at in self.shown if 0 < np.sum(labels == at) < len(labels)]
+        rankings = [_ranking(forecast[:, at], labels == at, weights) for at in both]
+        auc, precision = np.mean(rankings or [[np.nan] * 2], axis=0)
         return {
-            "log loss": -np.log(mean[np.arange(len(labels)), labels].clip(LOWEST)).mean(),
-            "accuracy": (mean.argmax(axis=1) == labels).mean(),
-            "AUC": float(np.mean(areas or np.nan)),
+            "log_loss": -response.average(np.log(own)),
+            "accuracy": response.average(forecast.argmax(axis=1) == labels),
+            "auc": auc,
+            "brier": response.average(errors**2).mean(),
+            "average_precision": precision,
         }
+
+    def bin_edges(self, means: Floats) -> Floats:
+        return np.linspace(0, 1, 11)
+
+    def figures(self, mean: float, lower: float, upper: float) -> list[str]:
+        return [f"{value:z.2f}" for value in (mean, lower, upper)]
 
     def wording(self, target: str, quantity: int) -> str:
         return plain(f"P({target} = {self.classes[quantity]})")
@@ -131,9 +154,6 @@ class Categorical(Family):
     def prior_size(self) -> int:
         return len(self.classes)
 
-    def allows_prior(self, prior: Floats) -> bool:
-        return bool((prior > 0).all())
-
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
         if self._two:
             return [Beta("leaf", axes, lambda values: (prior(values)[1], prior(values)[0]))]
@@ -141,7 +161,10 @@ class Categorical(Family):
         return [Dirichlet("leaf", axes, lambda values: (prior(values),))]
 
     def centre(self, response: Response) -> Floats:
-        return np.bincount(response.values, minlength=len(self.classes)) / len(response)
+        return np.bincount(response.values, response.weights, len(self.classes)) / response.size
+
+    def rarest_share(self, centre: Floats) -> float:
+        return float(centre.min())
 
     def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
         if given is None:
@@ -163,7 +186,7 @@ class Categorical(Family):
                 f"Leaf({value}) suits two classes, but there are {len(self.classes)}. "
                 "Give a mapping from class to probability."
             )
-        return np.array(value)
+        return np.array(number("A leaf's probability", value, 0, 1))
 
     def given_quantities(self, parameters: Floats) -> Floats:
         return self.with_hidden(np.asarray(parameters)[..., None]) if self._two else parameters
@@ -175,7 +198,7 @@ class Categorical(Family):
     def can_rule_out(self, parameters: Floats) -> bool:
         return bool(np.isin(parameters, (0, 1)).any())
 
-    def statistics(self, response: Response, prior: Floats) -> Floats:
+    def single_statistics(self, response: Response, prior: Floats) -> Floats:
         return np.asarray(response.values[:, None] == np.arange(len(self.classes)), float)
 
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
@@ -197,7 +220,15 @@ class Categorical(Family):
     def kernel_prior(self, prior: Floats) -> DirichletPrior:
         return DirichletPrior(prior)
 
-    def kernel_leaves(
-        self, data: Data, positions: Ints, response: Response, prior: Floats
-    ) -> Counts:
+    def kernel_leaves(self, data: Data, positions: Ints, response: Response, prior: Floats) -> Any:
+        if data.weighted:
+            return super().kernel_leaves(data, positions, response, prior)
         return make_counts(data, prior)
+
+
+def _ranking(chance: Floats, happened: Bools, weights: Floats) -> tuple[float, float]:
+    """Return the area under the ROC curve, and the average precision."""
+    rank = np.unique(-chance, return_inverse=True)[1]
+    hits, misses = (np.bincount(rank, weights * side) for side in (happened, ~happened))
+    auc = misses @ (hits.cumsum() - hits / 2) / misses.sum()
+    return auc / hits.sum(), hits @ (hits.cumsum() / (hits + misses).cumsum()) / hits.sum()

@@ -3,87 +3,107 @@
 A leaf's prior is the vector (m, κ, a, b): v ~ InverseGamma(a, b), and the mean ~ Normal(m, v / κ).
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
 from pymc_forest import variables
-from pymc_forest.errors import InputError
-from pymc_forest.families.base import Estimate, Family, Response
-from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.normal import Moments, NormalPrior, make_moments, transposed
+from pymc_forest.families.base import Estimate
+from pymc_forest.families.numeric import Numeric
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
+from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.normal import NormalPrior
 from pymc_forest.messages import plain
 
 # The prior of a leaf's mean is worth a tenth of a row. That of its variance is worth three rows,
 # with a tenth of the target's variance: an empty leaf then predicts about as widely as the target.
 _MEAN_ROWS, _SHAPE, _SHARE_OF_VARIANCE = 0.1, 1.5, 0.1
-_FOR_CLASSES = "that is for classes. For a number, see predict(), summary() and loo()."
+_FARTHEST = 1e100  # beyond it, sums of squares and their products leave the range of floats
 
 
-class Normal(Family):
+class Normal(Numeric):
     """An outcome that is a real number."""
 
-    name, quantity, cells, dtype = "normal", "mean", "numbers", np.float64
-    columns = ("mean", "lower", "upper", "outcome_lower", "outcome_upper")
-    bounded, counting_cost = "the mean", 8.0
+    name, discrete, prior_size, limits = "normal", False, 4, (-np.inf, np.inf)
     lacks: ClassVar[Mapping[str, str]] = {
-        "classes": "it predicts a number. Call predict() or predict_draws().",
-    } | dict.fromkeys(("predictive checks", "effects", "drawn tree"), _FOR_CLASSES)
+        **Numeric.lacks,
+        "rootogram": "that is for counts. See plot('residuals').",
+    }
 
     @property
     def distribution(self) -> str:
         return "Normal"
 
-    def arguments(self, parameters: Any, math: Any) -> dict[str, Any]:
+    def arguments(self, parameters: Any) -> dict[str, Any]:
         return {"mu": parameters[..., 1], "sigma": parameters[..., 0] ** 0.5}
 
-    def check(self, response: Response, name: str) -> None:
-        if not np.isfinite(response.values).all():
-            raise InputError(f"{name} holds a number that is not finite.")
+    def outside(self, values: np.ndarray) -> tuple[Bools, str]:
+        return ~(np.abs(values) < _FARTHEST), f"a number must be finite and under {_FARTHEST:g}"
 
-    def log_likelihood(self, parameters: Floats, response: Response) -> Floats:
-        variance, error = parameters[..., 0], response.values - parameters[..., 1]
+    def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
+        variance, error = parameters[..., 0], values - parameters[..., 1]
         return np.asarray(-0.5 * (np.log(2 * np.pi * variance) + error**2 / variance))
+
+    def log_constants(self, response: Response) -> Floats:
+        return np.full(len(response), -0.5 * np.log(2 * np.pi))
 
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
         return rng.normal(parameters[..., 1], np.sqrt(parameters[..., 0]))
 
-    @property
-    def quantities(self) -> tuple[Any, ...]:
-        return ("mean",)
-
     def expected(self, parameters: Floats) -> Floats:
         return parameters[..., 1:]
 
-    def observed(self, response: Response) -> Floats:
-        return response.values[..., None]
+    def variance(self, parameters: Floats) -> Floats:
+        return parameters[..., :1]
 
-    def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
-        return quantities[..., 0], {}
+    def cdf(self, parameters: Floats, values: Floats) -> Floats:
+        from scipy.special import ndtr
 
-    def prediction(self, mean: Estimate, draws: Iterable[Floats], prob: float) -> Sequence[Any]:
-        ends = [[_quantile(block, 0.5 + side * prob / 2) for side in (-1, 1)] for block in draws]
-        return [*(part[:, 0] for part in mean), *np.hstack([np.empty((2, 0)), *ends])]
+        return np.asarray(ndtr((values - parameters[..., 1]) / np.sqrt(parameters[..., 0])))
 
-    def scores(self, mean: Floats, response: Response) -> dict[str, float]:
-        return {"RMSE": float(np.sqrt(np.mean((mean[:, 0] - response.values) ** 2)))}
+    def quantile(self, pooled: Predictive, share: float) -> Floats:
+        from scipy.optimize.elementwise import find_root
+
+        low, high = self._bracket(pooled, share)
+
+        def excess(part: Any, row: Any) -> Any:
+            return self._share_up_to(pooled, low[row] + part * (high - low)[row], row) - share
+
+        found = find_root(excess, (0, 1), args=(np.arange(len(low)),), tolerances={"xatol": 1e-7})
+        return np.asarray(low + found.x * (high - low))
+
+    def baseline(self, response: Response) -> Floats:
+        return self.centre(response)[::-1]
+
+    def standard(self, response: Response) -> tuple[float, float]:
+        mean, variance = self.centre(response)
+        return mean, variance**0.5
+
+    def shapes(self, values: np.ndarray, residual: Floats) -> dict[str, Floats]:
+        squares = residual**2
+        return {"skew": squares * residual, "tails": squares**2}
+
+    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
+        if failed.get("skew") and response.values.min() >= 0:
+            counts = " Or, for counts, family='negative_binomial'." * (
+                not (response.values % 1).any()
+            )
+            return f"The target is skewed to the right: try its logarithm.{counts}"
+        return "The noise is not Normal: look for outliers, transform the target, or try Forest()."
 
     def wording(self, target: str, quantity: int) -> str:
         return f"mean {plain(target)}"
 
     def describe(self, target: str, response: Response) -> str:
-        mean, variance = self.centre(response)
-        return f"{plain(target)} has mean {mean:.6g} and standard deviation {variance**0.5:.3g}."
-
-    @property
-    def prior_size(self) -> int:
-        return 4
+        mean, sd = self.standard(response)
+        centre, _, spread = self.figures(mean, sd - sd / 10, sd)
+        return f"{plain(target)} has mean {centre} and standard deviation {spread}."
 
     def allows_prior(self, prior: Floats) -> bool:
-        return bool((prior[1:] > 0).all())
+        return super().allows_prior(prior[1:])
 
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[variables.Variable]:
         return [
@@ -96,26 +116,16 @@ class Normal(Family):
         ]
 
     def centre(self, response: Response) -> Floats:
-        return np.array([response.values.mean(), response.values.var()])
+        mean = response.average(response.values)
+        return np.array([mean, response.average((response.values - mean) ** 2)])
 
-    def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
-        if given is not None:
-            raise InputError(
-                "leaf_prior counts classes, and this target is a number. Leave it out."
-            )
+    def _default_prior(self, centre: Floats) -> Floats:
         return np.array([centre[0], _MEAN_ROWS, _SHAPE, _SHAPE * _SHARE_OF_VARIANCE * centre[1]])
 
     def given_leaf(self, value: Any) -> Floats:
-        raise InputError(
-            f"Leaf({value}) gives a probability, and this target is a number. Use Leaf()."
-        )
+        return np.array([np.nan, value])
 
-    def leaf_argument(self, quantities: Floats) -> Any:
-        raise InputError(
-            "A leaf of numbers cannot be given. Take the structure that is not frozen."
-        )
-
-    def statistics(self, response: Response, prior: Floats) -> Floats:
+    def single_statistics(self, response: Response, prior: Floats) -> Floats:
         return np.vander(response.values - prior[0], 3, increasing=True)
 
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
@@ -123,7 +133,7 @@ class Normal(Family):
 
         (_, k0, a0, b0), (_, k, a, b) = prior, _posterior(prior, statistics)
         scales = gammaln(a) - gammaln(a0) + a0 * np.log(b0) - a * np.log(b)
-        return np.asarray(scales + 0.5 * np.log(k0 / k) - (a - a0) * np.log(2 * np.pi))
+        return np.asarray(scales + 0.5 * np.log(k0 / k))
 
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
         from scipy.special import stdtrit
@@ -135,35 +145,9 @@ class Normal(Family):
     def kernel_prior(self, prior: Floats) -> NormalPrior:
         return NormalPrior(prior)
 
-    def kernel_leaves(
-        self, data: Data, positions: Ints, response: Response, prior: Floats
-    ) -> Moments:
-        return make_moments(data, positions, response.values, prior)
-
-    def refresh_leaves(self, leaves: Moments, data: Data) -> None:
-        leaves.by_row[:] = transposed(data.features)
-
 
 def _posterior(prior: Floats, statistics: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Update (m, κ, a, b) by the rows' number, and their sums of y - m and of its square."""
     (m, k, a, b), (rows, first, second) = prior, np.moveaxis(statistics, -1, 0)
     squares = np.maximum(second - first**2 / (k + rows), 0)
     return m + first / (k + rows), k + rows, a + rows / 2, b + squares / 2
-
-
-def _quantile(parameters: Floats, share: float) -> Floats:
-    """Return each row's quantile of the mixture of its draws' Normals, (draw, row, 2)."""
-    from scipy.optimize.elementwise import find_root
-    from scipy.special import ndtr, ndtri
-
-    centre, unit = parameters[..., 1].mean(axis=0), np.sqrt(parameters[..., 0].mean(axis=0))
-    mean, sd = (parameters[..., 1] - centre) / unit, np.sqrt(parameters[..., 0]) / unit
-    own = mean + ndtri(share) * sd  # the mixture's lies among these
-
-    def excess(x: Any, row: Any) -> Any:
-        return ndtr((x - mean[:, row]) / sd[:, row]).mean(axis=0) - share
-
-    bracket, rows = (own.min(axis=0) - 1e-3, own.max(axis=0) + 1e-3), np.arange(len(unit))
-    return np.asarray(
-        centre + unit * find_root(excess, bracket, args=(rows,), tolerances={"xatol": 1e-7}).x
-    )

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pymc_forest.reading.spellings import Floats, moments_of
 
@@ -42,10 +44,17 @@ def round_date(low: float, high: float) -> float:
 
 
 def choose_cuts(
-    values: Floats, budget: int, rounder: Callable[[float, float], float], *, tails: bool = True
+    points: Floats,
+    counts: NDArray[Any],
+    budget: int,
+    rounder: Callable[[float, float], float],
+    *,
+    tails: bool = True,
 ) -> list[float]:
-    """Return at most `budget` ascending cuts, each of which parts the values differently."""
-    points, counts = np.unique(values, return_counts=True)
+    """Return at most `budget` ascending cuts, each of which parts the values differently.
+
+    The values are ascending ``points``, each with the weight of its rows.
+    """
     if len(points) - 1 <= budget:
         return [rounder(points.item(i), points.item(i + 1)) for i in range(len(points) - 1)]
     weights = _cap_ties(counts.astype(np.float64), budget + 1)

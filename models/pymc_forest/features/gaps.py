@@ -22,7 +22,7 @@ class Gaps:
     Values that differ only by rounding, as 0.3 and 0.1 + 0.2 do, have one rank.
     """
 
-    def __init__(self, encoding: Encoding, parsed: Floats) -> None:
+    def __init__(self, encoding: Encoding, parsed: Floats, weights: Floats | None = None) -> None:
         self._encoding = encoding
         self._round = round_number if encoding.type == "number" else round_date
         present = parsed[pd.notna(parsed)]
@@ -33,7 +33,11 @@ class Gaps:
             present = (
                 np.array([*map(int, present)], object) if self._whole else present.astype(float)
             )
-        points, counts = np.unique(present, return_counts=True)
+        if weights is None or (weights == 1).all():
+            points, counts = np.unique(present, return_counts=True)
+        else:
+            points, place = np.unique(present, return_inverse=True)
+            counts = np.bincount(place, weights[pd.notna(parsed)])
         apart = np.ones(len(points) - 1, bool) if self._whole else ~_same_but_for_rounding(points)
         self._lows, self._highs = points[np.r_[True, apart]], points[np.r_[apart, True]]
         self._counts = np.add.reduceat(counts, np.flatnonzero(np.r_[True, apart]))
@@ -90,7 +94,7 @@ class Gaps:
                 return (low + high - 1) // 2
             return self._round(low + shift, high + shift) - shift
 
-        return choose_cuts(np.repeat(self._lows, self._counts), budget, rounder, tails=tails)
+        return choose_cuts(self._lows, self._counts, budget, rounder, tails=tails)
 
     def threshold(self, gap: int) -> Condition:
         """Return the condition that parts the values at a gap, at a round value inside it."""

@@ -55,9 +55,9 @@ def infer_type(column: Column) -> ColumnType:
     return "category"
 
 
-def is_numeric_identifier(name: str, present: Floats) -> bool:
+def is_numeric_identifier(name: str, present: Floats, rows: float) -> bool:
     """Tell row numbers and codes from measurements such as an income."""
-    rows, word = len(present), _last_word(name)
+    word = _last_word(name)
     if rows < _ENOUGH_ROWS or word in _TIME_WORDS or (present != np.floor(present)).any():
         return False
     different = len(pd.unique(present))

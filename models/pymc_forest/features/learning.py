@@ -31,22 +31,24 @@ def learn(
     name = column.name
     blank = _typed(column, options, required)
     parsed = blank.parse(column)
-    present = parsed[pd.notna(parsed)]
+    filled = pd.notna(parsed)
+    present, weights = parsed[filled], column.weights[filled]
     if not len(present):
         return replace(given(name, required), had_missing=True) if required else "empty"
     if blank.type == "ordered":
         column.refuse(parsed == UNSEEN, "which is not among its ordered levels. Add it to them.")
-    encoding = _summarised(blank, present, had_missing=len(present) < len(parsed))
+    encoding = _summarised(blank, present, weights, had_missing=len(present) < len(parsed))
     encoding = replace(encoding, unit=column.unit(blank.type)).declaring(column)
     _check_occurrence(encoding, present, required)
-    gaps = Gaps(encoding, present)
+    gaps = Gaps(encoding, present, weights)
     constant = not len(gaps) and not encoding.had_missing
-    if reason := "constant" if constant else _reason_to_drop(encoding, present, options):
+    copies = column.copies[filled]
+    if reason := "constant" if constant else _reason_to_drop(encoding, present, copies, options):
         return encoding.adding(required) if required else reason
     if name in options.cuts or name in options.buckets:
         encoding = encoding.adding(_own_cuts(encoding, gaps, options))
     elif encoding.type == "category":
-        encoding = _with_levels(encoding, present, options, required)
+        encoding = _with_levels(encoding, present, weights, options, required)
     elif encoding.type == "yes_no":
         encoding = encoding.adding([Condition(name, "yes")] if present.any() else [])
     else:
@@ -124,11 +126,16 @@ def _typed(column: Column, options: Options, required: Sequence[Condition]) -> E
     return Encoding(name, kind, levels=tuple(cells_of(pd.Series(dtype.categories)).texts))
 
 
-def _summarised(encoding: Encoding, present: Floats, *, had_missing: bool) -> Encoding:
+def _summarised(
+    encoding: Encoding, present: Floats, weights: Floats, *, had_missing: bool
+) -> Encoding:
     if encoding.type in ("category", "yes_no"):
-        typical = float(np.bincount(present.astype(np.intp)).argmax())
-    else:
+        typical = float(np.bincount(present.astype(np.intp), weights).argmax())
+    elif (weights == 1).all():
         typical = np.partition(present, middle := (len(present) - 1) // 2).item(middle)
+    else:
+        below = weights[order := np.argsort(present)].cumsum()
+        typical = present.item(order[np.searchsorted(below, below[-1] / 2)])
     span = None
     if encoding.type in ("number", "date", "time"):
         span = (encoding.value(present.min()), encoding.value(present.max()))
@@ -150,14 +157,16 @@ def _check_occurrence(encoding: Encoding, present: Floats, required: Sequence[Co
             )
 
 
-def _reason_to_drop(encoding: Encoding, present: Floats, options: Options) -> str | None:
+def _reason_to_drop(
+    encoding: Encoding, present: Floats, copies: Floats, options: Options
+) -> str | None:
     name = encoding.column
     if name in options.columns:
         return None
-    if encoding.type == "number" and inference.is_numeric_identifier(name, present):
+    if encoding.type == "number" and inference.is_numeric_identifier(name, present, copies.sum()):
         return "looks like an identifier"
     if encoding.type == "category":
-        counts = np.bincount(present.astype(np.intp)).astype(np.float64)
+        counts = np.bincount(present.astype(np.intp), copies).astype(np.float64)
         if inference.is_text_identifier(name, counts):
             prose = np.mean([level.count(" ") for level in encoding.levels]) >= 3
             return "looks like free text" if prose else "looks like an identifier"
@@ -178,16 +187,20 @@ def _own_cuts(encoding: Encoding, gaps: Gaps, options: Options) -> list[Conditio
 
 
 def _with_levels(
-    encoding: Encoding, present: Floats, options: Options, required: Sequence[Condition]
+    encoding: Encoding,
+    present: Floats,
+    weights: Floats,
+    options: Options,
+    required: Sequence[Condition],
 ) -> Encoding:
     name, levels = encoding.column, encoding.levels
-    counts = np.bincount(present.astype(np.intp), minlength=len(levels))
+    counts = np.bincount(present.astype(np.intp), weights, len(levels))
     if len(levels) == 2 and not encoding.had_missing:
         # One feature says it all. Naming the rarer level sends unseen ones with the commoner.
         if any(condition.kind == "equals" and len(condition.values) == 1 for condition in required):
             return encoding
         return encoding.adding([Condition(name, "equals", levels[1 - int(counts.argmax())])])
-    least = options.min_level_rows or min(5, math.ceil(len(present) / 20))
+    least = options.min_level_rows or min(5, math.ceil(weights.sum() / 20))
     commonest = np.argsort(-counts, kind="stable")[: options.max_levels or _MAX_LEVELS]
     common = {levels[index] for index in commonest if counts[index] >= least}
     rare = tuple(level for level in levels if level not in common)

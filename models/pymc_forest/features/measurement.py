@@ -25,9 +25,6 @@ class Measurement(Target):
     def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
         if positive is not None:
             raise InputError(f"The target {name!r} is a number, so positive= does not apply.")
-        values = cls(name).encode(column)
-        if len(np.unique(values[~np.isnan(values)])) < 2:
-            raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
         return cls(name)
 
     def encode(self, column: pd.Series | Column) -> NDArray[Any]:

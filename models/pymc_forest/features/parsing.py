@@ -34,9 +34,15 @@ Unit = Literal["none", "UTC", "seconds"]
 class Column:
     """A table's column. Its text is reduced and parsed once, however often it is asked for."""
 
-    def __init__(self, series: pd.Series) -> None:
+    def __init__(self, series: pd.Series, weights: Floats | None = None) -> None:
+        self.weights = np.ones(len(series)) if weights is None else weights  # the rows' own
         self.series, self.name, self.is_numeric = series, str(series.name), is_numeric(series)
         self._readings: dict[Notation, Readings] = {}
+
+    @cached_property
+    def copies(self) -> Floats:
+        """How often each row is repeated. Fractional weights say nothing of that."""
+        return np.ones(len(self.weights)) if (self.weights % 1).any() else self.weights
 
     @cached_property
     def cells(self) -> Cells:
@@ -57,7 +63,7 @@ class Column:
     def without(self, declared: Sequence[str]) -> "Column":
         """Return the column with some values taken as missing."""
         series = without_declared(self.series, declared)
-        return self if series is self.series else Column(series)
+        return self if series is self.series else Column(series, self.weights)
 
     @property
     def declared_missing(self) -> tuple[str, ...]:
@@ -88,8 +94,10 @@ class Column:
         if wrong.any():
             row = int(np.argmax(wrong))
             others = f" (and {wrong.sum() - 1:,} more like it)" if wrong.sum() > 1 else ""
+            cell = self.series.iloc[row]
+            shown = "no value" if pd.isna([cell]).all() else repr(text_of(cell)[:60])
             raise InputError(
-                f"Column {self.name!r} has {text_of(self.series.iloc[row])[:60]!r} in the row "
+                f"Column {self.name!r} has {shown} in the row "
                 f"with index {self.series.index[row]}{others}, {reason}"
             )
 
@@ -171,6 +179,6 @@ class Column:
 class Table:
     """A DataFrame as `Column`s. Give one to several of a binarizer's methods to parse it once."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame = frame
-        self.columns = {name: Column(frame[name]) for name in frame.columns}
+    def __init__(self, frame: pd.DataFrame, weights: Floats | None = None) -> None:
+        self.frame, weights = frame, np.ones(len(frame)) if weights is None else weights
+        self.columns = {name: Column(frame[name], weights) for name in frame.columns}

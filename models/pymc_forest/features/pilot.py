@@ -186,7 +186,9 @@ class _Search(NamedTuple):
             return 0.0, None
         found = [self.pair(rows, response, weights)] if len(self.allowed) > 1 else []
         # Columns are scanned together if they need about as many bins.
-        sizes = np.minimum([self.columns[i].values for i in self.allowed], len(rows))
+        sizes = np.minimum(
+            [self.columns[i].values for i in self.allowed], max(len(rows), round(weights.sum()))
+        )
         scales = np.log2(sizes).astype(int)
         for scale in np.unique(scales):
             alike = np.compress(scales == scale, self.allowed)

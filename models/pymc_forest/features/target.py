@@ -147,13 +147,15 @@ def _labels(column: Column) -> list[Label]:
     labels = map(own_label, raw)
     # Yes, YES and y are one class, under its commonest spelling.
     spelled: dict[object, Label] = {}
-    for _, text, label in sorted(zip(-answers.counts(), answers.texts, labels, strict=True)):
+    for _, text, label in sorted(
+        zip(-answers.counts(column.copies), answers.texts, labels, strict=True)
+    ):
         spelled.setdefault(TRUTH.get(text.casefold(), text) if yes_no else text, label)
     return sorted(spelled.values(), key=label_order)
 
 
-def _crowded(answers: Cells) -> bool:
-    return len(answers.texts) > min(MAX_CLASSES, max(20, answers.counts().sum() / 2))
+def _crowded(column: Column, answers: Cells) -> bool:
+    return len(answers.texts) > min(MAX_CLASSES, max(20, answers.counts(column.copies).sum() / 2))
 
 
 def looks_continuous(column: Column) -> bool:
@@ -163,15 +165,24 @@ def looks_continuous(column: Column) -> bool:
     if numbers is None or isinstance(column.series.dtype, pd.CategoricalDtype):
         return False
     if (numbers != np.floor(numbers)).any():
-        return bool(different > min(10, max(2, answers.counts().sum() / 2)))
-    return _crowded(answers) or (different > 20 and bool(np.ptp(numbers) >= different))
+        return bool(different > min(10, max(2, answers.counts(column.copies).sum() / 2)))
+    return _crowded(column, answers) or (different > 20 and bool(np.ptp(numbers) >= different))
+
+
+def looks_counted(column: Column) -> bool:
+    """Tell whether a target that is read as classes may well hold counts or measurements."""
+    answers = _answers(column)
+    numbers, rows = read_numbers(answers.texts), answers.counts(column.weights)
+    if numbers is None or len(numbers) < 4 or isinstance(column.series.dtype, pd.CategoricalDtype):
+        return False
+    return len(numbers) > 5 or bool(10 * rows[numbers.argmax()] < rows[numbers.argmin()])
 
 
 def _check_discrete(column: Column, answers: Cells) -> None:
     name, different, rows = (
         column.name,
         len(answers.texts),
-        count(int(answers.counts().sum()), "row"),
+        count(int(answers.counts(column.copies).sum()), "row"),
     )
     if (numbers := read_numbers(answers.texts)) is not None:
         column.refuse(
@@ -181,9 +192,9 @@ def _check_discrete(column: Column, answers: Cells) -> None:
         raise InputError(
             f"The target {name!r} looks continuous: it has {different:,} different numbers in "
             f"{rows}, such as {', '.join(answers.texts[:3])}. To predict a number, give "
-            "family='normal' (--family normal). Else cut the target into classes first."
+            "family='normal' (--family normal). For classes, cut it into some first."
         )
-    if _crowded(answers):
+    if _crowded(column, answers):
         raise InputError(
             f"The target {name!r} has {different:,} different labels in {rows}, such "
             f"as {quote(answers.texts[:3])}. Choose another target, or merge labels: the limit is "
@@ -192,28 +203,27 @@ def _check_discrete(column: Column, answers: Cells) -> None:
 
 
 def split_table(
-    table: Any, target: str, ignore: Iterable[str] = (), text_columns: Iterable[str] = ()
-) -> tuple[pd.DataFrame, Column]:
-    """Return the predictors and the target column."""
+    table: Any,
+    target: str,
+    ignore: Iterable[str] = (),
+    text_columns: Iterable[str] = (),
+    amounts: Mapping[str, str] | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the predictors, and the target with the columns of any ``amounts``, by purpose."""
     ignored = [text_of(column) for column in ([ignore] if isinstance(ignore, str) else ignore)]
+    named = {"the target": (name := text_of(target)), **(amounts or {})}
     # Left as text, a column that is ignored cannot stop the reading.
-    frame, name = as_frame(table, text_columns=[*text_columns, *ignored]), text_of(target)
-    require_columns([name], list(frame.columns), "the target")
+    frame = as_frame(table, text_columns=[*text_columns, *ignored])
+    for purpose, column in named.items():
+        require_columns([column], list(frame.columns), purpose)
     require_columns(ignored, list(frame.columns), "to be ignored")
     if not len(frame):
         raise InputError("The table has no rows, so there is nothing to learn from.")
-    predictors, width = frame.drop(columns=[name, *ignored]), frame.shape[1]
+    if len(set(named.values())) < len(named):
+        raise InputError(f"One column cannot be {' and '.join(named)}. Give each its own.")
+    predictors, width = frame.drop(columns=[*named.values(), *ignored]), frame.shape[1]
     # Leaving a numbered target out of an array shifts the columns after it; so does putting in a
     # named one.
-    widths = [width] if name.isdecimal() else [width - 1]
+    widths = [width] if name.isdecimal() else [width - len(named)]
     predictors.attrs[notes.WIDTHS] = [width, width - 1] if name == frame.columns[-1] else widths
-    return predictors, Column(frame[name])
-
-
-def labelled_rows(predictors: pd.DataFrame, labelled: NDArray[np.bool_], name: str) -> pd.DataFrame:
-    """Drop the rows that have no value in the target, with a notice."""
-    if labelled.all():
-        return predictors
-    dropped = count(int((~labelled).sum()), "row")
-    notify(f"Dropped {dropped} of {len(labelled):,} with no label in {name!r}.")
-    return predictors[labelled]
+    return predictors, frame[list(named.values())]

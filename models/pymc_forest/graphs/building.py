@@ -1,13 +1,15 @@
 """A plan as PyMC variables, and the way from them to each row's outcome."""
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.graphs.gates import through_gates, with_groups
-from pymc_forest.graphs.marks import Member, add_variable
+from pymc_forest.graphs.marks import Member, add_variable, as_amounts
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.variables import Variable
 
@@ -47,20 +49,49 @@ def _split_table(plan: Plan, feature: TensorVariable) -> TensorVariable:
 
 
 def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
-    """Return the parameters of each observation's distribution."""
+    """Return the parameters of each observation's distribution; of a mixture, each tree's."""
     X = with_groups(plan, X, variables.get("group"))
-    leaf = plan.term(plan.family.join(variables, pm.math), pm.math)
-    total = plan.total(through_gates(plan, X, variables["split"], leaf), variables, offset)
-    return plan.link(total, pm.math)
+    leaf = plan.term(plan.leaf_kind.join(variables, pm.math), pm.math)
+    terms = through_gates(plan, X, variables["split"], leaf)
+    if plan.observes_mixture:
+        return terms
+    return plan.link(plan.total(terms, variables, offset), pm.math)
 
 
-def observe(name: str, plan: Plan, parameters: TensorVariable, response: Response) -> None:
-    """Add the outcomes."""
+def distribution(
+    plan: Plan, parameters: TensorVariable, variables: Tensors, exposure: TensorVariable | None
+) -> tuple[Any, dict[str, Any]]:
+    """Return PyMC's distribution of the outcomes, and its arguments."""
+    family, kind = plan.family, getattr(pm, plan.family.distribution)
+    parameters = family.exposed(
+        parameters, None if exposure is None else plan.by_observation(exposure)
+    )
+    if not plan.observes_mixture:
+        return kind, family.arguments(parameters)
+    trees = kind.dist(**family.arguments(parameters.swapaxes(0, 1)))
+    return pm.Mixture, {"w": pt.as_tensor(plan.weights(variables)), "comp_dists": trees}
+
+
+def observe(
+    name: str, plan: Plan, parameters: TensorVariable, variables: Tensors, response: Response
+) -> None:
+    """Add the outcomes, with any data ``exposure``, and a potential for any row weights."""
     model, (rows, dims) = pm.modelcontext(None), plan.observations(len(response))
     for dim, length in zip(dims, rows.shape, strict=True):
         if dim not in model.dim_lengths:
             model.add_coord(dim, length=length)
-    arguments = plan.family.arguments(parameters, pm.math)
-    getattr(pm, plan.family.distribution)(
-        name, **arguments, observed=response.values[rows], dims=dims
-    )
+    exposure = None
+    if response.exposure is not None:
+        exposure = as_amounts(pm.Data("exposure", response.exposure, dims="row"))
+    kind, arguments = distribution(plan, parameters, variables, exposure)
+    outcome = kind(name, **arguments, observed=response.values[rows], dims=dims)
+    if response.row_weights is not None:
+        weights = as_amounts(pt.as_tensor(response.row_weights))
+        pm.Potential("row_weights", repeats(plan, outcome, model.rvs_to_values[outcome], weights))
+
+
+def repeats(
+    plan: Plan, outcome: TensorVariable, observed: TensorVariable, weights: TensorVariable
+) -> TensorVariable:
+    """Return the log-likelihood of each row's copies but the first, which the outcome has."""
+    return pt.sum((plan.observation_weights(weights) - 1) * pm.logp(outcome, observed))

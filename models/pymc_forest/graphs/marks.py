@@ -53,6 +53,7 @@ _BINARY = CheckAndRaise(
     InputError,
     "A tree's features must all be 0 or 1, in the columns that it was built for. Use a Binarizer.",
 )
+_POSITIVE = CheckAndRaise(InputError, "An exposure or a row weight must not be negative.")
 
 
 def add_variable(
@@ -79,3 +80,13 @@ def as_features(X: TensorVariable, features: int) -> TensorVariable:
 def is_features(variable: TensorVariable) -> bool:
     """Say whether a tensor came from `as_features`."""
     return variable.owner is not None and bool(variable.owner.op == _BINARY)
+
+
+def as_amounts(amounts: TensorVariable) -> TensorVariable:
+    """Mark a tensor as the rows' exposures or weights, and check it whenever the graph runs."""
+    return _POSITIVE(amounts, pt.all(amounts >= 0))
+
+
+def is_amounts(variable: TensorVariable) -> bool:
+    """Say whether a tensor came from `as_amounts`."""
+    return variable.owner is not None and bool(variable.owner.op == _POSITIVE)

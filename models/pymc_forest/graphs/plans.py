@@ -11,6 +11,7 @@ import numpy as np
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
+from pymc_forest.families.leaves import LeafKind
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.variables import Categorical, Values, Variable
 
@@ -36,10 +37,10 @@ class Plan:
     family: Family
     stop: Floats  # (tree, node) the probability of being a leaf; 1 on the last level
     given: Splits  # (tree, node) the feature that a node must use, or -1
-    fixed: Floats  # (tree, node, ...) a given leaf's parameters, else NaN
+    fixed: Floats  # (tree, node, ...) what is given of a leaf, else NaN
     feature: Floats  # (1 or tree, feature) probabilities, given that a node splits
     column: Ints  # (feature,) the source column's number
-    leaf_prior: Floats  # as the family defines it
+    leaf_prior: Floats  # as the kind of leaf defines it
     # (grouping, 2) for each column whose levels fall into learned groups: the first of the features
     # that spell a level's number, and how many numbers there are
     groupings: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
@@ -82,7 +83,17 @@ class Plan:
     @property
     def is_given(self) -> Bools:
         """Marks (tree, node) of the given leaves."""
-        return ~np.isnan(self.fixed.reshape(self.trees, self.nodes, -1)[..., 0])
+        return ~np.isnan(self.fixed.reshape(self.trees, self.nodes, -1)).all(axis=-1)
+
+    @property
+    def extra_trees(self) -> int:
+        """How many trees there are beyond those that the description names."""
+        return 0
+
+    @property
+    def leaf_kind(self) -> LeafKind:
+        """What the leaves are."""
+        return self.family
 
     def rules(self, rows: int) -> dict[str, Rule]:
         """List the arrays that a file holds of this plan."""
@@ -90,10 +101,10 @@ class Plan:
         return {
             "stop": Rule(float, nodes, 0, 1),
             "given": Rule(np.int16, nodes, -1, self.features - 1),
-            "fixed": Rule(float, (*nodes, *self.family.shape)),
+            "fixed": Rule(float, (*nodes, *self.leaf_kind.shape)),
             "feature": Rule(float, (1, self.features), 0, 1),
             "column": Rule(np.int64, (self.features,), 0, self.features),
-            "leaf_prior": Rule(float, (self.family.prior_size,)),
+            "leaf_prior": Rule(float, (self.leaf_kind.prior_size,)),
             "groupings": Rule(np.int64, (len(self.groupings), 2)),
         }
 
@@ -111,7 +122,9 @@ class Plan:
 
     def leaf_variables(self) -> list[Variable]:
         """Declare the leaves."""
-        return self.family.leaf_variables(self.tree_axis | {"node": self.nodes}, self.prior_given)
+        return self.leaf_kind.leaf_variables(
+            self.tree_axis | {"node": self.nodes}, self.prior_given
+        )
 
     def shared_variables(self) -> list[Variable]:
         """Declare the variables that belong to no one tree. They come before the trees'."""
@@ -151,7 +164,7 @@ class Plan:
         """Yield what is worth reading of the shared variables' draws (draw, ...)."""
         return iter(())
 
-    # How trees combine: link(Σ weight × term(leaf)). See `Family` for ``math``.
+    # How trees combine: link(level + Σ loading × term(leaf)). See `Family` for ``math``.
 
     def term(self, leaf: Any, math: Any) -> Any:
         """Return what a leaf adds to the total of each of its rows."""
@@ -160,6 +173,19 @@ class Plan:
     def weights(self, shared: Values) -> Any:
         """Return the trees' weights."""
         return np.full(self.trees, 1 / self.trees)
+
+    def loadings(self, shared: Values) -> Any:
+        """Return (..., tree, part) by what each tree's term counts in each part of the total."""
+        return self.weights(shared)[..., None]
+
+    def level(self, shared: Values) -> Any:
+        """Return what the shared variables add to every row's total, if anything."""
+        return None
+
+    @property
+    def mixes(self) -> bool:
+        """Whether a row's distribution is a mixture that no one set of parameters describes."""
+        return self.selector is not None and self.trees > 1 and not self.family.is_closed
 
     def link(self, total: Any, math: Any) -> Any:
         """Turn rows' totals into their parameters."""
@@ -182,6 +208,19 @@ class Plan:
     def observations(self, rows: int) -> tuple[Ints, tuple[str, ...]]:
         """Return the row that each observation of the likelihood is of, and name the axes."""
         return np.arange(rows), ("row",)
+
+    def by_observation(self, values: Any) -> Any:
+        """Give each observation its row's value."""
+        return values
+
+    def observation_weights(self, weights: Any) -> Any:
+        """Give each observation its part of its row's weight."""
+        return weights
+
+    @property
+    def observes_mixture(self) -> bool:
+        """Whether the likelihood itself is that of a mixture."""
+        return self.mixes
 
     def unseen(self) -> Bools | None:
         """Mark (row, tree) where a tree never saw a training row; None if there is no such row."""

@@ -17,11 +17,11 @@ from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.special import Softmax
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Response
-from pymc_forest.graphs.building import Offset, Tensors, output
-from pymc_forest.graphs.marks import Marked, Member, is_features
+from pymc_forest.families.response import Response
+from pymc_forest.graphs.building import Offset, Tensors, distribution, output, repeats
+from pymc_forest.graphs.marks import Marked, Member, is_amounts, is_features
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools
+from pymc_forest.kernels.arrays import Bools, Floats
 
 
 class NotStandardError(Exception):
@@ -63,22 +63,58 @@ def find_likelihood(model: pm.Model, plan: Plan, variables: Tensors) -> Likeliho
     if not terms:
         nothing = Response(np.zeros(0, family.dtype))
         return Likelihood(np.zeros((0, plan.features), bool), nothing, None)
-    if len(terms) > 1:
-        raise NotStandardError(f"it feeds several terms ({', '.join(t.name for t in terms)})")
-    (outcome,), wanted = terms, getattr(pm, family.distribution).rv_type
-    if outcome not in model.observed_RVs or not isinstance(outcome.owner.op, wanted):
-        raise NotStandardError(f"{outcome.name} is not an observed {family.distribution}")
-    found = [_unnamed(argument) for argument in outcome.owner.op.dist_params(outcome.owner)]
+    outcome, *others = terms
+    weights = _weights(model, plan, outcome, others)
+    name = "Mixture" if plan.observes_mixture else family.distribution
+    if outcome not in model.observed_RVs or not isinstance(
+        outcome.owner.op, getattr(pm, name).rv_type
+    ):
+        raise NotStandardError(f"{outcome.name} is not an observed {name}")
+    found = _arguments(outcome)
+    exposure = next(filter(is_amounts, ancestors(found)), None)
     for X, offset in _candidates(found, variables):
         parameters = output(plan, X, variables, offset)
-        if all(map(_same, found, family.arguments(parameters, pm.math).values())):
-            observed = model.rvs_to_values[outcome]
-            if observed.ndim != parameters.ndim - len(family.shape):
+        kind, arguments = distribution(plan, parameters, variables, exposure)
+        rebuilt, observed = kind.dist(**arguments), model.rvs_to_values[outcome]
+        if len(found) == len(wanted := _arguments(rebuilt)) and all(map(_same, found, wanted)):
+            if observed.ndim != rebuilt.ndim:
                 raise NotStandardError(f"{outcome.name} does not have one value for each row")
             features = check_features(evaluate(X.owner.inputs[0], "its features"), plan.features)
-            values = evaluate(observed, "its outcomes")
-            return Likelihood(features, _by_row(plan, values, len(features), outcome.name), offset)
+            values = _by_row(plan, evaluate(observed, "its outcomes"), len(features), outcome.name)
+            amounts = (_amounts(tensor, len(values)) for tensor in (weights, exposure))
+            return Likelihood(features, Response(values, *amounts), offset)
     raise NotStandardError(f"its output is changed on the way to {outcome.name}")
+
+
+def _weights(
+    model: pm.Model, plan: Plan, outcome: TensorVariable, others: list[TensorVariable]
+) -> TensorVariable | None:
+    """Return the row weights, if the only other term is the potential that `observe` makes."""
+    if not others:
+        return None
+    if len(others) == 1 and outcome in model.observed_RVs and others[0] in model.potentials:
+        for weights in filter(is_amounts, ancestors(others)):
+            if _same(others[0], repeats(plan, outcome, model.rvs_to_values[outcome], weights)):
+                return weights
+    names = ", ".join(term.name for term in (outcome, *others))
+    raise NotStandardError(f"it feeds several terms ({names})")
+
+
+def _amounts(tensor: TensorVariable | None, rows: int) -> Floats | None:
+    if tensor is None:
+        return None
+    values = np.asarray(evaluate(tensor.owner.inputs[0], "its exposures"), float)
+    if values.shape != (rows,) or not ((values > 0) & (values < np.inf)).all():
+        raise InputError(f"X has {rows} rows, and each needs a positive exposure or weight.")
+    return values
+
+
+def _arguments(outcome: TensorVariable) -> list[TensorVariable]:
+    """Return a distribution's parameters; of a mixture, its weights and then its components'."""
+    if isinstance(outcome.owner.op, pm.Mixture.rv_type):
+        _, weights, *components = outcome.owner.inputs
+        return [weights, *(argument for part in components for argument in _arguments(part))]
+    return [_unnamed(argument) for argument in outcome.owner.op.dist_params(outcome.owner)]
 
 
 def _unnamed(tensor: TensorVariable) -> TensorVariable:
@@ -90,7 +126,7 @@ def _unnamed(tensor: TensorVariable) -> TensorVariable:
 
 def _same(found: TensorVariable, rebuilt: TensorVariable) -> bool:
     """Compare two graphs. A softmax remembers a shape that freezing a model changes, so skip it."""
-    first, second = getattr(found.owner, "op", None), rebuilt.owner.op
+    first, second = getattr(found.owner, "op", None), getattr(rebuilt.owner, "op", None)
     if isinstance(first, Softmax) and isinstance(second, Softmax) and first.axis == second.axis:
         found, rebuilt = found.owner.inputs[0], rebuilt.owner.inputs[0]
     return bool(equal_computations([found], [rebuilt]))
@@ -137,8 +173,8 @@ def check_features(values: np.ndarray, features: int) -> Bools:
     return values.astype(bool, copy=False)
 
 
-def _by_row(plan: Plan, observed: np.ndarray, rows: int, name: str) -> Response:
-    plan.family.check(Response(observed), name)
+def _by_row(plan: Plan, observed: np.ndarray, rows: int, name: str) -> np.ndarray:
+    plan.family.check(observed, name)
     positions, _ = plan.observations(rows)
     if positions.shape != observed.shape:
         raise InputError(
@@ -148,4 +184,4 @@ def _by_row(plan: Plan, observed: np.ndarray, rows: int, name: str) -> Response:
     values[positions] = observed
     if not np.array_equal(values[positions], observed):
         raise NotStandardError(f"{name} gives one row different values in different places")
-    return Response(values)
+    return values

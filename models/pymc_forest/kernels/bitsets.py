@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pymc_forest.kernels.arrays import Bits, Bools, Floats
-from pymc_forest.kernels.compile import inline
+from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
+from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.lanes import (
     WIDTH,
     lane_product,
@@ -60,6 +60,18 @@ def lowest(bits: np.uint64, word: int) -> tuple[np.uint64, np.uint64]:
     return np.uint64(WIDTH * word + popcount(~bits & (bits - 1))), rest
 
 
+@routine
+def list_rows(rows: Bits, out: Ints) -> int:
+    """Write the positions of a set's rows, and return how many there are."""
+    size = 0
+    for word in range(rows.size):
+        bits = rows[word]
+        while bits:
+            out[size], bits = lowest(bits, word)
+            size += 1
+    return size
+
+
 @inline
 def is_empty(rows: Bits) -> bool:
     """Say whether a set has no rows; for most sets the first word tells."""
@@ -105,6 +117,29 @@ def sum_over(rows: Bits, values: Floats) -> float:
     for word in range(rows.size):
         total = where(rows[word], total + load(values, word), total)
     return float(lane_sum(total))
+
+
+@inline
+def sum_by_feature(answers: Bits, listed: Ints, values: Floats, out: Floats) -> None:
+    """Add each listed row's value to the sums of the features that it has, 64 features at once.
+
+    ``answers`` comes from `transpose`. ``values`` runs beside ``listed``.
+    """
+    for word in range(len(answers)):
+        own, sums = answers[word], splat(0.0)
+        for place in range(listed.size):
+            sums = where(own[np.uint64(listed[place])], sums + splat(values[place]), sums)
+        store(out, word, sums)
+
+
+@kernel
+def transpose(features: Bits, answers: Bits) -> None:
+    """Turn sets of rows (feature, word) into sets of features (word of features, position)."""
+    for feature in range(len(features)):
+        place, out = np.uint64(feature % WIDTH), answers[feature // WIDTH]
+        for position in range(out.size):
+            bit = features[feature, position // WIDTH] >> np.uint64(position % WIDTH)
+            out[position] ^= ((out[position] >> place ^ bit) & np.uint64(1)) << place
 
 
 @inline

@@ -66,6 +66,11 @@ def inline[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _internal(function, forceinline=True))
 
 
+def reduction[F: Callable[..., Any]](function: F) -> F:
+    """Compile a sum whose terms may be added in any order, so that it vectorises."""
+    return cast(F, _internal(function, fastmath={"contract", "reassoc"}))
+
+
 def view[F: Callable[..., Any]](function: F) -> F:
     """Paste in a function that returns part of an array, which a call could not do uncounted."""
     return cast(F, _internal(function, inline="always"))
@@ -74,7 +79,7 @@ def view[F: Callable[..., Any]](function: F) -> F:
 def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchCallable[Any]"]:
     """Declare a function for kernels, whose body depends on its first argument's named tuple.
 
-    Give it a body for a type with ``@name.register(Type)``.
+    Give it a body for a type with ``@name.register(Type)``. Its own body serves any other type.
     """
 
     def declare(signature: Callable[..., Any]) -> Any:
@@ -89,7 +94,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
-    dispatcher = numba.njit(function, **OPTIONS, **options)
+    dispatcher = numba.njit(function, **OPTIONS | options)
     dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.kernels.arrays import Bits, Bools, Ints
-from pymc_forest.kernels.bitsets import aligned, count, pack, words_for
+from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
+from pymc_forest.kernels.bitsets import aligned, count, pack, sum_log, sum_over, words_for
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.elementary import dot_log
 from pymc_forest.kernels.lanes import GROUP, WIDTH, load_words, popcounts, splat_word, store_words
 
 _BLOCK = 1 << 16  # rows packed at a time, to bound the copies
@@ -22,9 +23,13 @@ class Data(NamedTuple):
     grouped: Bits  # (group, word, place): the same bits, for counting 16 features at once
     start: Ints  # (class + 1,) each class's first word
     rows: Bits  # (word,) the positions that hold a row
+    weight: Floats  # (position,) how many rows each stands for; 0 where there is none
+    weighted: bool  # without weights, rows are counted by popcount
 
 
-def make_data(features: Bools, labels: Ints, classes: int) -> tuple[Data, Ints]:
+def make_data(
+    features: Bools, labels: Ints, classes: int, weights: Floats | None = None
+) -> tuple[Data, Ints]:
     """Pack a (row, feature) matrix and its labels. Also return each row's position."""
     members = [np.flatnonzero(labels == label) for label in range(classes)]
     start = np.cumsum([0] + [words_for(len(rows)) for rows in members], dtype=np.int64)
@@ -39,7 +44,18 @@ def make_data(features: Bools, labels: Ints, classes: int) -> tuple[Data, Ints]:
     for group, words in enumerate(grouped):
         some = packed[GROUP * group :][:GROUP]
         words[:, : len(some)] = some.T
-    return Data(packed, grouped, start, as_set(positions, start[-1])), positions
+    weight, rows = (
+        placed(1.0 if weights is None else weights, positions, start[-1]),
+        as_set(positions, start[-1]),
+    )
+    return Data(packed, grouped, start, rows, weight, weights is not None), positions
+
+
+def placed(values: Floats | float, positions: Ints, words: int) -> Floats:
+    """Lay the rows' values (..., row) out beside their bits, with zeros between."""
+    out = aligned(*np.shape(values)[:-1], WIDTH * words)
+    out[..., positions] = values
+    return out
 
 
 def as_set(positions: Ints, words: int) -> Bits:
@@ -54,6 +70,19 @@ def as_set(positions: Ints, words: int) -> Bits:
 def class_count(data: Data, rows: Bits, label: int) -> int:
     """Return how many rows of a set have a label."""
     return count(rows[data.start[label] : data.start[label + 1]])
+
+
+@inline
+def class_weight(data: Data, rows: Bits, label: int) -> float:
+    """Return the total weight of those rows."""
+    first, last = data.start[label], data.start[label + 1]
+    return sum_over(rows[first:last], data.weight[WIDTH * first :])
+
+
+@routine
+def total_log(data: Data, values: Floats) -> float:
+    """Return the weighted sum of the logarithms of all rows' values."""
+    return dot_log(data.weight, values) if data.weighted else sum_log(data.rows, values)
 
 
 @routine

@@ -1,4 +1,7 @@
-"""Dirichlet leaves, held as log-probabilities. Rows matter only through their class counts."""
+"""Dirichlet leaves, held as log-probabilities. Rows matter only through their class counts.
+
+`Counts` takes them by popcount. Rows with weights are summed, with a statistic for each class.
+"""
 
 import math
 from typing import NamedTuple
@@ -11,18 +14,22 @@ from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.data import Data, class_count, count_features
 from pymc_forest.kernels.draws import draw_index, draw_log_dirichlet, draw_step, log_normalise
+from pymc_forest.kernels.elementary import log_gamma
 from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child
 from pymc_forest.kernels.lanes import GROUP, WIDTH
-from pymc_forest.kernels.leaves import draw_leaf, leaf_score, weigh_splits
+from pymc_forest.kernels.leaves import draw_leaf, leaf_score, side_mean, weigh_splits
 from pymc_forest.kernels.prior import (
     FREE,
     Prior,
+    draw_new_leaf,
     draw_prior_leaf,
     is_fixed,
     leaf_in_force,
     log_choice,
+    new_over_prior,
     step_leaf,
 )
+from pymc_forest.kernels.summed import add_marginals, draw_posterior, posterior_mean, to_natural
 
 
 class DirichletPrior(NamedTuple):
@@ -48,6 +55,68 @@ def _step(prior: DirichletPrior, rng: Generator, old: Floats, new: Floats) -> fl
     return ratio
 
 
+@draw_new_leaf.register(DirichletPrior)
+def _draw_new(prior: DirichletPrior, rng: Generator, out: Floats) -> None:
+    """Draw from the prior after one row of any class, so that a rare class gets its turn."""
+    copy(prior.alpha, out)
+    out[draw_index(rng, out.size)] += 1
+    draw_log_dirichlet(rng, out, out)
+
+
+@new_over_prior.register(DirichletPrior)
+def _new_over_prior(prior: DirichletPrior, leaf: Floats) -> float:
+    strength = ratio = 0.0
+    for label in range(leaf.size):
+        strength += prior.alpha[label]
+        ratio += math.exp(leaf[label]) / prior.alpha[label]
+    return ratio * strength / leaf.size
+
+
+@add_marginals.register(DirichletPrior)
+def _add(prior: DirichletPrior, given: Floats, sums: Floats, out: Floats) -> None:
+    if not math.isnan(given[0]):
+        for label in range(given.size):
+            for leaf in range(out.size):
+                out[leaf] += sums[label, leaf] * given[label]
+        return
+    strength = 0.0
+    for label in range(given.size):
+        alpha = prior.alpha[label]
+        strength, empty = strength + alpha, log_gamma(alpha)
+        for leaf in range(out.size):
+            out[leaf] += log_gamma(alpha + sums[label, leaf]) - empty
+    empty = log_gamma(strength)
+    for leaf in range(out.size):
+        size = strength
+        for label in range(given.size):
+            size += sums[label, leaf]
+        out[leaf] -= log_gamma(size) - empty
+
+
+@draw_posterior.register(DirichletPrior)
+def _draw_posterior(
+    prior: DirichletPrior, rng: Generator, given: Floats, sums: Floats, out: Floats
+) -> None:
+    for label in range(out.size):
+        out[label] = prior.alpha[label] + math.isnan(given[0]) * sums[label]
+    draw_log_dirichlet(rng, out, out)
+
+
+@posterior_mean.register(DirichletPrior)
+def _mean(prior: DirichletPrior, given: Floats, sums: Floats, quantity: int) -> float:
+    if not math.isnan(given[0]):
+        return math.exp(given[quantity])
+    total = 0.0
+    for label in range(given.size):
+        total += prior.alpha[label] + sums[label]
+    return float(prior.alpha[quantity] + sums[quantity]) / total
+
+
+@to_natural.register(DirichletPrior)
+def _natural(prior: DirichletPrior, given: Floats, leaf: Floats, out: Floats) -> None:
+    copy(leaf, out)
+
+
 class Counts(NamedTuple):
     """Tables of log Γ(α + n) / Γ(α), and the counts of the node last looked at."""
 
@@ -55,6 +124,7 @@ class Counts(NamedTuple):
     table: Ints  # (class + 1,) where each table starts
     total: Ints  # (class,) the node's rows
     yes: Ints  # (class + 1, feature) those that have each feature; the last line sums the classes
+    one: Floats  # (class,) room for one leaf's counts
     log_weight: Floats  # (feature,) prior times likelihood of splitting into two leaves
     probability: Floats  # (feature,) room to normalise those
 
@@ -62,9 +132,9 @@ class Counts(NamedTuple):
 def make_counts(data: Data, alpha: Floats) -> Counts:
     """Tabulate log-gamma for every count that the data can give."""
     sizes = WIDTH * np.append(np.diff(data.start), data.start[-1]) + 1
-    log_gamma = np.vectorize(math.lgamma, otypes=[float])
+    lgamma = np.vectorize(math.lgamma, otypes=[float])
     tables = [
-        log_gamma(shape + np.arange(size)) - math.lgamma(shape)
+        lgamma(shape + np.arange(size)) - math.lgamma(shape)
         for shape, size in zip(np.append(alpha, alpha.sum()), sizes, strict=True)
     ]
     classes, features = len(alpha), len(data.features)
@@ -73,6 +143,7 @@ def make_counts(data: Data, alpha: Floats) -> Counts:
         table=np.cumsum(sizes) - sizes,
         total=np.zeros(classes, np.int64),
         yes=np.zeros((classes + 1, GROUP * len(data.grouped)), np.int64),
+        one=np.zeros(classes),
         log_weight=np.zeros(features),
         probability=np.zeros(features),
     )
@@ -91,7 +162,7 @@ def _score(
 
 
 @inline
-def count_on(counts: Counts, label: int, feature: int, side: int) -> int:
+def _count_on(counts: Counts, label: int, feature: int, side: int) -> int:
     """Return a class's rows on one side of a feature, or in the whole node for STOP."""
     if feature == STOP:
         return int(counts.total[label])
@@ -103,7 +174,7 @@ def count_on(counts: Counts, label: int, feature: int, side: int) -> int:
 def _log_marginal(counts: Counts, prior: Prior, node: int, feature: int, side: int) -> float:
     fixed, size, total = is_fixed(prior, node), 0, 0.0
     for label in range(counts.total.size):
-        rows = count_on(counts, label, feature, side)
+        rows = _count_on(counts, label, feature, side)
         size += rows
         if fixed:
             total += rows * prior.fixed[node, label]
@@ -165,3 +236,13 @@ def _draw(
     for label in range(leaf.size):
         total += counts.total[label] * leaf_in_force(prior, tree, node)[label]
     return total
+
+
+@side_mean.register(Counts)
+def _side_mean(
+    counts: Counts, prior: Prior, node: int, feature: int, side: int, quantity: int
+) -> float:
+    sums = counts.one
+    for label in range(sums.size):
+        sums[label] = _count_on(counts, label, feature, side)
+    return float(posterior_mean(prior.leaf, prior.fixed[node], sums, quantity))

@@ -10,10 +10,9 @@ from pymc_forest.kernels.atlas import NONE, Atlas, Search, add_edge, is_last_spl
 from pymc_forest.kernels.bitsets import copy, narrow
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.dirichlet import Counts, count_on
 from pymc_forest.kernels.heap import NO, STOP, YES, child, parent, rows_at
-from pymc_forest.kernels.leaves import weigh_splits
-from pymc_forest.kernels.prior import Prior, is_fixed, log_choice, prior_at
+from pymc_forest.kernels.leaves import Conjugate, side_mean, weigh_splits
+from pymc_forest.kernels.prior import Prior, log_choice, prior_at
 
 ROOT = 1  # the first entry made
 
@@ -96,14 +95,14 @@ def find_reach(atlas: Atlas, order: Ints, reach: Floats) -> None:
 @kernel
 def find_best(whole: Recursion, order: Ints, rows: Bits, best: Floats, choice: Splits) -> None:
     """Run the recursion with maxima in place of sums, keeping each entry's best choice."""
-    atlas, counts = whole.atlas, whole.leaves
+    atlas, leaves = whole.atlas, whole.leaves
     for entry in order[::-1]:
         best[entry], choice[entry] = atlas.entries[entry]["log_stop"], STOP
         if atlas.entries[entry]["log_rest"] > best[entry]:  # a last split, which has no edges
             revisit(whole, entry, rows)
-            for feature in range(counts.log_weight.size):
-                if counts.log_weight[feature] > best[entry]:
-                    best[entry], choice[entry] = counts.log_weight[feature], feature
+            for feature in range(leaves.log_weight.size):
+                if leaves.log_weight[feature] > best[entry]:
+                    best[entry], choice[entry] = leaves.log_weight[feature], feature
         edge = atlas.entries[entry]["edge"]
         while edge != NONE:
             link = atlas.edges[edge]
@@ -123,21 +122,21 @@ def predict_exactly(
     reach: Floats,
     out: Floats,
 ) -> None:
-    """Add up each new row's class probabilities in ``out`` (class, row).
+    """Add up each new row's quantities in ``out`` (1 + quantity, row), after their total weight.
 
     ``answers`` (feature, row) holds the new rows. ``reach[place[entry]]`` gathers the probability
     that each passes through an entry; entries left out of ``order`` share a spare line.
     """
-    atlas, counts, prior = whole.atlas, whole.leaves, prior_at(whole.priors, 0)
+    atlas, leaves, prior = whole.atlas, whole.leaves, prior_at(whole.priors, 0)
     for entry in order:
         node, record, here = int(whole.node[entry]), atlas.entries[entry], reach[place[entry]]
         revisit(whole, entry, rows)
         stop = math.exp(record["log_stop"] - record["log_z"])
-        for label in range(len(out)):
-            mean = stop * _leaf_mean(counts, prior, node, STOP, YES, label)
-            _add(out[label], here, answers[0], mean, mean)
+        for line in range(len(out)):
+            mean = stop * _leaf_mean(leaves, prior, node, STOP, YES, line)
+            _add(out[line], here, answers[0], mean, mean)
         if is_last_split(prior, node):
-            _add_last_splits(counts, prior, node, record["log_z"], answers, here, out)
+            _add_last_splits(leaves, prior, node, record["log_z"], answers, here, out)
         edge = record["edge"]
         while edge != NONE:
             link = atlas.edges[edge]
@@ -149,7 +148,7 @@ def predict_exactly(
 
 @inline
 def _add_last_splits(
-    counts: Counts,
+    leaves: Conjugate,
     prior: Prior,
     node: int,
     log_z: float,
@@ -158,12 +157,12 @@ def _add_last_splits(
     out: Floats,
 ) -> None:
     for feature in range(len(answers)):
-        chance = math.exp(counts.log_weight[feature] - log_z)
+        chance = math.exp(leaves.log_weight[feature] - log_z)
         if chance > 1e-16:
-            for label in range(len(out)):
-                yes = _leaf_mean(counts, prior, child(node, YES), feature, YES, label)
-                no = _leaf_mean(counts, prior, child(node, NO), feature, NO, label)
-                _add(out[label], here, answers[feature], chance * yes, chance * no)
+            for line in range(len(out)):
+                yes = _leaf_mean(leaves, prior, child(node, YES), feature, YES, line)
+                no = _leaf_mean(leaves, prior, child(node, NO), feature, NO, line)
+                _add(out[line], here, answers[feature], chance * yes, chance * no)
 
 
 @inline
@@ -172,13 +171,8 @@ def _add(out: Floats, weight: Floats, answer: Floats, yes: float, no: float) -> 
         out[row] += weight[row] * (yes if answer[row] else no)
 
 
-@routine
+@inline
 def _leaf_mean(
-    counts: Counts, prior: Prior, node: int, feature: int, side: int, label: int
+    leaves: Conjugate, prior: Prior, node: int, feature: int, side: int, line: int
 ) -> float:
-    if is_fixed(prior, node):
-        return math.exp(prior.fixed[node, label])
-    total = 0.0
-    for other in range(prior.leaf.alpha.size):
-        total += prior.leaf.alpha[other] + count_on(counts, other, feature, side)
-    return float(prior.leaf.alpha[label] + count_on(counts, label, feature, side)) / total
+    return float(side_mean(leaves, prior, node, feature, side, line - 1)) if line else 1.0

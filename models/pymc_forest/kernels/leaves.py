@@ -15,7 +15,7 @@ from pymc_forest.kernels.prior import Prior
 
 
 class Conjugate(Protocol):
-    """Leaves that can be integrated out. They answer all three questions below."""
+    """Leaves that can be integrated out. They answer all the questions below."""
 
     log_weight: Floats  # (feature,) prior times likelihood of splitting into two leaves
     probability: Floats  # (feature,) room to normalise those
@@ -27,8 +27,8 @@ def leaf_score(
 ) -> Any:
     """Return the log-likelihood of a leaf's rows. Local edits need nothing else.
 
-    A leaf that is integrated out may keep a *tally* in place of its value: sums over its rows,
-    none negative. It writes them, unless they are ``tallied`` already.
+    A leaf that is integrated out may keep a *tally* in place of its value: sums over its rows.
+    It writes them, unless they are ``tallied`` already.
     """
 
 
@@ -42,6 +42,21 @@ def draw_leaf(
     leaves: Conjugate, rng: Generator, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
 ) -> Any:
     """Draw a leaf from its posterior, and return its rows' log-likelihood."""
+
+
+@method(inlined=False)
+def side_mean(
+    leaves: Conjugate, prior: Prior, node: int, feature: int, side: int, quantity: int
+) -> Any:
+    """Return a leaf's posterior mean, on one side of a feature or, for STOP, of all the rows.
+
+    The rows are those that `weigh_splits` last saw.
+    """
+
+
+@method(inlined=False)
+def reweigh(leaves: Conjugate, weights: Floats) -> None:
+    """Give the rows other weights (position,). Leaves that only count rows take no notice."""
 
 
 @routine

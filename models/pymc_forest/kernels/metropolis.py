@@ -82,7 +82,7 @@ def _tally_remainder(tree: Tree, draft: Tree, top: int, last: int) -> bool:
     for part in range(tree.leaf.shape[1]):
         total = _sum_leaves(tree.split, tree.leaf[:, part], top, DONE)
         remainder = total - _sum_leaves(draft.split, draft.leaf[:, part], top, last)
-        if remainder < _LEAST_REMAINDER * total:
+        if abs(remainder) < _LEAST_REMAINDER * abs(total):
             return False
         draft.leaf[last, part] = remainder
     return True

@@ -14,17 +14,19 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
 from pymc_forest.kernels.atlas import Atlas, Search
-from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_log_over, update_over
+from pymc_forest.kernels.bitsets import copy, count, sum_over
 from pymc_forest.kernels.compile import inline, kernel, routine
-from pymc_forest.kernels.data import Data
+from pymc_forest.kernels.data import Data, total_log
 from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step, log_normalise
-from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
+from pymc_forest.kernels.elementary import dot
+from pymc_forest.kernels.heap import Tree, tree_at
 from pymc_forest.kernels.lanes import WIDTH, load, splat, store
-from pymc_forest.kernels.leaves import Conjugate, draw_leaves, leaf_score
+from pymc_forest.kernels.leaves import draw_leaves, reweigh
 from pymc_forest.kernels.metropolis import Scene, Workspace, edit, score_tree
-from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
+from pymc_forest.kernels.prior import Prior, prior_at
 from pymc_forest.kernels.regrow import regrow
-from pymc_forest.kernels.survey import Share, Survey, resplit
+from pymc_forest.kernels.shares import Share, raise_units, write_likelihoods
+from pymc_forest.kernels.survey import Survey, resplit
 
 _WEIGHT_STEPS = 2  # in a visit to a tree
 
@@ -34,21 +36,13 @@ class Mixture(NamedTuple):
 
     log_weight: Floats  # (tree,)
     concentration: float  # of the weights' Dirichlet prior; 0 if they are fixed
-    likelihood: (
-        Floats  # (tree + 1, position) each tree's probability of the row's label; then zeros
-    )
+    likelihood: Floats  # (tree + 1, position) each tree's, of the row's outcome; then zeros
     sums: Floats  # (3, position) room for weighted sums of those
+    share: Share  # the rows' units, and room
     assigned: Bits  # (tree, word)
+    copies: Floats  # (tree, position) how much of a row each tree has; empty without row weights
     room: Floats  # (2, tree)
     survey: Survey
-
-
-@leaf_score.register(Share)
-def _score(
-    share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
-) -> float:
-    leaf = leaf_in_force(prior, tree, node)
-    return sum_log_over(rows, share.rest, data.start, share.weight, leaf)
 
 
 @kernel
@@ -56,7 +50,6 @@ def sweep_mixture(
     rng: Generator,
     mixture: Mixture,
     atlas: Atlas,
-    counts: Conjugate,
     scene: Scene,
     sweeps: int,
     assign_chance: float,
@@ -66,7 +59,13 @@ def sweep_mixture(
 ) -> float:
     """Update the trees and the weights, and return the log-likelihood."""
     data, priors, forest, work = scene
-    trees = len(forest.split)
+    trees, leaves, log_unit = len(forest.split), mixture.share.leaves, mixture.share.log_unit
+    copy(data.rows, work.path[0])
+    for position in range(log_unit.size):
+        log_unit[position] = -1e300
+    for index in range(trees):
+        prior, tree = prior_at(priors, index), tree_at(forest, index)
+        raise_units(leaves, mixture.share, data, prior, tree, work.path)
     for index in range(trees):
         _evaluate(data, prior_at(priors, index), tree_at(forest, index), work, mixture, index)
     for _ in range(sweeps):
@@ -77,11 +76,13 @@ def sweep_mixture(
             for index in range(trees):
                 prior, tree = prior_at(priors, index), tree_at(forest, index)
                 copy(mixture.assigned[index], work.path[0])
-                regrow(rng, Search(atlas, counts, data, prior), tree, work, tries)
-                draw_leaves(rng, counts, data, prior, tree, work.path)
+                if data.weighted:
+                    reweigh(leaves, mixture.copies[index])
+                regrow(rng, Search(atlas, leaves, data, prior), tree, work, tries)
+                draw_leaves(rng, leaves, data, prior, tree, work.path)
                 _evaluate(data, prior, tree, work, mixture, index)
         _visit_trees(rng, mixture, scene, edits, surveys)
-    return sum_log(data.rows, mixture.sums[0])
+    return total_log(data, mixture.sums[0]) + dot(data.weight, log_unit)
 
 
 @inline
@@ -92,7 +93,7 @@ def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int, sur
     tree from the total would cancel every digit. The weights are normalised only at the end.
     """
     data, priors, forest, work = scene
-    log_weight, likelihood = mixture.log_weight, mixture.likelihood
+    log_weight, likelihood, blank = mixture.log_weight, mixture.likelihood, mixture.share
     trees, before, rest = log_weight.size, mixture.sums[0], mixture.sums[1]
     for index in range(trees - 1, 0, -1):  # until its turn, a tree's line holds it and all after
         line = likelihood[index]
@@ -103,7 +104,7 @@ def _visit_trees(rng: Generator, mixture: Mixture, scene: Scene, edits: int, sur
         own, others = math.exp(log_weight[index]), _total_weight(log_weight, index)
         scale = 1 / (own + others)
         _mix(before, scale, likelihood[index + 1], scale, rest)
-        share = Share(rest, own * scale)
+        share = Share(blank.leaves, blank.log_unit, blank.room, rest, own * scale)
         # A light tree is little more than its prior, and needs few edits. Edits leave the
         # weights alone, so their number may depend on them.
         attention = min(share.weight, 0.5)
@@ -134,15 +135,7 @@ def _evaluate(
 ) -> None:
     """Write one tree's likelihood of every row, leaving all rows in ``work.path[0]``."""
     copy(data.rows, work.path[0])
-    node, out = 0, mixture.likelihood[index]
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, 0, work.path)
-        if tree.split[node] == STOP:
-            leaf = leaf_in_force(prior, tree, node)
-            for label in range(leaf.size):
-                first, last = data.start[label], data.start[label + 1]
-                update_over(rows[first:last], out[WIDTH * first :], 0.0, math.exp(leaf[label]))
-        node = following(tree.split, node, 0)
+    write_likelihoods(mixture.share, data, prior, tree, 0, work.path, mixture.likelihood[index])
 
 
 @routine
@@ -154,7 +147,10 @@ def _mix(first: Floats, a: float, second: Floats, b: float, out: Floats) -> None
 
 @routine
 def _assign(rng: Generator, mixture: Mixture, data: Data) -> None:
-    """Give each row to a tree, in proportion to its term of the average; then draw the weights."""
+    """Give each row to a tree, in proportion to its term of the average; then draw the weights.
+
+    A row's fractional weight is rounded at random, which will do only for tuning.
+    """
     trees, weight, terms = mixture.log_weight.size, mixture.room[0], mixture.room[1]
     for index in range(trees):
         weight[index] = math.exp(mixture.log_weight[index])
@@ -167,14 +163,34 @@ def _assign(rng: Generator, mixture: Mixture, data: Data) -> None:
             for index in range(trees):
                 total += weight[index] * mixture.likelihood[index, position]
                 terms[index] = total
+            if data.weighted:
+                _deal(rng, mixture, position, int(data.weight[position] + rng.random()))
+                continue
             point, chosen = rng.random() * total, 0
             for index in range(trees - 1):
                 chosen += terms[index] <= point
             mixture.assigned[chosen, word] |= bit
     if mixture.concentration > 0:
         for index in range(trees):
-            terms[index] = mixture.concentration + count(mixture.assigned[index])
+            rows = mixture.assigned[index]
+            size = sum_over(rows, mixture.copies[index]) if data.weighted else count(rows)
+            terms[index] = mixture.concentration + size
         draw_log_dirichlet(rng, terms, mixture.log_weight)
+
+
+@inline
+def _deal(rng: Generator, mixture: Mixture, position: int, copies: int) -> None:
+    """Share a row's copies among the trees, given the running sums of its terms."""
+    running = mixture.room[1]
+    for index in range(running.size - 1, -1, -1):
+        passed = (
+            rng.binomial(copies, running[index - 1] / running[index]) if index and copies else 0
+        )
+        mixture.copies[index, position], copies = copies - passed, passed
+        if mixture.copies[index, position]:
+            mixture.assigned[index, position // WIDTH] |= np.uint64(1) << np.uint64(
+                position % WIDTH
+            )
 
 
 @routine
@@ -189,7 +205,7 @@ def _step_weight(
         scale = 1 / (own + others)
         _mix(share.rest, scale, mixture.likelihood[index], own * scale, trial)
         log_prior = mixture.concentration * (new + mixture.log_weight.size * math.log(scale))
-        proposed = log_prior + sum_log(data.rows, trial)
+        proposed = log_prior + total_log(data, trial)
         if step == 0 or accepts(rng, proposed - current):
             shift, current = new, proposed
     return shift

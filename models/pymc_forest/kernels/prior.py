@@ -19,12 +19,12 @@ class Prior(NamedTuple):
     log_stop: Floats  # (node,) log-probability of being a leaf
     log_go: Floats  # (node,) and of splitting
     given: Splits  # (node,) the feature that the node must use, or FREE
-    fixed: Floats  # (node, part) a given leaf, else NaN
+    fixed: Floats  # (node, part) what is given of a leaf, else NaN
     kind: Ints  # (node,) equal at nodes whose subtrees have the same prior
     log_feature: Floats  # (feature,); a forest whose trees share it has one row
     cumulative: Floats  # (feature,) the same probabilities, summed
     column: Ints  # (feature,) the source column
-    leaf: Any  # a leaf's prior: a named tuple that answers the next two methods
+    leaf: Any  # a leaf's prior: a named tuple that answers the methods below
 
 
 @method(inlined=True)
@@ -35,6 +35,18 @@ def draw_prior_leaf(prior: Any, rng: Generator, out: Floats) -> None:
 @method(inlined=True)
 def step_leaf(prior: Any, rng: Generator, old: Floats, new: Floats) -> Any:
     """Take a symmetric step from a leaf, and return the log ratio of the prior densities."""
+
+
+@method(inlined=True)
+def draw_new_leaf(prior: Any, rng: Generator, out: Floats) -> None:
+    """Draw a leaf to propose for a new split."""
+    draw_prior_leaf(prior, rng, out)
+
+
+@method(inlined=True)
+def new_over_prior(prior: Any, leaf: Floats) -> Any:
+    """Return the density of that proposal over the prior's."""
+    return 1.0
 
 
 def make_prior(
@@ -88,7 +100,7 @@ def prior_at(priors: Prior, index: int) -> Prior:
 
 @inline
 def is_fixed(prior: Prior, node: int) -> bool:
-    """Say whether a leaf is given."""
+    """Say whether all of a leaf is given. One that is partly given lacks its first part."""
     return not math.isnan(prior.fixed[node, 0])
 
 

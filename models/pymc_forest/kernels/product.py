@@ -2,8 +2,8 @@
 
 This is the augmentation of log-linear BART (Murray, arXiv:1701.01503). A leaf is g / Σg, with each
 g_k ~ Gamma(c, rate c). F_ik is row i's base weight for class k times its g_k in every tree, and
-φ_i ~ Exponential(rate Σ_k F_ik). Given φ, the g of one tree are conjugate, and their statistics are
-the class counts n_k and s_k, the sum of φ_i F_ik over the leaf with that tree's factor left out.
+φ_i ~ Gamma(its row weight, rate Σ_k F_ik). Given φ, the g of one tree are conjugate. Their
+statistics are the class counts n_k and s_k, the sum of φ_i F_ik over the leaf without that tree.
 """
 
 import math
@@ -11,26 +11,28 @@ from typing import NamedTuple
 
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import copy, count, sum_log, sum_over, update_over
+from pymc_forest.kernels.arrays import Bits, Floats
+from pymc_forest.kernels.bitsets import copy, sum_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine, view
-from pymc_forest.kernels.data import Data, class_count
+from pymc_forest.kernels.data import Data, class_count, class_weight, total_log
 from pymc_forest.kernels.draws import accepts, draw_log_gamma, log_normalise
+from pymc_forest.kernels.elementary import log_gamma
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.hyper import (
     Hyper,
-    draw_columns,
     propose_rescaling,
     rescale,
     step_concentration,
 )
-from pymc_forest.kernels.lanes import WIDTH, load, splat, store, where
+from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.leaves import leaf_score
 from pymc_forest.kernels.metropolis import Scene, edit
 from pymc_forest.kernels.prior import Prior, prior_at
+from pymc_forest.kernels.visits import Columns, Visit, draw_columns, list_leaves, multiply
 
 _REFRESH = 25  # trees updated between draws of φ
 _RESCALE = 2 * _REFRESH  # and between steps of the scale, each of which a draw of φ must follow
+_LEAST = 1e-100  # a row of very little weight draws a φ that underflows
 
 
 class Intensities(NamedTuple):
@@ -40,10 +42,7 @@ class Intensities(NamedTuple):
     trial: Floats  # (class, position) what a proposal would make of those
     room: Floats  # (position,)
     log_gamma: Floats  # (count,) log Γ(c + n) - log Γ(c) + c log c; NaN until it is needed
-    # The leaves of the tree being updated:
-    node: Ints  # (leaf,)
-    rows: Bits  # (leaf, word)
-    factor: Floats  # (leaf, class) by which to multiply their rows' weights
+    visit: Visit
 
 
 @leaf_score.register(Intensities)
@@ -61,11 +60,18 @@ def _score(
     for label in range(tally.size):
         if not tallied:
             tally[label] = sum_over(rows, intensities.weight[label])
-        size = class_count(data, rows, label)
-        total += _log_gamma(intensities.log_gamma, c, size) - (c + size) * math.log(
-            c + tally[label]
-        )
+        size = _class_size(data, rows, label)
+        if data.weighted:
+            total += log_gamma(c + size) + _log_gamma(intensities.log_gamma, c, 0) - log_gamma(c)
+        else:
+            total += _log_gamma(intensities.log_gamma, c, int(size))
+        total -= (c + size) * math.log(c + tally[label])
     return float(total)
+
+
+@inline
+def _class_size(data: Data, rows: Bits, label: int) -> float:
+    return class_weight(data, rows, label) if data.weighted else class_count(data, rows, label)
 
 
 @inline
@@ -80,6 +86,7 @@ def sweep_product(
     rng: Generator,
     intensities: Intensities,
     hyper: Hyper,
+    columns: Columns,
     offset: Floats,
     scene: Scene,
     sweeps: int,
@@ -101,13 +108,13 @@ def sweep_product(
                 for size in range(intensities.log_gamma.size):
                     intensities.log_gamma[size] = math.nan
             if index % _REFRESH == 0:
-                _refresh(rng, intensities)
+                _refresh(rng, intensities, data)
             prior, tree = prior_at(priors, index), tree_at(forest, index)
             _take_out(rng, intensities, data, prior, tree, work.path)
             edit(rng, intensities, data, prior, tree, work, edits, False)
             _put_back(rng, intensities, data, prior.leaf.alpha[0], tree, work.path)
         step_concentration(rng, hyper, priors, forest)
-        draw_columns(rng, hyper, priors, forest)
+        draw_columns(rng, columns, priors, forest)
     return _log_likelihood(intensities.weight, intensities.room, data)
 
 
@@ -152,7 +159,7 @@ def _step_scale(
     """Try to rescale c and all the leaves together, with φ integrated out."""
     data, weight, trial, room = scene.data, intensities.weight, intensities.trial, intensities.room
     # No row says much about the scale, so whatever the table this is near the best step.
-    step = 10 * rng.standard_normal() / math.sqrt(100 + count(data.rows))
+    step = 10 * rng.standard_normal() / math.sqrt(100 + sum_over(data.rows, data.weight))
     stretch, ratio = propose_rescaling(hyper, scene.forest, step)
     for label in range(len(weight)):
         for position in range(room.size):
@@ -167,11 +174,12 @@ def _step_scale(
 
 
 @routine
-def _refresh(rng: Generator, intensities: Intensities) -> None:
-    """Draw φ. Then φ_i F_ik is a standard exponential times the row's probability of class k."""
+def _refresh(rng: Generator, intensities: Intensities, data: Data) -> None:
+    """Draw φ. Then φ_i F_ik is a standard Gamma times the row's probability of class k."""
     scale = _sum_classes(intensities.weight, intensities.room)
     for position in range(scale.size):
-        scale[position] = rng.standard_exponential() / scale[position]
+        drawn = rng.standard_gamma(data.weight[position] or 1.0)
+        scale[position] = max(drawn, _LEAST) / scale[position]
     for label in range(len(intensities.weight)):
         weight = intensities.weight[label]
         for position in range(scale.size):
@@ -188,15 +196,15 @@ def _take_out(
     is drawn here from its prior and never stored. That needs a draw of φ between a tree's visits.
     """
     c, classes = prior.leaf.alpha[0], prior.leaf.alpha.size
-    leaves = _list_leaves(intensities, data, tree, path)
+    leaves = list_leaves(intensities.visit, data, tree.split, path)
     for place in range(leaves):
-        leaf = tree.leaf[intensities.node[place]]
+        leaf = tree.leaf[intensities.visit.node[place]]
         log_sum = draw_log_gamma(rng, classes * c) - math.log(c)
         for label in range(classes):
-            intensities.factor[place, label] = math.exp(-log_sum - leaf[label])
+            intensities.visit.value[label, place] = math.exp(-log_sum - leaf[label])
     _multiply(intensities, leaves)
     for place in range(leaves):
-        node, rows = intensities.node[place], intensities.rows[place]
+        node, rows = intensities.visit.node[place], intensities.visit.rows[place]
         tree.score[node] = leaf_score(intensities, data, prior, tree, node, rows, False)
 
 
@@ -205,42 +213,22 @@ def _put_back(
     rng: Generator, intensities: Intensities, data: Data, c: float, tree: Tree, path: Bits
 ) -> None:
     """Draw g_k ~ Gamma(c + n_k, rate c + s_k) in each leaf, and multiply by it."""
-    leaves = _list_leaves(intensities, data, tree, path)
+    leaves = list_leaves(intensities.visit, data, tree.split, path)
     for place in range(leaves):
-        leaf = tree.leaf[intensities.node[place]]
+        leaf = tree.leaf[intensities.visit.node[place]]
         for label in range(leaf.size):
-            shape = c + class_count(data, intensities.rows[place], label)
+            shape = c + _class_size(data, intensities.visit.rows[place], label)
             leaf[label] = draw_log_gamma(rng, shape) - math.log(c + leaf[label])
-            intensities.factor[place, label] = math.exp(leaf[label])
+            intensities.visit.value[label, place] = math.exp(leaf[label])
         log_normalise(leaf)
     _multiply(intensities, leaves)
 
 
-@routine
-def _list_leaves(intensities: Intensities, data: Data, tree: Tree, path: Bits) -> int:
-    """Note each leaf's node and rows, and return the number of leaves."""
-    node = leaves = 0
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, 0, path)
-        if tree.split[node] == STOP:
-            intensities.node[leaves] = node
-            copy(rows, intensities.rows[leaves])
-            leaves += 1
-        node = following(tree.split, node, 0)
-    return leaves
-
-
-@routine
+@inline
 def _multiply(intensities: Intensities, leaves: int) -> None:
-    """Apply the listed leaves' factors, in one pass over each class's weights."""
-    rows, factor = intensities.rows, intensities.factor
     for label in range(len(intensities.weight)):
         weight = intensities.weight[label]
-        for word in range(rows.shape[1]):
-            scale = splat(factor[0, label])
-            for place in range(1, leaves):
-                scale = where(rows[place, word], splat(factor[place, label]), scale)
-            store(weight, word, load(weight, word) * scale)
+        multiply(intensities.visit, leaves, label, weight, weight)
 
 
 @routine
@@ -249,4 +237,4 @@ def _log_likelihood(weight: Floats, room: Floats, data: Data) -> float:
     for label in range(len(weight)):
         for position in range(WIDTH * data.start[label], WIDTH * data.start[label + 1]):
             probability[position] = weight[label, position] / probability[position]
-    return sum_log(data.rows, probability)
+    return total_log(data, probability)

@@ -3,6 +3,7 @@
 Here a tree is the list of its reached splits, depth first, and many trees stand end to end.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from pymc_forest.kernels.heap import (
     following,
     tree_at,
 )
-from pymc_forest.kernels.prior import Prior, leaf_in_force, prior_at
+from pymc_forest.kernels.prior import Prior, prior_at
 
 
 class Listing(NamedTuple):
@@ -51,7 +52,9 @@ def list_reached(priors: Prior, forest: Tree, split: Splits, leaf: Floats) -> in
         while node != DONE:
             split[items] = tree.split[node]
             if split[items] == STOP:
-                copy(leaf_in_force(prior, tree, node), leaf[leaves])
+                for part in range(leaf.shape[1]):
+                    given = prior.fixed[node, part]
+                    leaf[leaves, part] = tree.leaf[node, part] if math.isnan(given) else given
                 leaves += 1
             node, items = following(tree.split, node, 0), items + 1
     return leaves
@@ -101,7 +104,8 @@ def sum_leaves(
                 here = path[depth, 1 if node > 0 and node & 1 == 0 else 0]
                 if feature == STOP:
                     for part in range(value.shape[1]):
-                        update_over(here, out[line, part], 1.0, value[leaf, part])
+                        if value[leaf, part] != 0:
+                            update_over(here, out[line, part], 1.0, value[leaf, part])
                     leaf += 1
                 else:
                     narrow(here, features[feature], True, path[depth + 1, 0])

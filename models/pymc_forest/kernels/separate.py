@@ -2,13 +2,13 @@
 
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Bits, Ints, Splits
+from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.atlas import Atlas, Search
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import kernel
 from pymc_forest.kernels.explore import explore
 from pymc_forest.kernels.heap import tree_at
-from pymc_forest.kernels.leaves import Conjugate, draw_leaves
+from pymc_forest.kernels.leaves import Conjugate, draw_leaves, reweigh
 from pymc_forest.kernels.metropolis import Scene, edit, score_tree
 from pymc_forest.kernels.prior import prior_at
 from pymc_forest.kernels.regrow import regrow
@@ -21,16 +21,22 @@ def sweep_separate(
     leaves: Conjugate,
     scene: Scene,
     rows: Bits,
+    weights: Floats,
     sweeps: int,
     tries: Ints,
     edits: int,
 ) -> float:
-    """Update each tree on its own ``rows`` (tree, word), and return the total log-likelihood."""
+    """Update each tree on its own ``rows`` (tree, word), and return the total log-likelihood.
+
+    Unless ``weights`` (tree, position) is empty, the rows have those in place of their own.
+    """
     data, priors, forest, work = scene
     total = 0.0
     for index in range(len(rows)):
         prior, tree = prior_at(priors, index), tree_at(forest, index)
         copy(rows[index], work.path[0])
+        if len(weights):
+            reweigh(leaves, weights[index])
         for _ in range(sweeps):
             if work.halt[0]:
                 break

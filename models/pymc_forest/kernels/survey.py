@@ -12,12 +12,12 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import copy, lowest
-from pymc_forest.kernels.compile import inline, kernel, routine
+from pymc_forest.kernels.bitsets import copy, list_rows, sum_by_feature
+from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.draws import draw_index, draw_log_dirichlet, draw_weighted, normalise
+from pymc_forest.kernels.draws import draw_index, draw_weighted, normalise
+from pymc_forest.kernels.elementary import log
 from pymc_forest.kernels.heap import (
-    DONE,
     NO,
     STOP,
     YES,
@@ -25,24 +25,16 @@ from pymc_forest.kernels.heap import (
     child,
     depth_of,
     descend,
-    following,
     graft,
     nth_node,
-    rows_at,
     size_of,
 )
-from pymc_forest.kernels.lanes import WIDTH, splat, store, where
+from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.metropolis import Workspace
-from pymc_forest.kernels.prior import Prior, log_prior
+from pymc_forest.kernels.prior import Prior, draw_new_leaf, log_prior, new_over_prior
+from pymc_forest.kernels.shares import Share, write_likelihoods
 
 _INSERT = 2  # in place of a side
-
-
-class Share(NamedTuple):
-    """One tree's place in the average."""
-
-    rest: Floats  # (position,) what the other trees give each row
-    weight: float
 
 
 class Survey(NamedTuple):
@@ -72,16 +64,6 @@ def make_survey(data: Data) -> Survey:
     )
 
 
-@kernel
-def transpose(features: Bits, answers: Bits) -> None:
-    """Turn each feature's set of rows into each row's set of features."""
-    for feature in range(len(features)):
-        place, out = np.uint64(feature % WIDTH), answers[feature // WIDTH]
-        for position in range(out.size):
-            bit = features[feature, position // WIDTH] >> np.uint64(position % WIDTH)
-            out[position] ^= ((out[position] >> place ^ bit) & np.uint64(1)) << place
-
-
 @routine
 def resplit(
     rng: Generator,
@@ -108,7 +90,7 @@ def resplit(
         if not graft(tree, node, draft, no):
             return
         draft.split[yes] = STOP
-        _draw_new_leaf(rng, prior.leaf.alpha, draft.leaf[yes])
+        draw_new_leaf(prior.leaf, rng, draft.leaf[yes])
     elif tree.split[node] == STOP:
         return
     else:
@@ -116,7 +98,8 @@ def resplit(
         graft(tree, child(node, 1 - side), draft, no)
         size -= 2
     descend(data.features, tree.split, node, work.path)
-    total, features = _sum_gains(survey, share, data, draft, node, work.path), len(data.features)
+    total = _sum_gains(survey, share, data, prior, draft, node, work.path)
+    features = len(data.features)
     for feature in range(features):
         log_feature, gain = prior.log_feature[feature], survey.sums[feature]
         survey.log_weight[feature] = log_feature + gain
@@ -128,7 +111,7 @@ def resplit(
         survey.log_weight[-1] = (
             log_prior(prior, tree.split, node)
             - split
-            + math.log((size + 2) / size * _new_over_prior(prior.leaf.alpha, draft.leaf[yes]))
+            + math.log((size + 2) / size * new_over_prior(prior.leaf, draft.leaf[yes]))
         )
     normalise(survey.log_weight, survey.probability)
     swapped, feature = divmod(draw_weighted(rng, survey.probability, 1.0), features)
@@ -139,59 +122,23 @@ def resplit(
 
 
 @inline
-def _draw_new_leaf(rng: Generator, alpha: Floats, out: Floats) -> None:
-    """Draw from q: the prior after one row of any class, so that a rare class gets its turn."""
-    copy(alpha, out)
-    out[draw_index(rng, out.size)] += 1
-    draw_log_dirichlet(rng, out, out)
-
-
-@inline
-def _new_over_prior(alpha: Floats, leaf: Floats) -> float:
-    strength = ratio = 0.0
-    for label in range(alpha.size):
-        strength += alpha[label]
-        ratio += math.exp(leaf[label]) / alpha[label]
-    return ratio * strength / alpha.size
-
-
-@inline
 def _sum_gains(
-    survey: Survey, share: Share, data: Data, draft: Tree, node: int, path: Bits
+    survey: Survey, share: Share, data: Data, prior: Prior, draft: Tree, node: int, path: Bits
 ) -> float:
     """Sum the gains over each feature's rows at a node, and return their sum over all its rows."""
-    rows, size, total = path[depth_of(node)], 0, 0.0
+    rows, own, gain = path[depth_of(node)], survey.likelihood, survey.gain
     for side in range(2):
         copy(rows, path[depth_of(node) + 1])
-        _route(share, data, draft, child(node, side), path, survey.likelihood[side])
-    for word in range(rows.size):
-        bits = rows[word]
-        while bits:
-            position, bits = lowest(bits, word)
-            gain = math.log(survey.likelihood[YES, position] / survey.likelihood[NO, position])
-            survey.listed[size], survey.gain[size] = position, gain
-            size, total = size + 1, total + gain
-    for word in range(len(survey.answers)):
-        answers, sums = survey.answers[word], splat(0.0)
-        for place in range(size):
-            answer = answers[np.uint64(survey.listed[place])]
-            sums = where(answer, sums + splat(survey.gain[place]), sums)
-        store(survey.sums, word, sums)
+        write_likelihoods(share, data, prior, draft, child(node, side), path, own[side])
+    listed, total = survey.listed[: list_rows(rows, survey.listed)], 0.0
+    for place in range(listed.size):
+        position = np.uint64(listed[place])
+        yes = share.rest[position] + share.weight * own[YES, position]
+        gain[place] = yes / (share.rest[position] + share.weight * own[NO, position])
+    for place in range(listed.size):
+        gain[place] = log(gain[place])
+    for place in range(listed.size):
+        gain[place] *= data.weight[np.uint64(listed[place])]
+        total += gain[place]
+    sum_by_feature(survey.answers, listed, gain, survey.sums)
     return total
-
-
-@routine
-def _route(share: Share, data: Data, tree: Tree, top: int, path: Bits, out: Floats) -> None:
-    """Write the forest's likelihood of the rows that the path brings to a subtree."""
-    node = top
-    while node != DONE:
-        rows = rows_at(data.features, tree.split, node, top, path)
-        if tree.split[node] == STOP:
-            for label in range(data.start.size - 1):
-                own = share.weight * math.exp(tree.leaf[node, label])
-                for word in range(data.start[label], data.start[label + 1]):
-                    bits = rows[word]
-                    while bits:
-                        position, bits = lowest(bits, word)
-                        out[position] = share.rest[position] + own
-        node = following(tree.split, node, top)

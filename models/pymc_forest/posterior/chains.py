@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor
 from pytensor.compile.mode import Mode
 
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import find_likelihood, members
 from pymc_forest.kernels.arrays import Bools

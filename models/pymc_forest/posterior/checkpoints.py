@@ -33,13 +33,23 @@ def find(path: PathLike, spec: Spec, call: str, seed: int | None) -> Record | No
 def require_same_table(path: PathLike, saved: Training, given: Training) -> None:
     """Refuse a checkpoint whose rows, outcomes or encoding differ in any way."""
     first, second = (
-        _text([t.family.name, t.target.to_dict(), t.binarizer.to_dict(), t.fingerprints])
+        _text(
+            [
+                t.family.name,
+                t.family.exposure,
+                t.row_weights,
+                t.target.to_dict(),
+                t.binarizer.to_dict(),
+                t.fingerprints,
+            ]
+        )
         for t in (saved, given)
     )
     if not (
         first == second
         and np.array_equal(saved.features, given.features)
         and np.array_equal(saved.response.values, given.response.values)
+        and saved.response.same_amounts(given.response)
     ):
         raise _refusal(path, "is of another table, target or encoding")
 

@@ -21,13 +21,15 @@ def to_datatree(record: Record) -> xr.DataTree:
     for role, values in (_heaps(record) | record.draws.shared).items():
         posterior[f"{name}_{role}"] = (*SAMPLE, *(f"{name}_{axis}" for axis in axes[role])), values
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}
+    amounts = {"exposure": training.response.exposure, "row_weights": training.response.row_weights}
     groups = {
         "posterior": posterior,
         "log_likelihood": pointwise(record),
         "sample_stats": xr.Dataset({"log_likelihood": (SAMPLE, record.draws.log_likelihood)}),
         "observed_data": xr.Dataset({"y": ("row", training.response.values)}),
         "constant_data": xr.Dataset(
-            {"X": (("row", "feature"), training.features)},
+            {"X": (("row", "feature"), training.features)}
+            | {name: ("row", values) for name, values in amounts.items() if values is not None},
             {"feature": list(training.binarizer.features.names)},
         ),
     }
@@ -46,7 +48,7 @@ def _heaps(record: Record) -> dict[str, np.ndarray]:
     Given the rest, the nodes that no row can reach follow their priors exactly. The record drops
     them, and they are drawn again here, the same each time.
     """
-    plan, draws, family = record.plan, record.draws, record.family
+    plan, draws, kind = record.plan, record.draws, record.plan.leaf_kind
     require_memory(
         draws.count * (8.0 * plan.fixed.size + plan.stop.size),
         "Every node of every draw",
@@ -59,24 +61,24 @@ def _heaps(record: Record) -> dict[str, np.ndarray]:
         state.load(draws[number])
         with uninterrupted():
             state.complete(rng)
-        split[number], leaf[number] = state.splits(), family.release(state.forest.leaf)
+        split[number], leaf[number] = state.splits(), kind.release(state.forest.leaf)
     tree, node = draws.trees.leaf_places  # the reached leaves, without the rounding of that trip
-    learned = ~plan.is_given[tree % plan.trees, node]
+    learned = np.isnan(plan.fixed[tree % plan.trees, node])
     by_tree = leaf.reshape(draws.trees.count, *plan.fixed.shape[1:])
-    by_tree[tree[learned], node[learned]] = draws.trees.leaf[learned]
-    heaps = {"split": split} | family.separate(leaf)
+    by_tree[tree, node] = np.where(learned, draws.trees.leaf, by_tree[tree, node])
+    heaps = {"split": split} | kind.separate(leaf)
     return {role: v.reshape(*draws.shape, *plan.axes()[role].values()) for role, v in heaps.items()}
 
 
 def replicates(record: Record, rng: np.random.Generator) -> xr.Dataset:
     """Draw an outcome for each training row in each draw."""
     family, predictor, training = record.family, Predictor.of(record).spread, record.training
-    kind = family.replicate(record.draws.trees.leaf[:0], rng).dtype
+    kind = family.replicate(np.ones((0, *family.shape)), rng).dtype
     shape = record.draws.count, len(training.response)
     require_memory(
         kind.itemsize * math.prod(shape), "The replicates", "The checks work in blocks instead."
     )
     drawn = np.empty(shape, kind)
-    for rows, block in predictor.parameters(training.features):
-        drawn[:, rows] = family.replicate(block, rng)
+    for rows, block in predictor.distributions(training.features, training.response.exposure):
+        drawn[:, rows] = block.replicate(rng)
     return _numbered(xr.Dataset({"y": ((*SAMPLE, "row"), drawn.reshape(*record.draws.shape, -1))}))

@@ -72,6 +72,11 @@ class Solution:
     @property
     def log_evidence(self) -> float:
         """The log-probability of the labels, summed over all trees."""
+        response = self.training.response
+        return self._log_z + float(response.weights @ self.plan.family.log_constants(response))
+
+    @property
+    def _log_z(self) -> float:
         return float(self.whole.atlas.entries["log_z"][ROOT])
 
     @cached_property
@@ -95,7 +100,7 @@ class Solution:
         if self.plan.depth == 1:  # a last split has no edges
             revisit(self.whole, ROOT, self.table.data.rows.copy())
             log_weight = self.whole.leaves.log_weight
-        return np.asarray(np.exp(log_weight - self.log_evidence))
+        return np.asarray(np.exp(log_weight - self._log_z))
 
     @cached_property
     def best(self) -> tuple[Node, float]:
@@ -104,7 +109,7 @@ class Solution:
         best, choice = np.zeros(size), np.zeros(size, np.int16)
         find_best(self.whole, self._order, self.table.data.rows.copy(), best, choice)
         tree = self._subtree(choice, ROOT, 0, np.ones(len(self.table.response), bool))
-        return tree, float(np.exp(best[ROOT] - self.log_evidence))
+        return tree, float(np.exp(best[ROOT] - self._log_z))
 
     def _subtree(self, choice: Splits, entry: int, node: int, rows: Bools) -> Node:
         """Build the best subtree, with posterior means at its leaves."""
@@ -126,7 +131,7 @@ class Solution:
         return Leaf(family.leaf_argument(mean))
 
     def predict(self, features: Bools) -> Floats:
-        """Return the posterior predictive probabilities (row, class)."""
+        """Return the posterior means of the quantities (row, quantity)."""
         reach = np.zeros(self.whole.atlas.used[0] + 1)
         find_reach(self.whole.atlas, self._order, reach)
         order = self._order[reach[self._order] > _NEGLIGIBLE]
@@ -134,19 +139,19 @@ class Solution:
         place[order] = np.arange(len(order))
         distinct, inverse = np.unique(features, axis=0, return_inverse=True)
         out, size = (
-            np.empty((len(distinct), len(self.plan.family.classes))),
+            np.empty((len(distinct), len(self.plan.family.quantities))),
             max(8, _BLOCK_VALUES // len(order)),
         )
         for start in range(0, len(distinct), size):
             answers = np.array(distinct[start : start + size].T, float, order="C")
             passing, total = (
-                np.zeros((n, answers.shape[1])) for n in (len(order) + 1, out.shape[1])
+                np.zeros((n, answers.shape[1])) for n in (len(order) + 1, 1 + out.shape[1])
             )
             passing[place[ROOT]] = 1
             predict_exactly(
                 self.whole, order, place, self.table.data.rows.copy(), answers, passing, total
             )
-            out[start : start + size] = (total / total.sum(axis=0)).T
+            out[start : start + size] = (total[1:] / total[0]).T
         return out[inverse]
 
     def sample(self, chains: int, draws: int, seed: int) -> Record:

@@ -118,14 +118,13 @@ def checked(record: Record) -> Record:
     training = record.training
     if not record.family.can_rule_out(record.plan.fixed[record.plan.is_given]):
         return record
-    for rows, log_p in Predictor.of(record, 1).log_likelihoods(
-        training.features, training.response
-    ):
-        for row in rows.start + np.flatnonzero(log_p <= np.log(2.0**-52))[:1]:
-            label = training.target.classes[training.response.values[row]]
+    for rows, block in Predictor.of(record, 1).parameters(training.features):
+        impossible = record.family.rules_out(block[0], training.response.values[rows])
+        for row in rows.start + np.flatnonzero(impossible)[:1]:
+            value, classes = int(training.response.values[row]), training.target.classes
+            label = classes[value] if classes else value
             raise InputError(
                 f"The given leaves make {label!r} impossible for training row {row}, which has "
-                "that label. Move the leaf's probability away from 0 and 1, or learn it with "
-                "Leaf()."
+                "that label. Move the leaf's value away from its limit, or learn it with Leaf()."
             )
     return record

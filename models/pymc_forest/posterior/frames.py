@@ -7,9 +7,14 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.arguments import number
+from pymc_forest.families.base import Estimate
+from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.posterior.outcomes import read_exposure, read_response
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
+
+_OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
 
 
 def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:
@@ -17,6 +22,22 @@ def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:
     binarizer = training.binarizer
     frame = binarizer._frame(table, binarizer.columns)
     return frame.index, binarizer.transform(frame)
+
+
+def encode_exposed(training: Training, table: Any) -> tuple[pd.Index, Bools, Floats | None]:
+    """Return the same, and the rows' exposures if the family has them."""
+    binarizer, exposure = training.binarizer, training.family.exposure
+    frame = binarizer._frame(table, [*binarizer.columns, *[exposure] * (exposure is not None)])
+    return frame.index, binarizer.transform(frame), read_exposure(frame, training.family)
+
+
+def encode_labelled(training: Training, table: Any) -> tuple[Bools, Response]:
+    """Return the features and the outcomes of a table's rows that have one."""
+    binarizer, target = training.binarizer, training.target
+    texts = [target.name] * bool(target.classes)
+    frame = binarizer._frame(table, None if training.row_weights else training.columns, *texts)
+    kept, response = read_response(frame, target, training.family, training.row_weights)
+    return binarizer.transform(frame[kept]), response
 
 
 def by_class(training: Training, index: pd.Index, mean: Floats) -> pd.DataFrame:
@@ -33,11 +54,14 @@ def table_predictor(
     It gives the posterior means (row, quantity), and the table of `Fit.predict`.
     """
     prob, predictor = number("prob", prob, 0, 1, ends=False), Predictor.of(record, draws)
+    few = predictor.thinned(_OUTCOME_DRAWS)
 
     def predict(table: Any) -> tuple[Floats, pd.DataFrame]:
-        index, features = encode(record.training, table)
+        index, features, exposure = encode_exposed(record.training, table)
         estimate = predictor.estimate(features, prob)
-        blocks = (block for _, block in predictor.spread.parameters(features))
+        if exposure is not None:
+            estimate = Estimate(*(part * exposure[:, None] for part in estimate))
+        blocks = (block for _, block in few.spread.distributions(features, exposure))
         columns = record.family.prediction(estimate, blocks, prob)
         frame = pd.DataFrame(dict(zip(record.family.columns, columns, strict=True)), index=index)
         if "class" in frame:
@@ -49,8 +73,9 @@ def table_predictor(
 
 def predict_draws(record: Record, table: Any) -> xr.DataArray:
     """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
-    index, features = encode(record.training, table)
+    index, features, exposure = encode_exposed(record.training, table)
     values, axes = record.family.labelled(Predictor.of(record).spread.draws(features), "label")
+    values = values if exposure is None else values * exposure
     chains, draws = record.draws.shape
     coords = {"chain": range(chains), "draw": range(draws), "row": index.to_flat_index().to_numpy()}
     coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}

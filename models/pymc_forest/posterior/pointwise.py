@@ -1,4 +1,4 @@
-"""Each draw's log-likelihood of each training row, computed only when it is read."""
+"""Each draw's log-likelihood of each training row, times its weight, computed when it is read."""
 
 from typing import Any
 
@@ -37,7 +37,7 @@ class _Pointwise(BackendArray):
         )
         values = np.empty((record.draws.count, rows.size))
         for part, block in Predictor.of(record).log_likelihoods(features, response):
-            values[:, part] = block
+            values[:, part] = block * response.weights[part]
         return np.asarray(values.reshape(*self.shape[:2], *rows.shape)[key[:2]])
 
 

@@ -8,15 +8,15 @@ from typing import Self
 import numpy as np
 
 from pymc_forest.arguments import whole_number
-from pymc_forest.families.arithmetic import NUMPY
-from pymc_forest.families.base import Estimate, Response
+from pymc_forest.families.base import Estimate
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.bitsets import pack
 from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.routing import Listing
 from pymc_forest.posterior.record import Record
-from pymc_forest.sampling.routing import Sums, placed_levels, totals
+from pymc_forest.sampling.routing import Rows, Sums, parameters, placed_levels, predictive
 
 _BLOCK_VALUES = 4_000_000
 _BLOCK_ROWS = 2048  # so that one draw's totals stay in the first-level cache
@@ -30,49 +30,62 @@ def spaced(count: int, most: int | None) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Some of a record's draws, ready to be applied to binary features (row, feature)."""
+    """Some of a record's draws, ready to be applied to binary features (row, feature).
+
+    Quantities are for one unit of exposure.
+    """
 
     plan: Plan
-    listing: Listing
-    terms: Floats  # (leaf, part) each with its tree's weight
-    picks: Ints  # (draw, place) the trees that each draw adds up
-    group: np.ndarray  # (draw number, level)
+    sums: Sums  # a line for each draw
 
     @classmethod
     def of(cls, record: Record, draws: int | None = None) -> Self:
         """Predict with whole forests, using all draws or at most ``draws``, evenly spaced."""
-        plan, trees = record.plan, record.draws.trees
-        terms = plan.term(trees.leaf, NUMPY).reshape(len(trees.leaf), -1)
-        terms = terms * record.weights.ravel()[trees.leaf_places[0], None]
-        picks = plan.trees * spaced(record.draws.count, draws)[:, None] + np.arange(plan.trees)
-        group = record.draws.pooled.get("group", np.zeros((record.draws.count, 0), np.int16))
-        return cls(plan, trees.listing, terms, picks, group)
+        trees = record.draws.trees
+        return cls(
+            record.plan, Sums.of(record.plan, trees.listing, trees.leaf, record.draws.pooled)
+        ).thinned(draws)
+
+    @property
+    def picks(self) -> Ints:
+        """The trees (draw, place) that each draw adds up."""
+        return self.sums.picks
+
+    def taking(self, draws: Ints) -> Self:
+        """Keep some of the draws, or repeat them."""
+        return replace(self, sums=self.sums.taking(draws))
+
+    def thinned(self, most: int | None) -> Self:
+        """Keep at most so many draws, evenly spaced."""
+        return self.taking(spaced(len(self.picks), most))
 
     @cached_property
     def spread(self) -> Self:
         """The draws that show the uncertainty, which for most models are the same ones."""
         if (picks := self.plan.spread(self.picks)) is self.picks:
             return self
-        return replace(self, terms=self.terms * (self.plan.trees / picks.shape[1]), picks=picks)
+        terms = self.sums.terms * (self.plan.trees / picks.shape[1])
+        return replace(self, sums=self.sums._replace(terms=terms, picks=picks))
 
-    def _blocks(self, features: Bools, seen: Bools | None = None) -> Iterator[tuple[slice, Floats]]:
+    def _packed(self, features: Bools, components: int = 1) -> Iterator[tuple[slice, Rows]]:
+        values = len(self.picks) * components * self.sums.terms.shape[1]
+        size = WIDTH * int(np.clip(_BLOCK_VALUES // values, WIDTH, _BLOCK_ROWS) // WIDTH)
+        for start in range(0, len(features), size):
+            part = slice(start, min(start + size, len(features)))
+            packed, positions = pack(features[part]), slice(part.stop - start)
+            levels = placed_levels(self.plan, features[part], positions, packed.shape[1])
+            yield part, Rows(packed, levels, positions)
+
+    def _blocks(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
         """Yield parameters (draw, row, ...), with the rows padded to whole words.
 
         The padding makes a row's sums run in the same order whether it comes alone or in a batch.
         """
-        plan, values = self.plan, len(self.picks) * self.terms.shape[1]
-        sums = Sums(
-            self.listing, self.terms, self.picks, self.group[self.picks[:, 0] // plan.trees]
-        )
-        size = WIDTH * int(np.clip(_BLOCK_VALUES // values, WIDTH, _BLOCK_ROWS) // WIDTH)
-        for start in range(0, len(features), size):
-            rows = slice(start, min(start + size, len(features)))
-            packed, marks = pack(features[rows]), None if seen is None else pack(seen[rows])
-            levels = placed_levels(plan, features[rows], slice(rows.stop - start), packed.shape[1])
-            yield rows, plan.link(totals(plan, sums, packed, levels, marks), NUMPY)
+        for part, rows in self._packed(features):
+            yield part, parameters(self.plan, self.sums, rows)
 
     def parameters(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with their parameters (draw, row, ...), until all are done."""
+        """Yield a slice of rows with parameters (draw, row, ...) that give their quantities."""
         for rows, block in self._blocks(features):
             yield rows, block[:, : rows.stop - rows.start]
 
@@ -82,12 +95,26 @@ class Predictor:
         for rows, block in self.parameters(features):
             yield rows, family.with_hidden(family.expected(block))
 
+    def distributions(
+        self, features: Bools, exposure: Floats | None, seen: Bools | None = None
+    ) -> Iterator[tuple[slice, Predictive]]:
+        """Yield a slice of rows with the distributions of their outcomes.
+
+        With ``seen`` (row, tree), a row gets the plain average of the trees marked for it.
+        """
+        for part, rows in self._packed(features, self.picks.shape[1] if self.plan.mixes else 1):
+            amounts, marks = (None if given is None else given[part] for given in (exposure, seen))
+            yield (
+                part,
+                predictive(self.plan, self.sums, rows._replace(exposure=amounts, seen=marks)),
+            )
+
     def log_likelihoods(
         self, features: Bools, response: Response
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield a slice of rows with the log-probabilities of their own outcomes (draw, row)."""
-        for rows, block in self.parameters(features):
-            yield rows, self.plan.family.log_likelihood(block, response[rows])
+        for rows, block in self.distributions(features, response.exposure):
+            yield rows, block.log_likelihood(response.values[rows])
 
     def draws(self, features: Bools) -> Floats:
         """Return all quantities (draw, row, quantity) at once."""
@@ -96,23 +123,20 @@ class Predictor:
             out[:, rows] = block
         return out
 
-    def mean(self, features: Bools, seen: Bools | None = None) -> Floats:
-        """Return the posterior means (row, quantity).
-
-        With ``seen`` (row, tree), a row gets the plain mean of the trees marked for it.
-        """
+    def mean(self, features: Bools) -> Floats:
+        """Return the posterior means (row, quantity)."""
         family = self.plan.family
         out = np.empty((len(features), len(family.shown)))
-        for rows, block in self._blocks(features, seen):
+        for rows, block in self._blocks(features):
             out[rows] = family.expected(block).mean(axis=0)[: rows.stop - rows.start]
-        return family.with_hidden(out if seen is None else out / seen.mean(axis=1, keepdims=True))
+        return family.with_hidden(out)
 
     def estimate(self, features: Bools, prob: float) -> Estimate:
         """Return the means, and the central intervals of the `spread`."""
         family = self.plan.family
         shown = mean, low, high = np.empty((3, len(features), len(family.shown)))
-        for rows, parameters in self.spread._blocks(features):
-            block, size = family.expected(parameters), rows.stop - rows.start
+        for rows, padded in self.spread._blocks(features):
+            block, size = family.expected(padded), rows.stop - rows.start
             mean[rows] = block.mean(axis=0)[:size]
             by_row = np.ascontiguousarray(block[:, :size].transpose(1, 2, 0))
             by_row.sort()  # vectorised, so quicker than selecting two quantiles

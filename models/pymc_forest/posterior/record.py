@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Family, Response
+from pymc_forest.families.base import Family
+from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.target import Target
 from pymc_forest.graphs.plans import Plan
@@ -30,6 +31,13 @@ class Training:
     response: Response
     fingerprints: dict[str, str]  # a hash of each used column's raw values
     quarters: np.ndarray  # (checked row, column) where in its interval each value lies
+    row_weights: str | None = None  # the name of their column
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that rows need, in order to be scored."""
+        exposure = [] if self.family.exposure is None else [self.family.exposure]
+        return [*self.binarizer.columns, *exposure, self.target.name]
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Response
 from pymc_forest.families.catalogue import FAMILIES
+from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.measurement import TARGETS
 from pymc_forest.posterior import version_1
@@ -49,6 +49,8 @@ def save(record: Record, path: PathLike) -> None:
     description = {
         "spec": spec_to_dict(record.spec),
         "family": record.family.name,
+        "exposure": record.family.exposure,
+        "row_weights": training.row_weights,
         "binarizer": training.binarizer.to_dict(),
         "target": training.target.to_dict(),
         "fingerprints": training.fingerprints,
@@ -62,6 +64,8 @@ def save(record: Record, path: PathLike) -> None:
         "training": _group(
             features=np.packbits(training.features, axis=1),
             values=training.response.values,
+            row_weights=training.response.row_weights,
+            exposure=training.response.exposure,
             quarters=training.quarters,
         ),
         "draws": _group(
@@ -104,7 +108,7 @@ def _group(**arrays: Any) -> xr.Dataset:
         {
             name: ([f"{name}_axis_{axis}" for axis in range(np.ndim(values))], values)
             for name, values in arrays.items()
-            if np.size(values)  # netCDF has no empty axes
+            if values is not None and np.size(values)  # netCDF has no empty axes
         }
     )
 
@@ -180,8 +184,8 @@ def _read(content: Any, version: int) -> Record:
     spec = spec_from_dict(description["spec"])
     kind = FAMILIES[description["family"]]
     target = TARGETS[kind.cells].from_dict(description["target"])
-    family = kind(target.classes)
-    plan = spec._plan_type(family=family, **stored["plan"])
+    family = kind(target.classes, description.get("exposure"))
+    plan = spec._plan_types[family.name](family=family, **stored["plan"])
     packed, values = stored["training"]["features"], stored["draws"]
     if packed.shape[1] != -(-plan.features // 8):
         raise InputError("training/features does not match the number of features.")
@@ -190,9 +194,10 @@ def _read(content: Any, version: int) -> Record:
         target=target,
         family=family,
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
-        response=Response(stored["training"]["values"]),
+        response=Response(*(stored["training"].get(part.name) for part in fields(Response))),
         fingerprints=dict(description["fingerprints"]),
         quarters=stored["training"]["quarters"],
+        row_weights=description.get("row_weights"),
     )
     log_likelihood = values.pop("log_likelihood")
     count = log_likelihood.size * plan.trees

@@ -1,6 +1,5 @@
 """From a user's table and a description to arrays."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -8,18 +7,17 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Family, Response
-from pymc_forest.families.catalogue import family_named
+from pymc_forest.families.base import Family
+from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.measurement import TARGETS
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
-from pymc_forest.features.target import labelled_rows, split_table
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.messages import notify, quote
 from pymc_forest.posterior.memory import require_memory
+from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Training
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
@@ -29,40 +27,28 @@ from pymc_forest.specs.structure import conditions_of
 CHECKED_ROWS = 20_000
 
 
-def prepare(
-    table: Any,
-    target: str,
-    spec: Spec,
-    positive: Any,
-    ignore: Iterable[str],
-    binarizer: Binarizer | None,
-    family: str | None = None,
-) -> Training:
-    """Split off the outcomes, and encode the other columns."""
-    if not isinstance(spec, Spec):
-        raise InputError(
-            "model must be Tree(), Forest(), BaggedForest() or ProductForest(), "
-            f"with the brackets, not {spec!r}."
-        )
+def checked_binarizer(binarizer: Any) -> Binarizer:
+    """Return the argument of that name, or the default."""
     if binarizer is not None and not isinstance(binarizer, Binarizer):
         raise InputError(f"binarizer must be a pmf.Binarizer(...), not {binarizer!r}.")
-    binarizer = binarizer or Binarizer()
-    kind = family_named(family)
-    if kind.name not in spec._families:
-        able = " or ".join(f"{m.__name__}()" for m in MODELS.values() if kind.name in m._families)
-        raise InputError(f"A {type(spec).__name__} cannot take the {kind.name} family. Use {able}.")
-    predictors, column = split_table(table, target, ignore, binarizer.text_columns)
-    learned = TARGETS[kind.cells].learn(column, column.name, positive)
-    known = learned.known(values := learned.encode(column))
-    predictors = labelled_rows(predictors, known, column.name)
-    outcome = kind(learned.classes)
-    outcome.check(Response(values[known]), f"The target {column.name!r}")
-    response = Response(values[known].astype(kind.dtype))
+    return binarizer or Binarizer()
+
+
+def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
+    """Encode the columns."""
+    predictors, family, response = labelled.predictors, labelled.family, labelled.response
+    if family.name not in spec._plan_types:
+        able = [f"{m.__name__}()" for m in MODELS.values() if family.name in m._plan_types]
+        raise InputError(
+            f"A {type(spec).__name__} cannot take the {family.name} family, whose leaves cannot be "
+            f"integrated out. Use {' or '.join(able)}."
+        )
     required = [condition for tree in spec._structures for condition in conditions_of(tree)]
-    parsed, thresholds = Table(predictors), spec._thresholds(*predictors.shape)
+    parsed = Table(predictors, response.row_weights)
+    thresholds = spec._thresholds(max(len(response), round(response.size)), predictors.shape[1])
     fitted = binarizer.fit(parsed, required=required, default_thresholds=thresholds)
     if spec._learns_questions:
-        fitted = refined(fitted, parsed, _outcome(outcome, response))
+        fitted = refined(fitted, parsed, _outcome(family, response))
     if not spec._learns_groups:
         notify_ungrouped(fitted, f"A {type(spec).__name__}")
     require_memory(
@@ -71,19 +57,28 @@ def prepare(
         "Use fewer rows, ignore some columns, or lower max_thresholds.",
     )
     features, fingerprints = fitted.transform(parsed), fitted.fingerprints(parsed)
-    checked = sample_rows(len(response), CHECKED_ROWS)
-    quarters = quarters_of(fitted, Table(predictors.iloc[checked]))
-    return Training(fitted, learned, outcome, features, response, fingerprints, quarters)
+    quarters = quarters_of(fitted, Table(predictors.iloc[sample_copies(response, CHECKED_ROWS)]))
+    return Training(
+        binarizer=fitted,
+        target=labelled.target,
+        family=family,
+        features=features,
+        response=response,
+        fingerprints=fingerprints,
+        quarters=quarters,
+        row_weights=labelled.row_weights,
+    )
 
 
 def _outcome(family: Family, response: Response) -> Outcome:
     """Describe the outcomes to the search for thresholds, as a `Tree`'s default leaves see them."""
     prior = family.leaf_prior(family.centre(response), 2.0, None)
+    observed, weights = family.signal(response)
     return Outcome(
         statistics=family.statistics(response, prior),
         log_evidence=partial(family.log_evidence, prior),
-        response=family.observed(response).astype(float),
-        weights=np.ones(len(response)),
+        response=observed,
+        weights=weights,
     )
 
 
@@ -91,6 +86,15 @@ def sample_rows(rows: int, most: int) -> Ints:
     """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
     stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
     return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
+
+
+def sample_copies(response: Response, most: int) -> Ints:
+    """Pick rows as from the table of their copies, so that each pick counts once."""
+    if response.row_weights is None:
+        return sample_rows(len(response), most)
+    ends = response.row_weights.cumsum()
+    copies = max(len(response), round(ends[-1]))
+    return np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
 
 
 def notify_ungrouped(binarizer: Binarizer, method: str) -> None:
@@ -107,5 +111,12 @@ def notify_ungrouped(binarizer: Binarizer, method: str) -> None:
 def problem_of(training: Training, seed: int = 0) -> Problem:
     """Return what a description needs to know of a table."""
     family, response = training.family, training.response
-    centre = family.centre(response)
-    return Problem(training.binarizer, training.target, family, centre, len(response), seed)
+    return Problem(
+        encoding=training.binarizer,
+        target=training.target,
+        family=family,
+        centre=family.centre(response),
+        rows=len(response),
+        row_weights=response.row_weights,
+        seed=seed,
+    )

@@ -7,10 +7,10 @@ import numpy as np
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features.quarters import QUARTERS
-from pymc_forest.graphs.plans import Rule
+from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.training import CHECKED_ROWS, problem_of
+from pymc_forest.posterior.training import CHECKED_ROWS, problem_of, sample_copies
 
 
 def validate(record: Record) -> Record:
@@ -18,30 +18,37 @@ def validate(record: Record) -> Record:
     spec, plan, training, draws = record.spec, record.plan, record.training, record.draws
     family, rows = record.family, len(training.features)
     features = len(training.binarizer.conditions)
-    _require("The family", family.name in spec._families)
+    response, kind = training.response, plan.leaf_kind
     _check("training/features", training.features, Rule(bool, (max(rows, 1), features)))
-    _check("training/values", training.response.values, Rule(family.dtype, (rows,)))
-    checked = min(rows, CHECKED_ROWS), len(training.binarizer.columns)
+    _check("training/values", response.values, Rule(family.dtype, (rows,)))
+    family.check(response.values, "training/values")
+    _check("training/row_weights", response.weights, Rule(float, (rows,), TINY))
+    _check("training/exposure", response.exposures, Rule(float, (rows,), TINY))
+    _require("training/exposure", (family.exposure is None) == (response.exposure is None))
+    _require("The exposure", family.takes_exposure or family.exposure is None)
+    names = family.exposure, training.row_weights
+    _require("A column's name", all(isinstance(name, str | None) for name in names))
+    checked = len(sample_copies(response, CHECKED_ROWS)), len(training.binarizer.columns)
     _check("training/quarters", training.quarters, Rule(np.uint8, checked, 0, QUARTERS - 1))
-    family.check(training.response, "training/values")
 
-    _require("plan/stop", plan.stop.shape == (len(spec._structures), 2 ** (spec._depth + 1) - 1))
+    shape = len(spec._structures) + plan.extra_trees, 2 ** (spec._depth + 1) - 1
+    _require("plan/stop", plan.stop.shape == shape)
     for name, rule in plan.rules(rows).items():
         values = getattr(plan, name)
         _check(f"plan/{name}", np.nan_to_num(values) if name == "fixed" else values, rule)
     _require("plan/stop", (plan.stop[:, plan.branches :] == 1).all())
-    _require("plan/fixed", family.allows(plan.fixed[plan.is_given]))
+    _require("plan/fixed", kind.allows(np.nan_to_num(plan.fixed[plan.is_given], nan=1)))
     _require("plan/feature", np.allclose(plan.feature.sum(axis=1), 1))
     _require("plan/column", np.array_equal(plan.column, problem_of(training).column))
     numbered = set(training.binarizer.features.numbered)
     _require("plan/groupings", set(map(tuple, plan.groupings.tolist())) <= numbered)
-    _require("plan/leaf_prior", family.allows_prior(plan.leaf_prior))
+    _require("plan/leaf_prior", kind.allows_prior(plan.leaf_prior))
 
     sample, trees = tuple(max(size, 1) for size in draws.shape), draws.trees
     _check("draws/log_likelihood", draws.log_likelihood, Rule(float, sample))
     _check("draws/split", trees.split, Rule(np.int16, (len(trees.split),), STOP, features - 1))
-    _check("draws/leaf", trees.leaf, Rule(float, (len(trees.leaf), *family.shape)))
-    _require("draws/leaf", family.allows(trees.leaf))
+    _check("draws/leaf", trees.leaf, Rule(float, (len(trees.leaf), *kind.shape)))
+    _require("draws/leaf", kind.allows(trees.leaf))
     _require("draws/split", trees.count <= len(trees.listing.split))
     _require("draws", draws.shared.keys() == {v.role for v in plan.shared_variables()})
     for variable in plan.shared_variables():

@@ -1,7 +1,7 @@
 """A column reduced to its different texts, so that each is parsed once."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,9 +20,9 @@ class Cells(NamedTuple):
         """Give each row the value of its text, and NaN if it has none."""
         return np.append(np.asarray(values, dtype=np.float64), np.nan).take(self.codes)
 
-    def counts(self) -> NDArray[np.intp]:
-        """Count the rows of each text."""
-        return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
+    def counts(self, weights: Floats | None = None) -> NDArray[Any]:
+        """Count the rows of each text, or add up their weights."""
+        return np.bincount(self.codes + 1, weights, len(self.texts) + 1)[1:]
 
     def without(self, words: frozenset[str]) -> "Cells":
         """Treat some words, in any case, as missing."""

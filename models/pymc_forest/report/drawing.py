@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
-from pymc_forest.analysis.partitions import Branch, Fork, Tip
+from pymc_forest.analysis.partitions import Branch, Fork, Tip, tips
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
-from pymc_forest.report.text import answer_words, width_of, wording, wrapped
+from pymc_forest.report.text import answer_words, span_of, width_of, wording, wrapped
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9
@@ -49,12 +49,13 @@ def _words(record: Record, branch: Branch, prob: float) -> list[str]:
     if isinstance(branch, Fork):
         question = answer_words(record.training.binarizer, branch.question, True)
         return wrapped(f"{question}?", 24).splitlines()
-    label, mean, low, high = branch.lead(record.plan, prob)
+    label, *estimate = branch.lead(record.plan, prob)
+    mean, low, high = record.family.figures(*estimate)
     name = wrapped(record.family.quantities[label], 16, 2).splitlines()
-    interval = "given" if branch.given else f"{low:.2f}–{high:.2f}"
+    interval = "given" if branch.given else span_of(low, high)
     return [
         *name * (len(record.family.shown) > 1),
-        f"{mean:.2f}",
+        mean,
         interval,
         count(branch.rows, "row"),
     ]
@@ -78,7 +79,6 @@ def _lay_out(record: Record, branch: Branch, prob: float) -> _Box:
 
 def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     """Draw a tree at the size that its words need, with a note underneath."""
-    record.require("drawn tree")
     top = _lay_out(record, root, prob)
     placed = list(top.placed())
     heights = [max(b.height for _, d, b in placed if d == depth) for depth in range(len(top.left))]
@@ -95,8 +95,9 @@ def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     figure = Picture(figsize=(width / 72, height / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(start, start + width), ylim=(height - _GAP, -_GAP))
     axes.set_axis_off()
+    reach = _reach(record, root)
     for x, depth, box in placed:
-        _draw_box(axes, record, box, x, tops[depth])
+        _draw_box(axes, record, box, x, tops[depth], reach)
         bend = tops[depth + 1] - _DROP / 2
         for (offset, _), answer in zip(box.children, ("yes", "no"), strict=False):
             way = [x, x, x + offset, x + offset], [tops[depth], bend, bend, tops[depth + 1]]
@@ -115,11 +116,20 @@ def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     return literal(figure)
 
 
-def _draw_box(axes: Axes, record: Record, box: _Box, x: float, y: float) -> None:
+def _reach(record: Record, root: Branch) -> tuple[float, float]:
+    """Return the values that an empty bar and a full one stand for."""
+    low, high = record.family.limits
+    means = [tip.estimate(record.plan, 0.5).mean[0] for _, tip in tips(root)]
+    return (low if np.isfinite(low) else min(means), high if np.isfinite(high) else max(means))
+
+
+def _draw_box(
+    axes: Axes, record: Record, box: _Box, x: float, y: float, reach: tuple[float, float]
+) -> None:
     left, fill, bold = x - box.width / 2, np.array(to_rgb("#f5f7fa")), -1
     if isinstance(box.branch, Tip):
         mean, bold = box.branch.estimate(record.plan, 0.5).mean, len(box.lines) - 3
-        shown = record.family.shown
+        mean, shown = (mean - reach[0]) / (reach[1] - reach[0] or 1), record.family.shown
         colours = {at: COLOURS[series % len(COLOURS)] for series, at in enumerate(shown)}
         label = box.branch.lead(record.plan, 0.5)[0]
         fill = 1 - 0.45 * mean[label] * (1 - np.array(to_rgb(colours[label])))

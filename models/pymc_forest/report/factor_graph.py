@@ -74,7 +74,8 @@ class _Writer:
         plan, family = self.record.plan, self.record.family.distribution
         self.edges.append(f"{name} -> y;")
         if leaf.p is not None:
-            family += f"({', '.join(f'{p:.3g}' for p in self.problem.given_leaf(leaf.p).flat)})"
+            given = self.problem.given_leaf(leaf.p)
+            family += f"({', '.join(f'{p:.3g}' for p in given[~np.isnan(given)])})"
         else:
             prior = ", ".join(type(variable).__name__ for variable in plan.leaf_variables())
             self.learned(f"θ{next(self.leaves)}", prior, name, self.top + depth)
@@ -117,14 +118,16 @@ def _shown_trees(record: Record, most: int) -> tuple[dict[int, Node], str]:
         best = structure_of(partitions(record)[0].tree, record)
         return {0: best}, "The questions are learned: these are the most probable tree's."
     draw, pruner = int(record.draws.log_likelihood.argmax()), Pruner(record)
-    numbers = sorted(np.argsort(-record.weights[draw], kind="stable")[:most].tolist())
+    numbers = sorted(
+        np.argsort(-record.weights[draw, : len(structures)], kind="stable")[:most].tolist()
+    )
     trees = {
         at: structures[at]
         if _is_given(structures[at])
         else structure_of(pruner.pruned(draw * size + at), record)
         for at in numbers
     }
-    note = f"{len(trees)} of {size} trees are shown." * (len(trees) < size)
+    note = f"{len(trees)} of {len(structures)} trees are shown." * (len(trees) < len(structures))
     learned = not all(_is_given(structures[at]) for at in numbers)
     return trees, note + " Learned questions are those of the best-fitting draw." * learned
 

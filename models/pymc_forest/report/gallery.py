@@ -6,11 +6,12 @@ from pymc_forest.analysis.checks import check
 from pymc_forest.analysis.columns import Column
 from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
+from pymc_forest.analysis.residuals import replicated_counts, residuals
 from pymc_forest.analysis.use import use_table
 from pymc_forest.errors import InputError
 from pymc_forest.messages import quote, suggest
 from pymc_forest.posterior.record import Record
-from pymc_forest.report import plots
+from pymc_forest.report import distributions, plots
 from pymc_forest.report.canvas import Picture
 from pymc_forest.report.trees import TopTrees
 
@@ -22,6 +23,12 @@ def _rates(record: Record, column: str | None, prior: bool) -> Picture:
     named = [] if column is None else [Column.of(record.training.binarizer, column).name]
     checks = check(record, prior)
     return plots.plot_rates(record, checks, named or plots.worst_columns(checks, _PANELS))
+
+
+def _calibration(record: Record) -> Picture:
+    if record.offers("residuals"):
+        return distributions.plot_pit(record, residuals(record), coverage=False)
+    return plots.plot_calibration(record, check(record))
 
 
 def _dependence(record: Record, column: str | None) -> Picture:
@@ -38,10 +45,13 @@ _OF_A_COLUMN: dict[str, Callable[[Record, str | None], Picture]] = {
 }
 _OF_THE_FIT: dict[str, Callable[[Record], Picture]] = {
     "tree": lambda record: TopTrees(record, 1, 0.9)[0].plot(),
-    "calibration": lambda record: plots.plot_calibration(record, check(record)),
+    "calibration": _calibration,
+    "coverage": lambda record: distributions.plot_pit(record, residuals(record), coverage=True),
+    "residuals": lambda record: distributions.plot_residuals(record, residuals(record)),
+    "rootogram": lambda record: distributions.plot_rootogram(record, replicated_counts(record)),
     "importance": lambda record: plots.plot_importance(importance(record, None, 0.9)),
     "use": lambda record: plots.plot_use(use_table(record)),
-    "sensitivity": lambda record: plots.plot_sensitivity(sensitivity(record, None)),
+    "sensitivity": lambda record: plots.plot_sensitivity(record, sensitivity(record, None)),
 }
 
 

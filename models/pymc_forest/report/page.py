@@ -1,6 +1,8 @@
 """One self-contained HTML page about a fit."""
 
 import base64
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import graphviz
@@ -12,12 +14,14 @@ from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.loo import LEAST_DRAWS, leave_one_out, pareto_notice
+from pymc_forest.analysis.residuals import replicated_counts, residuals
+from pymc_forest.analysis.scores import base_scores
 from pymc_forest.arguments import PathLike
 from pymc_forest.messages import percent, plain
 from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
-from pymc_forest.report import plots, text
+from pymc_forest.report import distributions, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.summary import describe_bags, describe_forest, describe_outcomes
@@ -46,6 +50,16 @@ def _fixed(value: float, digits: int = 2) -> str:
     return "–" if np.isnan(value) else f"{value:z,.{digits}f}"
 
 
+def _amounts(record: Record) -> Callable[[float, int], str]:
+    """Return a way to write quantities that keeps digits of the target's spread, in any units."""
+    spread = (
+        1.0
+        if record.family.classes
+        else float(np.std(record.family.signal(record.training.response)[0]))
+    )
+    return lambda value, digits: _fixed(value, max(0, digits - math.floor(math.log10(spread or 1))))
+
+
 def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> None:
     """Write the page. A bad path is refused first, and a failure leaves any earlier file whole."""
     environment = Environment(
@@ -55,7 +69,9 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(plain=plain, percent=percent, fixed=_fixed)
+    environment.filters.update(
+        plain=plain, percent=percent, fixed=_fixed, amount=_amounts(record), span=text.span_of
+    )
     with replacing(path) as draft:
         page = environment.get_template("report.html").render(_content(record, diagnostics))
         draft.write_text(page, encoding="utf-8")
@@ -85,12 +101,14 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
         "prior": prior,
         "posterior_rates": _rates(record, posterior, _CHECKED_COLUMNS),
         "prior_rates": _rates(record, prior, _PRIOR_COLUMNS),
-        "calibration": _image(plots.plot_calibration(record, posterior), "Calibration"),
+        "distributions": _distributions(record, posterior),
         "columns": ranked.join(changes),
         "matters": [
             _image(plots.plot_importance(ranked), "Each column's permutation loss"),
             _image(plots.plot_use(ranked), "Each column's probability of use"),
-            _image(plots.plot_sensitivity(changes), "Each column's effect when changed alone"),
+            _image(
+                plots.plot_sensitivity(record, changes), "Each column's effect when changed alone"
+            ),
         ],
         "curves": [
             _image(plots.plot_dependence(record, c), f"Partial dependence on {c.attrs['column']}")
@@ -108,20 +126,42 @@ def _rates(record: Record, checks: Checks, most: int) -> list[_Image]:
     ]
 
 
+def _distributions(record: Record, checks: Checks) -> list[_Image]:
+    if not record.offers("residuals"):
+        return [_image(plots.plot_calibration(record, checks), "Calibration")]
+    rows = residuals(record)
+    images = [
+        _image(distributions.plot_residuals(record, rows), "Residuals"),
+        _image(distributions.plot_pit(record, rows, coverage=False), "Calibration"),
+        _image(distributions.plot_pit(record, rows, coverage=True), "Coverage"),
+    ]
+    if record.offers("rootogram"):
+        images.append(
+            _image(distributions.plot_rootogram(record, replicated_counts(record)), "Rootogram")
+        )
+    return images
+
+
 def _score(record: Record) -> str:
-    """Say how well unseen rows are predicted, beside knowing only the classes' rates."""
-    labels, shares = record.training.response.values, record.family.centre(record.training.response)
-    baseline = "The classes' rates alone give a log loss of {:.3f}; lower is better."
+    """Say how well unseen rows are predicted, beside predicting the same for every row."""
+    training, rows = record.training, probe_rows(record, _LOO_ROWS)
+    alone = (
+        "The classes' rates alone give"
+        if record.family.classes
+        else "One distribution for all rows gives"
+    )
+    baseline = f"{alone} a log loss of {{log_loss:.3f}}; lower is better."
     if record.plan.unseen() is not None:
-        return f"{describe_bags(record)} {baseline.format(-np.log(shares[labels]).mean())}"
+        return (
+            f"{describe_bags(record)} {baseline.format(**base_scores(training, training.response))}"
+        )
     if not record.offers("LOO"):
         return "Every tree saw every row, so only held-out rows can score this forest."
     if record.draws.count < LEAST_DRAWS:
         return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
-    rows = probe_rows(record, _LOO_ROWS)
-    loo = leave_one_out(record, rows, efficiency=1.0)
-    sample = f" on {len(rows):,} of the rows" * (len(rows) < len(labels))
+    loo, response = leave_one_out(record, rows, efficiency=1.0), training.response[rows]
+    sample = f" on {len(rows):,} of the rows" * (len(rows) < len(training.response))
     return (
-        f"Leave-one-out log loss is {-loo.elpd / len(rows):.3f} ± {loo.se / len(rows):.3f}{sample}."
-        f" {baseline.format(-np.log(shares[labels[rows]]).mean())}"
+        f"Leave-one-out log loss is {-loo.elpd / response.size:.3f} ± {loo.se / response.size:.3f}"
+        f"{sample}. {baseline.format(**base_scores(training, response))}"
     ) + (f" {pareto_notice(loo)}" if loo.warning else "")

@@ -21,7 +21,7 @@ from pymc_forest.report.text import shortened, wrapped
 MOST_COLUMNS = 20
 _MOST_LEVELS = 20
 _ICE_LINES = 40
-_TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
+TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
 
 
 def _shown_classes(record: Record) -> list[int]:
@@ -31,16 +31,13 @@ def _shown_classes(record: Record) -> list[int]:
 
 
 def _scale(record: Record, noun: str) -> str:
-    first, *more = record.family.shown
-    name = (
-        "each class"
-        if more
-        else f"{record.training.target.name} = {record.family.quantities[first]}"
-    )
-    return f"{noun} of {shortened(name, 26)}"
+    """Name an axis of the quantities."""
+    (first, *more), target = record.family.shown, record.training.target.name
+    name = f"{target} = {record.family.quantities[first]}" if record.family.classes else target
+    return f"{noun} of {'each class' if more else shortened(name, 26)}"
 
 
-def _finish(figure: Picture, record: Record, note: str) -> Picture:
+def finish(figure: Picture, record: Record, note: str) -> Picture:
     """Add a key to the colours of the classes, and one to the marks."""
     shown, classes = _shown_classes(record), record.training.target.classes
     if len(shown) > 1:
@@ -69,7 +66,7 @@ class _Levels:
     def label(self, axes: Axes, title: str, scale: str, colour: str = INK) -> None:
         """Name the levels. Numbers are marked at their cut points, which are evenly spaced."""
         more = f" ({self.hidden} rarer levels not shown)" if self.hidden else ""
-        axes.set_title(wrapped(title + more, 44 if self.numeric else 30), color=colour, **_TITLE)
+        axes.set_title(wrapped(title + more, 44 if self.numeric else 30), color=colour, **TITLE)
         size = len(self.levels)
         if not self.numeric:
             axes.set_yticks(range(size), [shortened(level.label, 22) for level in self.levels])
@@ -118,7 +115,7 @@ def worst_columns(checks: Checks, most: int) -> list[str]:
 
 def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Picture:
     """Plot the observed rate within each level of some columns against the replicates' band."""
-    tables, scales, classes = [], [], record.training.target.classes
+    tables, scales, classes = [], [], record.family.quantities
     for name in columns:
         table = checks.rates[checks.rates.index.get_level_values("column") == name]
         by_class = [table.xs(classes[c], level="label") for c in _shown_classes(record)]
@@ -135,9 +132,9 @@ def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Pictur
             colour = COLOURS[series] if len(by_class) > 1 else INK
             scale.dots(axes, series, observed, marker="o", ms=4.5, mfc=colour, mec=INK, mew=0.6)
         title, colour = (name, INK) if verdicts[name] else (f"{name}: fails", ALARM)
-        scale.label(axes, title, _scale(record, "rate"), colour)
+        scale.label(axes, title, _scale(record, record.family.average), colour)
     kind = "prior" if checks.calibration is None else "posterior"
-    return _finish(figure, record, f"Dots: observed. Bands: 90% of {kind} replicates.")
+    return finish(figure, record, f"Dots: observed. Bands: 90% of {kind} replicates.")
 
 
 def plot_calibration(record: Record, checks: Checks) -> Picture:
@@ -154,19 +151,19 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
         axes.scatter(table["expected"], table["observed"], area, colour, edgecolors=INK, zorder=3)
     axes.set_xlabel(_scale(record, "predicted probability"), fontsize=9)
     axes.set_ylabel("observed rate", fontsize=9)
-    axes.set_title("Calibration on the training rows", **_TITLE)
-    return _finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
+    axes.set_title("Calibration on the training rows", **TITLE)
+    return finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
 
 
 def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
-    """Plot a column's partial dependence, and for two classes some single rows' curves."""
+    """Plot a column's partial dependence, and for one quantity some single rows' curves."""
     name = dependence.attrs["column"]
     levels = Column.of(record.training.binarizer, name).to_try(record).levels
     scale = _Levels(record, levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
-    first, *more = record.family.shown
+    first, *more = (family := record.family).shown
     if not more:
-        ice = dependence["ice"].to_numpy()[..., first]
+        ice = np.atleast_3d(dependence["ice"].to_numpy())[..., first]
         for curve in ice[:: -(-len(ice) // _ICE_LINES)]:
             if scale.numeric:
                 edges = np.arange(len(curve) + 1) - 0.5
@@ -174,11 +171,12 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
             else:
                 scale.dots(axes, 0, curve, marker=".", markersize=3, color=MUTED, zorder=0)
     for series, c in enumerate(_shown_classes(record)):
-        parts = (dependence[part].to_numpy()[:, c] for part in ("probability", "lower", "upper"))
-        scale.band(axes, series, *parts)
-    scale.label(axes, name, _scale(record, "probability"))
+        parts = (dependence[part].to_numpy() for part in (family.quantity, "lower", "upper"))
+        scale.band(axes, series, *(part.reshape(len(levels), -1)[:, c] for part in parts))
+    noun = f"rate, per {shortened(family.exposure, 16)}," if family.exposure else family.quantity
+    scale.label(axes, name, _scale(record, noun))
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
-    return _finish(
+    return finish(
         figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * (not more)}"
     )
 
@@ -214,13 +212,13 @@ def plot_use(importance: pd.DataFrame) -> Picture:
     return literal(figure)
 
 
-def plot_sensitivity(sensitivity: pd.DataFrame) -> Picture:
-    """Plot how far changing each column alone moves the probability."""
+def plot_sensitivity(record: Record, sensitivity: pd.DataFrame) -> Picture:
+    """Plot how far changing each column alone moves the prediction."""
     figure, axes, table = _column_list(sensitivity, "Changing one column alone")
     axes.barh(range(len(table)), table["mean_change"], 0.6, color=COLOURS[0], alpha=0.6)
     axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
-    axes.set_xlim(0, 1.02)
-    axes.set_xlabel("change in probability\nbars: mean; marks: largest", fontsize=9)
+    axes.set_xlim(0, 1.02 * (1 if record.family.classes else table["max_change"].max() or 1))
+    axes.set_xlabel(f"change in {record.family.quantity}\nbars: mean; marks: largest", fontsize=9)
     return literal(figure)
 
 
@@ -231,5 +229,5 @@ def plot_chains(record: Record) -> Picture:
     axes.set_prop_cycle(color=COLOURS)
     axes.plot(draws, record.draws.log_likelihood[:, draws].T, linewidth=0.6, alpha=0.8)
     axes.set_xlabel("draw", fontsize=9)
-    axes.set_title("Log-likelihood of each chain", **_TITLE)
+    axes.set_title("Log-likelihood of each chain", **TITLE)
     return literal(figure)

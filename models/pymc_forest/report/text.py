@@ -40,6 +40,11 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(lines)
 
 
+def span_of(low: str, high: str) -> str:
+    """Join the ends of an interval. A dash would be hard to tell from a minus sign."""
+    return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
+
+
 def answer_words(binarizer: Binarizer, question: Question, answer: bool) -> str:
     """Say what holds where a question gets an answer."""
     if question.levels is not None:
@@ -55,9 +60,15 @@ def wording(record: Record, quantity: int) -> str:
 def headline(record: Record) -> str:
     """Say in one line what was fitted to what."""
     training, (chains, draws) = record.training, record.draws.shape
-    trees = f" of {count(record.plan.trees, 'tree')}" if record.plan.tree_axis else ""
+    response = training.response
+    weighing = "" if response.row_weights is None else f" standing for {response.size:,.0f}"
+    trees = (
+        f" of {count(record.plan.trees - record.plan.extra_trees, 'tree')}"
+        if record.plan.tree_axis
+        else ""
+    )
     return (
         f"{type(record.spec).__name__}{trees} for {plain(training.target.name)}: "
-        f"{count(len(training.response), 'row')}, "
+        f"{count(len(response), 'row')}{weighing}, "
         f"{count(len(training.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
     )

@@ -21,7 +21,7 @@ from pymc_forest.arguments import number, whole_number
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import all_of, count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, answer_words, wording
+from pymc_forest.report.text import aligned, answer_words, span_of, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class TopTree:
 
     @property
     def frozen_structure(self) -> Node:
-        """The same with each leaf given, at its posterior mean. It predicts without a fit."""
+        """The same with each leaf given, at its posterior mean. For classes it needs no fit."""
         return structure_of(self._root, self._record, frozen=True)
 
     def to_json(self, *, frozen: bool = False) -> str:
@@ -62,7 +62,7 @@ class TopTree:
 
     @property
     def leaves(self) -> pd.DataFrame:
-        """A line for each leaf: its rows, and the positive or likeliest class's probability."""
+        """A line for each leaf: its rows, and its mean or its leading class's probability."""
         training, family = self._record.training, self._record.family
         lines = {
             _rule(training.binarizer, path): (tip.rows, *self._estimate(tip))
@@ -74,13 +74,13 @@ class TopTree:
         return table if family.classes else table.drop(columns="class")
 
     def rules(self) -> str:
-        """Return a line for each leaf: if this holds, then that is the probability."""
+        """Return a line for each leaf: if this holds, then that is the prediction."""
         lines = []
         for path, tip in tips(self._root):
-            label, mean, *_ = self._estimate(tip)
+            label, mean = self._estimate(tip)[0], self._figures(tip)[0]
             lines.append(
                 f"{'if ' if path else 'for '}{plain(_rule(self._record.training.binarizer, path))}"
-                f": {wording(self._record, label)} = {mean:z.2f} "
+                f": {wording(self._record, label)} = {mean} "
                 f"({self._range(tip)}; {count(tip.rows, 'row')})"
             )
         return "\n".join(lines)
@@ -95,16 +95,19 @@ class TopTree:
     def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
         return tip.lead(self._record.plan, self._prob)
 
+    def _figures(self, tip: Tip) -> list[str]:
+        return self._record.family.figures(*self._estimate(tip)[1:])
+
     def _range(self, tip: Tip) -> str:
-        return "given" if tip.given else "{:z.2f}–{:z.2f}".format(*self._estimate(tip)[2:])
+        return "given" if tip.given else span_of(*self._figures(tip)[1:])
 
     def _cells(self, branch: Branch) -> list[str]:
         many = len(self._record.family.shown) > 1
         if isinstance(branch, Fork):
             return [""] * (3 + many)
-        label, mean, *_ = self._estimate(branch)
+        label, mean = self._estimate(branch)[0], self._figures(branch)[0]
         name = [plain(self._record.family.quantities[label])] * many
-        return [f"{branch.rows:,}", *name, f"{mean:z.2f}", self._range(branch)]
+        return [f"{branch.rows:,}", *name, mean, self._range(branch)]
 
     def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
         yield [words, *self._cells(branch)]

@@ -10,9 +10,11 @@ from numpy.random import Generator
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.atlas import make_atlas
+from pymc_forest.kernels.bitsets import transpose
 from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.metropolis import Scene, Workspace
 from pymc_forest.kernels.separate import sweep_separate
+from pymc_forest.kernels.summed import Summed
 from pymc_forest.sampling.grouping import draw_groups, rank_groups
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import Draw, State
@@ -56,6 +58,9 @@ class Chain[P: Plan](ABC):
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
         self.data, self._fresh = self.table.data, True
         self.offset: Floats | float = 0.0
+        response = table.response
+        constants = plan.by_observation(plan.family.log_constants(response))
+        self._constant = float(np.sum(constants * plan.observation_weights(response.weights)))
         self.sweeps = sweeps or self.default_sweeps(len(table.response))
         path = np.zeros((plan.depth + 1, len(self.data.rows)), np.uint64)
         draft = empty_tree(plan.nodes, parts=self.state.forest.leaf.shape[-1])
@@ -88,11 +93,11 @@ class Chain[P: Plan](ABC):
                 log_likelihood = self._sweep(rng, tuning, min(left, piece))
             if self.table.halt[0]:
                 break
-        return log_likelihood
+        return log_likelihood + self._constant
 
     @abstractmethod
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
-        """Make some sweeps, and return the log-likelihood."""
+        """Make some sweeps, and return the log-likelihood less the family's constants."""
 
     def _regroup(self, rng: Generator, ranked: bool) -> None:
         if ranked:
@@ -127,13 +132,15 @@ class ConjugateChain[P: Plan](Chain[P]):
             table.data, table.positions, table.response, plan.leaf_prior
         )
         self.atlas, self.rows = make_atlas(0, 0, plan.features, plan.nodes), self.data.rows[None]
+        self.weights = np.zeros((0, 0))
 
     def _regroup(self, rng: Generator, ranked: bool) -> None:
         super()._regroup(rng, ranked)
-        self.plan.family.refresh_leaves(self.leaves, self.data)
+        if isinstance(self.leaves, Summed):
+            transpose(self.data.features, self.leaves.answers)
 
     def _sweep_apart(self, rng: Generator, sweeps: int, tries: Ints, edits: int) -> float:
         """Update each tree on its own ``rows``, proposing ``tries[depth]`` subtrees at a node."""
         return sweep_separate(
-            rng, self.atlas, self.leaves, self.scene, self.rows, sweeps, tries, edits
+            rng, self.atlas, self.leaves, self.scene, self.rows, self.weights, sweeps, tries, edits
         )

@@ -8,12 +8,10 @@ any of the rivals, so that is a Gibbs step among them.
 import numpy as np
 from numpy.random import Generator
 
-from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.graphs.plans import GROUPS
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.routing import Listing, locate
-from pymc_forest.sampling.routing import Sums, totals
+from pymc_forest.sampling.routing import Rows, Sums, predictive
 from pymc_forest.sampling.state import State
 from pymc_forest.sampling.table import Packed
 
@@ -25,12 +23,13 @@ def rank_groups(rng: Generator, state: State, table: Packed) -> None:
 
     Groups from the prior predict nothing, so no tree asks about them, so they stay as they are.
     """
-    observed = state.plan.family.observed(table.response)
+    observed, mass = state.plan.family.signal(table.response)
+    centred = (observed - np.average(observed, axis=0, weights=mass)).T * mass
     for levels, (_, own) in zip(
         table.levels[:, table.positions], state.plan.level_spans, strict=True
     ):
-        rows = np.bincount(levels, minlength=own.stop)[own]
-        sums = np.array([np.bincount(levels, v - v.mean(), own.stop)[own] for v in observed.T])
+        rows = np.bincount(levels, mass, own.stop)[own]
+        sums = np.array([np.bincount(levels, v, own.stop)[own] for v in centred])
         _, _, (score, *_) = np.linalg.svd(sums / (rows + 1), full_matrices=False)
         rank = rng.normal(score, score.std() / 4).argsort().argsort()
         state.shared["group"][own, 0] = rank * GROUPS // len(rank)
@@ -41,14 +40,13 @@ def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | fl
     plan, draw, group, data = state.plan, state.draw(), state.shared["group"][:, 0], table.data
     listing = Listing.blank(draw.split, plan.trees)
     locate(listing, plan.nodes)
-    weights = plan.weights(draw.shared)[listing.owner()[draw.split == STOP]]
-    terms = plan.term(draw.leaf, NUMPY).reshape(len(weights), -1) * weights[:, None]
-    picks = np.tile(np.arange(plan.trees), (_RIVALS, 1))
+    shared, response = {role: value[None] for role, value in draw.shared.items()}, table.response
+    sums = Sums.of(plan, listing, draw.leaf, shared).taking(np.zeros(_RIVALS, np.int64))
+    rows = Rows(data.features, table.levels, table.positions, response.exposure)
     for levels, (_, span) in zip(table.levels[:, table.positions], plan.level_spans, strict=True):
         own, rivals = np.arange(span.start, span.stop), np.tile(group, (_RIVALS, 1))
         rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, len(own)))
-        total = totals(plan, Sums(listing, terms, picks, rivals), data.features, table.levels)
-        parameters = plan.link(total[:, table.positions] + offset, NUMPY)
-        by_row = plan.family.log_likelihood(parameters, table.response)
+        each = predictive(plan, sums._replace(group=rivals), rows, offset)
+        by_row = each.log_likelihood(response.values) * response.weights
         by_level = np.array([np.bincount(levels, line, span.stop)[own] for line in by_row])
         group[own] = rivals[(by_level + rng.gumbel(size=by_level.shape)).argmax(axis=0), own]

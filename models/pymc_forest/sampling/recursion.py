@@ -12,6 +12,8 @@ from pymc_forest.kernels.exact import Recursion, solve
 from pymc_forest.kernels.leaves import Conjugate
 from pymc_forest.kernels.prior import FREE, Prior
 
+_SUMMING = 8  # the cost of summing statistics over a word of rows, against a popcount
+
 
 class Cost(NamedTuple):
     """An estimate of the recursion's size."""
@@ -39,8 +41,8 @@ def estimate_cost(plan: Plan, data: Data) -> Cost:
     edges = (entries * (splits * np.where(learned, len(allowed), 1))[: plan.nodes // 2])[
         : plan.nodes // 4
     ].sum()
-    words = len(data.rows)
-    weighing = words * plan.family.counting_cost + 30 * (len(data.start) - 1)
+    words, is_counted = len(data.rows), plan.family.is_closed and not data.weighted
+    weighing = words * (1 if is_counted else _SUMMING) + 30 * (len(data.start) - 1)
     work = entries.sum() * plan.features * weighing + edges * (12 * words + 600)
     return Cost(float(entries.sum()), float(edges), float(work))
 

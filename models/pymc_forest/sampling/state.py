@@ -26,18 +26,18 @@ class State:
     """Trees, shared variables, and the priors that those give the trees."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, family = plan, plan.family
+        self.plan, kind = plan, plan.leaf_kind
         self._leaf_variables, self._shared_variables = (
             plan.leaf_variables(),
             plan.shared_variables(),
         )
-        fixed = family.hold(plan.fixed)
+        fixed = kind.hold(plan.fixed)
         self.forest = empty_tree(plan.trees, plan.nodes, parts=fixed.shape[-1])
         self.leaf_prior = plan.leaf_prior.copy()
-        leaf = family.kernel_prior(self.leaf_prior)
+        leaf = kind.kernel_prior(self.leaf_prior)
         self.priors = make_prior(plan.stop, plan.given, fixed, plan.feature, plan.column, leaf)
         self.shared = {v.role: v.hold(np.ones(v.shape)) for v in self._shared_variables}
-        self._held = self.shared | family.views(self.forest.leaf)
+        self._held = self.shared | kind.views(self.forest.leaf)
         self._room = empty_tree(plan.trees * plan.nodes, parts=fixed.shape[-1])
 
     def read(self, point: Values) -> None:
@@ -70,7 +70,7 @@ class State:
         """Return the reached nodes and the shared variables."""
         leaves = list_reached(self.priors, self.forest, self._room.split, self._room.leaf)
         split = self._room.split[: 2 * leaves - self.plan.trees].copy()
-        return Draw(split, self.plan.family.release(self._room.leaf[:leaves]), self._natural())
+        return Draw(split, self.plan.leaf_kind.release(self._room.leaf[:leaves]), self._natural())
 
     def load(self, draw: Draw) -> None:
         """Undo `draw`. The nodes that it lacks are left as they are."""
@@ -78,7 +78,7 @@ class State:
         locate(listing, self.plan.nodes)
         tree, leaves = listing.owner(), draw.split == STOP
         self.forest.split[tree, listing.node] = draw.split
-        self.forest.leaf[tree[leaves], listing.node[leaves]] = self.plan.family.hold(draw.leaf)
+        self.forest.leaf[tree[leaves], listing.node[leaves]] = self.plan.leaf_kind.hold(draw.leaf)
         self._share(draw.shared)
 
     def draw_prior(self, rng: Generator) -> None:

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_forest.arguments import DIGITS
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.atlas import Atlas
-from pymc_forest.kernels.data import Data, make_data
+from pymc_forest.kernels.data import Data, make_data, placed
 from pymc_forest.kernels.groups import Groups, write_groups
 from pymc_forest.kernels.lanes import GROUP
 from pymc_forest.sampling.routing import placed_levels
@@ -28,9 +28,13 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, features: Bools, response: Response) -> Self:
         """Pack binary features (row, feature)."""
-        data, positions = make_data(features, *plan.family.strata(response))
+        data, positions = make_data(features, *plan.family.strata(response), response.row_weights)
         levels = placed_levels(plan, features, positions, len(data.rows))
         return cls(data, positions, levels, response, np.zeros(1, bool), [])
+
+    def placed(self, values: Floats) -> Floats:
+        """Lay the rows' values (..., row) out beside their bits."""
+        return placed(values, self.positions, len(self.data.rows))
 
     def ask_about(self, group: np.ndarray, groupings: Ints) -> None:
         """Rewrite the features that ask about the levels' groups."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -11,14 +11,16 @@ from numpy.random import Generator
 from pymc_forest.arguments import MAX_TREES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, Rule
-from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import as_set
 from pymc_forest.sampling.chains import ConjugateChain
 from pymc_forest.sampling.table import Packed
-from pymc_forest.specs.base import FixedLeafPrior
+from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
 from pymc_forest.variables import Values
+
+_MOST_DEALT = 10**9  # NumPy's limit for drawing without replacement
 
 
 class BaggedChain(ConjugateChain["BaggedPlan"]):
@@ -30,6 +32,8 @@ class BaggedChain(ConjugateChain["BaggedPlan"]):
         super().__init__(plan, table, sweeps)
         words = len(self.data.rows)
         self.rows = np.stack([as_set(table.positions[bag], words) for bag in plan.in_bag])
+        if plan.bag_share.size:
+            self.weights = table.placed(plan.bag_share * table.response.weights)
 
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         return self._sweep_apart(rng, sweeps, self._some_depths(rng, 0.06), edits=50)
@@ -40,9 +44,12 @@ class BaggedPlan(Plan):
     """Trees that each have a likelihood of their own."""
 
     in_bag: Bools  # (tree, row); every tree sees the same number of rows
+    # (tree, row) or empty: the part of a row's copies that a tree sees, if rows are repeated
+    bag_share: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
     chain = BaggedChain
     interval = "spread of single trees"
+    observes_mixture = False
     note = "This is how it predicts; each tree learns by itself."
     lacks: ClassVar[Mapping[str, str]] = {
         "best tree": Plan.lacks["best tree"],
@@ -57,7 +64,9 @@ class BaggedPlan(Plan):
 
     def rules(self, rows: int) -> dict[str, Rule]:
         feature = Rule(float, (self.trees, self.features), 0, 1)
-        return super().rules(rows) | {"feature": feature, "in_bag": Rule(bool, (self.trees, rows))}
+        share = Rule(float, (self.trees, rows) if self.bag_share.size else (0, 0), 0, 1)
+        bags = {"in_bag": Rule(bool, (self.trees, rows)), "bag_share": share}
+        return super().rules(rows) | {"feature": feature} | bags
 
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
         """Add nothing up: each tree answers for its own rows, so the axes are (tree, bag row)."""
@@ -76,8 +85,15 @@ class BaggedPlan(Plan):
             raise InputError(f"X has {rows} rows, but the bags are of {self.in_bag.shape[1]}.")
         return self._bags, ("bag", "bag_row")
 
+    def by_observation(self, values: Any) -> Any:
+        return values[self._bags]
+
+    def observation_weights(self, weights: Any) -> Any:
+        return weights * self.bag_share if self.bag_share.size else weights[self._bags]
+
     def unseen(self) -> Bools | None:
-        return None if self.in_bag.all() else ~self.in_bag.T
+        seen = self.bag_share == 1 if self.bag_share.size else self.in_bag
+        return None if seen.all() else ~seen.T
 
     def spread(self, picks: Ints) -> Ints:
         """The mean of the trees varies far too little, so each draw takes one of them, in turn."""
@@ -105,7 +121,7 @@ class BaggedForest(FixedLeafPrior):
     column_fraction: float = 0.75
 
     _name = "bagged"
-    _plan_type = BaggedPlan
+    _plan_types = dict.fromkeys(CONJUGATE, BaggedPlan)
     # Groups that all trees shared would count each label once for every bag that holds it.
     _learns_groups = False
 
@@ -128,13 +144,27 @@ class BaggedForest(FixedLeafPrior):
         column, (feature,) = trees["column"], trees["feature"]
         allowed = np.unique(column[feature > 0])
         columns = math.ceil(self.column_fraction * len(allowed))
-        rows = max(1, round(self.row_fraction * problem.rows))
-        in_bag, seen = np.zeros((self.trees, problem.rows), bool), []
-        for bag in in_bag:
-            bag[rng.choice(problem.rows, rows, replace=False)] = True
+        weights, seen = problem.row_weights, []
+        copies = None if weights is None or (weights % 1).any() else weights.astype(np.int64)
+        bags = np.zeros((self.trees, problem.rows))
+        for bag in bags:
+            self._fill(rng, bag, copies)
             seen.append(feature * np.isin(column, rng.choice(allowed, columns, replace=False)))
         trees["feature"] = np.array(seen) / np.sum(seen, axis=1, keepdims=True)
-        return BaggedPlan(**trees, in_bag=in_bag)
+        if copies is None:
+            return BaggedPlan(**trees, in_bag=bags == 1)
+        return BaggedPlan(**trees, in_bag=np.ones(bags.shape, bool), bag_share=bags)
+
+    def _fill(self, rng: Generator, bag: Floats, copies: Ints | None) -> None:
+        """Give a bag its share of each row. Each of a row's copies is drawn by itself."""
+        size = len(bag) if copies is None else int(copies.sum())
+        wanted = max(1, round(self.row_fraction * size))
+        if copies is None:
+            bag[rng.choice(size, wanted, replace=False)] = 1
+        elif size < _MOST_DEALT:
+            bag[:] = rng.multivariate_hypergeometric(copies, wanted) / copies
+        else:
+            bag[:] = rng.binomial(copies, self.row_fraction) / copies
 
     def prior(self, name: str, X: Any, **options: Any) -> NoReturn:
         """Refuse: there is no one likelihood that a larger model could build on."""

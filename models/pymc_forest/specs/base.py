@@ -9,6 +9,7 @@ import numpy as np
 
 from pymc_forest.arguments import MAX_DEPTH, number, whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.families.leaves import LeafKind
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.specs.problem import Problem
@@ -17,6 +18,8 @@ from pymc_forest.specs.values import FrozenMap, by_label
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
+
+CONJUGATE = ("categorical", "normal", "poisson")  # the families whose leaves integrate out
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,8 +32,7 @@ class Spec(ABC):
     feature_prior: Mapping[str, float] | Sequence[float] | None = None
 
     _name: ClassVar[str]  # in files, on the command line, and before its variables' names
-    _plan_type: ClassVar[type[Plan]]
-    _families: ClassVar[tuple[str, ...]] = ("categorical",)  # the outcomes that it can take
+    _plan_types: ClassVar[Mapping[str, type[Plan]]]  # by the families that it can take
     _learns_groups: ClassVar[bool] = True  # of the levels of a column that has many
 
     def __post_init__(self) -> None:
@@ -83,14 +85,19 @@ class Spec(ABC):
         learns = any(isinstance(node, Learn) for node in nodes)
         return max(1, self.max_depth if learns else max(map(depth_of, self._structures)))
 
-    def _trees(self, problem: Problem, leaf_prior: Floats) -> dict[str, Any]:
-        """Return the fields of a `Plan`. A given structure only changes some nodes' priors."""
+    def _trees(
+        self, problem: Problem, leaf_prior: Floats, kind: LeafKind | None = None, extra: int = 0
+    ) -> dict[str, Any]:
+        """Return the fields of a `Plan`. A given structure only changes some nodes' priors.
+
+        The leaves are the family's unless of another ``kind``. Any ``extra`` trees are learned.
+        """
         level = np.repeat(np.arange(self._depth + 1), 2 ** np.arange(self._depth + 1))
         splits = self.split_prob * (1.0 + level) ** -self.split_decay
         splits[level >= min(self.max_depth, self._depth)] = 0
-        stop = np.tile(1 - splits, (len(self._structures), 1))
+        stop = np.tile(1 - splits, (len(self._structures) + extra, 1))
         given = np.full(stop.shape, -1, np.int16)
-        fixed = np.full((*stop.shape, *problem.family.shape), np.nan)
+        fixed = np.full((*stop.shape, *(kind or problem.family).shape), np.nan)
         for tree, structure in enumerate(self._structures):
             for place, node in walk(structure):
                 if isinstance(node, Split):

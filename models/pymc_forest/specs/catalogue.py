@@ -18,6 +18,21 @@ MODELS: dict[str, type[Spec]] = {
 }
 
 
+def default_model(family: str | None) -> type[Forest | ProductForest]:
+    """Return the model that a family gets, unless another is asked for."""
+    return Forest if family in (None, "categorical") else ProductForest
+
+
+def checked_model(model: Any) -> Spec:
+    """Return the argument of that name, if it is a description."""
+    if not isinstance(model, Spec):
+        raise InputError(
+            "model must be Tree(), Forest(), BaggedForest() or ProductForest(), "
+            f"with the brackets, not {model!r}."
+        )
+    return model
+
+
 def spec_to_dict(spec: Spec) -> dict[str, Any]:
     """Return a description as plain JSON values, defaults included."""
     content = {field.name: to_json(getattr(spec, field.name)) for field in fields(spec)}

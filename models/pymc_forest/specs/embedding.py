@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 import pymc_forest.sampling.assignment  # noqa: F401  (registers the step)
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Response
+from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.graphs.building import Offset, add_priors, observe, output
@@ -29,8 +29,7 @@ class _Embedded(Member):
 
 def _add(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
     """Add a plan's variables to the model in context, and return the rows' parameters."""
-    X = as_features(X, plan.features)
-    return output(plan, X, add_priors(_Embedded(name, plan)), offset)
+    return output(plan, as_features(X, plan.features), add_priors(_Embedded(name, plan)), offset)
 
 
 def build_model(name: str, plan: Plan, features: Bools, response: Response) -> pm.Model:
@@ -38,7 +37,9 @@ def build_model(name: str, plan: Plan, features: Bools, response: Response) -> p
     # With no parent, a fit made inside a user's own model adds nothing to it.
     with pm.Model(model=None) as model:
         X = pm.Data("X", features, dims=("row", "feature"))
-        observe("y", plan, _add(name, plan, X), response)
+        variables = add_priors(_Embedded(name, plan))
+        parameters = output(plan, as_features(X, plan.features), variables, None)
+        observe("y", plan, parameters, variables, response)
     return model
 
 

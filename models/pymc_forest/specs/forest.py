@@ -11,13 +11,14 @@ from numpy.random import Generator
 from pymc_forest.arguments import MAX_TREES, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, Rule, Summary
-from pymc_forest.kernels.bitsets import aligned
+from pymc_forest.kernels.bitsets import aligned, transpose
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.mixture import Mixture, sweep_mixture
-from pymc_forest.kernels.survey import make_survey, transpose
+from pymc_forest.kernels.shares import Share
+from pymc_forest.kernels.survey import make_survey
 from pymc_forest.sampling.chains import ConjugateChain
 from pymc_forest.sampling.table import Packed
-from pymc_forest.specs.base import FixedLeafPrior
+from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node, as_structure
@@ -37,12 +38,15 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
     def __init__(self, plan: "MixturePlan", table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
         words = len(self.data.rows)
+        self._deals_exactly = table.response.is_whole  # a fraction of a row cannot be assigned
         self.mixture = Mixture(
             log_weight=self.state.shared.get("weight", np.log(plan.weights({}))),
             concentration=float(plan.weight_concentration),
             likelihood=aligned(plan.trees + 1, WIDTH * words),
             sums=aligned(3, WIDTH * words),
+            share=Share(self.leaves, *aligned(3, WIDTH * words), 1.0),
             assigned=np.zeros((plan.trees, words), np.uint64),
+            copies=np.zeros((plan.trees, WIDTH * words * self.data.weighted)),
             room=np.zeros((2, plan.trees)),
             survey=make_survey(self.data),
         )
@@ -57,10 +61,9 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
             rng,
             self.mixture,
             self.atlas,
-            self.leaves,
             self.scene,
             sweeps=sweeps,
-            assign_chance=0.25 if tuning else 0.06,
+            assign_chance=0.25 if tuning else 0.06 * self._deals_exactly,
             tries=self._some_depths(rng, 0.3),
             edits=250,
             surveys=60,
@@ -93,7 +96,8 @@ class MixturePlan(Plan):
         return shared.get("weight", super().weights(shared))
 
     def link(self, total: Any, math: Any) -> Any:
-        return math.minimum(total, 1.0)  # rounding can carry an average of ones past 1
+        # Rounding can carry an average of ones past 1.
+        return math.minimum(total, 1.0) if self.family.is_closed else total
 
     @property
     def selector(self) -> str:
@@ -105,7 +109,8 @@ class Forest(FixedLeafPrior):
     """Trees whose likelihoods are averaged: p(x) = Σ w_t θ_t(x).
 
     An average of flat leaves cannot get far from the base rate, so by default a leaf's
-    pseudo-counts sum to only 0.4.
+    pseudo-counts sum to only 0.4. For numbers and counts the trees' densities are averaged, so a
+    prediction can have several humps.
 
     Parameters
     ----------
@@ -124,7 +129,7 @@ class Forest(FixedLeafPrior):
     structures: Sequence[Any] | None = None
 
     _name = "forest"
-    _plan_type = MixturePlan
+    _plan_types = dict.fromkeys(CONJUGATE, MixturePlan)
     _strength = 0.4
 
     def __post_init__(self) -> None:
@@ -151,8 +156,10 @@ class Forest(FixedLeafPrior):
 
     def _plan(self, problem: Problem) -> MixturePlan:
         learned = self.weights == "learned" and self.trees != 1
-        per_row = min(1 / _ROWS_PER_COUNT, np.min(problem.centre) / _RAREST_PER_COUNT)
-        counts = float(np.clip(problem.rows * per_row, 1, _MOST_COUNTS))
+        per_row = min(
+            1 / _ROWS_PER_COUNT, problem.family.rarest_share(problem.centre) / _RAREST_PER_COUNT
+        )
+        counts = float(np.clip(problem.size * per_row, 1, _MOST_COUNTS))
         return MixturePlan(
             **self._trees(problem, self._leaf_prior(problem)),
             weight_concentration=counts if learned else 0.0,

@@ -28,6 +28,7 @@ class Problem:
     family: Family
     centre: Floats  # the family's summary of the outcomes, such as the classes' rates
     rows: int = 0
+    row_weights: Floats | None = None
     seed: int = 0  # for what a model draws once, before sampling
     learns_groups: bool = True  # of the levels of a column that has many
 
@@ -59,6 +60,11 @@ class Problem:
         if len(rates) != classes or not np.isclose(sum(rates), 1):
             raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
         return cls(encoding, target, Categorical(target.classes), np.array(rates, float))
+
+    @property
+    def size(self) -> float:
+        """How many rows the table stands for."""
+        return self.rows if self.row_weights is None else float(self.row_weights.sum())
 
     @property
     def features(self) -> Features:
@@ -122,6 +128,8 @@ class Problem:
         """Number the classes that a mapping names. Leave anything else as it is."""
         if not isinstance(given, Mapping):
             return given
+        if not self.target.classes:
+            raise InputError(f"{what} names classes, but the target is a number: {given!r}.")
         found = {self.target.index(label): value for label, value in given.items()}
         if len(found) < len(given):
             raise InputError(f"{what} names a class twice: {given!r}.")

@@ -1,8 +1,8 @@
 """`ProductForest`, whose leaves are multiplied: its chain, its plan and its description."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -10,25 +10,25 @@ from numpy.random import Generator
 from pymc_forest.arguments import MAX_TREES, whole_number
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.categorical import Categorical
-from pymc_forest.graphs.plans import TINY, Plan, Rule, Summary
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.graphs.plans import TINY, Rule
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.hyper import Hyper
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.product import Intensities, sweep_product
+from pymc_forest.kernels.visits import make_visit
 from pymc_forest.sampling.chains import Chain
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import Spec
+from pymc_forest.specs.columns import ColumnPlan, column_concentration
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
-from pymc_forest.variables import Dirichlet, LogNormal, Values, Variable
+from pymc_forest.specs.sums import DispersedRatePlan, RatePlan, RegressionPlan
+from pymc_forest.variables import LogNormal, Values, Variable
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-# Under 1 for each column, so that useless ones fade. A few columns have little to gain from that,
-# and their probabilities would drift too slowly to settle, so they share at least the second.
-_COLUMN_CONCENTRATION, _ALL_COLUMNS = 0.5, 10.0
 # With a smaller c, single trees carry whole effects and cannot give them up, so chains stick. Under
 # the second, a leaf's log-odds outgrow what its probability can hold as a float.
 _LEAST_PER_TREE, _LEAST_EVER = 0.02, 0.25
@@ -43,28 +43,21 @@ class ProductChain(Chain["ProductPlan"]):
 
     def __init__(self, plan: "ProductPlan", table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        words, leaves, classes = len(self.data.rows), 2**plan.depth, len(plan.leaf_prior)
+        words, classes = len(self.data.rows), len(plan.leaf_prior)
         self.intensities = Intensities(
             weight=aligned(classes, WIDTH * words),
             trial=aligned(classes, WIDTH * words),
             room=aligned(WIDTH * words),
             log_gamma=np.zeros(WIDTH * np.diff(self.data.start).max() + 1),
-            node=np.zeros(leaves, np.int64),
-            rows=np.zeros((leaves, words), np.uint64),
-            factor=np.zeros((leaves, classes)),
+            visit=make_visit(self.data, plan.depth, classes),
         )
-        columns = plan.open_columns()
-        with np.errstate(divide="ignore"):
-            self.hyper = Hyper(
-                least=float(plan.least_concentration),
-                centre=float(np.log(plan.leaf_prior[0])),
-                spread=float(plan.concentration_spread),
-                log_c=self.state.shared["concentration"],
-                column_alpha=columns.alpha,
-                log_column=self.state.shared.get("column_prob", np.zeros(1)),
-                column=columns.place,
-                log_share=np.log(columns.share),
-            )
+        self.hyper = Hyper(
+            least=float(plan.least_concentration),
+            centre=float(np.log(plan.leaf_prior[0])),
+            spread=float(plan.concentration_spread),
+            log_c=self.state.shared["concentration"],
+        )
+        self.columns = plan.kernel_columns(self.state)
         self.log_weights = np.zeros((classes, WIDTH * words))
         self.set_offset(np.zeros((1, *plan.family.shape)))
 
@@ -78,6 +71,7 @@ class ProductChain(Chain["ProductPlan"]):
             rng,
             self.intensities,
             self.hyper,
+            self.columns,
             self.log_weights,
             self.scene,
             sweeps=sweeps,
@@ -85,65 +79,42 @@ class ProductChain(Chain["ProductPlan"]):
         )
 
 
-class OpenColumns(NamedTuple):
-    """The columns that a product forest may split on."""
-
-    alpha: Floats  # (column,) Dirichlet pseudo-counts
-    place: Ints  # (feature,) its column's place in ``alpha``
-    share: Floats  # (feature,) its probability within its column; 0 if that is not open
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ProductPlan(Plan):
-    """Trees whose leaves are multiplied. ``feature`` and ``leaf_prior`` are priors' centres."""
+class ProductPlan(ColumnPlan):
+    """Trees whose class probabilities are multiplied. ``leaf_prior`` is the centre of a prior."""
 
     family: Categorical
-    base: Floats  # a row's total before any tree
     least_concentration: float  # c is this plus the concentration
     concentration_spread: float  # the standard deviation of the concentration's logarithm
-    column_concentration: float  # the Dirichlet pseudo-count of an average column
 
     chain = ProductChain
     note = "The trees' factors and the base rate are multiplied, then renormalised."
 
-    def rules(self, rows: int) -> dict[str, Rule]:
-        positive = ("least_concentration", "concentration_spread", "column_concentration")
-        own = dict.fromkeys(positive, Rule(float, (), TINY))
-        return super().rules(rows) | own | {"base": Rule(float, self.family.shape)}
-
-    def open_columns(self) -> OpenColumns:
-        """Describe the columns whose prior weight is not zero."""
-        mass = np.bincount(self.column, self.feature[0])
-        return OpenColumns(
-            alpha=self.column_concentration * np.count_nonzero(mass) * mass[mass > 0],
-            place=np.maximum(np.cumsum(mass > 0) - 1, 0)[self.column],
-            share=self.feature[0] / np.where(mass > 0, mass, 1)[self.column],
+    @classmethod
+    def of(cls, spec: Spec, problem: Problem) -> Self:
+        family, size = Categorical(problem.family.classes), len(spec._structures)
+        trees = spec._trees(problem, np.full(len(problem.centre), size / 2))
+        return cls(
+            **trees,
+            base=np.asarray(family.link(family.compact(problem.centre), NUMPY)),
+            concentration_spread=_CONCENTRATION_SPREAD,
+            least_concentration=max(_LEAST_PER_TREE * size, _LEAST_EVER),
+            column_concentration=column_concentration(trees),
         )
 
-    def shared_variables(self) -> list[Variable]:
+    def rules(self, rows: int) -> dict[str, Rule]:
+        positive = ("least_concentration", "concentration_spread")
+        return super().rules(rows) | dict.fromkeys(positive, Rule(float, (), TINY))
+
+    def scales(self) -> list[Variable]:
         prior = np.log(self.leaf_prior[0]), self.concentration_spread
-        alpha = self.open_columns().alpha
-        columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
-        concentration = LogNormal("concentration", {}, lambda _: prior)
-        return [*super().shared_variables(), concentration, *[columns] * (len(alpha) > 1)]
+        return [LogNormal("concentration", {}, lambda _: prior)]
 
     def prior_given(self, shared: Values) -> Any:
         return (self.least_concentration + shared["concentration"]) * np.ones(len(self.leaf_prior))
 
-    def features_given(self, shared: Values) -> Any:
-        if "column_prob" not in shared:
-            return self.feature
-        columns = self.open_columns()
-        return (shared["column_prob"][columns.place] * columns.share)[None]
-
-    def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
-        yield "concentration", shared["concentration"], {}
-
     def term(self, leaf: Any, math: Any) -> Any:
         return self.family.link(leaf, math)
-
-    def weights(self, shared: Values) -> Any:
-        return np.ones(self.trees)
 
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
         return terms.sum(axis=0) if offset is None else terms.sum(axis=0) + offset
@@ -160,6 +131,9 @@ class ProductForest(Spec):
     LogNormal(log(trees / 2), 1.5). The columns' probabilities are Dirichlet, centred on
     ``feature_prior``. The base rate is part of the offset.
 
+    For a number the trees add up to the mean, and a tenth as many more let the noise vary. For a
+    count they add up to the log-rate. Those leaves are Normal, with a learned scale.
+
     Parameters
     ----------
     trees : int, default 100
@@ -170,7 +144,12 @@ class ProductForest(Spec):
     trees: int = 100
 
     _name = "product"
-    _plan_type = ProductPlan
+    _plan_types: ClassVar[Mapping[str, type[ColumnPlan]]] = {
+        "categorical": ProductPlan,
+        "normal": RegressionPlan,
+        "poisson": RatePlan,
+        "negative_binomial": DispersedRatePlan,
+    }
 
     def __post_init__(self) -> None:
         self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
@@ -191,17 +170,8 @@ class ProductForest(Spec):
             ),
         )
 
-    def _plan(self, problem: Problem) -> ProductPlan:
-        family = Categorical(problem.family.classes)
-        trees = self._trees(problem, np.full(len(problem.centre), self.trees / 2))
-        columns = np.count_nonzero(np.bincount(trees["column"], trees["feature"][0]))
-        return ProductPlan(
-            **trees,
-            base=np.asarray(family.link(family.compact(problem.centre), NUMPY)),
-            concentration_spread=_CONCENTRATION_SPREAD,
-            least_concentration=max(_LEAST_PER_TREE * self.trees, _LEAST_EVER),
-            column_concentration=max(_COLUMN_CONCENTRATION, _ALL_COLUMNS / columns),
-        )
+    def _plan(self, problem: Problem) -> ColumnPlan:
+        return self._plan_types[problem.family.name].of(self, problem)
 
     def prior(
         self,

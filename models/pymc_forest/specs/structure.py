@@ -28,7 +28,7 @@ class Leaf:
     ----------
     p : float or mapping, optional
         The probability of the positive class, or a mapping from each class to its probability.
-        By default it is learned.
+        For a number it is the mean, and for a count the rate. By default it is learned.
     """
 
     p: float | Mapping[Any, float] | None = None
@@ -40,7 +40,7 @@ class Leaf:
                 raise InputError(f"A leaf's probabilities must sum to 1, but are {p}.")
             object.__setattr__(self, "p", FrozenMap(p))
         elif self.p is not None:
-            object.__setattr__(self, "p", number("A leaf's probability", self.p, 0, 1))
+            object.__setattr__(self, "p", number("A leaf's value", self.p, -math.inf))
 
 
 @dataclass(frozen=True, repr=False)

@@ -15,7 +15,7 @@ from pymc_forest.kernels.separate import explore_around
 from pymc_forest.sampling.chains import ConjugateChain, Pace, Start
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.sampling.table import Packed
-from pymc_forest.specs.base import FixedLeafPrior
+from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node, as_structure
@@ -104,7 +104,10 @@ class TreePlan(Plan):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tree(FixedLeafPrior):
-    """A decision tree: gates on binary features lead each row to a Beta or Dirichlet leaf.
+    """A decision tree: gates on binary features lead each row to a leaf.
+
+    A leaf is Beta or Dirichlet for classes, Normal with its own variance for numbers, and Gamma for
+    Poisson counts.
 
     Parameters
     ----------
@@ -115,7 +118,7 @@ class Tree(FixedLeafPrior):
     feature_prior : mapping or sequence, optional
         A weight for each column, 1 unless given. A column's features share its weight.
     leaf_prior : float or mapping, optional
-        One pseudo-count for all classes, or one for each. By default they sum to 2, in
+        For classes: one pseudo-count for all, or one for each. By default they sum to 2, in
         proportion to the classes' rates in the training data.
     structure : Split, Leaf, Learn or JSON, optional
         What is known beforehand. JSON may be parsed, text, or the path of a file.
@@ -125,8 +128,7 @@ class Tree(FixedLeafPrior):
     structure: Any = None
 
     _name = "tree"
-    _plan_type = TreePlan
-    _families = ("categorical", "normal")
+    _plan_types = dict.fromkeys(CONJUGATE, TreePlan)
 
     def __post_init__(self) -> None:
         if self.structure is not None:

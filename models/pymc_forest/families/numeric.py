@@ -1,0 +1,112 @@
+"""What numbers and counts share: the mean is predicted, and a new outcome has an interval."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pymc_forest.errors import InputError
+from pymc_forest.families.base import Estimate, Family
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.response import Response
+from pymc_forest.kernels.arrays import Floats, Ints
+
+# The figures of a forecast: the mean, log p(y), P(Y < y) and P(Y ≤ y).
+MEAN, LOG_DENSITY, BELOW, UP_TO = range(4)
+_COVERED = 0.9
+_BINS = 10
+
+
+class Numeric(Family):
+    """An outcome that has an order and a mean."""
+
+    quantity, cells, dtype, bounded = "mean", "numbers", np.float64, "the mean"
+    average = "mean"
+    columns = ("mean", "lower", "upper", "outcome_lower", "outcome_upper")
+    lacks: ClassVar[Mapping[str, str]] = {
+        "classes": "it predicts a number. Call predict() or predict_draws(). To treat the target "
+        "as classes, fit with family='categorical'.",
+    }
+
+    @abstractmethod
+    def cdf(self, parameters: Floats, values: Floats) -> Floats:
+        """Return the probabilities of outcomes no larger than the values."""
+
+    @abstractmethod
+    def quantile(self, pooled: Predictive, share: float) -> Floats:
+        """Return each row's least outcome whose `cdf` reaches a share."""
+
+    def _share_up_to(self, pooled: Predictive, values: Floats, rows: Ints | slice) -> Floats:
+        weights = pooled.weights if pooled.weights.shape[2] == 1 else pooled.weights[:, :, rows]
+        return np.asarray(
+            replace(pooled, weights=weights).average(
+                self.cdf(pooled.parameters[:, :, rows], values)
+            )[0]
+        )
+
+    def _bracket(self, pooled: Predictive, share: float) -> tuple[Floats, Floats]:
+        """Return bounds on a quantile, by Cantelli's inequality."""
+        mean, sd = pooled.mean()[0, :, 0], np.sqrt(pooled.variance()[0, :, 0])
+        odds = math.sqrt(share / (1 - share))
+        return mean - sd / odds, mean + sd * odds
+
+    @property
+    def quantities(self) -> tuple[Any, ...]:
+        return ("mean",)
+
+    def observed(self, values: np.ndarray) -> Floats:
+        return np.asarray(values[..., None], float)
+
+    def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
+        return quantities[..., 0], {}
+
+    def prediction(
+        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
+    ) -> Sequence[Any]:
+        pools = (block.pooled() for block in blocks)
+        ends = [[self.quantile(pool, 0.5 + side * prob / 2) for side in (-1, 1)] for pool in pools]
+        return [*(part[:, 0] for part in mean), *np.hstack([np.empty((2, 0)), *ends])]
+
+    def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
+        log_density = pooled.log_likelihood(values)[0]
+        up_to = self._share_up_to(pooled, values, slice(None))
+        below = np.maximum(up_to - np.exp(log_density), 0) if self.discrete else up_to
+        return np.column_stack([pooled.mean()[0, :, 0], log_density, below, up_to])
+
+    def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
+        error, tail = forecast[:, MEAN] - response.values, (1 - _COVERED) / 2
+        inside = (forecast[:, UP_TO] >= tail) & (forecast[:, BELOW] < 1 - tail)
+        return {
+            "log_loss": -response.average(forecast[:, LOG_DENSITY]),
+            "rmse": math.sqrt(response.average(error**2)),
+            "mae": response.average(np.abs(error)),
+            "coverage": response.average(inside),
+        }
+
+    def bin_edges(self, means: Floats) -> Floats:
+        edges = np.unique(np.quantile(means, np.linspace(0, 1, _BINS + 1)))
+        return edges if len(edges) > 1 else edges.repeat(2)
+
+    def figures(self, mean: float, lower: float, upper: float) -> list[str]:
+        """Show two digits of the interval's width, or else six of the mean."""
+        if not upper > lower:
+            return [f"{value:z.6g}" for value in (mean, lower, upper)]
+        places = max(0, 1 - math.floor(math.log10(upper - lower)))
+        return [f"{value:z,.{places}f}" for value in (mean, lower, upper)]
+
+    def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
+        if given is not None:
+            raise InputError(
+                "leaf_prior counts classes, and this target is a number. Leave it out."
+            )
+        return self._default_prior(centre)
+
+    @abstractmethod
+    def _default_prior(self, centre: Floats) -> Floats:
+        """Return a leaf's prior, scaled to the outcomes."""
+
+    def leaf_argument(self, quantities: Floats) -> Any:
+        return float(quantities[0])

@@ -1,0 +1,59 @@
+"""The rows' outcomes as one value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_forest.kernels.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The rows' outcomes. Indexing picks rows."""
+
+    values: np.ndarray  # (row,) numbers, or positions among the classes
+    row_weights: Floats | None = None  # how many rows each stands for, unless that is always 1
+    exposure: Floats | None = None  # by which a row's rate is multiplied
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Any) -> "Response":
+        parts = self.row_weights, self.exposure
+        return Response(
+            self.values[rows], *(None if part is None else part[rows] for part in parts)
+        )
+
+    @property
+    def weights(self) -> Floats:
+        """The row weights, given or not."""
+        return np.ones(len(self)) if self.row_weights is None else self.row_weights
+
+    @property
+    def exposures(self) -> Floats:
+        """The exposures, given or not."""
+        return np.ones(len(self)) if self.exposure is None else self.exposure
+
+    @property
+    def size(self) -> float:
+        """How many rows these stand for."""
+        return float(self.weights.sum())
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the weights are those of a table of repeated rows."""
+        return not (self.weights % 1).any()
+
+    def copies(self, rows: Any) -> "Response":
+        """Pick rows that are each to count once, as those of a sample drawn by weight do."""
+        picked = self[rows]
+        return Response(picked.values, None, picked.exposure)
+
+    def average(self, values: Floats) -> Any:
+        """Return the weighted mean of (row, ...)."""
+        return np.average(values, axis=0, weights=self.row_weights)
+
+    def same_amounts(self, other: "Response") -> bool:
+        """Say whether two responses have the same weights and exposures."""
+        return np.array_equal([self.weights, self.exposures], [other.weights, other.exposures])

@@ -1,0 +1,154 @@
+"""Read a table's outcomes, with their row weights and exposures."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pymc_forest.errors import InputError
+from pymc_forest.families.base import Family
+from pymc_forest.families.catalogue import FAMILIES, family_named
+from pymc_forest.families.response import Response
+from pymc_forest.features.measurement import TARGETS
+from pymc_forest.features.parsing import Column
+from pymc_forest.features.target import Target, looks_continuous, looks_counted, split_table
+from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.messages import count, notify, require_columns
+from pymc_forest.reading.spellings import text_of
+
+_LEAST_SPREAD = 1e-100  # a target's, whose square must be an ordinary float
+_LIGHT = 0.25  # a mean weight under this is more likely a share than a number of rows
+
+
+class Request(NamedTuple):
+    """The arguments of ``pmf.fit`` that say what is to be predicted, and from what."""
+
+    target: str
+    family: str | None = None
+    exposure: str | None = None
+    row_weights: str | None = None
+    positive: Any = None
+    ignore: Any = ()
+
+
+class Labelled(NamedTuple):
+    """The rows that have an outcome."""
+
+    predictors: pd.DataFrame
+    target: Target
+    family: Family
+    response: Response
+    row_weights: str | None  # the column's name
+
+
+def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = ()) -> Labelled:
+    """Split a training table, settle the family, and drop the rows that can teach nothing."""
+    kind = None if request.family is None else family_named(request.family)
+    exposure, weights = (_name(request, what) for what in ("exposure", "row_weights"))
+    if exposure is not None and not (kind and kind.takes_exposure):
+        able = " or ".join(repr(name) for name, f in FAMILIES.items() if f.takes_exposure)
+        raise InputError(f"An exposure is for counts. Give family={able} (--family) with it.")
+    amounts = {"the exposure": exposure, "the row weights": weights}
+    named = {purpose: name for purpose, name in amounts.items() if name is not None}
+    predictors, frame = split_table(table, request.target, request.ignore, text_columns, named)
+    name, given = (
+        str(frame.columns[0]),
+        _weights(frame, weights, frame.iloc[:, 0].notna().to_numpy()),
+    )
+    if not (heavy := given != 0).all():
+        predictors, frame, given = predictors[heavy], frame[heavy], given[heavy]
+        if frame.empty:
+            raise InputError(f"Every weight in {weights!r} is zero, which leaves no rows.")
+    column = Column(frame[name], np.nan_to_num(given))
+    kind = kind or _suggested(column)
+    target = TARGETS[kind.cells].learn(column, name, request.positive)
+    family = kind(target.classes, exposure)
+    kept, response = read_response(frame, target, family, weights, column)
+    if not len(response) or np.ptp(response.values) < _LEAST_SPREAD:
+        raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
+    if response.size < _LIGHT * len(response):
+        notify(
+            f"The weights in {weights!r} add up to {response.size:.3g}, so the {len(response):,} "
+            "rows count as only that many. If they are shares, scale them to a mean of 1."
+        )
+    return Labelled(
+        predictors if kept.all() else predictors[kept], target, family, response, weights
+    )
+
+
+def _name(request: Request, what: str) -> str | None:
+    if (name := getattr(request, what)) is not None and np.ndim(name):
+        raise InputError(f"{what} must name a column of the table. Add the values to it as one.")
+    return None if name is None else text_of(name)
+
+
+def _suggested(column: Column) -> type[Family]:
+    if looks_continuous(column):
+        return FAMILIES["normal"]
+    if looks_counted(column):
+        notify(
+            f"Each number in the target {column.name!r} is taken as a class of its own. To predict "
+            "a count or a number, give family='poisson', 'negative_binomial' or 'normal' "
+            "(--family). To keep the classes without this notice, give family='categorical'."
+        )
+    return FAMILIES["categorical"]
+
+
+def read_response(
+    frame: pd.DataFrame,
+    target: Target,
+    family: Family,
+    row_weights: str | None,
+    column: Column | None = None,
+) -> tuple[Bools, Response]:
+    """Mark the rows that have an outcome and any weight, and return their response.
+
+    The weights' column may be absent. ``column`` is the target's, if that is already parsed.
+    """
+    require_columns([target.name], list(frame.columns), "the target")
+    column = column or Column(frame[target.name])
+    known = target.known(values := target.encode(column))
+    wrong, rule = family.outside(np.where(known, values, 0))
+    column.refuse(wrong, f"but {rule}. Correct it, or choose another family.")
+    if not known.all():
+        dropped = count(int((~known).sum()), "row")
+        notify(f"Dropped {dropped} of {len(known):,} with no label in {target.name!r}.")
+    weights = _weights(frame, row_weights if row_weights in frame.columns else None, known)
+    kept = known & (weights > 0)
+    if (exposure := read_exposure(frame, family, kept)) is not None:
+        idle = kept & (exposure == 0)
+        reason = f"but {target.name!r} has events there. Give it a positive exposure, or drop it."
+        Column(frame[family.exposure]).refuse(idle & (values > 0), reason)
+        if idle.any():
+            notify(
+                f"Dropped {count(int(idle.sum()), 'row')} with no exposure in {family.exposure!r}."
+            )
+        kept &= ~idle
+    response = Response(values, None if (weights[kept] == 1).all() else weights, exposure)[kept]
+    return kept, Response(
+        response.values.astype(family.dtype), response.row_weights, response.exposure
+    )
+
+
+def read_exposure(
+    frame: pd.DataFrame, family: Family, needed: Bools | bool = True
+) -> Floats | None:
+    """Return each row's exposure, if the family has one."""
+    if family.exposure is None:
+        return None
+    purpose = "the exposure; a column of ones gives the rates"
+    require_columns([family.exposure], list(frame.columns), purpose)
+    return _amounts(frame, family.exposure, "an exposure", needed)
+
+
+def _weights(frame: pd.DataFrame, name: str | None, needed: Bools) -> Floats:
+    return np.ones(len(frame)) if name is None else _amounts(frame, name, "a row weight", needed)
+
+
+def _amounts(frame: pd.DataFrame, name: str, what: str, needed: Bools | bool) -> Floats:
+    values = (column := Column(frame[name])).numbers()
+    column.refuse(
+        needed & np.isnan(values), f"but every row needs {what}. Fill it in, or drop the row."
+    )
+    column.refuse(needed & (values < 0), f"but {what} cannot be negative. Correct it.")
+    return values
