@@ -1,4 +1,4 @@
-"""``pmf.Classifier`` in scikit-learn's own machinery."""
+"""``pmf.Classifier`` and ``pmf.Regressor`` in scikit-learn's own machinery."""
 
 import pickle
 
@@ -30,12 +30,33 @@ def classifier():
     return quick().fit(X, Y)
 
 
-# No check is excepted. scikit-learn itself skips the array API one unless SCIPY_ARRAY_API is set.
+def other_random_numbers(estimator):
+    """A tree draws the same for weighted and repeated rows. A forest's draws are only as good."""
+    reason = "the two fits have one posterior, but draw it with other random numbers"
+    forest = not isinstance(estimator.model, pmf.Tree)
+    return {"check_sample_weight_equivalence_on_dense_data": reason} if forest else {}
+
+
+SHORT = {"draws": 20, "tune": 20, "chains": 1, "sweeps": 1, "random_state": 1}
+
+
+# scikit-learn itself skips the array API check unless SCIPY_ARRAY_API is set.
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
-@parametrize_with_checks([quick(draws=20, tune=20, chains=1)])
+@parametrize_with_checks(
+    [quick(**SHORT), pmf.Regressor(pmf.ProductForest(trees=20), **SHORT)],
+    expected_failed_checks=other_random_numbers,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.slow
+def test_a_regressor_takes_an_exposure_and_sample_weights():
+    rows = pd.DataFrame({"a": [0, 0, 1, 1], "years": [1, 3, 2, 2]})
+    regressor = pmf.Regressor(pmf.Tree(), family="poisson", exposure="years", **SHORT)
+    regressor.fit(rows, [1, 5, 20, 0], sample_weight=[1000, 1000, 3000, 1000])
+    np.testing.assert_allclose(regressor.predict(rows), [1.5, 4.5, 15, 15], rtol=0.02)
 
 
 def test_it_holds_the_fit_that_pmf_fit_makes(classifier):

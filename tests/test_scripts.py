@@ -6,12 +6,18 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
+from scripts import simulate_policies
 from scripts.simulate_inbox import reply_probability, simulate
 from tests.workflow import ROOT, example, run_python
 
 
 def test_the_inbox_is_what_its_script_simulates():
     pd.testing.assert_frame_equal(pd.read_csv(ROOT / "data/inbox.csv"), simulate())
+
+
+def test_the_policies_are_what_their_script_simulates():
+    table = pd.read_csv(ROOT / "data/policies.csv")
+    pd.testing.assert_frame_equal(table, simulate_policies.simulate())
 
 
 def test_the_inbox_follows_its_stated_truth():
@@ -45,3 +51,22 @@ def test_fit_forest_takes_another_table(tmp_path):
     assert len(accuracies) == 4
     assert min(map(float, accuracies)) > 0.7  # the commonest species is under half
     assert isinstance(pmf.load(tmp_path / "output/forest.nc").spec, pmf.ProductForest)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+def test_fit_number_predicts_a_penguins_mass(tmp_path):
+    assert "outcome_upper" in run_python(ROOT / "scripts/fit_number.py", cwd=tmp_path).stdout
+    scores = pmf.load(tmp_path / "output/number.nc").score()
+    assert scores["rmse"] < scores["base_rmse"] / 2
+
+
+@pytest.mark.slow
+def test_fit_counts_is_led_to_the_negative_binomial_and_finds_the_rates(tmp_path):
+    said = run_python(ROOT / "scripts/fit_counts.py", cwd=tmp_path).stdout
+    poisson, _, dispersed = said.partition("== A negative binomial")
+    assert "family='negative_binomial'" in poisson
+    assert "passes all" in dispersed
+    new = simulate_policies.simulate(seed=2).assign(years=1)
+    found = pmf.load(tmp_path / "output/counts.nc").predict(new, draws=200)["mean"]
+    assert found.corr(pd.Series(simulate_policies.claim_rate(new))) > 0.85

@@ -163,11 +163,10 @@ def test_loo_tells_rows_apart_that_differ_only_in_their_fractions():
     ("ask", "cause"),
     [
         (lambda: fitted().predict_proba(ROWS), r"Call predict\(\)"),
-        (lambda: fitted().check(), "no predictive checks"),
+        (lambda: fitted().plot("rootogram"), "for counts"),
         (lambda: fitted(TABLE.assign(y=3.5)), "never varies"),
         (lambda: fitted(TABLE.assign(y=np.r_[np.inf, Y[1:]])), "index 0.*infinite"),
         (lambda: fitted(positive=1), "positive= does not apply"),
-        (lambda: pmf.fit(TABLE, "y", pmf.Forest(), family="normal"), r"Use Tree\(\)"),
         (lambda: pmf.fit(TABLE, "y", family="gaussian"), "one of 'categorical', 'normal'"),
         (lambda: pmf.fit(TABLE, "y", pmf.Tree(leaf_prior=1), family="normal"), "leaf_prior"),
     ],

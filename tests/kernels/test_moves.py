@@ -9,6 +9,7 @@ from scipy import stats
 
 from pymc_forest import Forest, Leaf, ProductForest
 from pymc_forest.kernels.atlas import Search, make_atlas
+from pymc_forest.kernels.bitsets import transpose
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.dirichlet import make_counts
@@ -18,7 +19,8 @@ from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
 from pymc_forest.kernels.product import _start, _step_scale
 from pymc_forest.kernels.regrow import regrow
-from pymc_forest.kernels.survey import Share, make_survey, resplit, transpose
+from pymc_forest.kernels.shares import Share
+from pymc_forest.kernels.survey import make_survey, resplit
 from pymc_forest.sampling.state import State
 from tests import oracles
 from tests.problems import (
@@ -115,7 +117,9 @@ def test_surveys_alone_match_enumeration(name):
     def move(rng, shared, out):
         survey = make_survey(data := shared[1])
         transpose(data.features, survey.answers)
-        only_resplit(rng, survey, Share(np.zeros(len(survey.gain)), 1.0), *shared[1:], out)
+        only_resplit(
+            rng, survey, Share(shared[0], *np.zeros((3, len(survey.gain))), 1.0), *shared[1:], out
+        )
 
     run(name, move)
 

@@ -145,7 +145,7 @@ def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic
 def _judged(found: list[_Statistic]) -> pd.DataFrame:
     lines = []
     for kind, _, real, drawn in found:
-        above, below = np.mean(drawn >= real - 1e-9), np.mean(drawn <= real + 1e-9)
+        above, below = float(np.mean(drawn >= real - 1e-9)), float(np.mean(drawn <= real + 1e-9))
         if kind in _FAILS_ONLY_IF:
             tail = above if _FAILS_ONLY_IF[kind] == "above" else below
         elif kind == "rate" or kind in _SHAPES:
@@ -191,7 +191,7 @@ def _calibration(sums: Tally, labels: list[Any], family: Family) -> pd.DataFrame
                 [real.sum() / sizes.sum(), centre, *centre + np.quantile(noise, BAND)]
             )
             figures = np.clip(sums.origin + sums.unit * figures, *family.limits)
-            lines[label, family.bin_name(sums.edges, tenth)] = sizes.mean(), *figures
+            lines[label, family.bin_name(sums.edges, int(tenth))] = sizes.mean(), *figures
     index = pd.MultiIndex.from_tuples(list(lines), names=["label", "bin"])
     names = ["rows", "observed", "expected", "lower", "upper"]
     return pd.DataFrame(list(lines.values()), index, names, dtype=float)

@@ -142,7 +142,7 @@ class Pruner:
         else:
             every = family.exposed(np.stack([fixed]).repeat(len(own), 0), response.exposure)
             log_p = family.log_likelihood(every, response.values) - family.log_constants(response)
-            evidence = response.weights @ log_p
+            evidence = np.sum(response.weights * log_p)
         digest, copies = hashlib.sha256(packed).digest(), round(response.size)
         return Tip(digest, copies, tuple(statistics), given, float(evidence))
 

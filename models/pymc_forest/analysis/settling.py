@@ -14,7 +14,7 @@ from pymc_forest.posterior.rounds import Round, affordable, first_sweeps, usual_
 # A fit that stopped the first time it passed would often owe that to luck. So it goes on until
 # it would pass with this much less work.
 _MARGIN = 1.25
-_FORESEEABLE = 8  # times the work done; further out, slow chains gain less than 1/n promises
+_FORESEEABLE = 4  # times the work done; further out, slow chains gain less than 1/n promises
 
 
 class Stop(Enum):
@@ -30,7 +30,7 @@ class Distance(NamedTuple):
     """How many times its present work a fit needs, if R-hat² - 1 and 1 / ESS fall as 1 / work."""
 
     to_stop: float
-    typical: float  # for the median row to pass
+    typical: float  # for the share of rows that the model's pace hopes for to pass
     r_hat: float  # the worst
     independent: bool
 
@@ -45,7 +45,7 @@ class Distance(NamedTuple):
             _MARGIN * failed(table).any(),
             excess.quantile(0.95) / (record.plan.chain.pace.aim**2 - 1),
         )
-        typical = excess.median() / (R_HAT_LIMIT**2 - 1)
+        typical = excess.quantile(record.plan.chain.pace.hoped_for) / (R_HAT_LIMIT**2 - 1)
         worst = float(np.sqrt(1 + excess.max()))
         return cls(float(to_stop), float(typical), worst, are_independent(record, table))
 

@@ -84,7 +84,7 @@ def _blocks(
             blocks = read_blocks(source, rows=_BLOCK_ROWS, columns=columns, **options)
             return chain([next(stack.enter_context(closing(blocks)))], blocks)  # type: ignore[type-var]
 
-        *needed, target = training.columns
+        needed, target = training.columns, training.target.name
         for optional in ([target, training.row_weights], [target])[training.row_weights is None :]:
             with suppress(InputError):  # any other cause than an absent column comes up again
                 blocks = start(*needed, *keep, *map(str, optional))

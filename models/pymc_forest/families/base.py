@@ -225,7 +225,7 @@ class Family(LeafKind):
 
     def rules_out(self, parameters: Floats, values: np.ndarray) -> Bools:
         """Mark the outcomes that such leaves have made impossible, but for rounding."""
-        return self.log_likelihood(parameters, values) <= np.log(2.0**-52)
+        return np.asarray(self.log_likelihood(parameters, values) <= np.log(2.0**-52))
 
     @abstractmethod
     def single_statistics(self, response: Response, prior: Floats) -> Floats:

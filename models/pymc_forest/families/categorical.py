@@ -123,7 +123,7 @@ class Categorical(Family):
         errors = forecast[:, self.shown] - self.observed(labels)
         both = [at for at in self.shown if 0 < np.sum(labels == at) < len(labels)]
         rankings = [_ranking(forecast[:, at], labels == at, weights) for at in both]
-        auc, precision = np.mean(rankings or [[np.nan] * 2], axis=0)
+        auc, precision = np.mean(rankings or [(np.nan, np.nan)], axis=0)
         return {
             "log_loss": -response.average(np.log(own)),
             "accuracy": response.average(forecast.argmax(axis=1) == labels),
@@ -226,7 +226,7 @@ class Categorical(Family):
         return make_counts(data, prior)
 
 
-def _ranking(chance: Floats, happened: Bools, weights: Floats) -> tuple[float, float]:
+def _ranking(chance: Floats, happened: Bools, weights: Floats) -> tuple[Any, Any]:
     """Return the area under the ROC curve, and the average precision."""
     rank = np.unique(-chance, return_inverse=True)[1]
     hits, misses = (np.bincount(rank, weights * side) for side in (happened, ~happened))

@@ -50,7 +50,7 @@ class Response:
         picked = self[rows]
         return Response(picked.values, None, picked.exposure)
 
-    def average(self, values: Floats) -> Any:
+    def average(self, values: np.ndarray) -> Any:
         """Return the weighted mean of (row, ...)."""
         return np.average(values, axis=0, weights=self.row_weights)
 

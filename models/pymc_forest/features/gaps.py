@@ -1,6 +1,7 @@
 """The gaps between a column's different training values, and the threshold that each can hold."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,7 @@ class Gaps:
             present = (
                 np.array([*map(int, present)], object) if self._whole else present.astype(float)
             )
+        counts: NDArray[Any]
         if weights is None or (weights == 1).all():
             points, counts = np.unique(present, return_counts=True)
         else:

@@ -90,7 +90,7 @@ def narrow(rows: Bits, feature: Bits, yes: bool, out: Bits) -> None:
 
 
 @inline
-def copy(source: Bits | Floats, out: Bits | Floats) -> None:
+def copy(source: np.ndarray, out: np.ndarray) -> None:
     """Copy a vector; numba's slice assignment would allocate."""
     for index in range(source.size):
         out[index] = source[index]

@@ -44,11 +44,9 @@ def make_data(
     for group, words in enumerate(grouped):
         some = packed[GROUP * group :][:GROUP]
         words[:, : len(some)] = some.T
-    weight, rows = (
-        placed(1.0 if weights is None else weights, positions, start[-1]),
-        as_set(positions, start[-1]),
-    )
-    return Data(packed, grouped, start, rows, weight, weights is not None), positions
+    weight = placed(1.0 if weights is None else weights, positions, start[-1])
+    held = as_set(positions, start[-1])
+    return Data(packed, grouped, start, held, weight, weights is not None), positions
 
 
 def placed(values: Floats | float, positions: Ints, words: int) -> Floats:

@@ -27,27 +27,27 @@ from pymc_forest.kernels.visits import Columns, draw_columns
 class Events(NamedTuple):
     """Poisson counts. For them the stand-in's likelihood is exact."""
 
-    count: Floats  # (position,)
+    counts: Floats  # (position,)
 
 
 class DispersedEvents(NamedTuple):
     """Negative binomial counts, whose variance is μ + μ² / α."""
 
-    count: Floats  # (position,)
+    counts: Floats  # (position,)
     alpha: Level
 
 
 @log_likelihood.register(Events)
 def _poisson(events: Events, data: Data, mean: Floats, room: Floats) -> float:
     for position in range(room.size):
-        room[position] = events.count[position] * log(mean[position]) - mean[position]
+        room[position] = events.counts[position] * log(mean[position]) - mean[position]
     return dot(data.weight, room)
 
 
 @expand.register(Events)
 def _expand_poisson(events: Events, data: Data, mean: Floats, shape: Floats, rate: Floats) -> None:
     for position in range(shape.size):
-        shape[position] = data.weight[position] * events.count[position]
+        shape[position] = data.weight[position] * events.counts[position]
         rate[position] = data.weight[position] * mean[position]
 
 
@@ -55,7 +55,7 @@ def _expand_poisson(events: Events, data: Data, mean: Floats, shape: Floats, rat
 def _dispersed(events: DispersedEvents, data: Data, mean: Floats, room: Floats) -> float:
     alpha = math.exp(events.alpha.log_value[0])
     for position in range(room.size):
-        count, ratio = events.count[position], mean[position] * (1 / alpha)
+        count, ratio = events.counts[position], mean[position] * (1 / alpha)
         room[position] = count * log(ratio) - (count + alpha) * log(1 + ratio)
     return dot(data.weight, room)
 
@@ -68,7 +68,7 @@ def _expand_dispersed(
     alpha = math.exp(events.alpha.log_value[0])
     for position in range(shape.size):
         weight = data.weight[position] * alpha / (alpha + mean[position])
-        shape[position], rate[position] = weight * events.count[position], weight * mean[position]
+        shape[position], rate[position] = weight * events.counts[position], weight * mean[position]
 
 
 @method(inlined=False)
@@ -98,7 +98,7 @@ def _with_dispersion(events: DispersedEvents, data: Data, factors: Factors) -> f
     alpha, room = math.exp(events.alpha.log_value[0]), factors.room
     total, empty = log_likelihood(events, data, factors.product, room), log_gamma(alpha)
     for position in range(room.size):
-        room[position] = log_gamma(events.count[position] + alpha) - empty
+        room[position] = log_gamma(events.counts[position] + alpha) - empty
     return float(total + dot(data.weight, room))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.model.transform.optimization import freeze_model
 from pytensor.compile.mode import Mode
 
 from pymc_forest.families.response import Response
@@ -73,7 +74,8 @@ class Sampler:
     def __init__(self, job: Job, halt: Bools) -> None:
         """Setting ``halt[0]`` makes every running chain give up, within a sweep."""
         with _pymc_alone():
-            model = build_model(job.name, job.plan, job.features, job.response)
+            # Frozen, it compiles the function of its starting point once for all rounds.
+            model = freeze_model(build_model(job.name, job.plan, job.features, job.response))
             (variables,) = members(model).values()
             self._step = ReachedStep(
                 model.value_vars,

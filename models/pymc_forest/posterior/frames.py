@@ -26,16 +26,16 @@ def encode(training: Training, table: Any) -> tuple[pd.Index, Bools]:
 
 def encode_exposed(training: Training, table: Any) -> tuple[pd.Index, Bools, Floats | None]:
     """Return the same, and the rows' exposures if the family has them."""
-    binarizer, exposure = training.binarizer, training.family.exposure
-    frame = binarizer._frame(table, [*binarizer.columns, *[exposure] * (exposure is not None)])
+    binarizer = training.binarizer
+    frame = binarizer._frame(table, training.columns)
     return frame.index, binarizer.transform(frame), read_exposure(frame, training.family)
 
 
 def encode_labelled(training: Training, table: Any) -> tuple[Bools, Response]:
     """Return the features and the outcomes of a table's rows that have one."""
     binarizer, target = training.binarizer, training.target
-    texts = [target.name] * bool(target.classes)
-    frame = binarizer._frame(table, None if training.row_weights else training.columns, *texts)
+    wanted, texts = [*training.columns, target.name], [target.name] * bool(target.classes)
+    frame = binarizer._frame(table, None if training.row_weights else wanted, *texts)
     kept, response = read_response(frame, target, training.family, training.row_weights)
     return binarizer.transform(frame[kept]), response
 

@@ -103,11 +103,11 @@ class Predictor:
         With ``seen`` (row, tree), a row gets the plain average of the trees marked for it.
         """
         for part, rows in self._packed(features, self.picks.shape[1] if self.plan.mixes else 1):
-            amounts, marks = (None if given is None else given[part] for given in (exposure, seen))
-            yield (
-                part,
-                predictive(self.plan, self.sums, rows._replace(exposure=amounts, seen=marks)),
+            own = rows._replace(
+                exposure=None if exposure is None else exposure[part],
+                seen=None if seen is None else seen[part],
             )
+            yield part, predictive(self.plan, self.sums, own)
 
     def log_likelihoods(
         self, features: Bools, response: Response

@@ -35,9 +35,9 @@ class Training:
 
     @property
     def columns(self) -> list[str]:
-        """The columns that rows need, in order to be scored."""
+        """The columns that rows need, in order to be predicted."""
         exposure = [] if self.family.exposure is None else [self.family.exposure]
-        return [*self.binarizer.columns, *exposure, self.target.name]
+        return [*self.binarizer.columns, *exposure]
 
 
 @dataclass(frozen=True, eq=False)

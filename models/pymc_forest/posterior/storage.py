@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -186,7 +186,8 @@ def _read(content: Any, version: int) -> Record:
     target = TARGETS[kind.cells].from_dict(description["target"])
     family = kind(target.classes, description.get("exposure"))
     plan = spec._plan_types[family.name](family=family, **stored["plan"])
-    packed, values = stored["training"]["features"], stored["draws"]
+    rows, values = stored["training"], stored["draws"]
+    packed = rows["features"]
     if packed.shape[1] != -(-plan.features // 8):
         raise InputError("training/features does not match the number of features.")
     training = Training(
@@ -194,9 +195,9 @@ def _read(content: Any, version: int) -> Record:
         target=target,
         family=family,
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
-        response=Response(*(stored["training"].get(part.name) for part in fields(Response))),
+        response=Response(rows["values"], rows.get("row_weights"), rows.get("exposure")),
         fingerprints=dict(description["fingerprints"]),
-        quarters=stored["training"]["quarters"],
+        quarters=rows["quarters"],
         row_weights=description.get("row_weights"),
     )
     log_likelihood = values.pop("log_likelihood")

@@ -94,7 +94,8 @@ def sample_copies(response: Response, most: int) -> Ints:
         return sample_rows(len(response), most)
     ends = response.row_weights.cumsum()
     copies = max(len(response), round(ends[-1]))
-    return np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
+    picks: Ints = np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
+    return picks
 
 
 def notify_ungrouped(binarizer: Binarizer, method: str) -> None:

@@ -36,6 +36,7 @@ class Pace(NamedTuple):
     growth: float = 2.0  # of the sweeps in each round after that
     budget: float = 4.0  # the most work, in runs at the usual sweeps
     aim: float = 1.025  # the R-hat that 19 rows in 20 must be under, to stop
+    hoped_for: float = 0.5  # the share of rows that the budget must look able to settle, to go on
     retunes: bool = False  # whether each round tunes, to learn what a draw does not hold
 
 

@@ -39,12 +39,13 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
         super().__init__(plan, table, sweeps)
         words = len(self.data.rows)
         self._deals_exactly = table.response.is_whole  # a fraction of a row cannot be assigned
+        log_unit, room, rest = aligned(3, WIDTH * words)
         self.mixture = Mixture(
             log_weight=self.state.shared.get("weight", np.log(plan.weights({}))),
             concentration=float(plan.weight_concentration),
             likelihood=aligned(plan.trees + 1, WIDTH * words),
             sums=aligned(3, WIDTH * words),
-            share=Share(self.leaves, *aligned(3, WIDTH * words), 1.0),
+            share=Share(self.leaves, log_unit, room, rest, 1.0),
             assigned=np.zeros((plan.trees, words), np.uint64),
             copies=np.zeros((plan.trees, WIDTH * words * self.data.weighted)),
             room=np.zeros((2, plan.trees)),

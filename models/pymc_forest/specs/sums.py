@@ -17,7 +17,7 @@ from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.rates import DispersedEvents, Events, sweep_rates
 from pymc_forest.kernels.regression import Errors, Regression, sweep_regression
 from pymc_forest.kernels.visits import make_visit
-from pymc_forest.sampling.chains import Chain
+from pymc_forest.sampling.chains import Chain, Pace
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.columns import ColumnPlan, column_concentration
@@ -37,6 +37,9 @@ class SumChain[P: "SumPlan"](Chain[P]):
     """What the chains of sums share."""
 
     full_sweeps, full_rows = 5, 3200
+    # Where the noise is small, the means are as good after two rounds as they will get, and
+    # settling would take tens of budgets.
+    pace = Pace(budget=3, hoped_for=1)
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
@@ -132,8 +135,11 @@ class RegressionPlan(SumPlan):
     def of(cls, spec: Spec, problem: Problem) -> Self:
         mean, sd = problem.centre[0], problem.centre[1] ** 0.5
         extra = max(1, round(_NOISE_SHARE * len(spec._structures)))
+        trees = cls._fields(spec, problem, sd, extra)
+        # Stumps. Deeper ones find a few rows that the mean can fit exactly, and predict worse.
+        trees["stop"][-extra:, 1:] = 1
         return cls(
-            **cls._fields(spec, problem, sd, extra),
+            **trees,
             base=np.array([0, mean]),
             noise_trees=extra,
             noise_prior=np.array([np.log(sd / 2), _NOISE_SPREAD]),

@@ -1,0 +1,209 @@
+"""Held-out accuracy, intervals and mixing for numbers and counts, ours beside the peers'.
+
+    python scripts/benchmarks/regression.py [--tables auto trips ...] [--models Tree ...]
+
+Needs the ``bench`` extra. The first of four shuffled folds is held out. Each fit runs on one core,
+and the fits are shared among the cores. R-hat is the 95th percentile, and ESS the median, over the
+predicted means of 100 held-out rows.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+from catboost import CatBoostRegressor
+from lightgbm import LGBMRegressor
+from scipy import stats
+from scipy.special import kl_div, logsumexp
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import PoissonRegressor
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from suite import COUNTS, NUMBERS, OUTPUT, Task, cpu_seconds, load, one_hot, quiet, show, start
+
+import pymc_forest as pmf
+
+ROWS = 100
+type Result = tuple[np.ndarray, Callable[[], dict[str, float]]]  # means, and untimed scores
+
+
+def mixing(draws: np.ndarray) -> dict[str, float]:
+    """Take (chain, draw, row). A single chain is compared with itself, in halves."""
+    series = draws[..., :ROWS].transpose(2, 0, 1)
+    series = series.reshape(len(series), max(2, len(draws)), -1)
+    r_hat, ess = array_stats.rhat(series), array_stats.ess(series)
+    return {"R-hat": float(np.quantile(r_hat, 0.95)), "ESS": float(np.median(ess))}
+
+
+def ours(model: Any, counted: str, train: Task, test: Task, counts: bool, **run: int) -> Result:
+    options = run | {"cores": 1, "random_seed": 0, "progressbar": False}
+    fit = pmf.fit(train.table, "target", model, family=counted if counts else "normal", **options)
+    draws = fit.predict_draws(test.columns).to_numpy()
+
+    def scores() -> dict[str, float]:
+        found, settled = fit.score(test.table), fit.diagnostics().settled["predictions"]
+        own = {"log loss": found["log_loss"], "coverage": found["coverage"], "settled": settled}
+        return own | mixing(draws)
+
+    return draws.mean(axis=(0, 1)), scores
+
+
+def peer(make: Callable[[bool], Any], train: Task, test: Task, counts: bool) -> Result:
+    X, new = one_hot(train.columns, test.columns, fill=True)
+    return make(counts).fit(X, train.labels).predict(new), dict
+
+
+def bayesian(means: np.ndarray, noise: Any, y: np.ndarray, counts: bool) -> Result:
+    """Score a peer's draws (chain, draw, row), given SciPy's distribution of each."""
+
+    def scores() -> dict[str, float]:
+        log_p = noise.logpmf(y) if counts else noise.logpdf(y)
+        below, up_to = (noise.cdf(at).mean(axis=(0, 1)) for at in (y - counts, y))
+        return mixing(means) | {
+            "log loss": -logsumexp(log_p, axis=(0, 1), b=1 / log_p[..., 0].size).mean(),
+            "coverage": np.mean((up_to >= 0.05) & (below < 0.95)),
+        }
+
+    return means.mean(axis=(0, 1)), scores
+
+
+def stochtree(train: Task, test: Task, counts: bool) -> Result:
+    """It has no likelihood for counts, so those get its Normal one, and only the error."""
+    from stochtree import BARTModel
+
+    (X, new), model = one_hot(train.columns, test.columns, fill=True), BARTModel()
+    model.sample(X_train=X, y_train=train.labels, num_mcmc=300, general_params={"random_seed": 0})
+    means = model.predict(new, terms="y_hat").T[None]
+    if counts:
+        return means.mean(axis=(0, 1)), partial(mixing, means)
+    noise = stats.norm(means, np.sqrt(model.global_var_samples)[:, None])
+    return bayesian(means, noise, test.labels, counts)
+
+
+def pymc_bart(train: Task, test: Task, counts: bool) -> Result:
+    """Every fourth of 2 × (200 + 200) draws. Counts are negative binomial."""
+    import pymc as pm
+    import pymc_bart as pmb
+
+    (X, new), y = one_hot(train.columns, test.columns, fill=True), train.labels
+    with pm.Model():
+        mu = pmb.BART("mu", pm.Data("X", X), np.log(y + 0.5) if counts else y)
+        if counts:
+            spread = pm.LogNormal("spread", 1, 2)
+            pm.NegativeBinomial("y", mu=pm.math.exp(mu), alpha=spread, observed=y, shape=mu.shape)
+        else:
+            pm.Normal("y", mu, pm.HalfNormal("spread", y.std()), observed=y, shape=mu.shape)
+        options = {"quiet": True, "compute_convergence_checks": False, "random_seed": 0}
+        few = pm.sample(200, tune=200, chains=2, cores=1, **options).sel(draw=slice(None, None, 4))
+        pm.set_data({"X": new})
+        drawn = pm.sample_posterior_predictive(
+            few, var_names=["mu"], sample_vars=["mu"], progressbar=False
+        )
+    total = drawn.posterior_predictive["mu"].to_numpy()
+    spread = few.posterior["spread"].to_numpy()[..., None]
+    if counts:
+        noise = stats.nbinom(spread, spread / (spread + np.exp(total)))
+        return bayesian(np.exp(total), noise, test.labels, counts)
+    return bayesian(total, stats.norm(total, spread), test.labels, counts)
+
+
+def catboost(counts: bool) -> Any:
+    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    return CatBoostRegressor(loss_function="Poisson" if counts else "RMSE", **options)
+
+
+def lightgbm(counts: bool) -> Any:
+    objective = "poisson" if counts else "regression"
+    return LGBMRegressor(objective=objective, random_state=0, verbose=-1, n_jobs=1)
+
+
+def random_forest(counts: bool) -> Any:
+    return RandomForestRegressor(criterion="poisson" if counts else "squared_error", random_state=0)
+
+
+def linear(counts: bool) -> Any:
+    return make_pipeline(StandardScaler(), PoissonRegressor(alpha=1e-3, max_iter=1000))
+
+
+OURS = {
+    "Tree": partial(ours, pmf.Tree(), "poisson"),
+    "BaggedForest": partial(ours, pmf.BaggedForest(), "poisson"),
+    "Forest": partial(ours, pmf.Forest(), "poisson"),
+    "ProductForest": partial(ours, pmf.ProductForest(), "negative_binomial"),
+    "ProductForest, Poisson": partial(ours, pmf.ProductForest(), "poisson"),
+}
+MODELS = OURS | {
+    "Linear": partial(peer, linear),
+    "Random forest": partial(peer, random_forest),
+    "LightGBM": partial(peer, lightgbm),
+    "CatBoost": partial(peer, catboost),
+    "stochtree": stochtree,
+    "pymc-bart": pymc_bart,
+}
+ONLY_COUNTS = ("ProductForest, Poisson", "Linear")
+
+
+def error(y: np.ndarray, mean: np.ndarray, counts: bool) -> float:
+    """Return the RMSE or the Poisson deviance, over that of the outcomes' own mean."""
+    if counts:
+        return float(kl_div(y, np.maximum(mean, 1e-3)).mean() / kl_div(y, y.mean()).mean())
+    return float(np.sqrt(np.mean((y - mean) ** 2)) / y.std())
+
+
+def measure(table: str, model: str) -> dict[str, float]:
+    task, counts = load(table), table in COUNTS
+    train, test = map(task.rows, next(KFold(4, shuffle=True, random_state=0).split(task.labels)))
+    with quiet():
+        if model in OURS:  # compile before the clock starts
+            MODELS[model](train.rows(np.arange(200)), test, counts, chains=1, draws=5, tune=5)
+        began = cpu_seconds()
+        mean, scores = MODELS[model](train, test, counts)
+        return {
+            "CPU s": cpu_seconds() - began,
+            "error": error(test.labels, mean, counts),
+        } | scores()
+
+
+def report(results: pd.DataFrame) -> None:
+    for title, suite in {"Numbers": NUMBERS, "Counts": COUNTS}.items():
+        if (own := results[results.index.get_level_values("table").isin(suite)]).empty:
+            continue
+        show(f"{title}: error", own["error"].unstack(sort=False).round(3))
+        summary = own.groupby("model", sort=False).agg(
+            **{name: (name, "mean") for name in ("error", "log loss", "coverage")},
+            **{"least coverage": ("coverage", "min"), "settled": ("settled", "sum")},
+            **{f"median {name}": (name, "median") for name in ("R-hat", "ESS", "CPU s")},
+        )
+        show(f"{title}: over the suite", summary.round(3))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    tables = [*NUMBERS, *COUNTS]
+    parser.add_argument("--tables", nargs="+", default=tables, choices=tables)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
+    parser.add_argument("--cores", type=int)
+    options, rows = parser.parse_args(), {}
+    start()
+    cases = [(t, m) for m in options.models for t in options.tables]
+    cases = [(t, m) for t, m in cases if t in COUNTS or m not in ONLY_COUNTS]
+    with ProcessPoolExecutor(options.cores) as pool:
+        for case, job in [(case, pool.submit(measure, *case)) for case in cases]:
+            rows[case] = job.result()
+            print(*case, *(f"{k} {v:.4g}" for k, v in rows[case].items()), file=sys.stderr)
+    results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "model"])
+    figures = ["error", "log loss", "coverage", "settled", "R-hat", "ESS", "CPU s"]
+    results = results.reindex(columns=figures).astype(float)
+    results.to_csv(OUTPUT / "regression.csv")
+    report(results)
+
+
+if __name__ == "__main__":
+    main()
