@@ -252,10 +252,13 @@ def test_a_version_1_file_still_opens_and_predicts_the_same(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
-@pytest.mark.parametrize("name", [*SPECS, "normal"])
+@pytest.mark.parametrize("name", [*SPECS, "normal", "product-normal", "product-negative_binomial", "product-poisson", "forest-normal", "bagged-poisson"])
 def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     folder = VERSION_1.with_name("version_2")
     fit = pmf.load(folder / f"{name}.nc")
     expected = pd.read_csv(folder / f"{name}.csv")
-    pd.testing.assert_frame_equal(fit.predict(folder / "rows.csv"), expected, rtol=1e-10)
+    rows = folder / ("policies.rows.csv" if "-" in name else "rows.csv")
+    # The ends of a number's outcome interval are found by a search, to about seven digits.
+    found, tolerance = fit.predict(rows), {"rtol": 1e-10, "atol": 1e-6 * ("normal" in name)}
+    pd.testing.assert_frame_equal(found, expected, **tolerance)
     assert fit.idata.posterior.sizes["draw"] == 10
