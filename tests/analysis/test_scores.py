@@ -14,15 +14,21 @@ def test_scores_agree_with_scikit_learn_even_with_ties(classes):
     p = rng.dirichlet(np.ones(classes), 6)[rng.integers(6, size=200)]
     y = np.array([rng.choice(classes, p=row) for row in p])
     found = Categorical(tuple(range(classes))).scores(p, Response(y))
-    assert found["log loss"] == pytest.approx(metrics.log_loss(y, p))
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(y, p))
     assert found["accuracy"] == pytest.approx(metrics.accuracy_score(y, p.argmax(axis=1)))
     expected = metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr")
-    assert found["AUC"] == pytest.approx(expected)
+    assert found["auc"] == pytest.approx(expected)
+    shown = [1] if classes == 2 else range(classes)
+    for name, score in {
+        "brier": metrics.brier_score_loss,
+        "average_precision": metrics.average_precision_score,
+    }.items():
+        assert found[name] == pytest.approx(np.mean([score(y == c, p[:, c]) for c in shown]))
 
 
 def test_one_class_has_no_auc():
     assert np.isnan(
-        Categorical((0, 1)).scores(np.full((3, 2), 0.5), Response(np.ones(3, int)))["AUC"]
+        Categorical((0, 1)).scores(np.full((3, 2), 0.5), Response(np.ones(3, int)))["auc"]
     )
 
 

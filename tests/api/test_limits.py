@@ -19,7 +19,6 @@ INBOX = example("inbox")
     [
         (INBOX.assign(body_length=np.inf), "'body_length'.*infinite"),
         (INBOX.rename(columns={"sender": "to_line"}), "duplicate column names: 'to_line'"),
-        (INBOX.assign(replied=np.linspace(0, 1, 300)), "'replied' looks continuous"),
         (INBOX.assign(replied=1), "only one class"),
         (INBOX.assign(replied=[f"c{i % 101}" for i in range(300)]), "limit is 100 classes"),
         (INBOX.drop(columns="replied"), "no column 'replied'"),
@@ -102,6 +101,11 @@ def test_a_container_has_its_limit_less_what_is_in_use(
     }.items():
         (tmp_path / folder / name).write_text(text)
     assert memory.available_memory() == 1500
+
+
+def test_a_continuous_target_cannot_be_classes():
+    with pytest.raises(pmf.InputError, match="'replied' looks continuous"):
+        quick_fit(INBOX.assign(replied=np.linspace(0, 1, 300)), "replied", family="categorical")
 
 
 def test_an_oversized_fit_is_refused_before_the_table_is_read_or_pymc_is_imported():

@@ -85,7 +85,10 @@ def test_an_encoding_survives_saving_and_being_required(table):
 @given(st.lists(NUMBERS | st.integers(0, 3), min_size=1, max_size=80), st.integers(1, 20))
 def test_cuts_use_the_budget_and_each_parts_the_values_differently(numbers, budget):
     values = np.array(numbers, dtype=float)
-    above = [(values > cut).sum() for cut in choose_cuts(values, budget, round_number)]
+    above = [
+        (values > cut).sum()
+        for cut in choose_cuts(*np.unique(values, return_counts=True), budget, round_number)
+    ]
     assert len(above) == min(budget, len(set(values)) - 1)
     assert (np.diff([len(values), *above, 0]) < 0).all()
 

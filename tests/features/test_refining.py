@@ -16,7 +16,7 @@ def column_of(x, cuts=15):
     values, inverse = np.unique(x[present], return_inverse=True)
     ranks = np.full(len(x), -1, np.int32)
     ranks[present] = inverse
-    points = choose_cuts(x[present], cuts, round_number)
+    points = choose_cuts(*np.unique(x[present], return_counts=True), cuts, round_number)
     return Ordered(ranks, len(values), np.searchsorted(values, points, side="right") - 1)
 
 

@@ -8,8 +8,10 @@ import pytest
 
 from pymc_forest import Tree
 from pymc_forest.errors import DataWarning, InputError
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target, looks_continuous, split_table
+from pymc_forest.posterior.outcomes import Request, read_labelled
 from pymc_forest.posterior.training import prepare
 
 
@@ -122,7 +124,7 @@ def test_a_damaged_target_is_refused(classes):
 def test_rows_without_a_label_are_dropped_and_counted():
     table = pd.DataFrame({"x": [1, 2, 3], "skip": 0, "y": ["b", None, "a"]}, index=[7, 7, 9])
     with pytest.warns(DataWarning, match="Dropped 1 row of 3"):
-        training = prepare(table, "y", Tree(), None, "skip", None)
+        training = prepare(read_labelled(table, Request("y", ignore="skip")), Tree(), Binarizer())
     assert training.binarizer.columns == ("x",)
     assert training.features.tolist() == [[False], [True]]
     assert (training.target.classes, training.response.values.tolist()) == (("a", "b"), [1, 0])

@@ -103,7 +103,8 @@ def test_weights_that_look_like_shares_get_a_notice():
     ],
 )
 def test_a_target_is_read_as_a_column_is(cells, values, tmp_path):
-    table = pd.DataFrame({"x": [1, 2, 3], "y": cells})
+    cells, values = cells + [str(n) for n in range(20, 40)], values + list(range(20, 40))
+    table = pd.DataFrame({"x": range(23), "y": cells})
     table.to_csv(tmp_path / "table.csv", index=False, sep=";")
     for source in (table, tmp_path / "table.csv"):
         found = read_labelled(source, Request("y"))

@@ -252,7 +252,18 @@ def test_a_version_1_file_still_opens_and_predicts_the_same(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
-@pytest.mark.parametrize("name", [*SPECS, "normal", "product-normal", "product-negative_binomial", "product-poisson", "forest-normal", "bagged-poisson"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *SPECS,
+        "normal",
+        "product-normal",
+        "product-negative_binomial",
+        "product-poisson",
+        "forest-normal",
+        "bagged-poisson",
+    ],
+)
 def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     folder = VERSION_1.with_name("version_2")
     fit = pmf.load(folder / f"{name}.nc")

@@ -113,7 +113,7 @@ def test_each_bagged_tree_sees_its_share_of_rows_and_of_whole_columns():
         (lambda: Forest(trees=3, structures=[Learn()]), "1 structures"),
         (lambda: BaggedForest(row_fraction=0), "row_fraction"),
         (lambda: ProductForest(trees=0), "trees"),
-        (lambda: Leaf(1.2), "1.2"),
+        (lambda: Leaf(float("inf")), "finite, not inf"),
         (lambda: Leaf({"a": 0.5, "b": 0.6}), "sum to 1"),
         (lambda: Split("a", 0.3, Leaf()), "yes side"),
         (lambda: Split("a", Leaf(), Leaf(), above=1, missing=True), "one condition"),

@@ -94,8 +94,8 @@ def fit(
     workers, seed = Workers(cores, executor, progressbar), as_seed(random_seed)
     encoding, saved = checked_binarizer(binarizer), None
     sizes = settings.chains * settings.draws, settings.chains * settings.tune
-    if model is not None:  # a long table takes a while to read, so first try without it
-        require_room(checked_model(model), None, *sizes)
+    # A long table takes a while to read, so first try without it.
+    require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
     request = Request(target, family, exposure, row_weights, positive, ignore)
     labelled = read_labelled(table, request, encoding.text_columns)
     spec = model or default_model(labelled.family.name)()

@@ -82,7 +82,7 @@ def refine(columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: 
                 later.is_missed(masses[later.profile.column]) for later in peaks[place + 1 :]
             )
             before = len(own)
-            peak.resolve(own, room=max(1, budget - waiting))
+            peak.resolve(own, outcome.weights, room=max(1, budget - waiting))
             budget -= len(own) - before
     return [
         Cuts(np.array(sorted(own)), np.array([own[gap] for gap in sorted(own)])) for own in masses
@@ -135,7 +135,7 @@ class _Peak(NamedTuple):
         close = 1 / 2 < self.shares(masses).sum() < 2 and not self.is_missed(masses)
         return close or self.regret(added) <= _NEAR
 
-    def resolve(self, masses: dict[int, float], room: int) -> None:
+    def resolve(self, masses: dict[int, float], weights: Floats, room: int) -> None:
         """Add at most `room` cuts, and move mass among the cuts until the sum is right."""
         for cut, share in zip(list(masses), self.shares(masses), strict=True):
             if share > 1 / 2 and room > 1:
@@ -152,9 +152,10 @@ class _Peak(NamedTuple):
             owner = max(mates, key=masses.__getitem__)
             _move(masses, owner, point, min(part / np.exp(log_likelihood), masses[owner] * 3 / 4))
         if room > len(points):
-            self.lighten_shoulder(masses, max(points.tolist(), key=lambda p: -self.regret([p])))
+            best = max(points.tolist(), key=lambda point: -self.regret([point]))
+            self.lighten_shoulder(masses, weights, best)
 
-    def lighten_shoulder(self, masses: dict[int, float], best: int) -> None:
+    def lighten_shoulder(self, masses: dict[int, float], weights: Floats, best: int) -> None:
         """Send the mass of a heavy cut that only just misses a sharp peak further off.
 
         A tree that draws the whole step cannot afford the few rows that such a cut gets wrong.
@@ -163,7 +164,7 @@ class _Peak(NamedTuple):
         ranks, cells = self.column.ranks, self.column.cells
         near = (cut for cut in masses if abs(cut - best) <= _SHOULDER)
         cut = max(near, key=masses.__getitem__)
-        wrong = np.count_nonzero((ranks > cut) != (ranks > best))
+        wrong = weights[(ranks > cut) != (ranks > best)].sum()
         if wrong <= _SHOULDER and self.regret([cut]) > _SHARP:
             cell = np.searchsorted(cells, cut, side="right") - 1
             far = max(cells[cell], cells[cell + 1] - 1, key=lambda end: abs(end - best))

@@ -23,7 +23,14 @@ from pymc_forest.messages import count, notify, quote, require_columns
 from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.frames import as_frame
-from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, are_initials, read_numbers, text_of
+from pymc_forest.reading.spellings import (
+    MISSING,
+    NUMBER,
+    PLACEHOLDERS,
+    are_initials,
+    read_numbers,
+    text_of,
+)
 
 MAX_CLASSES = 100
 
@@ -162,8 +169,10 @@ def looks_continuous(column: Column) -> bool:
     """Tell whether a target holds measurements, which `Target.learn` refuses as classes."""
     answers = _answers(column)
     numbers, different = read_numbers(answers.texts), len(answers.texts)
-    if numbers is None or isinstance(column.series.dtype, pd.CategoricalDtype):
+    if isinstance(column.series.dtype, pd.CategoricalDtype):
         return False
+    if numbers is None:  # text such as 3,5, which is a label as long as there are few of them
+        return _crowded(column, answers) and bool(column.readings(NUMBER))
     if (numbers != np.floor(numbers)).any():
         return bool(different > min(10, max(2, answers.counts(column.copies).sum() / 2)))
     return _crowded(column, answers) or (different > 20 and bool(np.ptp(numbers) >= different))
@@ -173,8 +182,10 @@ def looks_counted(column: Column) -> bool:
     """Tell whether a target that is read as classes may well hold counts or measurements."""
     answers = _answers(column)
     numbers, rows = read_numbers(answers.texts), answers.counts(column.weights)
-    if numbers is None or len(numbers) < 4 or isinstance(column.series.dtype, pd.CategoricalDtype):
+    if len(rows) < 4 or isinstance(column.series.dtype, pd.CategoricalDtype):
         return False
+    if numbers is None:
+        return len(rows) > 5 and bool(column.readings(NUMBER))
     return len(numbers) > 5 or bool(10 * rows[numbers.argmax()] < rows[numbers.argmin()])
 
 
