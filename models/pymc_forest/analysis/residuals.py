@@ -6,7 +6,7 @@ import xarray as xr
 
 from pymc_forest.analysis import forecasts
 from pymc_forest.analysis.loo import LEAST_DRAWS
-from pymc_forest.families.numeric import BELOW, MEAN, UP_TO
+from pymc_forest.families.numeric import BELOW, MEAN, UP_TO, is_covered
 from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
@@ -15,7 +15,7 @@ _ROWS, _DRAWS, _REPLICATES = 2000, 1000, 200
 
 
 def residuals(record: Record) -> pd.DataFrame:
-    """Return ``observed``, ``mean`` and ``pit`` for some rows, predicted as if unseen if possible.
+    """Return ``observed``, ``mean``, ``covered`` and ``pit`` of some rows, as if they were unseen.
 
     The last is the predictive probability of a smaller outcome, with a tie split at random. It is
     uniform if the predictive distributions are right.
@@ -33,9 +33,8 @@ def residuals(record: Record) -> pd.DataFrame:
         )
     tie = Stream.CHECKS.of(record.run.seed).random(len(response))
     pit = figures[:, BELOW] + tie * (figures[:, UP_TO] - figures[:, BELOW])
-    return pd.DataFrame(
-        {"observed": response.values, "mean": figures[:, MEAN], "pit": pit.clip(0, 1)}
-    )
+    columns = {"observed": response.values, "mean": figures[:, MEAN], "pit": pit.clip(0, 1)}
+    return pd.DataFrame(columns | {"covered": is_covered(figures)})
 
 
 def replicated_counts(record: Record) -> xr.DataTree:

@@ -12,12 +12,17 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate, Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 # The figures of a forecast: the mean, log p(y), P(Y < y) and P(Y ≤ y).
 MEAN, LOG_DENSITY, BELOW, UP_TO = range(4)
-_COVERED = 0.9
+_TAIL = 0.05
 _BINS = 10
+
+
+def is_covered(forecast: Floats) -> Bools:
+    """Mark the rows whose outcome is inside their 90% interval."""
+    return (forecast[:, UP_TO] >= _TAIL) & (forecast[:, BELOW] < 1 - _TAIL)
 
 
 class Numeric(Family):
@@ -77,13 +82,12 @@ class Numeric(Family):
         return np.column_stack([pooled.mean()[0, :, 0], log_density, below, up_to])
 
     def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
-        error, tail = forecast[:, MEAN] - response.values, (1 - _COVERED) / 2
-        inside = (forecast[:, UP_TO] >= tail) & (forecast[:, BELOW] < 1 - tail)
+        error = forecast[:, MEAN] - response.values
         return {
             "log_loss": -response.average(forecast[:, LOG_DENSITY]),
             "rmse": math.sqrt(response.average(error**2)),
             "mae": response.average(np.abs(error)),
-            "coverage": response.average(inside),
+            "coverage": response.average(is_covered(forecast)),
         }
 
     def bin_edges(self, means: Floats) -> Floats:

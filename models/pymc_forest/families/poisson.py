@@ -94,11 +94,11 @@ class Poisson(Numeric):
         return "The counts vary less than a Poisson's: try family='normal', or classes."
 
     def wording(self, target: str, quantity: int) -> str:
-        return plain(f"{target} per {self.exposure}" if self.exposure else f"mean {target}")
+        return plain(f"{target} / {self.exposure}" if self.exposure else f"mean {target}")
 
     def describe(self, target: str, response: Response) -> str:
         rate, zeros = self.centre(response)[0], response.average(response.values == 0)
-        per = f" per {plain(self.exposure)}" if self.exposure else ""
+        per = f" for each unit of {plain(self.exposure)}" if self.exposure else ""
         shown = self.figures(rate, 0, rate / 10)[0]
         return f"{plain(target)} averages {shown}{per}, and is 0 in {percent(zeros)} of rows."
 

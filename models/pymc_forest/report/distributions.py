@@ -31,7 +31,7 @@ def _collection(figure: Picture, axes: Axes, data: xr.Dataset) -> Any:
 def plot_residuals(record: Record, residuals: pd.DataFrame) -> Picture:
     """Plot each row's residual against its predicted mean."""
     figure, (axes,) = panels([3.6])
-    outside = (residuals["pit"] - 0.5).abs() > 0.45
+    outside = ~residuals["covered"]
     axes.axhline(0, color=MUTED, linewidth=1, linestyle="--")
     errors, colours = (
         residuals["observed"] - residuals["mean"],
@@ -70,7 +70,7 @@ def plot_pit(record: Record, residuals: pd.DataFrame, coverage: bool) -> Picture
         f"share of rows {'inside' if coverage else 'below'} it, less that due", fontsize=9
     )
     axes.set_title("Coverage" if coverage else "Calibration of the distribution", **TITLE)
-    return finish(figure, record, "Right if it stays near 0. Red: further than chance explains.")
+    return finish(figure, record, "Right if it stays near 0. Red: most at odds with that.")
 
 
 def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
@@ -91,6 +91,7 @@ def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
             "predictive_markers": {"color": COLOURS[0], "size": 14},
             "credible_interval": {"color": COLOURS[0]},
             "observed_markers": {"size": 22},
+            "grid": {"color": "#e4e7eb"},
         },
     )
     grouped = f", in steps of {width:,}" * (width > 1)

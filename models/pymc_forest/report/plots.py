@@ -173,8 +173,8 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     for series, c in enumerate(_shown_classes(record)):
         parts = (dependence[part].to_numpy() for part in (family.quantity, "lower", "upper"))
         scale.band(axes, series, *(part.reshape(len(levels), -1)[:, c] for part in parts))
-    noun = f"rate, per {shortened(family.exposure, 16)}," if family.exposure else family.quantity
-    scale.label(axes, name, _scale(record, noun))
+    per = f" / {shortened(family.exposure, 16)}" if family.exposure else ""
+    scale.label(axes, name, _scale(record, family.quantity) + per)
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
     return finish(
         figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * (not more)}"
