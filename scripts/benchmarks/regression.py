@@ -162,7 +162,8 @@ def measure(table: str, model: str) -> dict[str, float]:
     train, test = map(task.rows, next(KFold(4, shuffle=True, random_state=0).split(task.labels)))
     with quiet():
         if model in OURS:  # compile before the clock starts
-            MODELS[model](train.rows(np.arange(200)), test, counts, chains=1, draws=5, tune=5)
+            small = load("trips" if counts else "auto")
+            MODELS[model](small, small, counts, chains=1, draws=5, tune=5)
         began = cpu_seconds()
         mean, scores = MODELS[model](train, test, counts)
         return {
@@ -195,9 +196,9 @@ def main() -> None:
     cases = [(t, m) for m in options.models for t in options.tables]
     cases = [(t, m) for t, m in cases if t in COUNTS or m not in ONLY_COUNTS]
     with ProcessPoolExecutor(options.cores) as pool:
-        for case, job in [(case, pool.submit(measure, *case)) for case in cases]:
-            rows[case] = job.result()
-            print(*case, *(f"{k} {v:.4g}" for k, v in rows[case].items()), file=sys.stderr)
+        for case, found in zip(cases, pool.map(measure, *zip(*cases, strict=True)), strict=True):
+            rows[case] = found
+            print(*case, *(f"{k} {v:.4g}" for k, v in found.items()), file=sys.stderr)
     results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "model"])
     figures = ["error", "log loss", "coverage", "settled", "R-hat", "ESS", "CPU s"]
     results = results.reindex(columns=figures).astype(float)

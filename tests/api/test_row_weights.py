@@ -89,7 +89,9 @@ def test_a_million_customers_in_four_rows_give_their_rates(model):
     fit = quick_fit(cells, "bought", SPECS[model], row_weights="n", tune=500, draws=200)
     found = fit.predict({"offer": [0, 1]})
     np.testing.assert_allclose(found["probability"], [0.9, 0.7], atol=0.003)
-    np.testing.assert_allclose(found["upper"] - found["lower"], [0.0014, 0.0021], rtol=0.35)
+    # A bagged tree has 80% of the rows, and the bags differ.
+    widths = np.array([0.0014, 0.0021]) * (np.sqrt(1 / 0.8 + 0.25) if model == "bagged" else 1)
+    np.testing.assert_allclose(found["upper"] - found["lower"], widths, rtol=0.35)
 
 
 def test_weights_of_one_change_nothing():

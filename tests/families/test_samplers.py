@@ -158,6 +158,8 @@ def test_a_chain_keeps_the_joint_distribution(model, outcome):
         points.append(chain.state.write())
     after = reference.values_of(plan, points)
     old, new = (describe(plan, values, rows, outcomes, exposure) for values in (before, after))
-    change = (new - old) / old.std(axis=0)
+    varies = old.std(axis=0) > 0
+    np.testing.assert_array_equal(new[:, ~varies], old[:, ~varies])
+    change = (new - old)[:, varies] / old.std(axis=0)[varies]
     oracles.assert_means(change, 0, error=2 / np.sqrt(replicates), independent=True)
     assert change.std(axis=0).min() > 0.1, "standing still would pass too"

@@ -84,7 +84,10 @@ class Pruner:
         self._record, training = record, record.training
         # A set of rows is the bits of one integer.
         self._features = [_bits(answers) for answers in training.features.T]
-        self._statistics = record.family.statistics(training.response, record.plan.leaf_prior)
+        family, self._prior = record.family, record.plan.leaf_prior
+        if record.plan.leaf_kind is not family:  # then only the questions will be read
+            self._prior = family.leaf_prior(family.centre(training.response), 2.0, None)
+        self._statistics = family.statistics(training.response, self._prior)
         self._levels = record.plan.level_numbers(training.features)
         self._known: dict[tuple[frozenset[tuple[Question, bool]], bytes], Tip] = {}
 
@@ -138,7 +141,7 @@ class Pruner:
         response = self._record.training.response[own]
         given = None if np.isnan(fixed).all() else tuple(family.given_quantities(fixed))
         if np.isnan(fixed).any():
-            evidence = family.log_evidence(self._record.plan.leaf_prior, statistics).sum()
+            evidence = family.log_evidence(self._prior, statistics).sum()
         else:
             every = family.exposed(np.stack([fixed]).repeat(len(own), 0), response.exposure)
             log_p = family.log_likelihood(every, response.values) - family.log_constants(response)
