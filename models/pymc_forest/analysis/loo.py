@@ -107,7 +107,7 @@ def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | 
     good_k = min(1 - 1 / np.log10(record.draws.count), 0.7)
     return ELPDDataLOO(
         elpd=float(response.weights @ elpd),
-        se=_error_of_sum(elpd, response),
+        se=_error_of_sum(elpd, response, ddof=1),
         p=float(response.weights @ (fitted - elpd)),
         n_samples=record.draws.count,
         n_data_points=len(rows),
@@ -119,11 +119,11 @@ def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | 
     )
 
 
-def _error_of_sum(values: Floats, response: Response) -> float:
-    """Return the standard error of a sum over every copy of every row."""
+def _error_of_sum(values: Floats, response: Response, ddof: int) -> float:
+    """Return the standard error of a sum over every copy of every row, with ArviZ's ``ddof``."""
     size = max(response.size, len(response))
-    variance = response.average((values - response.average(values)) ** 2) * size / max(size - 1, 1)
-    return float(np.sqrt(response.size * variance))
+    variance = response.average((values - response.average(values)) ** 2)
+    return float(np.sqrt(response.size * variance * size / max(size - ddof, 1)))
 
 
 def pareto_notice(loo: Any, name: str = "this fit") -> str:
@@ -171,7 +171,8 @@ def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
     }
     table: pd.DataFrame = compare(sampled, round_to="none")
     gaps = table["elpd"] - table["elpd"].iloc[0]
-    errors = [_error_of_sum(each[name] - each[table.index[0]], response) for name in table.index]
+    best = each[table.index[0]]
+    errors = [_error_of_sum(each[name] - best, response, ddof=0) for name in table.index]
     worse = ndtr(-gaps / np.maximum(errors, 1e-12)).where(gaps != 0)
     return table.assign(elpd_diff=gaps, dse=errors, p_worse=worse)
 

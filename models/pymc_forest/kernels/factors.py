@@ -26,6 +26,8 @@ from pymc_forest.kernels.metropolis import Scene, edit
 from pymc_forest.kernels.prior import Prior, prior_at
 from pymc_forest.kernels.visits import list_leaves, multiply
 
+_LEAP = 30.0  # a gain in log-likelihood that one tree's update does not make once it has settled
+
 
 @method(inlined=False)
 def log_likelihood(rows: Any, data: Data, product: Floats, room: Floats) -> Any:
@@ -94,7 +96,8 @@ def update_factors(
     """Visit each tree, and return the `log_likelihood`.
 
     Far from the posterior the stand-in's longer strides would all be refused. So a chain that is
-    tuning is not ``exact``: it takes the stand-in's likelihood for the true one.
+    tuning is not ``exact``: it takes the stand-in's likelihood for the true one, and any large gain
+    however unlike the two priors are out there.
     """
     data, priors, forest, work = scene
     s, visit = leaf_scale(term), term.visit
@@ -122,7 +125,8 @@ def update_factors(
             ratio += _log_weight(near, tally, theta, exact)
         multiply(visit, leaves, 0, factors.rest, factors.trial)
         proposed = log_likelihood(rows, data, factors.trial, factors.room)
-        if accepts(rng, ratio + exact * (proposed - current)):
+        leaps = not exact and proposed - current > _LEAP
+        if accepts(rng, ratio + exact * (proposed - current)) or leaps:
             for place in range(leaves):
                 own.leaf[visit.node[place], 0] = visit.value[1, place]
             copy(factors.trial, factors.product)

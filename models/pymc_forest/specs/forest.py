@@ -17,7 +17,6 @@ from pymc_forest.kernels.mixture import Mixture, sweep_mixture
 from pymc_forest.kernels.shares import Share
 from pymc_forest.kernels.survey import make_survey
 from pymc_forest.sampling.chains import ConjugateChain
-from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
@@ -53,15 +52,6 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
             survey=make_survey(self.data),
         )
         transpose(self.data.features, self.mixture.survey.answers)
-
-    def advance(self, rng: Generator, tuning: bool) -> float:
-        if tuning and self._fresh and not self.plan.family.is_closed:
-            # Sharp densities from the prior share the rows out by outcome, and then no tree sees
-            # what tells the outcomes apart. So every other tree starts from all the rows.
-            self.rows = self.data.rows * (np.arange(self.plan.trees)[:, None] % 2 == 0)
-            with uninterrupted():
-                self._sweep_apart(rng, 3, np.ones(self.plan.depth + 1, np.int64), edits=50)
-        return super().advance(rng, tuning)
 
     def _regroup(self, rng: Generator, ranked: bool) -> None:
         super()._regroup(rng, ranked)
