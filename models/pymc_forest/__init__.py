@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pymc_forest.api.comparison import compare
     from pymc_forest.api.exact import exact
+    from pymc_forest.api.extraction import extract
     from pymc_forest.api.fitting import fit, load
     from pymc_forest.api.result import Fit
     from pymc_forest.errors import ConvergenceWarning, DataWarning, InputError, SamplerWarning
@@ -36,6 +37,7 @@ __all__ = [
     "Tree",
     "compare",
     "exact",
+    "extract",
     "fit",
     "load",
     "read_table",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     "api.comparison": ("compare",),
     "api.exact": ("exact",),
+    "api.extraction": ("extract",),
     "api.fitting": ("fit", "load"),
     "api.result": ("Fit",),
     "errors": ("ConvergenceWarning", "DataWarning", "InputError", "SamplerWarning"),

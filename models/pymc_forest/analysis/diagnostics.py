@@ -76,9 +76,10 @@ def diagnose(record: Record) -> Diagnostics:
     # What a user is shown is judged against the spread that goes with it.
     judged = table if whole.spread is whole else _compare(record, whole.spread, probes)[0]
     bad = failed(judged)
+    agreed = not bad[bad.index.isin(["prediction", "level"], level=0)].any()
     settled = {
-        "predictions": not bad["prediction"].any(),
-        "intervals": not (bad["prediction"].any() or _thin_tails(record, judged).any()),
+        "predictions": agreed,
+        "intervals": agreed and not _thin_tails(record, judged).any(),
         "column_use": not bad[["leaves", "column_use"]].any(),
     }
     if judged is not table:  # the sum of all trees' likelihoods is no part of that
@@ -105,10 +106,13 @@ def diagnose(record: Record) -> Diagnostics:
 def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.DataFrame, Floats]:
     """Return the table for a predictor's trees, and its predictions (probe, chain, draw)."""
     use, size = column_use(record, predictor.picks), len(probes.rows)
-    items = [("log_likelihood", ""), ("leaves", "")]
+    items = [("level" if record.embedding else "log_likelihood", ""), ("leaves", "")]
     items += [("column_use", column) for column in record.training.binarizer.columns]
     items += [("prediction", f"row {row}") for row in probes.rows]
     fit, predictions = record.draws.log_likelihood.ravel(), probes.draws(record, predictor)
+    if record.embedding:  # a level that swings against an intercept would hide all else
+        fit = predictions.mean(axis=1)
+        predictions = predictions - fit[:, None]
     values = _by_chain(record, np.column_stack([fit, use.sum(axis=1), use, predictions]))
     table = compare_chains(values, independent=record.run.sweeps == 0)
     table.index = pd.MultiIndex.from_tuples(items, names=["quantity", "item"])

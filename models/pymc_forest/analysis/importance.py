@@ -1,17 +1,18 @@
 """How much worse the predictions get when a column is shuffled."""
 
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.columns import columns_of, enough_draws
+from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.use import use_table
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
-from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
 from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode_labelled
@@ -42,21 +43,50 @@ class _Rows(NamedTuple):
 
 def importance(record: Record, table: Any, prob: float) -> pd.DataFrame:
     """Return each column's use and permutation loss; see `Fit.importance`."""
-    z = NormalDist().inv_cdf(0.5 + number("prob", prob, 0, 1, ends=False) / 2)
+    prob = number("prob", prob, 0, 1, ends=False)
     predictor = Predictor.of(record, enough_draws(record))
-    scored = _left_out(record, predictor) if table is None else _held_out(record, table)
-    features, rng, rows = scored.features, Stream.SHUFFLES.of(record.run.seed), len(scored.features)
-    orders = [rng.permutation(rows) for _ in range(min(10, -(-_SHUFFLED_ROWS // rows)))]
-    before, lines = scored.log_likelihood(predictor, features), []
-    for column in columns_of(record):
-        shuffled, loss = features.copy(), np.zeros(rows)
-        for order in orders:
-            shuffled[:, column.span] = features[order, column.span]
-            loss += (before - scored.log_likelihood(predictor, shuffled)) / len(orders)
-        lines.append(loss.mean() + z * loss.std() / np.sqrt(rows) * np.array([0, -1, 1]))
+    name, measure = ("change", _changes) if record.embedding else ("loss", _losses)
     found = use_table(record)
-    found[["loss", "lower", "upper"]] = np.array(lines)
-    return found.sort_values("loss", ascending=False, kind="stable")
+    found[[name, "lower", "upper"]] = np.array(list(measure(record, predictor, table, prob)))
+    return found.sort_values(name, ascending=False, kind="stable")
+
+
+def _orders(record: Record, rows: int) -> list[Ints]:
+    rng = Stream.SHUFFLES.of(record.run.seed)
+    return [rng.permutation(rows) for _ in range(min(10, -(-_SHUFFLED_ROWS // rows)))]
+
+
+def _shuffled(features: Bools, column: Column, order: Ints) -> Bools:
+    shuffled = features.copy()
+    shuffled[:, column.span] = features[order, column.span]
+    return shuffled
+
+
+def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
+    """Without outcomes: the root of half the mean squared change, with its credible interval.
+
+    For a column that interacts with no other, that is the standard deviation of its effect.
+    """
+    _, features = rows_to_use(record, table, _ROWS)
+    if len(features) < 2:
+        raise InputError("Shuffling needs at least two rows.")
+    before, orders = predictor.draws(features), _orders(record, len(features))
+    for column in columns_of(record):
+        after = (predictor.draws(_shuffled(features, column, order)) for order in orders)
+        squares = [((each - before) ** 2).mean(axis=(1, 2)) for each in after]
+        change = np.sqrt(np.mean(squares, axis=0) / 2)
+        yield np.r_[change.mean(), np.quantile(change, [0.5 - prob / 2, 0.5 + prob / 2])]
+
+
+def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
+    z = NormalDist().inv_cdf(0.5 + prob / 2)
+    scored = _left_out(record, predictor) if table is None else _held_out(record, table)
+    features, rows = scored.features, len(scored.features)
+    before, orders = scored.log_likelihood(predictor, features), _orders(record, rows)
+    for column in columns_of(record):
+        after = [scored.log_likelihood(predictor, _shuffled(features, column, o)) for o in orders]
+        loss = before - np.mean(after, axis=0)
+        yield loss.mean() + z * loss.std() / np.sqrt(rows) * np.array([0, -1, 1])
 
 
 def _held_out(record: Record, table: Any) -> _Rows:

@@ -10,6 +10,7 @@ from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
 from pymc_forest.posterior.record import Record
 
 _EXTEND = "To double the work, call fit.extend()"
+_RESAMPLE = "Sample for longer, or with more sweeps, as in pm.sample(pymc_forest={'sweeps': 16})."
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Verdict:
                 f"{agree} the predictions and their intervals{_worst(rows)}, which can be relied "
                 f"on. {error}. {besides}{self._longer(others)}"
             )
+        if self.record.embedding:
+            return f"{agree} values, intervals and column use{_worst(self.table)}. {error}."
         if "log_likelihood" not in self.table.index:
             return (
                 f"{agree} predictions, intervals and column use, measured against the spread of "
@@ -75,13 +78,13 @@ class Verdict:
 
     def _longer(self, table: pd.DataFrame) -> str:
         if not are_independent(self.record, table) or table.loc[failed(table), "ess"].isna().any():
-            return f"{_EXTEND}."
+            return _RESAMPLE if self.record.embedding else f"{_EXTEND}."
         draws = self.record.draws.shape[1]
         return f"More sweeps would not help, but more draws would. Try draws={4 * draws}."
 
     def _remedy(self) -> str:
         run = self.record.run
-        if self.distance.independent:
+        if self.distance.independent or self.record.embedding:
             return self._longer(self.table.loc[["prediction"]])
         if not run.tune:
             return "The chains had no warm-up. Try tune=500."
@@ -112,6 +115,7 @@ def _doubt(table: pd.DataFrame) -> str:
     doubts = {
         "prediction": f"the predictions for {rows} of {checked} checked rows",
         "log_likelihood": "the log-likelihood",
+        "level": "the overall level",
         "leaves": "the tree size",
         "column_use": f"the use of {', '.join(map(repr, columns[:3]))}{more}",
     }

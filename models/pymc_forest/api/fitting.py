@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pymc_forest.api.extraction import Extracted
 from pymc_forest.api.result import Fit
 from pymc_forest.api.sampling import sample
 from pymc_forest.arguments import PathLike
@@ -114,6 +115,7 @@ def fit(
     return result._warn_unless_settled()
 
 
-def load(path: PathLike) -> Fit:
-    """Open a fit that `Fit.save` wrote. Nothing in the file is executed."""
-    return Fit(storage.load(path))
+def load(path: PathLike) -> Any:
+    """Open a `Fit`, or an extracted forest, that ``save`` wrote. Nothing in it is executed."""
+    record = storage.load(path)
+    return Extracted(record) if record.embedding else Fit(record)

@@ -164,11 +164,11 @@ def report(
 ) -> None:
     """Write one HTML page of checks, trees and effects."""
     with saving():
-        from pymc_forest.api.fitting import load
+        from pymc_forest.cli.showing import load_fit
         from pymc_forest.posterior.files import check_writable
 
         check_writable(out, [fit])
-        load(fit).report(out)
+        load_fit(fit).report(out)
     say(f"Wrote the report to {out}")
 
 

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-from pymc_forest.api.fitting import fit, load
+from pymc_forest.api.fitting import fit
 from pymc_forest.api.result import Fit
 from pymc_forest.cli.flags import READING, given
+from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.terminal import tell
 from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
@@ -57,7 +58,7 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
 def extend_from_flags(flags: dict[str, Any]) -> Fit:
     """Open a fit, and double its work."""
     _check_flags(flags, [])
-    saved = load(flags["fit"])
+    saved = load_fit(flags["fit"])
     with _workers(flags) as workers:
         return saved.extend(**workers)
 

@@ -107,7 +107,7 @@ class _Scorer:
     """Gathers the forecasts of the rows that have an outcome."""
 
     def __init__(self, record: Record, draws: int | None) -> None:
-        self._record, self._draws, self._usable = record, draws, True
+        self._record, self._draws, self._usable = record, draws, not record.embedding
         self._found: list[Forecasts] = []
 
     @cached_property

@@ -27,11 +27,21 @@ def summary_of(fit: Fit) -> str:
         return str(fit.summary())
 
 
+def load_fit(path: str) -> Fit:
+    """Open a fit, for a command that needs its outcomes."""
+    if not isinstance(fit := load(path), Fit):
+        raise InputError(
+            f"{path!r} holds a forest that was extracted from a PyMC model, without its outcomes. "
+            "Predict with it, or open it with pmf.load."
+        )
+    return fit
+
+
 def show_fit(path: str, *, rules: bool, json: bool) -> None:
     """Print a fit's summary, or its best tree alone."""
     if rules and json:
         raise InputError("Give --rules or --json, not both.")
-    fit = load(path)
+    fit = load_fit(path)
     if not (rules or json):
         say(summary_of(fit))
         return
@@ -47,7 +57,7 @@ def compare_fits(paths: Sequence[str]) -> None:
     """Print fits from best to worst."""
     if len(set(paths)) < max(2, len(paths)):
         raise InputError("Give two or more saved fits, each once: compare tree.nc forest.nc.")
-    table = compare({path: load(path) for path in paths})
+    table = compare({path: load_fit(path) for path in paths})
     lines = [
         [plain(name), *(format(row[column], form) for column, form in _COMPARED.items())]
         for name, row in table.iterrows()

@@ -30,7 +30,13 @@ class Numeric(Family):
 
     quantity, cells, dtype, bounded = "mean", "numbers", np.float64, "the mean"
     average = "mean"
-    columns = ("mean", "lower", "upper", "outcome_lower", "outcome_upper")
+    columns: ClassVar[tuple[str, ...]] = (
+        "mean",
+        "lower",
+        "upper",
+        "outcome_lower",
+        "outcome_upper",
+    )
     lacks: ClassVar[Mapping[str, str]] = {
         "classes": "it predicts a number. Call predict() or predict_draws(). To treat the target "
         "as classes, fit with family='categorical'.",

@@ -48,14 +48,22 @@ def _split_table(plan: Plan, feature: TensorVariable) -> TensorVariable:
     return table[0] if len(stop) == 1 else table
 
 
-def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
-    """Return the parameters of each observation's distribution; of a mixture, each tree's."""
+def _terms(plan: Plan, X: TensorVariable, variables: Tensors) -> TensorVariable:
     X = with_groups(plan, X, variables.get("group"))
     leaf = plan.term(plan.leaf_kind.join(variables, pm.math), pm.math)
-    terms = through_gates(plan, X, variables["split"], leaf)
+    return through_gates(plan, X, variables["split"], leaf)
+
+
+def total(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
+    """Return what each row's leaves add up to."""
+    return plan.total(_terms(plan, X, variables), variables, offset)
+
+
+def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
+    """Return the parameters of each observation's distribution; of a mixture, each tree's."""
     if plan.observes_mixture:
-        return terms
-    return plan.link(plan.total(terms, variables, offset), pm.math)
+        return _terms(plan, X, variables)
+    return plan.link(total(plan, X, variables, offset), pm.math)
 
 
 def distribution(

@@ -54,6 +54,7 @@ _BINARY = CheckAndRaise(
     "A tree's features must all be 0 or 1, in the columns that it was built for. Use a Binarizer.",
 )
 _POSITIVE = CheckAndRaise(InputError, "An exposure or a row weight must not be negative.")
+_TERM = CheckAndRaise(InputError, "The values of a term.")
 
 
 def add_variable(
@@ -90,3 +91,13 @@ def as_amounts(amounts: TensorVariable) -> TensorVariable:
 def is_amounts(variable: TensorVariable) -> bool:
     """Say whether a tensor came from `as_amounts`."""
     return variable.owner is not None and bool(variable.owner.op == _POSITIVE)
+
+
+def as_term(values: TensorVariable, split: TensorVariable) -> TensorVariable:
+    """Mark a tensor as a term's values, by a check that always holds and no rewrite can remove."""
+    return _TERM(values, split.min() <= split.max())
+
+
+def is_term(variable: TensorVariable) -> bool:
+    """Say whether a tensor came from `as_term`."""
+    return variable.owner is not None and bool(variable.owner.op == _TERM)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor
+from pymc.distributions.transforms import _default_transform
 from pytensor.compile.mode import Mode
 from pytensor.compile.ops import ViewOp
 from pytensor.graph.basic import equal_computations
@@ -44,6 +45,20 @@ def members(model: pm.Model) -> dict[Member, Tensors]:
         if isinstance(op := variable.owner.op, Marked):
             found.setdefault(op.member, {})[op.role] = variable
     return found
+
+
+def require_intact(model: pm.Model, plan: Plan, variables: Tensors, free: Sequence[Any]) -> None:
+    """Require all of a tree's variables among some value variables, in their usual form."""
+    for role in plan.axes():
+        rv = variables.get(role)
+        if (
+            rv is None
+            or model.rvs_to_values[rv] not in free
+            or type(model.rvs_to_transforms[rv]) is not type(_default_transform(rv.owner.op, rv))
+        ):
+            raise NotStandardError(
+                f"its {role} variable is fixed, transformed or sampled by other means"
+            )
 
 
 def _users(model: pm.Model, variables: Tensors) -> list[TensorVariable]:

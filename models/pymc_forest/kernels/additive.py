@@ -71,21 +71,27 @@ def _add_tree(term: Term, scene: Scene, index: int, values: Floats, times: float
 def backfit(
     rng: Generator, term: Term, residual: Floats, precision: Floats, scene: Scene, edits: int
 ) -> None:
-    """Edit each tree and draw its leaves, keeping the residuals up to date."""
-    data, priors, forest, work = scene
-    rest, visit = Residuals(residual, precision, leaf_scale(term)), term.visit
+    """Update each tree in turn."""
+    rest = Residuals(residual, precision, leaf_scale(term))
     for index in range(term.first, term.first + term.trees):
-        prior, tree = (
-            prior_at(priors, index),
-            Tree(forest.split[index], term.tally, forest.score[index]),
-        )
-        for place in range(_add_tree(term, scene, index, residual, rest.s)):
-            node, rows = visit.node[place], visit.rows[place]
-            tree.score[node] = leaf_score(rest, data, prior, tree, node, rows, False)
-        edit(rng, rest, data, prior, tree, work, edits, False)
-        leaves = list_leaves(visit, data, tree.split, work.path)
-        for place in range(leaves):
-            tally = term.tally[visit.node[place]]
-            z = (tally[1] + math.sqrt(1 + tally[0]) * rng.standard_normal()) / (1 + tally[0])
-            forest.leaf[index, visit.node[place], 0], visit.value[0, place] = z, -rest.s * z
-        add(visit, leaves, residual)
+        update_tree(rng, term, rest, scene, index, edits)
+
+
+@routine
+def update_tree(
+    rng: Generator, term: Term, rest: Residuals, scene: Scene, index: int, edits: int
+) -> None:
+    """Edit a tree and draw its leaves, keeping the residuals up to date. This is reversible."""
+    (data, priors, forest, work), visit = scene, term.visit
+    prior = prior_at(priors, index)
+    tree = Tree(forest.split[index], term.tally, forest.score[index])
+    for place in range(_add_tree(term, scene, index, rest.residual, rest.s)):
+        node, rows = visit.node[place], visit.rows[place]
+        tree.score[node] = leaf_score(rest, data, prior, tree, node, rows, False)
+    edit(rng, rest, data, prior, tree, work, edits, False)
+    leaves = list_leaves(visit, data, tree.split, work.path)
+    for place in range(leaves):
+        tally = term.tally[visit.node[place]]
+        z = (tally[1] + math.sqrt(1 + tally[0]) * rng.standard_normal()) / (1 + tally[0])
+        forest.leaf[index, visit.node[place], 0], visit.value[0, place] = z, -rest.s * z
+    add(visit, leaves, rest.residual)

@@ -7,14 +7,16 @@ standard deviation of their sum.
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats, Splits
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following
 from pymc_forest.kernels.prior import draw_prior_leaf, step_leaf
-from pymc_forest.kernels.visits import Visit
+from pymc_forest.kernels.visits import Visit, make_visit
 
 STEPS = 3  # of each shared variable in a sweep
 
@@ -46,6 +48,13 @@ class Term(NamedTuple):
     visit: Visit
     tally: Floats  # (node, 2) in place of the leaves, while they are integrated out
     saved: Splits  # (node,) the splits before an update that may be refused
+
+
+def make_term(data: Data, depth: int, trees: range, log_scale: Floats, prior: Floats) -> Term:
+    """Make room for a term. It shares the memory of its scale."""
+    nodes = 2 ** (depth + 1) - 1
+    room = make_visit(data, depth, 2), np.zeros((nodes, 2)), np.zeros(nodes, np.int16)
+    return Term(trees.start, len(trees), log_scale, prior, *room)
 
 
 class Level(NamedTuple):

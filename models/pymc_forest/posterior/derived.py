@@ -42,7 +42,7 @@ def derived_variables(record: Record) -> xr.Dataset:
     plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
     rows, names = probe_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
     family = plan.family
-    coords: dict[str, object] = {"chain": range(chains), "draw": range(draws)}
+    coords: dict[str, object] = dict(record.sample)
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
 
     def add(name: str, values: np.ndarray, **axes: object) -> None:
@@ -56,7 +56,8 @@ def derived_variables(record: Record) -> xr.Dataset:
         else:  # not "label", which az.summary needs for an axis of its own
             add(name, shown, **axes, **{"class": [str(label) for label in family.quantities]})
 
-    add("log_likelihood", record.draws.log_likelihood.ravel())
+    if not record.embedding:
+        add("log_likelihood", record.draws.log_likelihood.ravel())
     use, settled = column_use(record), _settled(record)
     if ((plan.stop > 0) & (plan.stop < 1) & _possible(record)).any():
         add("leaves", use.sum(axis=1) + plan.trees)
@@ -64,7 +65,7 @@ def derived_variables(record: Record) -> xr.Dataset:
         add("column_use", use, column=names)
     [(_, parameters)] = Predictor.of(record).parameters(training.features[rows])
     add_shown("prediction", parameters, probe=rows)
-    if rules := dict(_given_leaves(record, settled)):
+    if plan.leaf_kind is family and (rules := dict(_given_leaves(record, settled))):
         leaves = np.stack(list(rules.values()), axis=1)
         add_shown(f"leaf_{family.quantity}", leaves, rule=list(rules))
     for name, values, axes in plan.summaries(record.draws.pooled, all_given):

@@ -24,11 +24,12 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.fitting import checked, require_room
 from pymc_forest.posterior.memory import available_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Training
-from pymc_forest.posterior.training import notify_ungrouped, problem_of
+from pymc_forest.posterior.training import problem_of
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
 from pymc_forest.sampling.state import State
 from pymc_forest.sampling.table import Packed
+from pymc_forest.specs.problem import notify_ungrouped
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
 from pymc_forest.specs.tree import Tree, TreeChain
 
@@ -50,7 +51,7 @@ class Solution:
     @classmethod
     def of(cls, spec: Tree, training: Training) -> Self:
         """Run the recursion, or refuse if it is out of reach."""
-        notify_ungrouped(training.binarizer, "Exact inference")
+        notify_ungrouped(training.binarizer.features, "Exact inference")
         plan = _plan(spec, training)
         table = Packed.of(plan, training.features, training.response)
         data = table.data

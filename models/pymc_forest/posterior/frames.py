@@ -77,7 +77,7 @@ def predict_draws(record: Record, table: Any) -> xr.DataArray:
     values, axes = record.family.labelled(Predictor.of(record).spread.draws(features), "label")
     values = values if exposure is None else values * exposure
     chains, draws = record.draws.shape
-    coords = {"chain": range(chains), "draw": range(draws), "row": index.to_flat_index().to_numpy()}
+    coords = {**record.sample, "row": index.to_flat_index().to_numpy()}
     coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
     values = values.reshape(chains, draws, *values.shape[1:])
     return xr.DataArray(values, coords, dims=list(coords), name=record.family.quantity)

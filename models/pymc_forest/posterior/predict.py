@@ -151,3 +151,12 @@ def _quantile(ordered: Floats, q: float) -> Floats:
     position = q * (ordered.shape[-1] - 1)
     below, above = ordered[..., int(position)], ordered[..., int(np.ceil(position))]
     return np.asarray(below + (position % 1) * (above - below))
+
+
+def centred(record: Record) -> Record:
+    """Take from each draw of a term its mean over the training rows."""
+    blocks = Predictor.of(record).blocks(record.training.features)
+    mean = sum(block.sum(axis=(1, 2)) for _, block in blocks) / len(record.training.features)
+    trees, shift = record.draws.trees, mean / record.weights.sum(axis=1)
+    leaf = trees.leaf - shift[trees.leaf_places[0] // record.plan.trees]
+    return replace(record, draws=replace(record.draws, trees=replace(trees, leaf=leaf)))

@@ -144,6 +144,14 @@ class Run:
     call: str = ""  # the arguments with which a checkpoint can go on
 
 
+@dataclass(frozen=True)
+class Embedding:
+    """The labels of the draws of someone else's model."""
+
+    chains: list[int]
+    draws: list[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     """Everything that a fit is."""
@@ -153,6 +161,16 @@ class Record:
     training: Training
     draws: Draws
     run: Run
+    # Set if the trees come from someone else's model. The outcomes and their likelihood stay
+    # there, and are zeros here.
+    embedding: Embedding | None = None
+
+    @property
+    def sample(self) -> dict[str, Sequence[int]]:
+        """The labels of the axes "chain" and "draw"."""
+        if self.embedding:
+            return {"chain": self.embedding.chains, "draw": self.embedding.draws}
+        return {"chain": range(self.draws.shape[0]), "draw": range(self.draws.shape[1])}
 
     @property
     def family(self) -> Family:

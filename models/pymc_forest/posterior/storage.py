@@ -11,7 +11,7 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
-from pymc_forest.families.catalogue import FAMILIES
+from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.measurement import TARGETS
@@ -19,7 +19,7 @@ from pymc_forest.posterior import version_1
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.memory import require_memory
-from pymc_forest.posterior.record import Draws, Record, Run, Training
+from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Training
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.posterior.validation import validate
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
@@ -55,6 +55,7 @@ def save(record: Record, path: PathLike) -> None:
         "target": training.target.to_dict(),
         "fingerprints": training.fingerprints,
         "run": asdict(record.run),
+        "embedding": record.embedding and asdict(record.embedding),
     }
     groups = {
         "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION, "seal": _SEAL}),
@@ -182,7 +183,7 @@ def _read(content: Any, version: int) -> Record:
     if version == 1:
         description, stored = version_1.migrate(description, stored)
     spec = spec_from_dict(description["spec"])
-    kind = FAMILIES[description["family"]]
+    kind = STORED_FAMILIES[description["family"]]
     target = TARGETS[kind.cells].from_dict(description["target"])
     family = kind(target.classes, description.get("exposure"))
     plan = spec._plan_types[family.name](family=family, **stored["plan"])
@@ -204,4 +205,5 @@ def _read(content: Any, version: int) -> Record:
     count = log_likelihood.size * plan.trees
     trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
     draws = Draws(trees, log_likelihood, values)
-    return Record(spec, plan, training, draws, Run(**description["run"]))
+    embedding = Embedding(**labels) if (labels := description.get("embedding")) else None
+    return Record(spec, plan, training, draws, Run(**description["run"]), embedding)

@@ -15,13 +15,12 @@ from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
 from pymc_forest.kernels.arrays import Ints
-from pymc_forest.messages import notify, quote
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Training
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
-from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.problem import Problem, notify_ungrouped
 from pymc_forest.specs.structure import conditions_of
 
 CHECKED_ROWS = 20_000
@@ -50,7 +49,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(family, response))
     if not spec._learns_groups:
-        notify_ungrouped(fitted, f"A {type(spec).__name__}")
+        notify_ungrouped(fitted.features, f"A {type(spec).__name__}")
     require_memory(
         len(predictors) * len(fitted.conditions),
         f"{len(predictors):,} rows of {len(fitted.conditions):,} binary features",
@@ -96,17 +95,6 @@ def sample_copies(response: Response, most: int) -> Ints:
     copies = max(len(response), round(ends[-1]))
     picks: Ints = np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
     return picks
-
-
-def notify_ungrouped(binarizer: Binarizer, method: str) -> None:
-    """Say that a method cannot make full use of the columns of many levels, if there are any."""
-    features = binarizer.features
-    if names := [features.columns[first] for first, _ in features.numbered]:
-        notify(
-            f"{method} learns no groups of levels, so in {quote(names)} it asks only about the "
-            "commonest levels, one at a time. A fit of a Tree, a Forest or a "
-            "ProductForest uses them all."
-        )
 
 
 def problem_of(training: Training, seed: int = 0) -> Problem:

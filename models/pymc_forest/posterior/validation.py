@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.heap import STOP
@@ -55,6 +56,10 @@ def validate(record: Record) -> Record:
         name, values = f"draws/{variable.role}", draws.shared[variable.role]
         _check(name, values, Rule(variable.dtype, (*sample, *variable.shape)))
         _require(name, variable.allows(values))
+    labels = [list(axis) for axis in record.sample.values()]
+    _require("The embedding", tuple(map(len, labels)) == draws.shape)
+    _require("The embedding", all(isinstance(label, int) for axis in labels for label in axis))
+    _require("The family", record.embedding or family.name in FAMILIES)
     for name in ("seed", "tune", "sweeps", "work", "budget"):
         whole_number(name, getattr(record.run, name), 0)
     return record

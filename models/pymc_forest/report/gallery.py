@@ -16,6 +16,7 @@ from pymc_forest.report.canvas import Picture
 from pymc_forest.report.trees import TopTrees
 
 SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
+_WITHOUT_OUTCOMES = ("importance", "use", "sensitivity", "partial_dependence")
 _PANELS = 9
 
 
@@ -58,7 +59,11 @@ _OF_THE_FIT: dict[str, Callable[[Record], Picture]] = {
 def plot(record: Record, kind: str | None, column: str | None) -> Picture:
     """Compute what a picture needs, and draw it."""
     if kind is None:
-        kind = "tree" if record.offers("best tree") else "importance"
+        kind = "tree" if record.offers("best tree") and not record.embedding else "importance"
+    if record.embedding and kind not in _WITHOUT_OUTCOMES:
+        raise InputError(
+            f"An extracted forest has no outcomes. Its plots are {quote(_WITHOUT_OUTCOMES)}."
+        )
     if kind in _OF_A_COLUMN:
         return _OF_A_COLUMN[kind](record, column)
     if kind not in _OF_THE_FIT:

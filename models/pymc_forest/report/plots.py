@@ -196,8 +196,10 @@ def plot_importance(importance: pd.DataFrame) -> Picture:
     figure, axes, table = _column_list(importance, "Shuffling a column")
     axes.axvline(0, color=MUTED, linewidth=1)
     axes.hlines(range(len(table)), table["lower"], table["upper"], COLOURS[0], alpha=0.35, lw=7)
-    axes.plot(table["loss"], range(len(table)), "o", color=COLOURS[0], markersize=4.5)
-    axes.set_xlabel("rise in log loss, with interval", fontsize=9)
+    name = "loss" if "loss" in table else "change"
+    axes.plot(table[name], range(len(table)), "o", color=COLOURS[0], markersize=4.5)
+    what = "rise in log loss" if name == "loss" else "typical change in the value"
+    axes.set_xlabel(f"{what}, with interval", fontsize=9)
     return literal(figure)
 
 

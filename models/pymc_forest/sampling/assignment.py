@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import pymc as pm
-from pymc.distributions.transforms import _default_transform
+from pymc.blocking import PointType
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, CompoundStep
 from pytensor.tensor import TensorVariable
@@ -12,10 +12,18 @@ from pytensor.tensor import TensorVariable
 from pymc_forest.arguments import MAX_SWEEPS, whole_number
 from pymc_forest.errors import SamplerWarning
 from pymc_forest.graphs.building import Tensors
-from pymc_forest.graphs.marks import Marked
-from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.recognition import NotStandardError, find_likelihood, members
+from pymc_forest.graphs.detaching import Detached, detach
+from pymc_forest.graphs.marks import Marked, Member
+from pymc_forest.graphs.plans import TermPlan
+from pymc_forest.graphs.recognition import (
+    NotStandardError,
+    find_likelihood,
+    members,
+    require_intact,
+)
+from pymc_forest.sampling.levels import LevelNUTS
 from pymc_forest.sampling.steps import ConjugateStep, SubtreeStep
+from pymc_forest.sampling.term_step import TermStep
 
 
 class TreeSteps(BlockedStep):  # type: ignore[misc]
@@ -29,7 +37,7 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
 
     @staticmethod
     def competence(var: TensorVariable, has_grad: bool) -> Competence:
-        """Claim the variables that ``prior`` made."""
+        """Claim the variables that ``prior`` or ``term`` made."""
         return Competence.IDEAL if isinstance(var.owner.op, Marked) else Competence.INCOMPATIBLE
 
     def __new__(
@@ -45,11 +53,14 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
         if sweeps is not None:
             sweeps = whole_number("sweeps", sweeps, 1, MAX_SWEEPS)
         options = {"model": model, "compile_kwargs": compile_kwargs or {}}
-        steps, notices = [], []
+        point = initial_point or model.initial_point()
+        steps, notices, detached = [], [], detach(model)
         for member, variables in members(model).items():
             if model.rvs_to_values[variables.get("split", _any(variables))] not in vars:
                 continue  # the user has chosen its samplers
-            step, notice = _choose(member.plan, variables, vars, sweeps, options)
+            step, notice = _choose(
+                member, variables, vars, detached, point, sweeps=sweeps, **options
+            )
             steps += [step] if step else []
             notices += [f"The fast step cannot sample {member.name!r}: {notice}."] if notice else []
         if notices:
@@ -68,31 +79,47 @@ def _any(variables: Tensors) -> TensorVariable:
 
 
 def _choose(
-    plan: Plan, variables: Tensors, ours: list[Any], sweeps: int | None, options: dict[str, Any]
+    member: Member,
+    variables: Tensors,
+    ours: list[Any],
+    detached: Detached,
+    point: PointType,
+    **options: Any,
 ) -> tuple[BlockedStep | None, str | None]:
     """Return a tree's step, or None for PyMC's own; and why, if it is not the fast one."""
-    model = options["model"]
-    values = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
-    for role in plan.axes():
-        rv = variables.get(role)
-        if (
-            rv is None
-            or values[role] not in ours
-            or type(model.rvs_to_transforms[rv]) is not type(_default_transform(rv.owner.op, rv))
-        ):
-            return None, (
-                f"its {role} variable is fixed, transformed or sampled by other means. "
-                "PyMC's own samplers take over, and mix poorly on trees"
-            )
-    options = {**options, "plan": plan, "variables": variables, "sweeps": sweeps}
+    model, plan = options["model"], member.plan
     try:
+        require_intact(model, plan, variables, ours)
+    except NotStandardError as reason:
+        return None, f"{reason}. PyMC's own samplers take over, and mix poorly on trees"
+    values = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
+    every, options = list(values.values()), options | {"variables": variables}
+    try:
+        if isinstance(plan, TermPlan):
+            options_of_term = {"member": member, "detached": detached, "initial_point": point}
+            return TermStep(every, **options_of_term, **options), None
         likelihood = find_likelihood(model, plan, variables)
+        return ConjugateStep(every, plan=plan, likelihood=likelihood, **options), None
     except NotStandardError as reason:
         own = [values["split"], *(values[leaf.role] for leaf in plan.leaf_variables())]
-        return SubtreeStep(own, **options), (
+        return SubtreeStep(own, plan=plan, **options), (
             f"{reason}. A slower step that judges subtrees by the model's own logp takes over"
         )
-    return ConjugateStep(list(values.values()), likelihood=likelihood, **options), None
 
 
-STEP_METHODS.insert(0, TreeSteps)  # first, to win the tie with the stock Categorical step
+class OtherSteps(pm.NUTS):  # type: ignore[misc]
+    """Claims what NUTS would. It is NUTS, and in a model with terms it moves their levels too."""
+
+    def __new__(cls, vars: list[TensorVariable], *, model: pm.Model, **options: Any) -> Any:
+        """Return the step. One whose metric is given is left as PyMC has it."""
+        detached = detach(model)
+        if not detached.terms or {"potential", "scaling"} & options.keys():
+            return pm.NUTS(vars, model=model, **options)
+        options["initial_point"] = options.get("initial_point") or model.initial_point()
+        options["compile_kwargs"] = options.get("compile_kwargs") or {}
+        return LevelNUTS(vars, model=model, detached=detached, **options)
+
+
+# Of equally competent steps the first wins. Ours tie with the stock Categorical step and NUTS.
+STEP_METHODS.insert(0, TreeSteps)
+STEP_METHODS.insert(STEP_METHODS.index(pm.NUTS), OtherSteps)

@@ -75,7 +75,7 @@ def _totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     path = np.zeros((plan.depth + 1, 2, words), np.uint64)
     total = aligned(lines, sums.terms.shape[1], WIDTH * words)
     sum_leaves(sums.listing, sums.terms, sums.picks, groups, rows.features, seen, path, total)
-    return total.transpose(0, 2, 1).reshape(lines, WIDTH * words, *plan.family.shape)
+    return total[:, 0] if total.shape[1] == 1 else total.transpose(0, 2, 1)
 
 
 def parameters(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0) -> Floats:

@@ -26,8 +26,8 @@ from pymc_forest.variables import Values
 type Step = tuple[PointType, list[dict[str, Any]]]
 
 
-class _TreeStep(BlockedStep):  # type: ignore[misc]
-    """What both steps share: finding a tree's values in a point."""
+class TreeStep(BlockedStep):  # type: ignore[misc]
+    """What the steps share: finding a tree's values in a point."""
 
     _state_class = StepMethodState
     default_tune_steps = 500
@@ -47,7 +47,7 @@ class _TreeStep(BlockedStep):  # type: ignore[misc]
         return {**point, **{n: v.astype(point[n].dtype, copy=False) for n, v in named.items()}}
 
 
-class ConjugateStep(_TreeStep):
+class ConjugateStep(TreeStep):
     """Updates all of one tree's or forest's variables, under the likelihood that it assumes."""
 
     name = "conjugate_tree"
@@ -120,7 +120,7 @@ class ReachedStep(ConjugateStep):
         return point, [{"log_likelihood": self.chain.advance(self.rng, self.tune)}]
 
 
-class SubtreeStep(_TreeStep):
+class SubtreeStep(TreeStep):
     """Proposes subtrees with their leaves, and judges them by the model's own logp."""
 
     name = "subtree"

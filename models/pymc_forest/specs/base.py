@@ -128,11 +128,12 @@ class Spec(ABC):
         ----------
         name : str
             The variables are called ``<name>_split``, ``<name>_leaf`` and so on.
-        X : array, DataFrame or pm.Data
-            Zeros and ones, with shape (rows, features).
+        X : table or pm.Data
+            Zeros and ones are taken as binary features. Any other table is encoded, and kept as the
+            data ``<name>_X``; the graph itself encodes a ``pm.Data`` of numbers.
         features : Binarizer or sequence of str, optional
-            The fitted `Binarizer` that made ``X``, or a name for each feature. By default each
-            feature is its own column, named as in a DataFrame or else by its position.
+            The `Binarizer` that made ``X`` or is to encode it, or a name for each of its columns.
+            By default they are named as in a DataFrame, or else by position.
         classes : int, default 2
             The number of classes, which are numbered from 0.
         base_rate : float or sequence of float, optional
@@ -146,7 +147,7 @@ class Spec(ABC):
         """
         from pymc_forest.specs.embedding import embed
 
-        return embed(name, self._plan, X, features, classes, base_rate)
+        return embed(name, self, X, features, classes, base_rate)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,35 +1,38 @@
-"""Put a description into a PyMC model. This is the only module of the specs that needs PyMC."""
+"""Put a description into a PyMC model. Of the specs, only this and `inputs` need PyMC."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
-import pymc_forest.sampling.assignment  # noqa: F401  (registers the step)
+import pymc_forest.sampling.assignment  # noqa: F401  (registers the steps)
+from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
-from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.conditions import Features
-from pymc_forest.graphs.building import Offset, add_priors, observe, output
-from pymc_forest.graphs.marks import Member, as_features
+from pymc_forest.graphs.building import add_priors, observe, output, total
+from pymc_forest.graphs.marks import Member, as_features, as_term
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
 from pymc_forest.kernels.arrays import Bools
-from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.inputs import encode
+from pymc_forest.specs.problem import Problem, notify_ungrouped
 
 
-class _Embedded(Member):
-    """Unpickling a model imports this module for this class, and so registers the step."""
+class _Registering(Member):
+    """Unpickling a model imports this module for this class, and so registers the steps."""
 
 
-def _add(name: str, plan: Plan, X: TensorVariable, offset: Offset = None) -> TensorVariable:
-    """Add a plan's variables to the model in context, and return the rows' parameters."""
-    return output(plan, as_features(X, plan.features), add_priors(_Embedded(name, plan)), offset)
+@dataclass(frozen=True, eq=False)
+class Embedded(_Registering):
+    """Trees in someone else's model, with what it takes to extract them."""
+
+    spec: Spec
+    problem: Problem
+    X: TensorVariable  # the binary features
 
 
 def build_model(name: str, plan: Plan, features: Bools, response: Response) -> pm.Model:
@@ -37,57 +40,34 @@ def build_model(name: str, plan: Plan, features: Bools, response: Response) -> p
     # With no parent, a fit made inside a user's own model adds nothing to it.
     with pm.Model(model=None) as model:
         X = pm.Data("X", features, dims=("row", "feature"))
-        variables = add_priors(_Embedded(name, plan))
+        variables = add_priors(_Registering(name, plan))
         parameters = output(plan, as_features(X, plan.features), variables, None)
         observe("y", plan, parameters, variables, response)
     return model
 
 
 def embed(
-    name: str,
-    plan_for: Callable[[Problem], Plan],
-    X: Any,
-    features: Any,
-    classes: int,
-    base_rate: Any,
-    offset: Any = None,
+    name: str, spec: Spec, X: Any, features: Any, classes: int, base_rate: Any, offset: Any = None
 ) -> TensorVariable:
     """Check the arguments of ``prior``, then add the model."""
-    if features is None and isinstance(X, pd.DataFrame):
-        features = X.columns
-    values = _present_values(X)
-    if len(shape := X.type.shape if values is None else values.shape) != 2:
-        raise InputError(f"X must have shape (rows, features), not {shape}.")
-    encoding = _encoding(features, shape[1])
-    plan = plan_for(Problem.described(encoding, classes, base_rate))
-    if values is not None:
-        values = check_features(values, plan.features)
+    encoding, X = encode(name, spec, X, features, as_data=False)
+    plan = spec._plan(problem := Problem.described(encoding, classes, base_rate))
     if offset is not None:
-        offset = _offset(offset, (shape[0], *plan.family.shape))
-    return _add(name, plan, X if isinstance(X, Variable) else pt.as_tensor(values), offset)
+        offset = _offset(offset, (X.type.shape[0], *plan.family.shape))
+    variables = add_priors(Embedded(name, plan, spec, problem, X))
+    return output(plan, as_features(X, plan.features), variables, offset)
 
 
-def _present_values(X: Any) -> np.ndarray | None:
-    """Return the features' values, or None if they are random variables."""
-    if isinstance(X, Variable):
-        try:
-            return evaluate(X, "X")
-        except NotStandardError:
-            return None
-    try:
-        values = np.asarray(X)
-        return values if values.dtype.kind in "biuf" else values.astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"X must hold only 0 and 1 ({error}). Use a Binarizer.") from error
-
-
-def _encoding(features: Any, width: int | None) -> Binarizer | Features:
-    if isinstance(features, Binarizer | Features):
-        return features
-    if features is None and width is None:
-        raise InputError("The number of X's columns is not known. Name them with features=.")
-    names = tuple(map(str, range(width or 0) if features is None else features))
-    return Features(names, names)
+def embed_term(name: str, spec: Spec, X: Any, features: Any, scale: Any) -> TensorVariable:
+    """Check the arguments of ``term``, then add the model."""
+    if isinstance(scale, Variable):
+        raise InputError("scale must be a plain number. To learn one, multiply the term by it.")
+    scale = number("scale", scale, 0, ends=False)
+    encoding, X = encode(name, spec, X, features, as_data=True)
+    plan = spec._plan(problem := Problem.of_term(encoding, name, scale))
+    notify_ungrouped(problem.features, "A term")
+    variables = add_priors(Embedded(name, plan, spec, problem, X))
+    return as_term(total(plan, as_features(X, plan.features), variables, None), variables["split"])
 
 
 def _offset(offset: Any, wanted: tuple[int | None, ...]) -> TensorVariable:

@@ -11,11 +11,13 @@ from pymc_forest.arguments import DIGITS, MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.real import Real
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
+from pymc_forest.features.measurement import Measurement
 from pymc_forest.features.target import MAX_CLASSES, Target
 from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.messages import quote, require_columns
+from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.specs.values import by_label
 
 
@@ -60,6 +62,12 @@ class Problem:
         if len(rates) != classes or not np.isclose(sum(rates), 1):
             raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
         return cls(encoding, target, Categorical(target.classes), np.array(rates, float))
+
+    @classmethod
+    def of_term(cls, encoding: Binarizer | Features, name: str, scale: float) -> Self:
+        """Describe a term with a prior standard deviation."""
+        centre = np.array([0, scale**2])
+        return cls(encoding, Measurement(name), Real(), centre, learns_groups=False)
 
     @property
     def size(self) -> float:
@@ -138,3 +146,13 @@ class Problem:
     def given_leaf(self, value: Any) -> Floats:
         """Return the parameters of ``Leaf(value)``."""
         return self.family.given_leaf(self.by_position(value, "A leaf"))
+
+
+def notify_ungrouped(features: Features, method: str) -> None:
+    """Say that a method cannot make full use of the columns of many levels, if there are any."""
+    if names := [features.columns[first] for first, _ in features.numbered]:
+        notify(
+            f"{method} learns no groups of levels, so in {quote(names)} it asks only about the "
+            "commonest levels, one at a time. A fit of a Tree, a Forest or a "
+            "ProductForest uses them all."
+        )

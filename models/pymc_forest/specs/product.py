@@ -24,6 +24,7 @@ from pymc_forest.specs.columns import ColumnPlan, column_concentration
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
 from pymc_forest.specs.sums import DispersedRatePlan, RatePlan, RegressionPlan
+from pymc_forest.specs.terms import ForestTermPlan, Summable
 from pymc_forest.variables import LogNormal, Values, Variable
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ class ProductPlan(ColumnPlan):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ProductForest(Spec):
+class ProductForest(Summable):
     """Trees whose leaves are multiplied: logit p(x) = offset + Σ logit θ_t(x).
 
     Leaves are Beta(c, c), with c = max(trees / 50, 0.25) + concentration and the concentration
@@ -149,6 +150,7 @@ class ProductForest(Spec):
         "normal": RegressionPlan,
         "poisson": RatePlan,
         "negative_binomial": DispersedRatePlan,
+        "term": ForestTermPlan,
     }
 
     def __post_init__(self) -> None:
@@ -195,4 +197,4 @@ class ProductForest(Spec):
         """
         from pymc_forest.specs.embedding import embed
 
-        return embed(name, self._plan, X, features, classes, base_rate, offset)
+        return embed(name, self, X, features, classes, base_rate, offset)

@@ -11,12 +11,11 @@ from pymc_forest.families.leaves import StandardLeaves
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned
-from pymc_forest.kernels.effects import Level, Term
+from pymc_forest.kernels.effects import Level, Term, make_term
 from pymc_forest.kernels.factors import Factors
 from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.rates import DispersedEvents, Events, sweep_rates
 from pymc_forest.kernels.regression import Errors, Regression, sweep_regression
-from pymc_forest.kernels.visits import make_visit
 from pymc_forest.sampling.chains import Chain, Pace
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import Spec
@@ -48,15 +47,7 @@ class SumChain[P: "SumPlan"](Chain[P]):
         self.factors = Factors(*aligned(len(Factors._fields), len(self.data.weight)))
 
     def _term(self, trees: range, scale: str, prior: Floats) -> Term:
-        return Term(
-            first=trees.start,
-            trees=len(trees),
-            log_scale=self.state.shared[scale],
-            prior=prior,
-            visit=make_visit(self.data, self.plan.depth, 2),
-            tally=np.zeros((self.plan.nodes, 2)),
-            saved=np.zeros(self.plan.nodes, np.int16),
-        )
+        return make_term(self.data, self.plan.depth, trees, self.state.shared[scale], prior)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.plans import Plan, TermPlan
 from pymc_forest.kernels.arrays import Ints, Splits
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.separate import explore_around
 from pymc_forest.sampling.chains import ConjugateChain, Pace, Start
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.sampling.table import Packed
+from pymc_forest.sampling.terms import TermChain
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node, as_structure
+from pymc_forest.specs.terms import Summable, term_fields
 from pymc_forest.variables import Values
 
 _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
@@ -102,8 +104,19 @@ class TreePlan(Plan):
         return terms[0]
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TreeTermPlan(TermPlan):
+    """One tree as a term."""
+
+    chain = TermChain
+
+    @property
+    def tree_axis(self) -> dict[str, int]:
+        return {}
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Tree(FixedLeafPrior):
+class Tree(FixedLeafPrior, Summable):
     """A decision tree: gates on binary features lead each row to a leaf.
 
     A leaf is Beta or Dirichlet for classes, Normal with its own variance for numbers, and Gamma for
@@ -128,7 +141,7 @@ class Tree(FixedLeafPrior):
     structure: Any = None
 
     _name = "tree"
-    _plan_types = dict.fromkeys(CONJUGATE, TreePlan)
+    _plan_types = dict.fromkeys(CONJUGATE, TreePlan) | {"term": TreeTermPlan}
 
     def __post_init__(self) -> None:
         if self.structure is not None:
@@ -139,8 +152,11 @@ class Tree(FixedLeafPrior):
     def _structures(self) -> tuple[Node, ...]:
         return (self.structure or Learn(),)
 
-    def _plan(self, problem: Problem) -> TreePlan:
-        return TreePlan(**self._trees(problem, self._leaf_prior(problem)))
+    def _plan(self, problem: Problem) -> Plan:
+        leaf_prior = self._leaf_prior(problem)  # which refuses pseudo-counts for a number
+        if problem.family.name == "term":
+            return TreeTermPlan(**term_fields(self, problem))
+        return TreePlan(**self._trees(problem, leaf_prior))
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
         """Return a column of probabilities for each class, if the whole tree is given."""

@@ -1,0 +1,41 @@
+"""``extract``: the trees of someone else's model, as something to predict with and to read."""
+
+from typing import TYPE_CHECKING
+
+from pymc_forest.api.predicting import Predicting
+from pymc_forest.errors import InputError
+from pymc_forest.posterior.predict import centred
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+
+class Extracted(Predicting):
+    """The posterior of a ``term`` or a ``prior``, on its own scale. `extract` makes it."""
+
+    def centred(self) -> "Extracted":
+        """Return the term less its mean over the training rows, draw by draw.
+
+        Beside an intercept the term's level is hardly known, and that widens all its intervals.
+        """
+        if self._record.family.classes:
+            raise InputError("Only a term can be centred, and these are probabilities.")
+        return Extracted(centred(self._record))
+
+
+def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) -> Extracted:
+    """Take a tree or forest out of the posterior of your own PyMC model.
+
+    Parameters
+    ----------
+    idata : DataTree
+        What ``pm.sample`` returned. The result's draws are its draws, with the same labels.
+    name : str
+        The name that was given to ``term`` or ``prior``.
+    model : pm.Model, optional
+        By default, the model in context.
+    """
+    from pymc_forest.posterior.extraction import extract_record
+
+    return Extracted(extract_record(idata, name, model))

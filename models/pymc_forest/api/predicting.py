@@ -1,0 +1,150 @@
+"""What a fit and an extracted forest share: questions that need no outcomes."""
+
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.arguments import PathLike
+from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.posterior import frames, storage
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+
+class Predicting:
+    """The posterior of some trees, and their training rows."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Everything else is rebuilt from the record on demand.
+        return type(self), (self._record,)
+
+    def __repr__(self) -> str:
+        from pymc_forest.report.text import headline
+
+        return f"<{type(self).__name__}: {headline(self._record)}>"
+
+    def predict_proba(self, table: Any, *, draws: int | None = None) -> pd.DataFrame:
+        """Return the posterior mean probabilities: the table's index, a column for each class.
+
+        Columns are matched by name. ``draws`` uses only that many, to save time.
+        """
+        self._record.require("classes")
+        index, features = frames.encode(self._record.training, table)
+        mean = Predictor.of(self._record, draws).mean(features)
+        return frames.by_class(self._record.training, index, mean)
+
+    def predict(self, table: Any, *, prob: float = 0.9, draws: int | None = None) -> pd.DataFrame:
+        """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
+
+        Those bound that probability's central credible interval, of mass ``prob``. For a
+        `BaggedForest` they are the spread of its single trees. For a number or a count the columns
+        are ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which
+        bound a new observation. A count is for the row's own exposure.
+        """
+        return frames.table_predictor(self._record, prob, draws)(table)[1]
+
+    def predict_draws(self, table: Any) -> "xr.DataArray":
+        """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
+
+        For a `BaggedForest` each draw takes one of the trees, in turn. For a number or a count
+        they are means (chain, draw, row).
+        """
+        return frames.predict_draws(self._record, table)
+
+    def diagnostics(self) -> Diagnostics:
+        """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
+        return self._diagnostics
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self._record)
+
+    def _showing_columns[T](self, result: T) -> T:
+        """Pass on something that shows which columns the trees use, and warn if that may change."""
+        if message := self._diagnostics._column_warning:
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return result
+
+    def importance(self, table: Any = None, *, prob: float = 0.9) -> pd.DataFrame:
+        """Say how much each column matters, the most important first.
+
+        Parameters
+        ----------
+        table : table, optional
+            Held-out rows, with the target. By default up to 3,000 training rows, each predicted
+            as if it had been left out.
+        prob : float, default 0.9
+
+        Returns
+        -------
+        DataFrame
+            ``use`` and ``prior_use``: the probability that the tree, or a forest's tree picked by
+            weight, asks about the column. ``loss``: the rise in log loss when the column is
+            shuffled, with ``lower`` and ``upper`` from its standard error over rows.
+        """
+        from pymc_forest.analysis.importance import importance
+
+        return self._showing_columns(importance(self._record, table, prob))
+
+    def sensitivity(self, rows: Any = None) -> pd.DataFrame:
+        """Say what changing each column alone does to a table's rows, or to 256 training rows.
+
+        A column moves to each of its other levels, weighted by their training rows.
+
+        Returns
+        -------
+        DataFrame
+            ``moves``: how often a single draw's prediction changes at all. ``flips``, for classes:
+            how often the predicted one changes. ``mean_change`` and ``max_change``: how far the
+            posterior mean moves, in the class that moves most.
+        """
+        from pymc_forest.analysis.effects import sensitivity
+
+        return sensitivity(self._record, rows)
+
+    def partial_dependence(
+        self, column: str, rows: Any = None, *, prob: float = 0.9
+    ) -> "xr.Dataset":
+        """Predict a table's rows, or 256 training rows, with a column set to each of its levels.
+
+        Returns
+        -------
+        Dataset
+            ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
+            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row. For a number
+            or a count the first is ``mean``, for one unit of exposure, and there is no label.
+        """
+        from pymc_forest.analysis.effects import partial_dependence
+
+        return partial_dependence(self._record, column, rows, prob)
+
+    def plot(self, kind: str | None = None, column: str | None = None) -> "Figure":
+        """Return a matplotlib figure, to show in a notebook or to write with ``savefig``.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity"
+            or "partial_dependence"; for numbers and counts also "residuals" and "coverage"; and for
+            counts "rootogram". By default "tree", or for a forest "importance".
+        column : str, optional
+            For partial dependence, and for checks, which otherwise show the nine that fit worst.
+        """
+        from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
+
+        picture = plot(self._record, kind, column)
+        return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, which includes the training data in binary form."""
+        storage.save(self._record, path)

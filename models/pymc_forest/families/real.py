@@ -1,0 +1,29 @@
+"""The value of a term in someone else's model. That model, not this family, has the outcome."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pymc_forest.errors import InputError
+from pymc_forest.families.base import Estimate
+from pymc_forest.families.normal import Normal
+from pymc_forest.families.predictive import Predictive
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.messages import plain
+
+
+class Real(Normal):
+    """A real number, held as the mean of a Normal of variance 1."""
+
+    name, bounded = "term", "the term"
+    columns = ("mean", "lower", "upper")
+
+    def prediction(
+        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
+    ) -> Sequence[Any]:
+        return [part[:, 0] for part in mean]
+
+    def wording(self, target: str, quantity: int) -> str:
+        return plain(target)
+
+    def given_leaf(self, value: Any) -> Floats:
+        raise InputError(f"A term learns all its leaves. Write Leaf(), not Leaf({value!r}).")

@@ -1,0 +1,89 @@
+"""A model's log-probability as a function of its terms' values, in place of their trees."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.replace import graph_replace
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from pymc_forest.graphs.marks import Member, is_features, is_term
+from pymc_forest.graphs.plans import TermPlan
+from pymc_forest.graphs.recognition import (
+    NotStandardError,
+    check_features,
+    evaluate,
+    members,
+    require_intact,
+)
+from pymc_forest.kernels.arrays import Bools
+
+
+class Term(NamedTuple):
+    """A term that the rest of the model sees only through its values."""
+
+    plan: TermPlan
+    names: dict[str, str]  # of its value variables, by role
+    features: Bools  # (row, feature)
+    values: TensorVariable  # (row,) the input that takes its place
+
+
+@dataclass(frozen=True)
+class Detached:
+    """The terms of a model, and the rest of it."""
+
+    terms: dict[Member, Term]
+    refusals: dict[Member, str]  # why each other term is not among them
+    factors: dict[TensorVariable, TensorVariable]  # the unsummed logp, by variable or potential
+
+
+def detach(model: pm.Model) -> Detached:
+    """Cut the graph of the log-probability at each term's values."""
+    intact, refusals = {}, {}
+    for member, variables in members(model).items():
+        if isinstance(member.plan, TermPlan):
+            try:
+                require_intact(model, member.plan, variables, model.value_vars)
+                intact[member] = member.plan, variables
+            except NotStandardError as reason:
+                refusals[member] = str(reason)
+    if not intact:
+        return Detached({}, refusals, {})
+    priors = {rv for _, variables in intact.values() for rv in variables.values()}
+    others = [rv for rv in (*model.basic_RVs, *model.potentials) if rv not in priors]
+    factors = model.logp(others, sum=False) if others else []
+    every = list(ancestors(factors))
+    tables = list(filter(is_features, every))
+    sources = {mark: set(ancestors([mark], blockers=tables)) for mark in filter(is_term, every)}
+    terms: dict[Member, Term] = {}
+    cuts: dict[TensorVariable, TensorVariable] = {}
+    for member, (plan, variables) in intact.items():
+        own = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
+        marks = [mark for mark, found in sources.items() if own["split"] in found]
+        try:
+            if not set(own.values()).isdisjoint(ancestors(factors, blockers=marks)):
+                raise NotStandardError("its variables are used apart from its values")
+            features = _features(model, plan, {X for m in marks for X in sources[m] & {*tables}})
+        except NotStandardError as reason:
+            refusals[member] = str(reason)
+            continue
+        values = (marks[0] if marks else pt.vector()).type(model.name_for(member.name) + "__")
+        terms[member] = Term(plan, {role: v.name for role, v in own.items()}, features, values)
+        cuts |= dict.fromkeys(marks, values)
+    if cuts:
+        factors = graph_replace(factors, cuts, strict=False)
+    return Detached(terms, refusals, dict(zip(others, factors, strict=True)))
+
+
+def _features(model: pm.Model, plan: TermPlan, tables: set[TensorVariable]) -> Bools:
+    if not tables:  # nothing uses the term, so any row will do
+        return np.zeros((1, plan.features), bool)
+    if not set(model.value_vars).isdisjoint(ancestors(tables)):
+        raise NotStandardError("its features are random")
+    found = [evaluate(X.owner.inputs[0], "its features") for X in tables]
+    if not len(found[0]) or not all(np.array_equal(found[0], other) for other in found):
+        raise NotStandardError("it has no one table of rows")
+    return check_features(found[0], plan.features)

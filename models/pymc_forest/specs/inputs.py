@@ -1,0 +1,135 @@
+"""From the ``X`` of ``prior`` and ``term`` to an encoding, and a tensor of binary features."""
+
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.graph.basic import Variable
+from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor import TensorVariable
+
+from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.conditions import Features
+from pymc_forest.features.parsing import Table
+from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
+from pymc_forest.specs.base import Spec
+from pymc_forest.specs.structure import conditions_of
+
+_LEAST_THRESHOLDS = 31  # more than a fit may start from, as no outcome is there to refine them
+
+_AS_BUILT = CheckAndRaise(
+    InputError,
+    "X must have the columns that the trees were built for, with no missing value in a column "
+    "that had none, and only 0 and 1 in a column that had only those.",
+)
+
+
+def encode(
+    name: str, spec: Spec, X: Any, features: Any, *, as_data: bool
+) -> tuple[Binarizer | Features, TensorVariable]:
+    """Take zeros and ones as they are, and encode anything else.
+
+    An encoded table becomes the data ``<name>_X``, and so with ``as_data`` do zeros and ones.
+    """
+    values = _numbers(X)
+    if values is not None or isinstance(X, Variable):
+        if len(shape := X.type.shape if values is None else values.shape) != 2:
+            raise InputError(f"X must have shape (rows, features), not {shape}.")
+        if values is None or _are_features(X, values, features):
+            names = X.columns if features is None and isinstance(X, pd.DataFrame) else features
+            encoding = _of_features(names, shape[1])
+            if values is not None:
+                own = encoding.features if isinstance(encoding, Binarizer) else encoding
+                values = check_features(values, len(own.names))
+            if isinstance(X, Variable):
+                return encoding, X
+            return encoding, pm.Data(f"{name}_X", values) if as_data else pt.as_tensor(values)
+    table = values if isinstance(X, Variable) else X
+    binarizer, parsed = _fitted(spec, table, features)
+    pm.Data(f"{name}_encoding", np.array(checksum(binarizer)))
+    if isinstance(X, Variable):
+        return binarizer, _in_graph(X, binarizer, parsed)
+    return binarizer, pm.Data(f"{name}_X", binarizer.transform(parsed))
+
+
+def checksum(binarizer: Binarizer) -> int:
+    """Return a number by which a posterior tells whether a model asks the same questions."""
+    return zlib.crc32(ascii(binarizer.features.names).encode()) >> 1
+
+
+def _numbers(X: Any) -> np.ndarray | None:
+    """Return the present values, or None if they are random or not all numbers."""
+    try:
+        values = evaluate(X, "X") if isinstance(X, Variable) else np.asarray(X)
+        return values if values.dtype.kind in "biuf" else values.astype(float)
+    except (NotStandardError, TypeError, ValueError):
+        return None
+
+
+def _are_features(X: Any, values: np.ndarray, features: Any) -> bool:
+    """Say whether some numbers are meant as binary features, and not as a table to encode."""
+    binary = (values == 0) | (values == 1)
+    if isinstance(features, Features):
+        return True
+    if isinstance(features, Binarizer) and not features.fitted:
+        return False
+    if isinstance(X, pd.DataFrame):
+        fits = not isinstance(features, Binarizer) or X.shape[1] == len(features.conditions)
+        return fits and bool(binary.all())
+    # A stray value among zeros and ones is a mistake, which the check of features will name.
+    return bool((2 * binary.sum(axis=0) >= len(values)).all())
+
+
+def _of_features(features: Any, width: int | None) -> Binarizer | Features:
+    if isinstance(features, Binarizer | Features):
+        return features
+    if features is None and width is None:
+        raise InputError("The number of X's columns is not known. Name them with features=.")
+    names = tuple(map(str, range(width or 0) if features is None else features))
+    return Features(names, names)
+
+
+def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
+    binarizer = features if isinstance(features, Binarizer) else Binarizer()
+    if binarizer.fitted and isinstance(table, np.ndarray):
+        named = not all(column.isdecimal() for column in binarizer.columns)
+        features = binarizer.columns if named else None
+    frame = binarizer._frame(table, None)
+    if features is not None and not isinstance(features, Binarizer):
+        if len(names := list(map(str, features))) != frame.shape[1]:
+            raise InputError(f"X has {frame.shape[1]} columns, but features names {len(names)}.")
+        frame = frame.set_axis(names, axis="columns")
+    required = [condition for tree in set(spec._structures) for condition in conditions_of(tree)]
+    thresholds, parsed = max(_LEAST_THRESHOLDS, spec._thresholds(*frame.shape)), Table(frame)
+    return binarizer.fit(parsed, required=required, default_thresholds=thresholds), parsed
+
+
+def _in_graph(X: TensorVariable, binarizer: Binarizer, present: Table) -> TensorVariable:
+    """Ask a binarizer's questions of a tensor of numbers, so that its rows can be replaced."""
+    place, low, high, of_missing = [], [], [], []
+    complete, binary = np.zeros((2, len(present.columns)), bool)
+    for name in binarizer.columns:
+        encoding, column = binarizer._encoding(name), list(present.columns).index(name)
+        if encoding.type not in ("number", "yes_no") or encoding.declared_missing:
+            raise InputError(f"Column {name!r} is not plain numbers. Give X as a table.")
+        complete[column], binary[column] = not encoding.expects_missing, encoding.type == "yes_no"
+        for form, points in encoding.tests:
+            if form == "member":
+                points = np.nextafter(points[0], -math.inf), points[-1]
+            place.append(column)
+            low.append(math.inf if form == "missing" else points[0])
+            high.append(math.inf if form == "missing" else points[1])
+            of_missing.append(form == "missing")
+    is_known = pt.isnan(X) | pt.eq(X, 0) | pt.eq(X, 1) | ~binary
+    checks = pt.eq(X.shape[1], len(binary)), pt.all(is_known & ~(pt.isnan(X) & complete))
+    asked = _AS_BUILT(X, *checks)[:, np.array(place)]
+    within = (asked > np.array(low, float)) & (asked <= np.array(high, float))
+    answers = within | (pt.isnan(asked) & np.array(of_missing))
+    if not np.array_equal(evaluate(answers, "X"), binarizer.transform(present)):
+        raise InputError("The graph cannot ask this Binarizer's questions. Give X as a table.")
+    return answers
