@@ -1,5 +1,6 @@
 """A model's log-probability as a function of its terms' values, in place of their trees."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,18 +56,16 @@ def detach(model: pm.Model) -> Detached:
     priors = {rv for _, variables in intact.values() for rv in variables.values()}
     others = [rv for rv in (*model.basic_RVs, *model.potentials) if rv not in priors]
     factors = model.logp(others, sum=False) if others else []
-    every = list(ancestors(factors))
-    tables = list(filter(is_features, every))
-    sources = {mark: set(ancestors([mark], blockers=tables)) for mark in filter(is_term, every)}
     terms: dict[Member, Term] = {}
     cuts: dict[TensorVariable, TensorVariable] = {}
     for member, (plan, variables) in intact.items():
         own = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
-        marks = [mark for mark, found in sources.items() if own["split"] in found]
+        marks = list(_marks(factors, own["split"]))
         try:
             if not set(own.values()).isdisjoint(ancestors(factors, blockers=marks)):
                 raise NotStandardError("its variables are used apart from its values")
-            features = _features(model, plan, {X for m in marks for X in sources[m] & {*tables}})
+            # From the model's own graph: that of the logp has lost the mark of constant features.
+            features = _features(plan, _marks(others, variables["split"]))
         except NotStandardError as reason:
             refusals[member] = str(reason)
             continue
@@ -78,12 +77,15 @@ def detach(model: pm.Model) -> Detached:
     return Detached(terms, refusals, dict(zip(others, factors, strict=True)))
 
 
-def _features(model: pm.Model, plan: TermPlan, tables: set[TensorVariable]) -> Bools:
-    if not tables:  # nothing uses the term, so any row will do
-        return np.zeros((1, plan.features), bool)
-    if not set(model.value_vars).isdisjoint(ancestors(tables)):
-        raise NotStandardError("its features are random")
+def _marks(graphs: list[TensorVariable], split: TensorVariable) -> Iterator[TensorVariable]:
+    return (m for m in ancestors(graphs) if is_term(m) and split in ancestors(m.owner.inputs[1:]))
+
+
+def _features(plan: TermPlan, marks: Iterator[TensorVariable]) -> Bools:
+    tables = filter(is_features, ancestors(marks))
     found = [evaluate(X.owner.inputs[0], "its features") for X in tables]
+    if not found:  # nothing uses the term, so any row will do
+        return np.zeros((1, plan.features), bool)
     if not len(found[0]) or not all(np.array_equal(found[0], other) for other in found):
         raise NotStandardError("it has no one table of rows")
     return check_features(found[0], plan.features)

@@ -95,7 +95,7 @@ def is_amounts(variable: TensorVariable) -> bool:
 
 def as_term(values: TensorVariable, split: TensorVariable) -> TensorVariable:
     """Mark a tensor as a term's values, by a check that always holds and no rewrite can remove."""
-    return _TERM(values, split.min() <= split.max())
+    return _TERM(values, split.min() > -1e6)
 
 
 def is_term(variable: TensorVariable) -> bool:

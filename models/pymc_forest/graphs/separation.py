@@ -16,6 +16,7 @@ from pytensor.graph.traversal import graph_inputs, toposort
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar import Add, Mul, Neg, Sub
 from pytensor.tensor.basic import Alloc, Join, MakeVector
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -73,7 +74,7 @@ def _is_sum(variable: Variable, known: dict[Variable, _Traced]) -> bool:
     if isinstance(found, _Other) or (found.labels is not None and _MIXED not in found.labels):
         return True
     node = variable.owner
-    op = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
+    op = node.op.scalar_op if isinstance(node.op, Elemwise) else _core(node)
     if isinstance(op, CheckAndRaise | ViewOp | DimShuffle | SpecifyShape):
         return _is_sum(node.inputs[0], known)
     parts = [part for part in node.inputs if isinstance(known[part], _Rows)]
@@ -114,7 +115,7 @@ def _apply(node: Apply[Any], parts: list[_Traced]) -> Sequence[_Traced]:
 
 
 def _labelled(node: Apply[Any], parts: list[_Traced]) -> Floats | None:
-    op, each = node.op, [labels for part in parts if (labels := _labels(part)) is not None]
+    op, each = _core(node), [labels for part in parts if (labels := _labels(part)) is not None]
     if len(each) < len(parts):
         return None
     if isinstance(op, Elemwise):
@@ -133,6 +134,12 @@ def _labelled(node: Apply[Any], parts: list[_Traced]) -> Floats | None:
     if moved + len(places) < len(parts) or node.outputs[0].dtype != "float64":
         return None
     return np.asarray(_perform(node, [*each[:moved], *places])[0])
+
+
+def _core(node: Apply[Any]) -> Any:
+    """Look through a `Blockwise` that has nothing to loop over."""
+    is_plain = isinstance(node.op, Blockwise) and not node.op.batch_ndim(node)
+    return node.op.core_op if is_plain else node.op
 
 
 def _labels(part: _Traced) -> Floats | None:

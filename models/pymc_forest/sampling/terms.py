@@ -32,7 +32,7 @@ class _Flat:
 class TermChain[P: TermPlan](Chain[P]):
     """Updates a term under whatever `likelihood` it has been given."""
 
-    full_sweeps = 4
+    full_sweeps = 3
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)

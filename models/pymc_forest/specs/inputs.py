@@ -24,8 +24,8 @@ _LEAST_THRESHOLDS = 31  # more than a fit may start from, as no outcome is there
 
 _AS_BUILT = CheckAndRaise(
     InputError,
-    "X must have the columns that the trees were built for, with no missing value in a column "
-    "that had none, and only 0 and 1 in a column that had only those.",
+    "X must have the columns that the trees were built for, with no missing value, and with only "
+    "0 and 1 in a column that had only those.",
 )
 
 
@@ -111,25 +111,22 @@ def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
 
 def _in_graph(X: TensorVariable, binarizer: Binarizer, present: Table) -> TensorVariable:
     """Ask a binarizer's questions of a tensor of numbers, so that its rows can be replaced."""
-    place, low, high, of_missing = [], [], [], []
-    complete, binary = np.zeros((2, len(present.columns)), bool)
+    place, bounds, binary = [], [], np.zeros(len(present.columns), bool)
     for name in binarizer.columns:
         encoding, column = binarizer._encoding(name), list(present.columns).index(name)
-        if encoding.type not in ("number", "yes_no") or encoding.declared_missing:
+        if encoding.type not in ("number", "yes_no") or encoding.expects_missing:
             raise InputError(f"Column {name!r} is not plain numbers. Give X as a table.")
-        complete[column], binary[column] = not encoding.expects_missing, encoding.type == "yes_no"
+        binary[column] = encoding.type == "yes_no"
         for form, points in encoding.tests:
-            if form == "member":
-                points = np.nextafter(points[0], -math.inf), points[-1]
             place.append(column)
-            low.append(math.inf if form == "missing" else points[0])
-            high.append(math.inf if form == "missing" else points[1])
-            of_missing.append(form == "missing")
-    is_known = pt.isnan(X) | pt.eq(X, 0) | pt.eq(X, 1) | ~binary
-    checks = pt.eq(X.shape[1], len(binary)), pt.all(is_known & ~(pt.isnan(X) & complete))
-    asked = _AS_BUILT(X, *checks)[:, np.array(place)]
-    within = (asked > np.array(low, float)) & (asked <= np.array(high, float))
-    answers = within | (pt.isnan(asked) & np.array(of_missing))
+            bounds.append(
+                points if form == "interval" else (np.nextafter(points[0], -math.inf), points[-1])
+            )
+    X = _AS_BUILT(X, pt.eq(X.shape[1], len(binary)))
+    is_known = pt.eq(X, 0) | pt.eq(X, 1) | (~pt.isnan(X) & ~binary)
+    asked = _AS_BUILT(X, pt.all(is_known))[:, place]
+    low, high = np.array(bounds, float).T
+    answers = (asked > low) & (asked <= high)
     if not np.array_equal(evaluate(answers, "X"), binarizer.transform(present)):
         raise InputError("The graph cannot ask this Binarizer's questions. Give X as a table.")
     return answers
