@@ -1,6 +1,6 @@
 """A forest as a term under five likelihoods, beside pymc-bart, on simulated data.
 
-    python scripts/benchmarks/terms.py [--likelihoods normal gamma ...] [--draws 500]
+    python scripts/benchmarks/terms.py [--likelihoods normal gamma ...] [--draws 1000]
 
 Needs the ``bench`` extra. The signal is Friedman's function of five columns in ten. Each library
 has its default forest, on one core. The time is all of ``pm.sample``. ESS is the median, and R-hat
@@ -61,11 +61,11 @@ def ours(kind: str, X: Any, guide: np.ndarray) -> tuple[Any, Any]:
 
 
 def peer(kind: str, X: Any, guide: np.ndarray) -> tuple[Any, Any]:
-    """It takes its level and scale from a guide. Two outputs are its way to a varying noise."""
+    """It takes its level and its scale from a guide."""
+    spread = pm.LogNormal("spread", 0, 2)
     if kind == "two_terms":
-        both = pmb.BART("f", X, guide, shape=(2, ROWS))
-        return both[0], pm.LogNormal("spread", 0, 2) * np.exp(both[1] - guide.mean())
-    return pmb.BART("f", X, guide), pm.LogNormal("spread", 0, 2)
+        spread = spread * np.exp(pmb.BART("g", X, 0.5 * stats.zscore(guide)))
+    return pmb.BART("f", X, guide), spread
 
 
 def measure(kind: str, library: str, draws: int, chains: int) -> dict[str, float]:
@@ -83,7 +83,7 @@ def measure(kind: str, library: str, draws: int, chains: int) -> dict[str, float
         seconds = cpu_seconds() - before
         pm.Deterministic("parameters", pm.math.stack([eta, spread + 0 * eta]))
         pm.set_data({"X": X[ROWS:]})
-        redrawn = {"sample_vars": ["f"]} if library == "pymc-bart" else {}
+        redrawn = {"sample_vars": [name for name in "fg" if name in idata.posterior]}
         drawn = pm.sample_posterior_predictive(
             idata, var_names=["parameters"], progressbar=False, random_seed=0, **redrawn
         )
@@ -110,7 +110,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--likelihoods", nargs="+", default=list(SCIPY), choices=list(SCIPY))
     parser.add_argument("--libraries", nargs="+", default=list(LIBRARIES), choices=list(LIBRARIES))
-    parser.add_argument("--draws", type=int, default=500, help="kept in each chain, and tuned")
+    parser.add_argument("--draws", type=int, default=1000, help="kept in each chain, and tuned")
     parser.add_argument("--chains", type=int, default=2)
     options, rows = parser.parse_args(), {}
     start()

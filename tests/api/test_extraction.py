@@ -98,10 +98,9 @@ def test_the_wrong_name_model_or_posterior_is_refused(study):
         pmf.extract(idata, "level", model)
     with pytest.raises(pmf.InputError, match="Give the model"):
         pmf.extract(idata, "f")
+    without = xr.DataTree.from_dict({"posterior": idata.posterior.dataset.drop_vars("f_leaf")})
     with pytest.raises(pmf.InputError, match="no 'f_leaf'"):
-        pmf.extract(
-            xr.DataTree.from_dict({"posterior": idata.posterior.dataset.drop_vars("f_leaf")}), "f", model
-        )
+        pmf.extract(without, "f", model)
     for other in (table.assign(age=10 * table["age"]), table[:30]):
         with pm.Model():
             pmf.ProductForest(trees=10, max_depth=3).term("f", other)

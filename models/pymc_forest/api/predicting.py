@@ -9,9 +9,11 @@ import pandas as pd
 from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +34,22 @@ class Predicting:
         from pymc_forest.report.text import headline
 
         return f"<{type(self).__name__}: {headline(self._record)}>"
+
+    @property
+    def spec(self) -> Spec:
+        """The description of the model that was fitted."""
+        return self._record.spec
+
+    @property
+    def classes(self) -> list[Any]:
+        """The table's labels, sorted, except that the positive one is last."""
+        self._record.require("classes")
+        return list(self._record.family.classes)
+
+    @property
+    def binarizer(self) -> Binarizer:
+        """The frozen encoding of the table's columns."""
+        return self._record.training.binarizer
 
     def predict_proba(self, table: Any, *, draws: int | None = None) -> pd.DataFrame:
         """Return the posterior mean probabilities: the table's index, a column for each class.

@@ -12,12 +12,10 @@ from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
-from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.record import Stream
 from pymc_forest.posterior.workers import Workers
-from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -39,11 +37,6 @@ class Fit(Predicting):
         return card(self._record, self._diagnostics)
 
     @property
-    def spec(self) -> Spec:
-        """The description of the model that was fitted."""
-        return self._record.spec
-
-    @property
     def target(self) -> str:
         """The name of the column that is predicted."""
         return self._record.training.target.name
@@ -52,17 +45,6 @@ class Fit(Predicting):
     def family(self) -> str:
         """The name of the kind of outcome."""
         return self._record.family.name
-
-    @property
-    def classes(self) -> list[Any]:
-        """The table's labels, sorted, except that the positive one is last."""
-        self._record.require("classes")
-        return list(self._record.family.classes)
-
-    @property
-    def binarizer(self) -> Binarizer:
-        """The frozen encoding of the table's columns."""
-        return self._record.training.binarizer
 
     @cached_property
     def model(self) -> "pm.Model":
