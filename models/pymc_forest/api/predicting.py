@@ -108,7 +108,9 @@ class Predicting:
         DataFrame
             ``use`` and ``prior_use``: the probability that the tree, or a forest's tree picked by
             weight, asks about the column. ``loss``: the rise in log loss when the column is
-            shuffled, with ``lower`` and ``upper`` from its standard error over rows.
+            shuffled, with ``lower`` and ``upper`` from its standard error over rows. An extracted
+            forest has no outcomes, and gives ``change`` in its place: the root of half the mean
+            squared change in its value, with a credible interval.
         """
         from pymc_forest.analysis.importance import importance
 
