@@ -101,11 +101,15 @@ def test_the_wrong_name_model_or_posterior_is_refused(study):
     without = xr.DataTree.from_dict({"posterior": idata.posterior.dataset.drop_vars("f_leaf")})
     with pytest.raises(pmf.InputError, match="no 'f_leaf'"):
         pmf.extract(without, "f", model)
-    for other in (table.assign(age=10 * table["age"]), table[:30]):
+    for other, scale in ((table[::-1].iloc[:, ::-1], 1), (table[:30], 1), (table, 0.5)):
         with pm.Model():
-            pmf.ProductForest(trees=10, max_depth=3).term("f", other)
+            pmf.ProductForest(trees=10, max_depth=3).term("f", other, scale=scale)
             with pytest.raises(pmf.InputError, match="from the same table"):
                 pmf.extract(idata, "f")
+    replaced = idata.copy()
+    replaced["constant_data"] = idata.constant_data.dataset.isel(f_X_dim_0=[0, 1])
+    with pytest.warns(pmf.DataWarning, match="The 2 rows of 'f'"):
+        pmf.extract(replaced, "f", model)
 
 
 def prior_draws(values, name):
@@ -156,7 +160,8 @@ def test_the_graph_encodes_data_of_numbers_as_the_binarizer_does():
     with pm.Model():
         f = pmf.ProductForest(trees=5).term("f", pm.Data("X", NUMBERS[:, :2]))
         pm.set_data({"X": new})
-        forest, expected = prior_draws(f, "f")
+        with pytest.warns(pmf.DataWarning, match="built with others"):
+            forest, expected = prior_draws(f, "f")
         np.testing.assert_allclose(forest.predict_draws(new)[0], expected)
         for wrong in (new[:, :1], new * [1, 2], new * [np.nan, 1]):
             pm.set_data({"X": wrong})
@@ -181,3 +186,16 @@ def test_a_scale_must_be_a_positive_number(scale):
 def test_a_term_takes_no_given_leaves(spec, message):
     with pm.Model(), pytest.raises(pmf.InputError, match=message):
         spec.term("f", NUMBERS)
+
+
+def test_a_fitted_binarizer_finds_its_columns_by_name_among_zeros_and_ones():
+    table = pd.DataFrame(NUMBERS[:, :2] > 0.5, columns=["a", "b"])
+    with pm.Model() as model:
+        pmf.Tree().term("f", table[["b", "a"]], features=pmf.Binarizer().fit(table))
+    np.testing.assert_array_equal(model["f_X"].get_value(), table)
+
+
+def test_a_term_encodes_small_counts():
+    with pm.Model() as model:
+        pmf.Tree().term("f", np.tile([0, 0, 1, 2], 10)[:, None])
+    np.testing.assert_array_equal(model["f_X"].get_value().sum(axis=1)[:4], [0, 0, 1, 2])

@@ -117,7 +117,7 @@ def test_the_general_step_serves_rows_that_are_not_separate():
     with pm.Model():
         f = pmf.Tree(**STUMP).term("f", X, scale=0.3)
         pm.Normal("y", pm.Normal("level", 0, 0.5) + f.cumsum(), 1.5, observed=Y)
-        with pytest.warns(pmf.SamplerWarning, match="y is not a sum over separate rows"):
+        with pytest.warns(pmf.SamplerWarning, match="y cannot be shown to be a sum over"):
             idata = pm.sample(3000, tune=300, **RUN)
     exact = quadrature(1, lambda a, z: stats.norm.logpdf(Y, a + 0.3 * z.cumsum(axis=1), 1.5))
     assert_means(sampled(idata, "f"), exact, error=0.06)
@@ -245,3 +245,13 @@ def test_a_model_without_terms_keeps_pymcs_own_nuts():
         pm.Normal("a")
     step = OtherSteps(model.value_vars, model=model, compile_kwargs={"mode": "FAST_COMPILE"})
     assert type(step) is pm.NUTS
+
+
+def test_nested_models_may_give_their_terms_one_name():
+    with pm.Model() as model:
+        for name in "ab":
+            with pm.Model(name):
+                normal(pm.Normal("level") + pmf.Tree(**STUMP).term("f", X))
+    own = [value for value in model.value_vars if value.name.endswith("level")]
+    step = OtherSteps(own, model=model, compile_kwargs={"mode": "FAST_COMPILE"})
+    assert len(set(step.var_names)) == 4

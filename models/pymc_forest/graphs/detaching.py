@@ -69,7 +69,7 @@ def detach(model: pm.Model) -> Detached:
         except NotStandardError as reason:
             refusals[member] = str(reason)
             continue
-        values = (marks[0] if marks else pt.vector()).type(model.name_for(member.name) + "__")
+        values = (marks[0] if marks else pt.vector()).type(f"{own['split'].name}_values__")
         terms[member] = Term(plan, {role: v.name for role, v in own.items()}, features, values)
         cuts |= dict.fromkeys(marks, values)
     if cuts:

@@ -183,7 +183,7 @@ def check_features(values: np.ndarray, features: int) -> Bools:
         row, column = np.argwhere(wrong)[0]
         raise InputError(
             f"X must hold only 0 and 1, but X[{row}, {column}] is {values[row, column]}. "
-            "A Binarizer turns other values into binary features."
+            "To encode other values, give features=pmf.Binarizer()."
         )
     return values.astype(bool, copy=False)
 

@@ -18,15 +18,14 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate, members
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.messages import suggest
+from pymc_forest.messages import notify, suggest
 from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Training
 from pymc_forest.posterior.training import CHECKED_ROWS
 from pymc_forest.posterior.trees import reached
 from pymc_forest.sampling.state import Draw
-from pymc_forest.specs.embedding import Embedded
-from pymc_forest.specs.inputs import checksum
+from pymc_forest.specs.embedding import Embedded, checksum_of_rows
 
-_REBUILD = "Give the model that was sampled, or build it again from the same table."
+_REBUILD = "Give the model that was sampled, or build it from the same table and arguments."
 
 
 def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
@@ -36,10 +35,12 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
     member, prefix = _find(model, name)
     posterior, problem = idata["posterior"].to_dataset(), member.problem
     data = idata["constant_data"].to_dataset() if "constant_data" in idata.children else {}
+    if (sampled := data.get(f"{prefix}_checksum")) is not None and sampled != member.checksum():
+        raise InputError(
+            f"{name!r} has other columns, thresholds or priors than when it was sampled. {_REBUILD}"
+        )
     features = _features(member, data)
     binarizer = _binarizer(member, features)
-    if (sampled := data.get(f"{prefix}_encoding")) is not None and sampled != checksum(binarizer):
-        raise InputError(f"The model encodes {name!r} otherwise than the one sampled. {_REBUILD}")
     training = Training(
         binarizer=binarizer,
         target=problem.target,
@@ -88,8 +89,12 @@ def _features(member: Embedded, data: Any) -> Bools:
         features = check_features(evaluate(X, "its features"), member.plan.features)
     except NotStandardError as reason:
         raise InputError(f"Cannot extract {member.name!r}: {reason}.") from None
-    except (InputError, TypeError) as error:
-        raise InputError(f"{member.name!r} had other columns. {_REBUILD}") from error
+    if checksum_of_rows(features) != member.rows:
+        notify(
+            f"The {len(features):,} rows of {member.name!r} in idata.constant_data count as its "
+            "training rows, though it was built with others. If they are new rows that "
+            "sample_posterior_predictive left there, call that with predictions=True."
+        )
     return features
 
 

@@ -156,6 +156,6 @@ def _separate_factors(
             if entries > observed.size:  # which PyMC would broadcast without a word
                 raise InputError(f"{misfit} {source.name!r}, of shape {observed.shape}.")
         if not is_sum:
-            raise NotStandardError(f"{source.name} is not a sum over separate rows")
+            raise NotStandardError(f"{source.name} cannot be shown to be a sum over separate rows")
         found.append(factor)
     return found

@@ -1,5 +1,6 @@
 """Put a description into a PyMC model. Of the specs, only this and `inputs` need PyMC."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +14,10 @@ import pymc_forest.sampling.assignment  # noqa: F401  (registers the steps)
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
-from pymc_forest.graphs.building import add_priors, observe, output, total
+from pymc_forest.graphs.building import Tensors, add_priors, observe, output, total
 from pymc_forest.graphs.marks import Member, as_features, as_term
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.recognition import NotStandardError, evaluate
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.inputs import encode
@@ -33,6 +35,28 @@ class Embedded(_Registering):
     spec: Spec
     problem: Problem
     X: TensorVariable  # the binary features
+    rows: int | None  # a checksum of their first values, unless those are random
+
+    def checksum(self) -> int:
+        """Return a number by which a posterior tells whether a model's trees mean the same."""
+        arrays = [np.asarray(getattr(self.plan, name), np.float32) for name in self.plan.rules(0)]
+        names = ascii(self.problem.features.names).encode()
+        return zlib.crc32(b"".join([names, *(array.tobytes() for array in arrays)])) >> 1
+
+
+def _add(name: str, spec: Spec, problem: Problem, plan: Plan, X: TensorVariable) -> Tensors:
+    try:
+        rows = checksum_of_rows(evaluate(X, "X"))
+    except NotStandardError:
+        rows = None
+    member = Embedded(name, plan, spec, problem, X, rows)
+    pm.Data(f"{name}_checksum", np.array(member.checksum()))
+    return add_priors(member)
+
+
+def checksum_of_rows(features: np.ndarray) -> int:
+    """Tell one matrix of binary features from another."""
+    return zlib.crc32(np.packbits(features != 0).tobytes())
 
 
 def build_model(name: str, plan: Plan, features: Bools, response: Response) -> pm.Model:
@@ -50,11 +74,11 @@ def embed(
     name: str, spec: Spec, X: Any, features: Any, classes: int, base_rate: Any, offset: Any = None
 ) -> TensorVariable:
     """Check the arguments of ``prior``, then add the model."""
-    encoding, X = encode(name, spec, X, features, as_data=False)
+    encoding, X = encode(name, spec, X, features, of_term=False)
     plan = spec._plan(problem := Problem.described(encoding, classes, base_rate))
     if offset is not None:
         offset = _offset(offset, (X.type.shape[0], *plan.family.shape))
-    variables = add_priors(Embedded(name, plan, spec, problem, X))
+    variables = _add(name, spec, problem, plan, X)
     return output(plan, as_features(X, plan.features), variables, offset)
 
 
@@ -63,10 +87,10 @@ def embed_term(name: str, spec: Spec, X: Any, features: Any, scale: Any) -> Tens
     if isinstance(scale, Variable):
         raise InputError("scale must be a plain number. To learn one, multiply the term by it.")
     scale = number("scale", scale, 0, ends=False)
-    encoding, X = encode(name, spec, X, features, as_data=True)
+    encoding, X = encode(name, spec, X, features, of_term=True)
     plan = spec._plan(problem := Problem.of_term(encoding, name, scale))
     notify_ungrouped(problem.features, "A term")
-    variables = add_priors(Embedded(name, plan, spec, problem, X))
+    variables = _add(name, spec, problem, plan, X)
     return as_term(total(plan, as_features(X, plan.features), variables, None), variables["split"])
 
 

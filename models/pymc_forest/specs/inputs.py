@@ -1,7 +1,6 @@
 """From the ``X`` of ``prior`` and ``term`` to an encoding, and a tensor of binary features."""
 
 import math
-import zlib
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.parsing import Table
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
+from pymc_forest.messages import quote
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.structure import conditions_of
 
@@ -30,36 +30,31 @@ _AS_BUILT = CheckAndRaise(
 
 
 def encode(
-    name: str, spec: Spec, X: Any, features: Any, *, as_data: bool
+    name: str, spec: Spec, X: Any, features: Any, *, of_term: bool
 ) -> tuple[Binarizer | Features, TensorVariable]:
     """Take zeros and ones as they are, and encode anything else.
 
-    An encoded table becomes the data ``<name>_X``, and so with ``as_data`` do zeros and ones.
+    An encoded table becomes the data ``<name>_X``, and so do a term's zeros and ones.
     """
     values = _numbers(X)
     if values is not None or isinstance(X, Variable):
         if len(shape := X.type.shape if values is None else values.shape) != 2:
             raise InputError(f"X must have shape (rows, features), not {shape}.")
-        if values is None or _are_features(X, values, features):
-            names = X.columns if features is None and isinstance(X, pd.DataFrame) else features
+        if values is None or _are_features(X, values, features, of_term):
+            is_named = features is None and (of_term or isinstance(X, pd.DataFrame))
+            names = getattr(X, "columns", None) if is_named else features
             encoding = _of_features(names, shape[1])
             if values is not None:
                 own = encoding.features if isinstance(encoding, Binarizer) else encoding
                 values = check_features(values, len(own.names))
             if isinstance(X, Variable):
                 return encoding, X
-            return encoding, pm.Data(f"{name}_X", values) if as_data else pt.as_tensor(values)
+            return encoding, pm.Data(f"{name}_X", values) if of_term else pt.as_tensor(values)
     table = values if isinstance(X, Variable) else X
     binarizer, parsed = _fitted(spec, table, features)
-    pm.Data(f"{name}_encoding", np.array(checksum(binarizer)))
     if isinstance(X, Variable):
         return binarizer, _in_graph(X, binarizer, parsed)
     return binarizer, pm.Data(f"{name}_X", binarizer.transform(parsed))
-
-
-def checksum(binarizer: Binarizer) -> int:
-    """Return a number by which a posterior tells whether a model asks the same questions."""
-    return zlib.crc32(ascii(binarizer.features.names).encode()) >> 1
 
 
 def _numbers(X: Any) -> np.ndarray | None:
@@ -71,16 +66,17 @@ def _numbers(X: Any) -> np.ndarray | None:
         return None
 
 
-def _are_features(X: Any, values: np.ndarray, features: Any) -> bool:
+def _are_features(X: Any, values: np.ndarray, features: Any, of_term: bool) -> bool:
     """Say whether some numbers are meant as binary features, and not as a table to encode."""
     binary = (values == 0) | (values == 1)
     if isinstance(features, Features):
         return True
-    if isinstance(features, Binarizer) and not features.fitted:
-        return False
-    if isinstance(X, pd.DataFrame):
-        fits = not isinstance(features, Binarizer) or X.shape[1] == len(features.conditions)
-        return fits and bool(binary.all())
+    if isinstance(features, Binarizer):
+        columns = set(map(str, getattr(X, "columns", ())))
+        if not features.fitted or (columns and columns >= set(features.columns)):
+            return False
+    if of_term or isinstance(X, pd.DataFrame):
+        return bool(binary.all())
     # A stray value among zeros and ones is a mistake, which the check of features will name.
     return bool((2 * binary.sum(axis=0) >= len(values)).all())
 
@@ -99,6 +95,10 @@ def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
     if binarizer.fitted and isinstance(table, np.ndarray):
         named = not all(column.isdecimal() for column in binarizer.columns)
         features = binarizer.columns if named else None
+        if named and table.shape[1] != len(binarizer.columns):
+            raise InputError(
+                f"X must have just the Binarizer's columns: {quote(binarizer.columns)}."
+            )
     frame = binarizer._frame(table, None)
     if features is not None and not isinstance(features, Binarizer):
         if len(names := list(map(str, features))) != frame.shape[1]:
