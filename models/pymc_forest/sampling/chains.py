@@ -54,6 +54,7 @@ class Chain[P: Plan](ABC):
     full_sweeps: ClassVar[int]
     full_rows: ClassVar[int] = 5000
     pace: ClassVar[Pace] = Pace()
+    tallies: ClassVar[int] = 0  # the sums that a draft holds in place of a leaf, if any
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
@@ -64,7 +65,7 @@ class Chain[P: Plan](ABC):
         self._constant = float(np.sum(constants * plan.observation_weights(response.weights)))
         self.sweeps = sweeps or self.default_sweeps(len(table.response))
         path = np.zeros((plan.depth + 1, len(self.data.rows)), np.uint64)
-        draft = empty_tree(plan.nodes, parts=self.state.forest.leaf.shape[-1])
+        draft = empty_tree(plan.nodes, parts=self.tallies or self.state.forest.leaf.shape[-1])
         work = Workspace(draft, path, table.halt)
         self.scene = Scene(self.data, self.state.priors, self.state.forest, work)
 

@@ -9,7 +9,6 @@ from pymc_forest.graphs.plans import TermPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.effects import make_term
-from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.terms import add_term, shift_leaves, update_trees
 from pymc_forest.sampling.chains import Chain
 from pymc_forest.sampling.stand_in import Centre, RowLikelihood
@@ -32,13 +31,11 @@ class _Flat:
 class TermChain[P: TermPlan](Chain[P]):
     """Updates a term under whatever `likelihood` it has been given."""
 
-    full_sweeps = 3
+    full_sweeps, tallies = 3, 2
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        work = self.scene.work._replace(draft=empty_tree(plan.nodes, parts=2))  # of tallies
-        work.path[0] = self.data.rows  # those of every tree's root
-        self.scene = self.scene._replace(work=work)
+        self.scene.work.path[0] = self.data.rows  # those of every tree's root
         log_scale, no_prior = np.log([plan.scale]), np.zeros(2)
         self.term = make_term(self.data, plan.depth, range(plan.trees), log_scale, no_prior)
         self.residual, self.precision = aligned(2, len(self.data.weight))

@@ -13,7 +13,6 @@ from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.effects import Level, Term, make_term
 from pymc_forest.kernels.factors import Factors
-from pymc_forest.kernels.heap import empty_tree
 from pymc_forest.kernels.rates import DispersedEvents, Events, sweep_rates
 from pymc_forest.kernels.regression import Errors, Regression, sweep_regression
 from pymc_forest.sampling.chains import Chain, Pace
@@ -35,15 +34,14 @@ _EDITS = 10
 class SumChain[P: "SumPlan"](Chain[P]):
     """What the chains of sums share."""
 
-    full_sweeps, full_rows = 5, 3200
+    full_sweeps, full_rows, tallies = 5, 3200, 2
     # Where the noise is small, the means are as good after two rounds as they will get, and
     # settling would take tens of budgets.
     pace = Pace(budget=3, hoped_for=1)
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        work = self.scene.work._replace(draft=empty_tree(plan.nodes, parts=2))  # of tallies
-        self.scene, self.columns = self.scene._replace(work=work), plan.kernel_columns(self.state)
+        self.columns = plan.kernel_columns(self.state)
         self.factors = Factors(*aligned(len(Factors._fields), len(self.data.weight)))
 
     def _term(self, trees: range, scale: str, prior: Floats) -> Term:
