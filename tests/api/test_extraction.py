@@ -199,3 +199,13 @@ def test_a_term_encodes_small_counts():
     with pm.Model() as model:
         pmf.Tree().term("f", np.tile([0, 0, 1, 2], 10)[:, None])
     np.testing.assert_array_equal(model["f_X"].get_value().sum(axis=1)[:4], [0, 0, 1, 2])
+
+
+def test_a_frame_of_a_binarizers_own_features_is_not_encoded_again():
+    table = pd.DataFrame({"a": [1, 0, np.nan, 0] * 10})
+    binarizer = pmf.Binarizer().fit(table)
+    features = pd.DataFrame(binarizer.transform(table), columns=binarizer.features.names)
+    assert "a" in features
+    with pm.Model() as model:
+        pmf.Tree().term("f", features, features=binarizer)
+    np.testing.assert_array_equal(model["f_X"].get_value(), features)

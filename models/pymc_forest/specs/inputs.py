@@ -72,8 +72,11 @@ def _are_features(X: Any, values: np.ndarray, features: Any, of_term: bool) -> b
     if isinstance(features, Features):
         return True
     if isinstance(features, Binarizer):
-        columns = set(map(str, getattr(X, "columns", ())))
-        if not features.fitted or (columns and columns >= set(features.columns)):
+        if not features.fitted:
+            return False
+        # A yes/no column and its feature have one name, so the features' own names come first.
+        names = tuple(map(str, getattr(X, "columns", ())))
+        if names != features.features.names and set(names) >= set(features.columns):
             return False
     if of_term or isinstance(X, pd.DataFrame):
         return bool(binary.all())
