@@ -144,7 +144,7 @@ def test_a_lone_thousands_comma_in_a_comma_file_gives_a_notice():
         ("0,cat\n1,dog\n0,dog\n1,cat\n", {}, "header_line=0"),
         ("a,b\nc\nd,e\n", {"header_line": 0}, "Line 2 .* most rows have 2"),
         ("% it's \"iris\n\n@RELATION iris\n@ATTRIBUTE x REAL\n@DATA\n1\n", {}, "ARFF"),
-        (gzip.compress(b"@relation\tr\r\n@data\r\n"), {}, "ARFF"),
+        (gzip.compress(b"@relation\tr\r\n@data\r\n", mtime=0), {}, "ARFF"),
         ("x\n1,5\n2,5\n", {}, "--delimiter"),
         ("x;y\n5;a\n1.234;a\n", {}, "'1.234' on line 3.*1.234 or 1234.*--decimal"),
         ("x\ty\n1,234\ta\n", {}, "--decimal"),
