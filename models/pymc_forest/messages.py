@@ -1,6 +1,7 @@
 """Pieces of errors and notices that several modules share."""
 
 import difflib
+import math
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
@@ -51,9 +52,27 @@ def count(number: int, noun: str) -> str:
 
 def percent(share: float) -> str:
     """Write a share, without rounding it to none or to all."""
-    if 0 < share < 0.001 or 0.999 < share < 1:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+    if 0 < (edge := min(share, 1 - share)) < 1e-6:
+        return "under 0.0001%" if share < 0.5 else "over 99.9999%"
+    if 0 < edge < 0.01:
+        return f"{share:.{places_for(100 * edge, 2)}%}"
+    return f"{share:.1%}" if 0 < share < 0.1 else f"{share:.0%}"
+
+
+def places_for(value: float, digits: int) -> int:
+    """Return the decimal places that show so many significant digits of a number other than 0."""
+    return max(0, digits - 1 - int(f"{value:.{digits - 1}e}".partition("e")[2]))
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """Write a number with so many significant digits, and all those before the point."""
+    if not value or not math.isfinite(value):
+        return "–" if math.isnan(value) else f"{value:z.0f}"
+    return (
+        f"{value:.{digits - 1}e}"
+        if abs(value) < 1e-7
+        else f"{value:,.{places_for(value, digits)}f}"
+    )
 
 
 def all_of(conditions: Sequence[str]) -> str:

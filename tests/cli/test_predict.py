@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from pymc_forest.cli import predicting
+from pymc_forest.cli import tables
 from tests.workflow import SPECS, example, fitted, quick_fit
 
 INBOX = example("inbox")
@@ -17,7 +17,7 @@ INBOX = example("inbox")
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(predicting, "_BLOCK_ROWS", 70)
+    monkeypatch.setattr(tables, "BLOCK_ROWS", 70)
 
 
 def parsed(text):

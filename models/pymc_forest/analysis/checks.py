@@ -12,7 +12,7 @@ from pymc_forest.analysis.columns import Column, columns_of
 from pymc_forest.analysis.replicates import BAND, REPLICATES, Sums, Tally, tally
 from pymc_forest.families.base import Family
 from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.messages import quote
+from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
@@ -66,7 +66,7 @@ class Checks:
     def __repr__(self) -> str:
         worst = self.statistics.sort_values("tail", kind="stable").head(12)
         shown = worst.rename(index=lambda item: repr(item)[1:-1], level="item")
-        return f"{self.message}\n\n{shown.to_string(float_format='{:.3f}'.format)}"
+        return f"{self.message}\n\n{shown.to_string(float_format=significant)}"
 
 
 def check(record: Record, prior: bool = False) -> Checks:

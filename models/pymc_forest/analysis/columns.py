@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
-from pymc_forest.kernels.arrays import Bools, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.record import Record
@@ -26,13 +27,16 @@ class Column:
     span: slice
     levels: list[Level]
     numbered: bool  # whether its first features are the digits of a level's number
+    scale: int  # so many of the first levels are in order; 0 for a category
 
     @classmethod
     def of(cls, binarizer: Binarizer, name: str) -> Self:
         """Look a column up."""
         span = binarizer.feature_slice(name)
         encoding = binarizer._encoding(name)
-        return cls(encoding.column, span, binarizer.levels(name), encoding.is_numbered)
+        levels = binarizer.levels(name)
+        scale = 0 if encoding.type == "category" else len(levels) - encoding.expects_missing
+        return cls(encoding.column, span, levels, encoding.is_numbered, scale)
 
     def codes(self, features: Bools) -> Ints:
         """Return each row's level, or -1 for a category that training never saw."""
@@ -45,16 +49,26 @@ class Column:
         features, weights = record.training.features, record.training.response.row_weights
         return np.bincount(self.codes(features) + 1, weights, len(self.levels) + 1)[1:]
 
+    def ranks(self, features: Bools) -> Floats:
+        """Place each row on the column's scale, from 0 to 1; NaN if it has no place on one."""
+        codes = self.codes(features)
+        return np.where((codes >= 0) & (codes < self.scale), codes / max(self.scale - 1, 1), np.nan)
+
     def plain(self, features: Bools) -> Bools:
         """Return the column's features that mean something by themselves: all but digits."""
         return features[:, self.span][:, DIGITS * self.numbered :]
 
     def to_try(self, record: Record) -> Self:
         """Keep the levels that are worth a prediction each: of very many, the commonest."""
-        if not self.numbered:
-            return self
-        commonest = np.argsort(-self.sizes(record), kind="stable")[:_MOST_TRIED]
-        return replace(self, levels=[self.levels[at] for at in np.sort(commonest)])
+        return self.thinned(record, _MOST_TRIED) if self.numbered else self
+
+    def thinned(self, record: Record, most: int) -> Self:
+        """Keep at most so many levels: evenly spaced on a scale, or else the commonest."""
+        kept = np.argsort(-self.sizes(record), kind="stable")[:most]
+        if self.scale and len(self.levels) > most:
+            others = np.arange(self.scale, len(self.levels))
+            kept = np.r_[np.linspace(0, self.scale - 1, most - len(others)).round(), others]
+        return replace(self, levels=[self.levels[int(at)] for at in np.sort(kept)])
 
     def set_to(self, features: Bools, level: int) -> Bools:
         """Return the rows with this column at one level."""
@@ -89,3 +103,10 @@ def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]
 def enough_draws(record: Record) -> int:
     """Return a number of draws that gives a mean over rows to about two digits."""
     return max(100, min(400, 4000 // record.plan.trees))
+
+
+def shown_axis(record: Record, found: xr.Dataset) -> xr.Dataset:
+    """Label the axis of the shown quantities, or drop it if there is only one."""
+    if len(record.family.shown) > 1:
+        return found.assign_coords(label=pd.Index(list(record.family.classes)).to_numpy())
+    return found.squeeze("label")

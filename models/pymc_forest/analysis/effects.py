@@ -7,45 +7,66 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
+from pymc_forest.analysis.varying import Block
 from pymc_forest.arguments import number
-from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.posterior.predict import Predictor
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.posterior.predict import Predictor, summarised, with_hidden
 from pymc_forest.posterior.record import Record
 
-_ROWS = 256
+_ROWS, _DRAWS = 256, 1000
+_GRID = 12  # the most levels of each of two columns
 
 
-def partial_dependence(record: Record, name: str, table: Any, prob: float) -> xr.Dataset:
-    """Set a column to each of its levels in every row; see `Fit.partial_dependence`."""
-    prob = number("prob", prob, 0, 1, ends=False)
-    column = Column.of(record.training.binarizer, name).to_try(record)
+def varied_columns(record: Record, named: Any) -> list[Column]:
+    """Look up one column or two, with the levels that are worth a prediction each."""
+    names = list(named) if isinstance(named, list | tuple) else [named]
+    columns = [Column.of(record.training.binarizer, name) for name in names]
+    if not 1 <= len({column.name for column in columns}) == len(columns) <= 2:
+        raise InputError(
+            f"Partial dependence takes one column or two different ones, not {named!r}."
+        )
+    return [c.to_try(record) if len(columns) == 1 else c.thinned(record, _GRID) for c in columns]
+
+
+def partial_dependence(record: Record, named: Any, table: Any, prob: float) -> xr.Dataset:
+    """Set one or two columns to each of their levels in every row; see `Fit.partial_dependence`."""
+    prob, columns = number("prob", prob, 0, 1, ends=False), varied_columns(record, named)
     index, features = rows_to_use(record, table, _ROWS)
     # Bagged draws take the trees in turn, so each must get the same number of turns.
-    predictor = Predictor.of(record, record.plan.trees * max(1, 1000 // record.plan.trees))
-    shape = len(column.levels), len(record.family.quantities)
-    average, ice = np.empty((3, *shape)), np.empty((3, len(index), *shape))
-    for level in range(len(column.levels)):
-        changed = column.set_to(features, level)
-        ice[:, :, level] = predictor.estimate(changed, prob)
-        by_draw = np.sum(
-            [block.sum(axis=1) for _, block in predictor.spread.blocks(changed)], axis=0
+    turns = max(1, _DRAWS // len(columns) ** 2 // record.plan.trees)
+    predictor, family = Predictor.of(record, record.plan.trees * turns), record.family
+    grid, spread = [len(column.levels) for column in columns], predictor.spread
+    ice = np.empty((3, len(index), *grid, len(family.shown)))
+    by_draw = np.zeros((len(spread.picks), *grid, len(family.shown)))
+    for rows in predictor.slices(len(index)):
+        whole, apart = (
+            Block(each, features[rows]).varying(columns, all_draws=True)
+            for each in (predictor, spread)
         )
-        average[0, level] = ice[0, :, level].mean(axis=0)
-        average[1:, level] = np.quantile(by_draw / len(index), [0.5 - prob / 2, 0.5 + prob / 2], 0)
-    family, variables = record.family, {}
+        for cell in np.ndindex(*grid):
+            draws = apart.at_levels(cell)
+            ice[:, rows][:, :, *cell] = summarised(draws, prob)
+            np.moveaxis(by_draw, 0, -2)[cell] += draws.sum(axis=1) / len(index)
+            if spread is not predictor:
+                ice[0, rows][:, *cell] = whole.at_levels(cell).mean(axis=0)
+    average = np.array([ice[0].mean(axis=0), *summarised(by_draw, prob)[1:]])
+    axes, variables = ("level", "second_level")[: len(columns)], {}
     names = (family.quantity, "lower", "upper", "ice", "ice_lower", "ice_upper")
-    for key, quantities in zip(names, (*average, *ice), strict=True):
-        values, labels = family.labelled(quantities, "label")
-        variables[key] = (*("row", "level")[1 - quantities.ndim :], *labels), values
-    coords = {
-        "row": index.to_flat_index().to_numpy(),
-        "level": [level.label for level in column.levels],
-        **{axis: pd.Index(listed).to_numpy() for axis, listed in labels.items()},
-        "low": ("level", np.array([level.low for level in column.levels], float)),
-        "high": ("level", np.array([level.high for level in column.levels], float)),
-        "training_rows": ("level", column.sizes(record)),
-    }
-    facts = {"column": column.name, "interval": record.plan.interval, "prob": prob}
+    for key, found in zip(
+        names, (*with_hidden(family, average), *with_hidden(family, ice)), strict=True
+    ):
+        values, labels = family.labelled(found, "label")
+        variables[key] = (*["row"] * key.startswith("ice"), *axes, *labels), values
+    coords: dict[str, Any] = {"row": index.to_flat_index().to_numpy()}
+    facts: dict[str, Any] = {"interval": record.plan.interval, "prob": prob}
+    for axis, column in zip(axes, columns, strict=True):
+        prefix = axis.removesuffix("level")
+        facts[f"{prefix}column"], coords[axis] = column.name, [x.label for x in column.levels]
+        for end in ("low", "high"):
+            coords[prefix + end] = axis, np.array([getattr(x, end) for x in column.levels], float)
+        coords[f"{prefix}training_rows"] = axis, column.sizes(record)
+    coords |= {axis: pd.Index(listed).to_numpy() for axis, listed in labels.items()}
     return xr.Dataset(variables, coords, facts)
 
 
@@ -56,13 +77,17 @@ def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     columns = [column.to_try(record) for column in columns_of(record)]
     sizes = [column.sizes(record) for column in columns]
     totals, largest = np.zeros((len(columns), 3)), np.zeros(len(columns))
-    for rows, before in predictor.blocks(features):
+    for rows in predictor.slices(len(features)):
+        block = Block(predictor, features[rows])
+        mean = record.family.with_hidden(block.whole.shown().mean(axis=0))
         for at, column in enumerate(columns):
             # Each other level is as likely as it was in training.
             chance = sizes[at] * (column.codes(features[rows])[:, None] != range(len(sizes[at])))
             chance = chance / chance.sum(axis=1, keepdims=True).clip(1e-300)
-            for level in np.flatnonzero(sizes[at]).tolist():
-                effects = _effects(predictor, before, column.set_to(features[rows], level))
+            varying = block.varying([column], all_draws=False)
+            before = varying.shown()
+            for level in np.flatnonzero(sizes[at]).tolist() if len(varying.lines) else ():
+                effects = _effects(varying.at_levels([level]) - before, mean, predictor)
                 totals[at] += effects @ chance[:, level]
                 largest[at] = max(largest[at], effects[2].max())
     index = pd.Index([column.name for column in columns], name="column")
@@ -73,9 +98,9 @@ def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     )
 
 
-def _effects(predictor: Predictor, before: Floats, changed: Bools) -> Floats:
+def _effects(changes: Floats, old: Floats, predictor: Predictor) -> Floats:
     """Return (effect, row): the share of draws that move, whether the class flips, the change."""
-    after = predictor.draws(changed)
-    old, new = before.mean(axis=0), after.mean(axis=0)
-    moves = (after != before).any(axis=2).mean(axis=0)
+    family, draws = predictor.plan.family, len(predictor.picks)
+    new = family.with_hidden(old[:, family.shown] + changes.sum(axis=0) / draws)
+    moves = np.count_nonzero(changes.any(axis=2), axis=0) / draws
     return np.array([moves, old.argmax(axis=1) != new.argmax(axis=1), np.abs(new - old).max(1)])

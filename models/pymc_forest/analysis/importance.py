@@ -9,15 +9,18 @@ import pandas as pd
 
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.use import use_table
+from pymc_forest.analysis.varying import Block
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
+from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
 from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.threads import in_threads
 from pymc_forest.posterior.training import sample_copies
 
 _ROWS = 3000
@@ -32,13 +35,39 @@ class _Rows(NamedTuple):
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
     chances: Floats | None = None  # (draw, row) unless the draws are equal
 
-    def log_likelihood(self, predictor: Predictor, features: Bools) -> Floats:
-        """Return the predictive log-probability of each outcome, if its row had these features."""
-        found = np.empty(len(features))
-        for rows, block in predictor.distributions(features, self.response.exposure, self.seen):
-            pooled = block.pooled(None if self.chances is None else self.chances[:, rows])
-            found[rows] = pooled.log_likelihood(self.response.values[rows])[0]
-        return found
+    def losses(self, predictor: Predictor, columns: list[Column], orders: list[Ints]) -> Floats:
+        """Return (column, row): how far shuffling lowers the log-probability of each outcome."""
+
+        def of_block(rows: slice) -> Floats:
+            response, seen = self.response[rows], None if self.seen is None else self.seen[rows]
+            block = Block(predictor, self.features[rows], response.exposure, seen)
+            log_p = block.whole.distribution().log_likelihood(response.values)
+            log_chances = (
+                np.zeros((len(log_p), 1))
+                if self.chances is None
+                else np.log(self.chances[:, rows].clip(TINY))
+            )
+            top = (log_p + log_chances).max(axis=0)
+            terms, found = np.exp(log_p + log_chances - top), np.zeros((len(columns), len(top)))
+            before = np.log(terms.sum(axis=0))
+            for column, loss in zip(columns, found, strict=True):
+                varying = block.varying([column], all_draws=False)
+                others = (1.0 - np.isin(block.whole.lines, varying.lines)) @ terms
+                for order in orders if len(varying.lines) else ():
+                    after = varying.distribution([self.features[order[rows], column.span]])
+                    logs = after.log_likelihood(response.values) + log_chances[varying.lines] - top
+                    loss += (before - _log_sum(logs, others)) / len(orders)
+            return found
+
+        components = predictor.plan.trees if predictor.plan.mixes else 1
+        return np.hstack(in_threads(of_block, predictor.slices(len(self.features), components)))
+
+
+def _log_sum(logs: Floats, more: Floats) -> Floats:
+    """Return the logarithm of ``more`` plus the sum of the exponentials of (line, row)."""
+    with np.errstate(divide="ignore"):
+        top = logs.max(axis=0)
+        return np.asarray(np.logaddexp(top + np.log(np.exp(logs - top).sum(axis=0)), np.log(more)))
 
 
 def importance(record: Record, table: Any, prob: float) -> pd.DataFrame:
@@ -81,11 +110,8 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
 def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
     z = NormalDist().inv_cdf(0.5 + prob / 2)
     scored = _left_out(record, predictor) if table is None else _held_out(record, table)
-    features, rows = scored.features, len(scored.features)
-    before, orders = scored.log_likelihood(predictor, features), _orders(record, rows)
-    for column in columns_of(record):
-        after = [scored.log_likelihood(predictor, _shuffled(features, column, o)) for o in orders]
-        loss = before - np.mean(after, axis=0)
+    rows = len(scored.features)
+    for loss in scored.losses(predictor, columns_of(record), _orders(record, rows)):
         yield loss.mean() + z * loss.std() / np.sqrt(rows) * np.array([0, -1, 1])
 
 
@@ -112,7 +138,7 @@ def _left_out(record: Record, predictor: Predictor) -> _Rows:
         )
         return _Rows(features, response)
     # Dividing by a row's likelihood takes it out of the posterior. The cap bounds the variance.
-    log_p = np.hstack([block for _, block in predictor.log_likelihoods(features, response)])
+    log_p = predictor.log_likelihoods(features, response)
     weight = np.exp((log_p.min(axis=0) - log_p) * training.response.weights[rows].clip(0, 1))
     weight = np.minimum(weight, np.sqrt(len(weight)) * weight.mean(axis=0))
     return _Rows(features, response, chances=weight / weight.sum(axis=0))

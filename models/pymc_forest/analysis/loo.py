@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation by ArviZ's importance sampling, a block of rows at a time."""
+"""Leave-one-out cross-validation by importance sampling, a block of rows at a time."""
 
 import math
 import warnings
@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pymc_forest.analysis.smoothing import greatest_k, left_out_weights
 from pymc_forest.errors import InputError
+from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
@@ -21,6 +23,7 @@ from pymc_forest.posterior.record import Record, Training
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000
+_LEAST = 1e-200  # a sum below this may have lost terms, and is taken again in logarithms
 _STACKED_ROWS = 100_000
 
 
@@ -49,36 +52,6 @@ def _efficiency(record: Record) -> float:
     return mean / record.draws.count if np.isfinite(mean) else 1.0
 
 
-def _smoothed(log_p: Floats, efficiency: float) -> tuple[Floats, float]:
-    """Return one row's normalised log-weights and their Pareto k.
-
-    It is NaN if the likelihood is the same in every draw, so that the score is exact, and infinite
-    if no tail can be fitted.
-    """
-    from arviz_stats.base import array_stats
-
-    raw = -log_p - np.logaddexp.reduce(-log_p)
-    if np.ptp(log_p) < 1e-12:
-        return raw, np.nan
-    try:
-        weights, k = array_stats.psislw(log_p, r_eff=efficiency)
-    except ValueError:  # ArviZ refuses a flat tail
-        return raw, np.inf
-    return (weights, float(k)) if np.isfinite(k) else (raw, np.inf)
-
-
-def left_out_weights(
-    log_p: Floats, row_weights: Floats, efficiency: float = 1.0
-) -> tuple[Floats, Floats]:
-    """Return the log-weights (draw, row) that take each row out of the posterior, and its Pareto k.
-
-    Of a row that stands for several, one is taken out.
-    """
-    by_row = np.ascontiguousarray((log_p * np.minimum(row_weights, 1)).T)
-    weights, k = zip(*(_smoothed(row, efficiency) for row in by_row), strict=True)
-    return np.transpose(weights), np.array(k)
-
-
 def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | None = None) -> Any:
     """Return ArviZ's pointwise result for the training rows, or for some of them.
 
@@ -96,15 +69,21 @@ def leave_one_out(record: Record, rows: Ints | None = None, efficiency: float | 
     outcomes = np.column_stack([response.values, response.exposures, response.weights.clip(0, 1)])
     keys = np.hstack([np.packbits(training.features[rows], axis=1), outcomes.view(np.uint8)])
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    found, distinct = np.empty((3, len(first))), response[first]
-    for part, log_p in Predictor.of(record).log_likelihoods(
-        training.features[rows[first]], distinct
-    ):
+    features, distinct = training.features[rows[first]], response[first]
+
+    def estimate(part: slice, block: Predictive) -> Floats:
+        log_p = block.log_likelihood(distinct.values[part])
         weights, k = left_out_weights(log_p, distinct.weights[part], efficiency)
-        within = logsumexp(log_p, axis=0) - np.log(record.draws.count)
-        found[:, part] = logsumexp(log_p + weights, axis=0), within, k
-    elpd, fitted, pareto_k = found[:, inverse]
-    good_k = min(1 - 1 / np.log10(record.draws.count), 0.7)
+        top = log_p.max(axis=0)
+        p = np.exp(log_p - top)
+        left_out = top + np.log(np.einsum("dr,dr->r", weights, p).clip(_LEAST))
+        if (far := left_out - top <= np.log(_LEAST)).any():
+            left_out[far] = logsumexp(log_p[:, far], axis=0, b=weights[:, far])
+        return np.column_stack([left_out, top + np.log(p.mean(axis=0)), k])
+
+    found = Predictor.of(record).summarise(estimate, features, distinct.exposure)
+    elpd, fitted, pareto_k = found[inverse].T
+    good_k = greatest_k(record.draws.count)
     return ELPDDataLOO(
         elpd=float(response.weights @ elpd),
         se=_error_of_sum(elpd, response, ddof=1),

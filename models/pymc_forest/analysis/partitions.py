@@ -13,7 +13,7 @@ from pymc_forest.families.base import Estimate
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import MISSING_NUMBER
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.predict import spaced
 from pymc_forest.posterior.record import Record
@@ -48,12 +48,6 @@ class Tip:
             given = np.array(self.given)
             return Estimate(given, given, given)
         return plan.family.leaf_estimate(plan.leaf_prior, np.array(self.statistics), prob)
-
-    def lead(self, plan: Plan, prob: float) -> tuple[int, float, float, float]:
-        """Return the largest of the shown quantities, with its mean and its central interval."""
-        mean, lower, upper = self.estimate(plan, prob)
-        at = max(plan.family.shown, key=lambda quantity: mean[quantity])
-        return at, mean[at], lower[at], upper[at]
 
 
 @dataclass(frozen=True)
@@ -91,8 +85,8 @@ class Pruner:
         self._levels = record.plan.level_numbers(training.features)
         self._known: dict[tuple[frozenset[tuple[Question, bool]], bytes], Tip] = {}
 
-    def pruned(self, index: int) -> Branch:
-        """Return one of the record's trees."""
+    def pruned(self, index: int, members: dict[Tip, Ints] | None = None) -> Branch:
+        """Return one of the record's trees. Any ``members`` is filled with its leaves' rows."""
         plan = self._record.plan
         nodes, splits = self._record.draws.trees.one(index)
         split, fixed = (
@@ -104,6 +98,8 @@ class Pruner:
             if (feature := split[node]) == STOP:
                 if (key := (frozenset(path), fixed[node].tobytes())) not in self._known:
                     self._known[key] = self._tip(rows, fixed[node])
+                if members is not None:
+                    members[self._known[key]] = self._members(rows)
                 return self._known[key]
             question, answers, turned = self._asked(feature, index // plan.trees)
             yes, (left, right) = rows & answers, (2 * node + 1 + turned, 2 * node + 2 - turned)
@@ -132,11 +128,13 @@ class Pruner:
                 return Question(feature, encoding.among(above[own])), _bits(above[levels]), turned
         return Question(feature), self._features[feature], False
 
+    def _members(self, rows: int) -> Ints:
+        size = len(self._statistics)
+        packed = np.frombuffer(rows.to_bytes(-(-size // 8), "little"), np.uint8)
+        return np.flatnonzero(np.unpackbits(packed, count=size, bitorder="little").view(bool))
+
     def _tip(self, rows: int, fixed: Floats) -> Tip:
-        family, size = self._record.family, len(self._statistics)
-        packed = rows.to_bytes(-(-size // 8), "little")
-        marks = np.unpackbits(np.frombuffer(packed, np.uint8), count=size, bitorder="little")
-        own = np.flatnonzero(marks.view(bool))
+        family, own = self._record.family, self._members(rows)
         statistics = np.ones(len(own)) @ self._statistics.take(own, axis=0)
         response = self._record.training.response[own]
         given = None if np.isnan(fixed).all() else tuple(family.given_quantities(fixed))
@@ -146,7 +144,10 @@ class Pruner:
             every = family.exposed(np.stack([fixed]).repeat(len(own), 0), response.exposure)
             log_p = family.log_likelihood(every, response.values) - family.log_constants(response)
             evidence = np.sum(response.weights * log_p)
-        digest, copies = hashlib.sha256(packed).digest(), round(response.size)
+        digest, copies = (
+            hashlib.sha256(rows.to_bytes(-(-len(self._statistics) // 8))).digest(),
+            round(response.size),
+        )
         return Tip(digest, copies, tuple(statistics), given, float(evidence))
 
 
@@ -159,6 +160,7 @@ class Partition:
     """One way to divide the rows, with the tree that most often did it."""
 
     tree: Branch
+    example: int  # a draw that is this tree
     draws: int
     probability: float
 
@@ -171,10 +173,12 @@ def partitions(record: Record) -> list[Partition]:
     record.require("best tree")
     pruner, pruned, grouped = Pruner(record), {}, len(record.plan.groupings)
     groups: dict[frozenset[Tip], Counter[Branch]] = defaultdict(Counter)
+    examples: dict[Branch, int] = {}
     drawn = spaced(record.draws.count, _GROUPED_DRAWS if grouped else None)
     for index in drawn.tolist():
         if (key := record.draws.trees.one(index)[1].tobytes()) not in pruned or grouped:
             pruned[key] = pruner.pruned(index)
+        examples.setdefault(pruned[key], index)
         groups[frozenset(tip for _, tip in tips(pruned[key]))][pruned[key]] += 1
     # A given split may use a feature whose prior weight is zero.
     cost = -np.log(np.where(record.plan.feature[0] > 0, record.plan.feature[0], 1))
@@ -185,8 +189,9 @@ def partitions(record: Record) -> list[Partition]:
         return merit(branch.yes) + merit(branch.no) - float(cost[branch.question.feature])
 
     found = (
-        Partition(group.most_common(1)[0][0], group.total(), group.total() / len(drawn))
+        Partition(tree, examples[tree], group.total(), group.total() / len(drawn))
         for group in groups.values()
+        for tree, _ in group.most_common(1)
     )
     return sorted(found, key=lambda partition: (-partition.probability, -merit(partition.tree)))
 

@@ -8,13 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis import forecasts
-from pymc_forest.errors import InputError
-from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.response import Response
-from pymc_forest.posterior.frames import encode_labelled
-from pymc_forest.posterior.record import Record, Training
+from pymc_forest.messages import significant
+from pymc_forest.posterior.record import Record
 
-_WORDS = {
+WORDS = {
     "log_loss": "log loss",
     "auc": "AUC",
     "rmse": "RMSE",
@@ -25,39 +22,25 @@ _WORDS = {
 
 def score(record: Record, table: Any) -> pd.Series:
     """Score a table's rows, or the training rows as if unseen; see `Fit.score`."""
-    if table is None:
-        found = forecasts.as_if_unseen(record, np.arange(len(record.training.response)))
-    else:
-        features, response = encode_labelled(record.training, table)
-        if not len(response):
-            raise InputError(f"No row has a value in {record.training.target.name!r} to score.")
-        found = forecasts.held_out(forecasts.forecaster(record), features, response)
-    base = base_scores(record.training, found.response)
+    found = forecasts.forecasts_of(record, table)
+    base = record.family.scores(*forecasts.baseline(record, found.response))
     scores = record.family.scores(*found) | {f"base_{name}": value for name, value in base.items()}
     return pd.Series(scores, dtype=float, name="score")
-
-
-def base_scores(training: Training, response: Response) -> dict[str, float]:
-    """Score the one distribution that suits all the training rows."""
-    family = training.family
-    same = np.broadcast_to(family.baseline(training.response), (1, len(response), *family.shape))
-    pooled = Predictive.single(family, family.exposed(same, response.exposure))
-    return family.scores(family.forecast(pooled, response.values), response)
 
 
 def worded(scores: Mapping[str, float], places: int) -> str:
     """List the chief scores. One that is in the target's units keeps its digits."""
     return ", ".join(
-        f"{_WORDS.get(name, name)} {_figure(value, places)}"
+        f"{WORDS.get(name, name)} {_figure(value, places)}"
         for name, value in scores.items()
-        if name in (*_WORDS, "accuracy", "deviance")
+        if name in (*WORDS, "accuracy", "deviance")
     )
 
 
 def _figure(value: float, places: int) -> str:
     if np.isnan(value):
         return "undefined for one class"
-    return f"{value:.{places}g}" if 0 < abs(value) < 10 ** (1 - places) else f"{value:,.{places}f}"
+    return significant(value, places) if abs(value) < 0.1 else f"{value:,.{places}f}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,6 +1,7 @@
 """What a fit and an extracted forest share: questions that need no outcomes."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -61,15 +62,31 @@ class Predicting:
         mean = Predictor.of(self._record, draws).mean(features)
         return frames.by_class(self._record.training, index, mean)
 
-    def predict(self, table: Any, *, prob: float = 0.9, draws: int | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        table: Any,
+        *,
+        prob: float = 0.9,
+        draws: int | None = None,
+        label: Any = None,
+        costs: Mapping[Any, float] | None = None,
+    ) -> pd.DataFrame:
         """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
 
         Those bound that probability's central credible interval, of mass ``prob``. For a
         `BaggedForest` they are the spread of its single trees. For a number or a count the columns
         are ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which
         bound a new observation. A count is for the row's own exposure.
+
+        Parameters
+        ----------
+        label : optional
+            The class whose ``probability``, ``lower`` and ``upper`` are given, whichever is picked.
+        costs : mapping, optional
+            The cost of missing each class, 1 if it is not named. ``class`` is then the one with the
+            least expected cost.
         """
-        return frames.table_predictor(self._record, prob, draws)(table)[1]
+        return frames.table_predictor(self._record, prob, draws, label, costs)(table)[1]
 
     def predict_draws(self, table: Any) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
@@ -133,7 +150,7 @@ class Predicting:
         return sensitivity(self._record, rows)
 
     def partial_dependence(
-        self, column: str, rows: Any = None, *, prob: float = 0.9
+        self, column: str | Sequence[str], rows: Any = None, *, prob: float = 0.9
     ) -> "xr.Dataset":
         """Predict a table's rows, or 256 training rows, with a column set to each of its levels.
 
@@ -143,26 +160,78 @@ class Predicting:
             ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
             ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row. For a number
             or a count the first is ``mean``, for one unit of exposure, and there is no label.
+            A list of two columns adds the axis ``second_level``, and each keeps up to 12 levels.
         """
         from pymc_forest.analysis.effects import partial_dependence
 
         return partial_dependence(self._record, column, rows, prob)
 
-    def plot(self, kind: str | None = None, column: str | None = None) -> "Figure":
+    def explain(
+        self, rows: Any = None, *, prob: float = 0.9, draws: int | None = None
+    ) -> "xr.Dataset":
+        """Share the predictions for a table's rows, or for 256 training rows, among the columns.
+
+        The shares are exact interventional Shapley values, against up to 100 training rows.
+
+        Returns
+        -------
+        Dataset
+            ``contribution``, ``lower`` and ``upper`` (row, column); ``base`` and ``total`` (row).
+            With more than two classes each also has an axis ``label``. In every draw the base and
+            the contributions add up to the total, on the scale that ``attrs["scale"]`` names:
+            log-odds or log rate for a `ProductForest`, else the probability or the mean.
+        """
+        from pymc_forest.analysis.explanations import explain
+
+        return explain(self._record, rows, prob, draws)
+
+    def contrast(
+        self, column: str, before: Any, after: Any, rows: Any = None, *, prob: float = 0.9
+    ) -> "xr.Dataset":
+        """Say how the mean prediction changes when a column goes from one value to another.
+
+        ``rows`` is a table, by default the training rows. A value of None is a missing one. A
+        notice says where a value hardly occurs among similar rows.
+
+        Returns
+        -------
+        Dataset
+            ``effect``, ``lower`` and ``upper`` for the average over the rows; ``row_effect``,
+            ``row_lower`` and ``row_upper`` for each, with the coordinate ``overlap`` false where
+            the notice applies. With more than two classes each also has an axis ``label``.
+        """
+        from pymc_forest.analysis.contrasts import contrast
+
+        return contrast(self._record, column, (before, after), rows, prob)
+
+    def plot(
+        self,
+        kind: str | None = None,
+        column: str | Sequence[str] | None = None,
+        *,
+        rows: Any = None,
+        label: Any = None,
+    ) -> "Figure":
         """Return a matplotlib figure, to show in a notebook or to write with ``savefig``.
 
         Parameters
         ----------
         kind : str, optional
-            "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity"
-            or "partial_dependence"; for numbers and counts also "residuals" and "coverage"; and for
-            counts "rootogram". By default "tree", or for a forest "importance".
-        column : str, optional
+            "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity",
+            "partial_dependence", "waterfall" or "contributions"; for classes also "thresholds"; for
+            numbers and counts "residuals" and "coverage"; and for counts "rootogram". By default
+            "tree", or for a forest "importance".
+        column : str or two of them, optional
             For partial dependence, and for checks, which otherwise show the nine that fit worst.
+        rows : table, optional
+            In place of training rows, as in the method that the picture shows. A waterfall needs
+            just one row.
+        label : optional
+            The class that thresholds, contributions or a map of two columns are about.
         """
         from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
 
-        picture = plot(self._record, kind, column)
+        picture = plot(self._record, kind, column=column, rows=rows, label=label)
         return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture
 
     def save(self, path: PathLike) -> None:

@@ -12,7 +12,7 @@ from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
-from pymc_forest.posterior.derived import derived_variables
+from pymc_forest.posterior.derived import derived_variables, for_arviz
 from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.record import Stream
 from pymc_forest.posterior.workers import Workers
@@ -65,8 +65,12 @@ class Fit(Predicting):
 
     @cached_property
     def var_names(self) -> list[str]:
-        """The variables worth handing to ArviZ. A node's label means nothing across draws."""
-        return [str(name) for name in derived_variables(self._record)]
+        """The variables worth handing to ArviZ, few enough for it to plot.
+
+        A node's label means nothing across draws. Of a large variable such as ``column_use`` on a
+        wide table, this names ``leading_column_use``: the entries with the highest means.
+        """
+        return [str(name) for name in for_arviz(derived_variables(self._record))]
 
     def score(self, table: Any = None) -> pd.Series:
         """Say how well held-out rows are predicted, or by default the training rows as if unseen.

@@ -1,6 +1,6 @@
 """The commands and their flags. Each imports its work only when it runs, so help is instant."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -33,6 +33,7 @@ def _program(
 
 
 @app.command()
+@flags.reading
 def fit(
     context: typer.Context,
     table: flags.Table,
@@ -70,14 +71,7 @@ def fit(
     types: flags.Types = None,
     min_level_rows: flags.MinLevelRows = None,
     max_levels: flags.MaxLevels = None,
-    delimiter: flags.Delimiter = None,
-    decimal: flags.Decimal = None,
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = None,
-    header_line: flags.HeaderLine = None,
-    sheet: flags.Sheet = None,
-    day_first: flags.DayFirst = None,
-    missing: flags.Missing = None,
+    **_: Any,
 ) -> None:
     """Fit a model to a table, save it and describe it."""
     with saving(checkpoint):
@@ -109,29 +103,27 @@ def extend(
 
 
 @app.command()
+@flags.reading
 def predict(
     context: typer.Context,
     fit: flags.SavedFit,
     table: flags.Table,
-    out: Annotated[
-        str, typer.Option(metavar="PREDICTIONS.csv", help="Where to write; - is standard output.")
-    ] = "-",
-    draws: Annotated[
-        int | None, typer.Option(metavar="N", help="Use only this many draws, to save time.")
+    out: flags.Out = "-",
+    draws: flags.FewerDraws = None,
+    prob: flags.Prob = 0.9,
+    keep: flags.Keep = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Give this class's probability and bounds.")
     ] = None,
-    prob: Annotated[float, typer.Option(metavar="P", help="The mass of the interval.")] = 0.9,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Copy it to the output. Repeatable.")
+    costs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS=COST", help="The cost of missing it, if not 1. Repeatable."),
     ] = None,
+    reasons: Annotated[
+        int, typer.Option(metavar="N", help="Add each row's N largest Shapley values.")
+    ] = 0,
     progressbar: flags.Progressbar = None,
-    delimiter: flags.Delimiter = None,
-    decimal: flags.Decimal = None,
-    thousands: flags.Thousands = None,
-    encoding: flags.Encoding = None,
-    header_line: flags.HeaderLine = None,
-    sheet: flags.Sheet = None,
-    day_first: flags.DayFirst = None,
-    missing: flags.Missing = None,
+    **_: Any,
 ) -> None:
     """Write each row's prediction.
 
@@ -141,6 +133,92 @@ def predict(
         from pymc_forest.cli.predicting import predict_from_flags
 
         predict_from_flags(context.params)
+
+
+@app.command()
+@flags.reading
+def score(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    table: Annotated[
+        str | None, typer.Argument(metavar="[TABLE]", help="Held-out rows, with the target.")
+    ] = None,
+    **_: Any,
+) -> None:
+    """Score held-out rows, or the training rows as if unseen, beside the base rate."""
+    from pymc_forest.cli.asking import score_from_flags
+
+    score_from_flags(context.params)
+
+
+@app.command()
+@flags.reading
+def explain(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    table: flags.Table,
+    out: flags.Out = "-",
+    draws: flags.FewerDraws = None,
+    prob: flags.Prob = 0.9,
+    keep: flags.Keep = None,
+    progressbar: flags.Progressbar = None,
+    **_: Any,
+) -> None:
+    """Write each column's Shapley value for each row, with its interval."""
+    with saving():
+        from pymc_forest.cli.predicting import explain_from_flags
+
+        explain_from_flags(context.params)
+
+
+# So that a value such as -1 is not taken for a flag.
+@app.command(context_settings={"ignore_unknown_options": True})
+@flags.reading
+def contrast(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    column: Annotated[str, typer.Argument(metavar="COLUMN", help="The column to change.")],
+    before: Annotated[str, typer.Argument(metavar="FROM", help="A value; '' is a missing one.")],
+    after: Annotated[str, typer.Argument(metavar="TO", help="The other value.")],
+    rows: flags.Rows = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE.csv", help="Also write each row's change.")
+    ] = None,
+    prob: flags.Prob = 0.9,
+    **_: Any,
+) -> None:
+    """Say how the mean prediction changes between two values of a column."""
+    with saving():
+        from pymc_forest.cli.asking import contrast_from_flags
+
+        contrast_from_flags(context.params)
+
+
+@app.command()
+@flags.reading
+def plot(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="Such as tree, thresholds or waterfall.")
+    ],
+    out: Annotated[str, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option("--column", metavar="COLUMN", help="For checks and partial_dependence."),
+    ] = None,
+    rows: flags.Rows = None,
+    row: Annotated[
+        int | None, typer.Option(metavar="N", help="Only this one of --rows, counted from 1.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(metavar="CLASS", help="The class to show.")] = None,
+    **_: Any,
+) -> None:
+    """Draw one picture of a saved fit."""
+    with saving():
+        from pymc_forest.cli.asking import plot_from_flags
+
+        plot_from_flags(context.params)
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import fields
@@ -11,7 +11,7 @@ from typing import Any
 
 from pymc_forest.api.fitting import fit
 from pymc_forest.api.result import Fit
-from pymc_forest.cli.flags import READING, given
+from pymc_forest.cli.flags import READING, given, pairs, spelled
 from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.terminal import tell
 from pymc_forest.errors import ConvergenceWarning, InputError
@@ -28,10 +28,10 @@ _CONNECT_SECONDS = 10
 
 def fit_from_flags(flags: dict[str, Any]) -> Fit:
     """Check whatever needs no table, then read the table and sample."""
-    spec, types = _spec(flags, flags["family"]), _pairs("types", flags["types"], _type)
+    spec, types = _spec(flags, flags["family"]), pairs("types", flags["types"], _type)
     binarizer = Binarizer(
-        cuts=_pairs("cuts", flags["cuts"], _points),
-        buckets=_pairs("buckets", flags["buckets"], _buckets),
+        cuts=pairs("cuts", flags["cuts"], _points),
+        buckets=pairs("buckets", flags["buckets"], _buckets),
         types=types,
         **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
     )
@@ -93,11 +93,11 @@ def _spec(flags: dict[str, Any], family: str | None) -> Spec:
     for option in sorted(options.keys() - takes[name]):
         owners = " or ".join(model for model in takes if option in takes[model])
         raise InputError(
-            f"{_flag(option)} does not apply to --model {name}. "
+            f"{spelled(option)} does not apply to --model {name}. "
             f"Leave it out, or use --model {owners}."
         )
     if "feature_prior" in options:
-        options["feature_prior"] = _pairs("feature_prior", options["feature_prior"], float)
+        options["feature_prior"] = pairs("feature_prior", options["feature_prior"], float)
     if "leaf_prior" in options:
         options["leaf_prior"] = _leaf_prior(options["leaf_prior"])
     if structures := options.pop("structure", None):
@@ -110,30 +110,10 @@ def _spec(flags: dict[str, Any], family: str | None) -> Spec:
     return MODELS[name](**options)
 
 
-def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
-
-
-def _pairs[T](option: str, texts: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:
-    """Read the NAME=VALUE of a repeated flag. The name may itself hold an equals sign."""
-    pairs: dict[str, T] = {}
-    for text in texts or ():
-        name, _, value = (part.strip() for part in text.rpartition("="))
-        if not name or not value:
-            raise InputError(f"{_flag(option)} takes NAME=VALUE, not {text!r}.")
-        if name in pairs:
-            raise InputError(f"{_flag(option)} names {name!r} twice. Give it once.")
-        try:
-            pairs[name] = read(value)
-        except ValueError:
-            raise InputError(f"{_flag(option)} needs a number after '=', not {text!r}.") from None
-    return pairs
-
-
 def _leaf_prior(texts: Sequence[str]) -> float | dict[str, float]:
     if len(texts) == 1 and not isinstance(count := _point(texts[0]), str):
         return count
-    return _pairs("leaf_prior", texts, float)
+    return pairs("leaf_prior", texts, float)
 
 
 def _point(text: str) -> float | str:

@@ -1,8 +1,12 @@
 """The flags, each declared once. One left at None takes the library's default."""
 
+from collections.abc import Callable, Sequence
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal
 
 import typer
+
+from pymc_forest.errors import InputError
 
 
 def _flag(metavar: str | None, text: str, *names: str) -> Any:
@@ -17,24 +21,35 @@ Progressbar = Annotated[
     bool | None, typer.Option(help="By default the bar is shown on a terminal.")
 ]
 
-READING = (
-    "delimiter",
-    "decimal",
-    "thousands",
-    "encoding",
-    "header_line",
-    "sheet",
-    "day_first",
-    "missing",
-)
-Delimiter = Annotated[str | None, _flag("CHAR", "One character, or 'tab'.")]
-Decimal = Annotated[str | None, _flag("CHAR", "The decimal mark: '.' or ','.")]
-Thousands = Annotated[str | None, _flag("CHAR", "The mark between thousands.")]
-Encoding = Annotated[str | None, _flag("NAME", "Such as utf-8 or cp1252.")]
-HeaderLine = Annotated[int | None, _flag("N", "The line with the names; 0 for none.")]
-Sheet = Annotated[str | None, _flag("SHEET", "A worksheet's name, or position from 1.")]
-DayFirst = Annotated[bool | None, _flag(None, "Whether 01/02/2024 is in February.")]
-Missing = Annotated[list[str] | None, _flag("TEXT", "Also means missing. Repeatable.")]
+Rows = Annotated[str | None, _flag("TABLE", "Rows to use in place of the training rows.")]
+Prob = Annotated[float, _flag("P", "The mass of the interval.")]
+FewerDraws = Annotated[int | None, _flag("N", "Use only this many draws, to save time.")]
+Keep = Annotated[list[str] | None, _flag("COLUMN", "Copy it to the output. Repeatable.")]
+Out = Annotated[str, _flag("FILE.csv", "Where to write; - is standard output.")]
+
+READING = {
+    "delimiter": Annotated[str | None, _flag("CHAR", "One character, or 'tab'.")],
+    "decimal": Annotated[str | None, _flag("CHAR", "The decimal mark: '.' or ','.")],
+    "thousands": Annotated[str | None, _flag("CHAR", "The mark between thousands.")],
+    "encoding": Annotated[str | None, _flag("NAME", "Such as utf-8 or cp1252.")],
+    "header_line": Annotated[int | None, _flag("N", "The line with the names; 0 for none.")],
+    "sheet": Annotated[str | None, _flag("SHEET", "A worksheet's name, or position from 1.")],
+    "day_first": Annotated[bool | None, _flag(None, "Whether 01/02/2024 is in February.")],
+    "missing": Annotated[list[str] | None, _flag("TEXT", "Also means missing. Repeatable.")],
+}
+
+
+def reading[F: Callable[..., None]](command: F) -> F:
+    """Give a command the flags that say how to read a table, in place of its ``**`` argument."""
+    *own, _ = signature(command).parameters.values()
+    more = (
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in READING.items()
+    )
+    vars(command)["__signature__"] = Signature([*own, *more])
+    command.__annotations__ |= READING
+    return command
+
 
 Model = Annotated[
     Literal["tree", "forest", "bagged", "product"] | None,
@@ -99,3 +114,24 @@ MaxLevels = Annotated[int | None, _flag("N", "Pool the levels beyond this many."
 def given(flags: dict[str, Any], *names: str) -> dict[str, Any]:
     """Return those of the named flags that were used."""
     return {name: flags[name] for name in names if flags[name] not in (None, (), [])}
+
+
+def spelled(option: str) -> str:
+    """Return an argument's flag."""
+    return "--" + option.replace("_", "-")
+
+
+def pairs[T](option: str, texts: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:
+    """Read the NAME=VALUE of a repeated flag. The name may itself hold an equals sign."""
+    found: dict[str, T] = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or not value:
+            raise InputError(f"{spelled(option)} takes NAME=VALUE, not {text!r}.")
+        if name in found:
+            raise InputError(f"{spelled(option)} names {name!r} twice. Give it once.")
+        try:
+            found[name] = read(value)
+        except ValueError:
+            raise InputError(f"{spelled(option)} needs a number after '=', not {text!r}.") from None
+    return found

@@ -1,106 +1,98 @@
-"""``pymc-forest predict``: a table of any length, a block of rows at a time."""
+"""``pymc-forest predict`` and ``explain``: a table of any length, a block of rows at a time."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import cached_property, partial
-from itertools import chain
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pymc_forest.analysis.explanations import explain, top_reasons
 from pymc_forest.analysis.forecasts import Forecasts, forecaster, held_out
 from pymc_forest.analysis.scores import worded
-from pymc_forest.arguments import expanded
-from pymc_forest.cli.flags import READING, given
+from pymc_forest.arguments import whole_number
+from pymc_forest.cli.flags import pairs
+from pymc_forest.cli.tables import BLOCK_ROWS, transcribe
 from pymc_forest.cli.terminal import say, tell
-from pymc_forest.cli.writing import is_stream, opened, write_rows
+from pymc_forest.cli.writing import is_stream
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
-from pymc_forest.messages import count, quote
+from pymc_forest.messages import count, plain
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import by_class, table_predictor
 from pymc_forest.posterior.outcomes import read_response
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.progress import progress
-from pymc_forest.posterior.record import Record, Training
-from pymc_forest.reading.sources import File, on_disk
+from pymc_forest.posterior.record import Record
 from pymc_forest.reading.spellings import text_of
-from pymc_forest.reading.tables import read_blocks
 
-_BLOCK_ROWS = 10_000
+_EXPLAINED_LINES = 200_000  # at a time
 
 
 def predict_from_flags(flags: dict[str, Any]) -> None:
     """Write the predictions, and then say how good they are if the labels are there."""
-    record, out = storage.load(flags["fit"]), flags["out"]
-    predict = table_predictor(record, flags["prob"], flags["draws"])
-    target, keep = record.training.target, list(dict.fromkeys(map(text_of, flags["keep"] or ())))
-    names = [*(f"p_{text_of(label)}" for label in target.classes), *record.family.columns]
-    if taken := [name for name in keep if name in names]:
-        raise InputError(f"Cannot --keep {quote(taken)}: the output has a column of that name.")
-    rows, scorer = 0, _Scorer(record, flags["draws"])
-    with ExitStack() as stack:
-        stream = stack.enter_context(opened(out, [flags["fit"], flags["table"]]))
-        file = stack.enter_context(on_disk(flags["table"]))
-        blocks = stack.enter_context(_blocks(file, flags, record.training, keep))
-        shown = False if stream.isatty() else flags["progressbar"]
-        tick = stack.enter_context(progress("Predicting", _lines(file), shown))
-        for number, block in enumerate(blocks):
-            mean, likeliest = predict(block)
-            probabilities = by_class(record.training, block.index, mean)
-            table = pd.concat([block[keep], probabilities, likeliest], axis="columns")
-            write_rows(table.set_axis(keep + names, axis="columns"), stream, header=number == 0)
-            scorer.add(block, mean)
-            rows += len(block)
-            tick(len(block))
+    record, out, prob, draws = (
+        storage.load(flags["fit"]),
+        flags["out"],
+        flags["prob"],
+        flags["draws"],
+    )
+    costs = pairs("costs", flags["costs"], float) or None
+    predict = table_predictor(record, prob, draws, flags["label"], costs)
+    names, scorer = [text_of(label) for label in record.family.classes], _Scorer(record, draws)
+    reasons = whole_number("--reasons", flags["reasons"], 0)
+
+    def answer(block: pd.DataFrame) -> pd.DataFrame:
+        (mean, lower, upper), table = predict(block)
+        scorer.add(block, mean)
+        parts = [
+            by_class(record.training, block.index, mean).set_axis(names, axis=1).add_prefix("p_"),
+            table,
+        ]
+        if len(names) == 2:
+            bounds = {f"lower_{names[1]}": lower[:, 1], f"upper_{names[1]}": upper[:, 1]}
+            parts.append(pd.DataFrame(bounds, block.index))
+        if reasons:
+            about = table["class"] if flags["label"] is None and names else flags["label"]
+            parts.append(top_reasons(record, block, reasons, about, draws))
+        return pd.concat(parts, axis="columns")
+
+    rows = transcribe(
+        flags, record.training, "Predicting", answer, _piece(record) if reasons else None
+    )
     report = tell if is_stream(out) else say  # standard output may be holding the table
     if out != "-":
+        bounded = "the cheapest class" if costs else record.family.bounded
+        bounded = bounded if flags["label"] is None else f"the class {plain(flags['label'])}"
         report(
-            f"Wrote {count(rows, 'row')} to {out}; lower and upper bound {record.family.bounded}'s "
-            f"{100 * flags['prob']:g}% {record.plan.interval}."
+            f"Wrote {count(rows, 'row')} to {out}; lower and upper bound {bounded}'s "
+            f"{100 * prob:g}% {record.plan.interval}."
         )
+    if reasons:
+        report(f"Contributions are Shapley values, on the scale of the {record.plan.additive[0]}.")
     if scores := scorer.scores():
         report(scores)
 
 
-@contextmanager
-def _blocks(
-    file: File, flags: dict[str, Any], training: Training, keep: Sequence[str]
-) -> Iterator[Iterator[pd.DataFrame]]:
-    """Read only the columns that are needed, and the target if it is there."""
-    binarizer, table = training.binarizer, flags["table"]
-    texts = [*keep, *[training.target.name] * bool(training.target.classes)]
-    others = [name for name in texts if name not in (*binarizer.columns, training.family.exposure)]
-    options = given(flags, *READING) | {"text_columns": [*binarizer.text_columns, *others]}
-    options["missing"] = [*options.get("missing", ()), *binarizer._missing]
-    with ExitStack() as stack:
-
-        def start(*columns: str) -> Iterator[pd.DataFrame]:
-            # A pipe cannot be read twice, so its copy stands in.
-            again = table != "-" and expanded(table).is_file()
-            source = table if again else stack.enter_context(file.path.open("rb"))
-            blocks = read_blocks(source, rows=_BLOCK_ROWS, columns=columns, **options)
-            return chain([next(stack.enter_context(closing(blocks)))], blocks)  # type: ignore[type-var]
-
-        needed, target = training.columns, training.target.name
-        for optional in ([target, training.row_weights], [target])[training.row_weights is None :]:
-            with suppress(InputError):  # any other cause than an absent column comes up again
-                blocks = start(*needed, *keep, *map(str, optional))
-                break
-        else:
-            blocks = start(*needed, *keep)
-        yield blocks
+def _piece(record: Record) -> int:
+    lines = len(record.training.binarizer.columns) * len(record.family.shown)
+    return max(1, min(BLOCK_ROWS, _EXPLAINED_LINES // lines))
 
 
-def _lines(file: File) -> int | None:
-    """Estimate the number of rows, for the progress bar."""
-    if file.format != "text":
-        return None
-    with file.path.open("rb") as stream:
-        chunks = iter(partial(stream.read, 1 << 20), b"")
-        return sum(chunk.count(b"\n") for chunk in chunks) or None
+def explain_from_flags(flags: dict[str, Any]) -> None:
+    """Write a line for each row and column, and for each class if there are more than two."""
+    record = storage.load(flags["fit"])
+
+    def answer(block: pd.DataFrame) -> pd.DataFrame:
+        explained = explain(record, block, flags["prob"], flags["draws"])
+        axes = list(map(str, explained["contribution"].dims))
+        lines = explained.to_dataframe(axes).reset_index()
+        return lines[[*axes, "value", *map(str, explained)]].set_index(lines["row"])
+
+    rows = transcribe(flags, record.training, "Explaining", answer, _piece(record))
+    (tell if is_stream(flags["out"]) else say)(
+        f"Explained {count(rows, 'row')}. Each one's base and contributions add up to its total, "
+        f"on the scale of the {record.plan.additive[0]}."
+    )
 
 
 class _Scorer:

@@ -41,7 +41,7 @@ def opened(path: str, inputs: Iterable[str]) -> Iterator[TextIO]:
     else:
         check_writable(path, inputs)
         if target.suffix.lower() in _OTHER_FORMATS:
-            raise InputError(f"Predictions are written as CSV, so name {path!r} with .csv.")
+            raise InputError(f"Tables are written as CSV, so name {path!r} with .csv.")
         with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
             yield stream
 

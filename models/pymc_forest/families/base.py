@@ -7,7 +7,7 @@ and predictions, with `NUMPY`.
 """
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -42,7 +42,7 @@ class Family(LeafKind):
     quantity: ClassVar[str]  # what is predicted, in a word
     average: ClassVar[str]  # what the mean of some rows' outcomes is called
     limits: ClassVar[tuple[float, float]] = (0, np.inf)  # of a quantity
-    columns: ClassVar[tuple[str, ...]]  # of a `prediction`
+    columns: ClassVar[tuple[str, ...]]  # of ``predict``
     bounded: ClassVar[str]  # what its lower and upper are of
     cells: ClassVar[str]  # what the target's column holds: "labels" or "numbers"
     dtype: ClassVar[type]  # of a response's values
@@ -133,18 +133,16 @@ class Family(LeafKind):
         """Return all quantities as a user gets them, and the labels of any ``axis`` they have."""
 
     @abstractmethod
-    def prediction(
-        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
-    ) -> Sequence[Any]:
-        """Return the `columns` of ``predict``, with a ``class`` as its position."""
-
-    @abstractmethod
     def baseline(self, response: Response) -> Floats:
         """Return the one set of parameters that suits all of some outcomes."""
 
     @abstractmethod
     def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
         """Return what `scores` needs to know of some rows' predictions, (row, figure)."""
+
+    @abstractmethod
+    def log_losses(self, forecast: Floats, values: np.ndarray) -> Floats:
+        """Return each row's log loss."""
 
     @abstractmethod
     def scores(self, forecast: Floats, response: Response) -> dict[str, float]:

@@ -4,7 +4,7 @@ The parameters are the classes' probabilities. Of two classes they are one numbe
 class's probability, so that the leaf is Beta and the label Bernoulli.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,12 +18,13 @@ from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.dirichlet import DirichletPrior, make_counts
-from pymc_forest.messages import percent, plain, quote
+from pymc_forest.messages import percent, places_for, plain, quote
 from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
 
 _LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflow
 _FAR = 700.0  # a leaf drawn as exactly 0 or 1 must not put infinities of both signs in a sum
-_CLASSES_NAMED = 10
+_CLASSES_NAMED, _MOST_PLACES = 10, 9
+_RARE = 0.05
 
 
 class Categorical(Family):
@@ -104,28 +105,24 @@ class Categorical(Family):
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         return quantities, {axis: self.classes}
 
-    def prediction(
-        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
-    ) -> Sequence[Any]:
-        best = np.arange(len(mean.mean)), mean.mean.argmax(axis=1)
-        return [best[1], *(part[best] for part in mean)]
-
     def baseline(self, response: Response) -> Floats:
         return self.compact(self.centre(response))
 
     def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
         return self.with_hidden(pooled.mean()[0])
 
+    def log_losses(self, forecast: Floats, values: np.ndarray) -> Floats:
+        return np.asarray(-np.log(forecast[np.arange(len(values)), values].clip(LOWEST)))
+
     def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
         """All but the log loss and accuracy are means of each shown class against the rest."""
         labels, weights = response.values, response.weights
-        own = forecast[np.arange(len(labels)), labels].clip(LOWEST)
         errors = forecast[:, self.shown] - self.observed(labels)
         both = [at for at in self.shown if 0 < np.sum(labels == at) < len(labels)]
         rankings = [_ranking(forecast[:, at], labels == at, weights) for at in both]
         auc, precision = np.mean(rankings or [(np.nan, np.nan)], axis=0)
         return {
-            "log_loss": -response.average(np.log(own)),
+            "log_loss": response.average(self.log_losses(forecast, labels)),
             "accuracy": response.average(forecast.argmax(axis=1) == labels),
             "auc": auc,
             "brier": response.average(errors**2).mean(),
@@ -133,10 +130,19 @@ class Categorical(Family):
         }
 
     def bin_edges(self, means: Floats) -> Floats:
-        return np.linspace(0, 1, 11)
+        """Tenths. For a rare class the first is cut again at 0.05, 0.02, 0.01 and so on."""
+        tenths, rarest = np.linspace(0, 1, 11), means.mean(axis=0).min()
+        small = np.outer(10.0 ** np.arange(-6, -1), [1, 2, 5]).ravel()
+        return np.union1d(tenths, small[(small >= rarest / 10) & (rarest < _RARE)])
+
+    def bin_name(self, edges: Floats, at: int) -> str:
+        return "–".join(f"{edge:.{places_for(edge or 1, 1) or 1}f}" for edge in edges[at : at + 2])
 
     def figures(self, mean: float, lower: float, upper: float) -> list[str]:
-        return [f"{value:z.2f}" for value in (mean, lower, upper)]
+        """Show two digits of the mean's distance from 0 or 1. An end that rounds to one is that."""
+        places = min(places_for(min(mean, 1 - mean) or 0.5, 2), _MOST_PLACES)
+        rounded = (round(float(value), places) for value in (mean, lower, upper))
+        return [f"{value:z.{places * (0 < value < 1)}f}" for value in rounded]
 
     def wording(self, target: str, quantity: int) -> str:
         return plain(f"P({target} = {self.classes[quantity]})")

@@ -2,14 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Estimate, Family
+from pymc_forest.families.base import Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -74,18 +74,14 @@ class Numeric(Family):
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         return quantities[..., 0], {}
 
-    def prediction(
-        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
-    ) -> Sequence[Any]:
-        pools = (block.pooled() for block in blocks)
-        ends = [[self.quantile(pool, 0.5 + side * prob / 2) for side in (-1, 1)] for pool in pools]
-        return [*(part[:, 0] for part in mean), *np.hstack([np.empty((2, 0)), *ends])]
-
     def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
         log_density = pooled.log_likelihood(values)[0]
         up_to = self._share_up_to(pooled, values, slice(None))
         below = np.maximum(up_to - np.exp(log_density), 0) if self.discrete else up_to
         return np.column_stack([pooled.mean()[0, :, 0], log_density, below, up_to])
+
+    def log_losses(self, forecast: Floats, values: np.ndarray) -> Floats:
+        return -forecast[:, LOG_DENSITY]
 
     def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
         error = forecast[:, MEAN] - response.values

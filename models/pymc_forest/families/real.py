@@ -1,12 +1,9 @@
 """The value of a term in someone else's model. That model, not this family, has the outcome."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Estimate
 from pymc_forest.families.normal import Normal
-from pymc_forest.families.predictive import Predictive
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import plain
 
@@ -16,11 +13,6 @@ class Real(Normal):
 
     name, bounded = "term", "the term"
     columns = ("mean", "lower", "upper")
-
-    def prediction(
-        self, mean: Estimate, blocks: Iterable[Predictive], prob: float
-    ) -> Sequence[Any]:
-        return [part[:, 0] for part in mean]
 
     def wording(self, target: str, quantity: int) -> str:
         return plain(target)

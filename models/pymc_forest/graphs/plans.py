@@ -191,6 +191,14 @@ class Plan:
         """Turn rows' totals into their parameters."""
         return total
 
+    @property
+    def additive(self) -> tuple[str, Floats]:
+        """The scale on which the shown quantities are sums of trees, and what is added to those.
+
+        The sums are the last parts of the total.
+        """
+        return self.family.quantity, np.zeros(len(self.family.shown))
+
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
         """Add up the terms (tree, row, ...) that the graph's gates have switched on.
 

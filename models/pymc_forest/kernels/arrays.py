@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 type Bits = NDArray[np.uint64]  # a set of rows, 64 to a word
 type Bools = NDArray[np.bool_]
+type Bytes = NDArray[np.uint8]
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
 type Splits = NDArray[np.int16]  # a feature's index, or STOP

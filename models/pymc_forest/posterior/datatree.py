@@ -5,7 +5,7 @@ import math
 import numpy as np
 import xarray as xr
 
-from pymc_forest.posterior.derived import SAMPLE, derived_variables
+from pymc_forest.posterior.derived import SAMPLE, derived_variables, for_arviz
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.pointwise import pointwise
 from pymc_forest.posterior.predict import Predictor
@@ -18,6 +18,7 @@ def to_datatree(record: Record) -> xr.DataTree:
     """Return the groups that ``pm.sample`` gives, with the derived variables in the posterior."""
     name, training = record.spec._name, record.training
     axes, posterior = record.plan.axes(), derived_variables(record)
+    posterior.update(for_arviz(posterior))
     for role, values in (_heaps(record) | record.draws.shared).items():
         posterior[f"{name}_{role}"] = (*SAMPLE, *(f"{name}_{axis}" for axis in axes[role])), values
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}

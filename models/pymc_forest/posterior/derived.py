@@ -14,6 +14,7 @@ from pymc_forest.posterior.training import sample_copies, sample_rows
 from pymc_forest.posterior.trees import reached
 
 _SHOWN_ROWS = 5
+_MOST_PANELS, _LEADING = 40, 8  # ArviZ refuses to draw more panels
 SAMPLE = ("chain", "draw")
 
 
@@ -63,7 +64,7 @@ def derived_variables(record: Record) -> xr.Dataset:
         add("leaves", use.sum(axis=1) + plan.trees)
     if not (all_given := not ((plan.stop < 1) & (plan.given < 0) & _possible(record)).any()):
         add("column_use", use, column=names)
-    [(_, parameters)] = Predictor.of(record).parameters(training.features[rows])
+    parameters = Predictor.of(record).parameters(training.features[rows])
     add_shown("prediction", parameters, probe=rows)
     if plan.leaf_kind is family and (rules := dict(_given_leaves(record, settled))):
         leaves = np.stack(list(rules.values()), axis=1)
@@ -71,6 +72,25 @@ def derived_variables(record: Record) -> xr.Dataset:
     for name, values, axes in plan.summaries(record.draws.pooled, all_given):
         add(name, values, **axes)
     return xr.Dataset(variables, coords)
+
+
+def for_arviz(derived: xr.Dataset) -> xr.Dataset:
+    """Swap the largest variables for their leading entries, until ArviZ will plot them all."""
+    sizes = {str(name): values[0, 0].size for name, values in derived.items()}
+    kept = {name: derived[name] for name in sizes}
+    while (
+        sum(sizes.values()) > _MOST_PANELS
+        and sizes[name := max(sizes, key=sizes.__getitem__)] > _LEADING
+    ):
+        entries = kept[name].stack(entry=kept[name].dims[len(SAMPLE) :])
+        first = np.argsort(-entries.mean(SAMPLE).to_numpy(), kind="stable")[:_LEADING]
+        labels = [", ".join(map(str, entry)) for entry in entries.indexes["entry"][first]]
+        axis, sizes[name] = f"leading_{kept[name].dims[-1]}_of_{name}", _LEADING
+        coords = {**{dim: derived[dim] for dim in SAMPLE}, axis: labels}
+        kept[name] = xr.DataArray(
+            entries.values[..., first], coords, list(coords), f"leading_{name}"
+        )
+    return xr.Dataset({values.name: values for values in kept.values()})
 
 
 def _possible(record: Record) -> np.ndarray:

@@ -118,7 +118,8 @@ def checked(record: Record) -> Record:
     training = record.training
     if not record.family.can_rule_out(record.plan.fixed[record.plan.is_given]):
         return record
-    for rows, block in Predictor.of(record, 1).parameters(training.features):
+    for rows in (predictor := Predictor.of(record, 1)).slices(len(training.features)):
+        block = predictor.parameters(training.features[rows])
         impossible = record.family.rules_out(block[0], training.response.values[rows])
         for row in rows.start + np.flatnonzero(impossible)[:1]:
             value, classes = int(training.response.values[row]), training.target.classes

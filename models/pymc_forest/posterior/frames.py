@@ -1,16 +1,21 @@
 """Predictions for a user's table, labelled with its index and the classes."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pymc_forest.arguments import number
+from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate
+from pymc_forest.families.numeric import Numeric
+from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.posterior.outcomes import read_exposure, read_response
+from pymc_forest.posterior.decisions import Decision
+from pymc_forest.posterior.outcomes import read_exposure, read_response, read_weights
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
 
@@ -31,6 +36,16 @@ def encode_exposed(training: Training, table: Any) -> tuple[pd.Index, Bools, Flo
     return frame.index, binarizer.transform(frame), read_exposure(frame, training.family)
 
 
+def encode_weighted(training: Training, table: Any) -> tuple[pd.Index, Bools, Floats, Floats]:
+    """Return a table's index, features, exposures and weights. Without a column, each is 1."""
+    frame = training.binarizer._frame(table, None if training.row_weights else training.columns)
+    index, features, exposure = encode_exposed(training, frame)
+    weights = read_weights(frame, training.row_weights if training.row_weights in frame else None)
+    if not weights.any():
+        raise InputError("The table has no rows that count. Leave it out to use the training rows.")
+    return index, features, np.ones(len(index)) if exposure is None else exposure, weights
+
+
 def encode_labelled(training: Training, table: Any) -> tuple[Bools, Response]:
     """Return the features and the outcomes of a table's rows that have one."""
     binarizer, target = training.binarizer, training.target
@@ -47,28 +62,42 @@ def by_class(training: Training, index: pd.Index, mean: Floats) -> pd.DataFrame:
 
 
 def table_predictor(
-    record: Record, prob: float, draws: int | None
-) -> Callable[[Any], tuple[Floats, pd.DataFrame]]:
+    record: Record,
+    prob: float,
+    draws: int | None,
+    label: Any = None,
+    costs: Mapping[Any, float] | None = None,
+) -> Callable[[Any], tuple[Estimate, pd.DataFrame]]:
     """Prepare the draws once, and return a function of a table.
 
-    It gives the posterior means (row, quantity), and the table of `Fit.predict`.
+    It gives every quantity's estimate, and the table of `Fit.predict`.
     """
     prob, predictor = number("prob", prob, 0, 1, ends=False), Predictor.of(record, draws)
-    few = predictor.thinned(_OUTCOME_DRAWS)
+    family, few = record.family, predictor.thinned(_OUTCOME_DRAWS).spread
+    deciding = family.classes or label is not None or costs is not None
+    decision = Decision.of(record, label, costs) if deciding else None
 
-    def predict(table: Any) -> tuple[Floats, pd.DataFrame]:
+    def predict(table: Any) -> tuple[Estimate, pd.DataFrame]:
         index, features, exposure = encode_exposed(record.training, table)
         estimate = predictor.estimate(features, prob)
         if exposure is not None:
             estimate = Estimate(*(part * exposure[:, None] for part in estimate))
-        blocks = (block for _, block in few.spread.distributions(features, exposure))
-        columns = record.family.prediction(estimate, blocks, prob)
-        frame = pd.DataFrame(dict(zip(record.family.columns, columns, strict=True)), index=index)
-        if "class" in frame:
-            frame["class"] = pd.Index(list(record.family.classes))[frame["class"]]
-        return estimate.mean, frame
+        if decision:
+            picked, *figures = decision.columns(estimate)
+            columns = [pd.Index(list(family.classes))[picked], *figures]
+        else:
+            columns = [part[:, 0] for part in estimate]
+        if "outcome_lower" in family.columns:
+            ends = few.summarise(lambda _, block: _outcome_ends(block, prob), features, exposure)
+            columns += list(ends.T)
+        return estimate, pd.DataFrame(dict(zip(family.columns, columns, strict=True)), index=index)
 
     return predict
+
+
+def _outcome_ends(block: Predictive, prob: float) -> Floats:
+    pooled, family = block.pooled(), cast(Numeric, block.family)
+    return np.column_stack([family.quantile(pooled, 0.5 + side * prob / 2) for side in (-1, 1)])
 
 
 def predict_draws(record: Record, table: Any) -> xr.DataArray:

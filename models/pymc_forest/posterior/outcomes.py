@@ -53,7 +53,7 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     predictors, frame = split_table(table, request.target, request.ignore, text_columns, named)
     name, given = (
         str(frame.columns[0]),
-        _weights(frame, weights, frame.iloc[:, 0].notna().to_numpy()),
+        read_weights(frame, weights, frame.iloc[:, 0].notna().to_numpy()),
     )
     if not (heavy := given != 0).all():
         predictors, frame, given = predictors[heavy], frame[heavy], given[heavy]
@@ -113,7 +113,7 @@ def read_response(
     if not known.all():
         dropped = count(int((~known).sum()), "row")
         notify(f"Dropped {dropped} of {len(known):,} with no label in {target.name!r}.")
-    weights = _weights(frame, row_weights if row_weights in frame.columns else None, known)
+    weights = read_weights(frame, row_weights if row_weights in frame.columns else None, known)
     kept = known & (weights > 0)
     if (exposure := read_exposure(frame, family, kept)) is not None:
         idle = kept & (exposure == 0)
@@ -141,7 +141,8 @@ def read_exposure(
     return _amounts(frame, family.exposure, "an exposure", needed)
 
 
-def _weights(frame: pd.DataFrame, name: str | None, needed: Bools) -> Floats:
+def read_weights(frame: pd.DataFrame, name: str | None, needed: Bools | bool = True) -> Floats:
+    """Return the row weights in a column, or ones."""
     return np.ones(len(frame)) if name is None else _amounts(frame, name, "a row weight", needed)
 
 

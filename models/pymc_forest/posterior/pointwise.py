@@ -35,9 +35,7 @@ class _Pointwise(BackendArray):
             record.training.features[rows.ravel()],
             record.training.response[rows.ravel()],
         )
-        values = np.empty((record.draws.count, rows.size))
-        for part, block in Predictor.of(record).log_likelihoods(features, response):
-            values[:, part] = block * response.weights[part]
+        values = Predictor.of(record).log_likelihoods(features, response) * response.weights
         return np.asarray(values.reshape(*self.shape[:2], *rows.shape)[key[:2]])
 
 

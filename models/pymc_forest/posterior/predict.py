@@ -1,6 +1,6 @@
 """Predictions from a record, a block of rows at a time, so that draws × rows is never held."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,18 +8,17 @@ from typing import Self
 import numpy as np
 
 from pymc_forest.arguments import whole_number
-from pymc_forest.families.base import Estimate
+from pymc_forest.families.base import Estimate, Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.kernels.bitsets import pack
-from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.posterior.record import Record
-from pymc_forest.sampling.routing import Rows, Sums, parameters, placed_levels, predictive
+from pymc_forest.posterior.threads import in_threads
+from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
 
 _BLOCK_VALUES = 4_000_000
-_BLOCK_ROWS = 2048  # so that one draw's totals stay in the first-level cache
+_LEAST_ROWS, _BLOCK_ROWS = 64, 2048  # so that one draw's totals stay in the first-level cache
 
 
 def spaced(count: int, most: int | None) -> Ints:
@@ -67,54 +66,67 @@ class Predictor:
         terms = self.sums.terms * (self.plan.trees / picks.shape[1])
         return replace(self, sums=self.sums._replace(terms=terms, picks=picks))
 
-    def _packed(self, features: Bools, components: int = 1) -> Iterator[tuple[slice, Rows]]:
+    def slices(self, rows: int, components: int = 1) -> list[slice]:
+        """Cut rows into blocks whose draws are few enough to hold."""
         values = len(self.picks) * components * self.sums.terms.shape[1]
-        size = WIDTH * int(np.clip(_BLOCK_VALUES // values, WIDTH, _BLOCK_ROWS) // WIDTH)
-        for start in range(0, len(features), size):
-            part = slice(start, min(start + size, len(features)))
-            packed, positions = pack(features[part]), slice(part.stop - start)
-            levels = placed_levels(self.plan, features[part], positions, packed.shape[1])
-            yield part, Rows(packed, levels, positions)
+        size = int(np.clip(_BLOCK_VALUES // values // 32 * 32, _LEAST_ROWS, _BLOCK_ROWS))
+        return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
-    def _blocks(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
-        """Yield parameters (draw, row, ...), with the rows padded to whole words.
+    def parameters(self, features: Bools) -> Floats:
+        """Return the parameters (draw, row, ...) that give one block's quantities."""
+        return parameters(self.plan, self.sums, Rows.of(self.plan, features))
 
-        The padding makes a row's sums run in the same order whether it comes alone or in a batch.
-        """
-        for part, rows in self._packed(features):
-            yield part, parameters(self.plan, self.sums, rows)
-
-    def parameters(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with parameters (draw, row, ...) that give their quantities."""
-        for rows, block in self._blocks(features):
-            yield rows, block[:, : rows.stop - rows.start]
+    def shown(self, features: Bools) -> Floats:
+        """Return one block's shown quantities (draw, row, quantity)."""
+        return self.plan.family.expected(self.parameters(features))
 
     def blocks(self, features: Bools) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with their quantities (draw, row, quantity)."""
-        family = self.plan.family
-        for rows, block in self.parameters(features):
-            yield rows, family.with_hidden(family.expected(block))
+        """Yield a slice of rows with all their quantities (draw, row, quantity)."""
+        for rows in self.slices(len(features)):
+            yield rows, self.plan.family.with_hidden(self.shown(features[rows]))
 
-    def distributions(
-        self, features: Bools, exposure: Floats | None, seen: Bools | None = None
-    ) -> Iterator[tuple[slice, Predictive]]:
-        """Yield a slice of rows with the distributions of their outcomes.
-
-        With ``seen`` (row, tree), a row gets the plain average of the trees marked for it.
-        """
-        for part, rows in self._packed(features, self.picks.shape[1] if self.plan.mixes else 1):
-            own = rows._replace(
+    def _outcomes(
+        self, features: Bools, exposure: Floats | None, seen: Bools | None
+    ) -> tuple[list[slice], Callable[[slice], Predictive]]:
+        def distribution(part: slice) -> Predictive:
+            rows = Rows.of(self.plan, features[part])._replace(
                 exposure=None if exposure is None else exposure[part],
                 seen=None if seen is None else seen[part],
             )
-            yield part, predictive(self.plan, self.sums, own)
+            return predictive(self.plan, self.sums, rows)
 
-    def log_likelihoods(
-        self, features: Bools, response: Response
-    ) -> Iterator[tuple[slice, Floats]]:
-        """Yield a slice of rows with the log-probabilities of their own outcomes (draw, row)."""
-        for rows, block in self.distributions(features, response.exposure):
-            yield rows, block.log_likelihood(response.values[rows])
+        components = self.picks.shape[1] if self.plan.mixes else 1
+        return self.slices(len(features), components), distribution
+
+    def distributions(
+        self, features: Bools, exposure: Floats | None
+    ) -> Iterator[tuple[slice, Predictive]]:
+        """Yield a slice of rows with the distributions of their outcomes."""
+        parts, distribution = self._outcomes(features, exposure, None)
+        return ((part, distribution(part)) for part in parts)
+
+    def summarise(
+        self,
+        summary: Callable[[slice, Predictive], Floats],
+        features: Bools,
+        exposure: Floats | None,
+        seen: Bools | None = None,
+    ) -> Floats:
+        """Turn each block's distributions into something (row, ...), on all cores.
+
+        With ``seen`` (row, tree), a row gets the plain average of the trees marked for it.
+        """
+        parts, distribution = self._outcomes(features, exposure, seen)
+        blocks = in_threads(lambda part: summary(part, distribution(part)), parts or [slice(0, 0)])
+        return np.concatenate(blocks)
+
+    def log_likelihoods(self, features: Bools, response: Response) -> Floats:
+        """Return the log-probabilities of the rows' own outcomes, (draw, row)."""
+        return self.summarise(
+            lambda rows, block: block.log_likelihood(response.values[rows]).T,
+            features,
+            response.exposure,
+        ).T
 
     def draws(self, features: Bools) -> Floats:
         """Return all quantities (draw, row, quantity) at once."""
@@ -127,23 +139,43 @@ class Predictor:
         """Return the posterior means (row, quantity)."""
         family = self.plan.family
         out = np.empty((len(features), len(family.shown)))
-        for rows, block in self._blocks(features):
-            out[rows] = family.expected(block).mean(axis=0)[: rows.stop - rows.start]
+
+        def fill(rows: slice) -> None:
+            out[rows] = _mean(self.shown(features[rows]))
+
+        in_threads(fill, self.slices(len(features)))
         return family.with_hidden(out)
 
     def estimate(self, features: Bools, prob: float) -> Estimate:
         """Return the means, and the central intervals of the `spread`."""
-        family = self.plan.family
-        shown = mean, low, high = np.empty((3, len(features), len(family.shown)))
-        for rows, padded in self.spread._blocks(features):
-            block, size = family.expected(padded), rows.stop - rows.start
-            mean[rows] = block.mean(axis=0)[:size]
-            by_row = np.ascontiguousarray(block[:, :size].transpose(1, 2, 0))
-            by_row.sort()  # vectorised, so quicker than selecting two quantiles
-            low[rows], high[rows] = (_quantile(by_row, q) for q in (0.5 - prob / 2, 0.5 + prob / 2))
-        every = family.with_hidden(shown)
-        mean = every[0] if self.spread is self else self.mean(features)
-        return Estimate(mean, every[1:].min(axis=0), every[1:].max(axis=0))
+        family, spread = self.plan.family, self.spread
+        shown = np.empty((3, len(features), len(family.shown)))
+
+        def fill(rows: slice) -> None:
+            shown[:, rows] = summarised(spread.shown(features[rows]), prob)
+
+        in_threads(fill, spread.slices(len(features)))
+        every = with_hidden(family, shown)
+        return every if spread is self else every._replace(mean=self.mean(features))
+
+
+def with_hidden(family: Family, shown: Floats) -> Estimate:
+    """Turn the three parts of an estimate of the shown quantities into those of them all."""
+    every = family.with_hidden(shown)
+    return Estimate(every[0], every[1:].min(axis=0), every[1:].max(axis=0))
+
+
+def _mean(draws: Floats) -> Floats:
+    """Average in the same order whether a row comes alone or in a batch."""
+    total = draws.sum(axis=0) if draws.shape[1] > 1 else draws.cumsum(axis=0)[-1]
+    return np.asarray(total / len(draws))
+
+
+def summarised(draws: Floats, prob: float) -> Estimate:
+    """Return the means and central intervals of (draw, row, ...)."""
+    by_row = np.moveaxis(draws, 0, -1).copy()
+    by_row.sort()  # vectorised, so quicker than selecting two quantiles
+    return Estimate(_mean(draws), *(_quantile(by_row, 0.5 + side * prob / 2) for side in (-1, 1)))
 
 
 def _quantile(ordered: Floats, q: float) -> Floats:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import psutil
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Draws
 from pymc_forest.posterior.rounds import Stretch
+from pymc_forest.posterior.threads import usable_cores
 from pymc_forest.sampling.chains import Start
 
 if TYPE_CHECKING:
@@ -62,16 +62,11 @@ class Workers:
                 yield run
             return
         sampler = Sampler(job, halt := np.zeros(1, bool))
-        with ThreadPoolExecutor(self.cores or _usable_cores(), "pymc-forest") as pool:
+        with ThreadPoolExecutor(self.cores or usable_cores(), "pymc-forest") as pool:
             try:
                 yield run
             finally:
                 halt[0] = True
-
-
-def _usable_cores() -> int | None:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,6 +10,7 @@ from matplotlib.text import Text
 
 INK, MUTED, ALARM = "#1f2933", "#9aa5b1", "#c0392b"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
 
 
 class Picture(Figure):
@@ -40,6 +42,12 @@ def literal(figure: Picture) -> Picture:
     return figure
 
 
+def noted(figure: Picture, note: str) -> Picture:
+    """Finish a figure with a key to its marks."""
+    figure.supxlabel(note, fontsize=8, color="#52606d")
+    return literal(figure)
+
+
 def as_svg(figure: Picture) -> bytes:
     """Return SVG whose text stays text, so that the viewer's fonts draw any script."""
     from matplotlib import rc_context
@@ -48,5 +56,5 @@ def as_svg(figure: Picture) -> bytes:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(image, format="svg", metadata=blank)
+        figure.savefig(image, format="svg", dpi=200, metadata=blank)
     return image.getvalue()

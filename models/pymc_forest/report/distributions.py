@@ -8,8 +8,8 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.canvas import ALARM, COLOURS, MUTED, Picture, panels
-from pymc_forest.report.plots import TITLE, finish
+from pymc_forest.report.canvas import ALARM, COLOURS, MUTED, TITLE, Picture, panels
+from pymc_forest.report.plots import finish
 from pymc_forest.report.text import shortened
 
 _MOST_COUNTS = 40  # bars in a rootogram

@@ -1,6 +1,6 @@
 """A tree as a picture: questions above, yes to the left, each leaf with its posterior."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,14 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 
-from pymc_forest.analysis.partitions import Branch, Fork, Tip, tips
+from pymc_forest.analysis.leaves import Reading
+from pymc_forest.analysis.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
-from pymc_forest.report.text import answer_words, span_of, width_of, wording, wrapped
+from pymc_forest.report.text import leaf_words, path_words, width_of, wording, wrapped
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9
+
+type Readings = Mapping[Tip, Reading]
 
 
 @dataclass
@@ -45,29 +48,22 @@ def _text_width(text: str) -> float:
     return _FONT * (0.58 * width_of(text) + wide)
 
 
-def _words(record: Record, branch: Branch, prob: float) -> list[str]:
+def _words(record: Record, branch: Branch, readings: Readings) -> list[str]:
     if isinstance(branch, Fork):
-        question = answer_words(record.training.binarizer, branch.question, True)
+        question = path_words(record.training.binarizer, ((branch.question, True),))
         return wrapped(f"{question}?", 24).splitlines()
-    label, *estimate = branch.lead(record.plan, prob)
-    mean, low, high = record.family.figures(*estimate)
-    name = wrapped(record.family.quantities[label], 16, 2).splitlines()
-    interval = "given" if branch.given else span_of(low, high)
-    return [
-        *name * (len(record.family.shown) > 1),
-        mean,
-        interval,
-        count(branch.rows, "row"),
-    ]
+    name = wrapped(record.family.quantities[readings[branch].lead], 16, 2).splitlines()
+    figures = leaf_words(record, readings[branch])
+    return [*name * (len(record.family.shown) > 1), *figures, count(branch.rows, "row")]
 
 
-def _lay_out(record: Record, branch: Branch, prob: float) -> _Box:
+def _lay_out(record: Record, branch: Branch, readings: Readings) -> _Box:
     """Push the two subtrees together until they nearly touch on some level."""
-    lines = _words(record, branch, prob)
+    lines = _words(record, branch, readings)
     width = max(map(_text_width, lines)) + 2 * _PAD
     box = _Box(branch, lines, width, [-width / 2], [width / 2])
     if isinstance(branch, Fork):
-        yes, no = _lay_out(record, branch.yes, prob), _lay_out(record, branch.no, prob)
+        yes, no = _lay_out(record, branch.yes, readings), _lay_out(record, branch.no, readings)
         apart = max(a - b for a, b in zip(yes.right, no.left, strict=False)) + _GAP
         box.children = [(-apart / 2, yes), (apart / 2, no)]
         for depth in range(max(len(yes.left), len(no.left))):
@@ -77,9 +73,9 @@ def _lay_out(record: Record, branch: Branch, prob: float) -> _Box:
     return box
 
 
-def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
+def draw_tree(record: Record, root: Branch, readings: Readings, prob: float, note: str) -> Picture:
     """Draw a tree at the size that its words need, with a note underneath."""
-    top = _lay_out(record, root, prob)
+    top = _lay_out(record, root, readings)
     placed = list(top.placed())
     heights = [max(b.height for _, d, b in placed if d == depth) for depth in range(len(top.left))]
     tops = np.cumsum([0, *(height + _DROP for height in heights)])
@@ -95,9 +91,10 @@ def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     figure = Picture(figsize=(width / 72, height / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(start, start + width), ylim=(height - _GAP, -_GAP))
     axes.set_axis_off()
-    reach = _reach(record, root)
+    reach = _reach(record, readings)
     for x, depth, box in placed:
-        _draw_box(axes, record, box, x, tops[depth], reach)
+        reading = readings[box.branch] if isinstance(box.branch, Tip) else None
+        _draw_box(axes, record, box, (x, tops[depth]), reading, reach)
         bend = tops[depth + 1] - _DROP / 2
         for (offset, _), answer in zip(box.children, ("yes", "no"), strict=False):
             way = [x, x, x + offset, x + offset], [tops[depth], bend, bend, tops[depth + 1]]
@@ -116,22 +113,27 @@ def draw_tree(record: Record, root: Branch, prob: float, note: str) -> Picture:
     return literal(figure)
 
 
-def _reach(record: Record, root: Branch) -> tuple[float, float]:
+def _reach(record: Record, readings: Readings) -> tuple[float, float]:
     """Return the values that an empty bar and a full one stand for."""
     low, high = record.family.limits
-    means = [tip.estimate(record.plan, 0.5).mean[0] for _, tip in tips(root)]
+    means = [reading.overall.mean[0] for reading in readings.values()]
     return (low if np.isfinite(low) else min(means), high if np.isfinite(high) else max(means))
 
 
 def _draw_box(
-    axes: Axes, record: Record, box: _Box, x: float, y: float, reach: tuple[float, float]
+    axes: Axes,
+    record: Record,
+    box: _Box,
+    top: tuple[float, float],
+    reading: Reading | None,
+    reach: tuple[float, float],
 ) -> None:
+    x, y = top
     left, fill, bold = x - box.width / 2, np.array(to_rgb("#f5f7fa")), -1
-    if isinstance(box.branch, Tip):
-        mean, bold = box.branch.estimate(record.plan, 0.5).mean, len(box.lines) - 3
+    if reading:
+        mean, label, bold = reading.overall.mean, reading.lead, len(box.lines) - 3
         mean, shown = (mean - reach[0]) / (reach[1] - reach[0] or 1), record.family.shown
         colours = {at: COLOURS[series % len(COLOURS)] for series, at in enumerate(shown)}
-        label = box.branch.lead(record.plan, 0.5)[0]
         fill = 1 - 0.45 * mean[label] * (1 - np.array(to_rgb(colours[label])))
         edge, bar = left + _PAD, box.width - 2 * _PAD
         for c in sorted(range(len(mean)), key=lambda at: at not in shown):

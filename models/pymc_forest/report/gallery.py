@@ -1,26 +1,51 @@
-"""The pictures that `Fit.plot` offers, by name."""
+"""The pictures that `Fit.plot` offers, by name. Each takes the arguments that it names."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import xarray as xr
 
 from pymc_forest.analysis.checks import check
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
 from pymc_forest.analysis.effects import partial_dependence, sensitivity
+from pymc_forest.analysis.explanations import SHOWN_ROWS, explain
+from pymc_forest.analysis.forecasts import forecasts_of
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.residuals import replicated_counts, residuals
+from pymc_forest.analysis.thresholds import thresholds
 from pymc_forest.analysis.use import use_table
 from pymc_forest.errors import InputError
-from pymc_forest.messages import quote, suggest
+from pymc_forest.messages import count, quote, suggest
 from pymc_forest.posterior.record import Record
-from pymc_forest.report import distributions, plots
+from pymc_forest.report import decisions, distributions, plots
 from pymc_forest.report.canvas import Picture
 from pymc_forest.report.trees import TopTrees
 
 SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
-_WITHOUT_OUTCOMES = ("importance", "use", "sensitivity", "partial_dependence")
-_PANELS = 9
+_PANELS, _DRAWS = 9, 200
 
 
-def _rates(record: Record, column: str | None, prior: bool) -> Picture:
+def _quantity(record: Record, label: Any) -> int:
+    """Return the position of a class, by default the positive one, or of the only quantity."""
+    if label is None:
+        return record.family.shown[-1]
+    record.require("classes")
+    return record.training.target.index(label)
+
+
+def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
+    if "label" in explained.dims:
+        return explained.isel(label=at)
+    if at not in record.family.shown:
+        positive = record.family.classes[-1]
+        raise InputError(f"Of two classes the positive one, {positive!r}, is explained.")
+    return explained
+
+
+def _rates(record: Record, column: str | None = None, *, prior: bool) -> Picture:
     named = [] if column is None else [Column.of(record.training.binarizer, column).name]
     checks = check(record, prior)
     return plots.plot_rates(record, checks, named or plots.worst_columns(checks, _PANELS))
@@ -32,43 +57,96 @@ def _calibration(record: Record) -> Picture:
     return plots.plot_calibration(record, check(record))
 
 
-def _dependence(record: Record, column: str | None) -> Picture:
+def _dependence(record: Record, column: Any = None, rows: Any = None, label: Any = None) -> Picture:
     if column is None:
         example = record.training.binarizer.columns[0]
         raise InputError(f"Name a column, as in plot('partial_dependence', {example!r}).")
-    return plots.plot_dependence(record, partial_dependence(record, column, None, 0.9))
+    at, dependence = _quantity(record, label), partial_dependence(record, column, rows, 0.9)
+    if "second_level" in dependence.dims:
+        return decisions.plot_map(record, dependence, at)
+    if label is not None:
+        raise InputError("The dependence on one column shows every class. Leave out label.")
+    return plots.plot_dependence(record, dependence)
 
 
-_OF_A_COLUMN: dict[str, Callable[[Record, str | None], Picture]] = {
-    "checks": lambda record, column: _rates(record, column, prior=False),
-    "prior_checks": lambda record, column: _rates(record, column, prior=True),
+def _thresholds(record: Record, rows: Any = None, label: Any = None) -> Picture:
+    record.require("classes")
+    at, source = (
+        _quantity(record, label),
+        "each predicted as if unseen" if rows is None else "held out",
+    )
+    table = thresholds(record, forecasts_of(record, rows), at)
+    return decisions.plot_thresholds(record, table, at, source)
+
+
+def _waterfall(record: Record, rows: Any = None, label: Any = None) -> Picture:
+    binarizer = record.training.binarizer
+    frame = () if rows is None else binarizer._frame(rows, binarizer.columns)
+    if len(frame) != 1:
+        raise InputError(
+            f"A waterfall explains one row, and was given {count(len(frame), 'row')}. Pick one, as "
+            "in plot('waterfall', rows=table.iloc[[0]]) or with --row."
+        )
+    explained = explain(record, frame, 0.9, None)
+    at = _quantity(record, label)
+    if label is None and "label" in explained.dims:
+        at = int(explained["total"].to_numpy().argmax())
+    return decisions.plot_waterfall(record, _of_class(record, explained, at), at)
+
+
+def contributions(record: Record, rows: Any = None, label: Any = None) -> Picture:
+    """Draw the Shapley values of many rows. Their means need few draws."""
+    at, binarizer = _quantity(record, label), record.training.binarizer
+    frame = None if rows is None else binarizer._frame(rows, binarizer.columns)
+    _, features = rows_to_use(record, frame, SHOWN_ROWS)
+    ranks = np.column_stack([column.ranks(features) for column in columns_of(record)])
+    explained = _of_class(record, explain(record, frame, 0.9, _DRAWS), at)
+    return decisions.plot_contributions(record, explained, ranks, at)
+
+
+def _importance(record: Record, rows: Any = None) -> Picture:
+    return plots.plot_importance(importance(record, rows, 0.9))
+
+
+def _sensitivity(record: Record, rows: Any = None) -> Picture:
+    return plots.plot_sensitivity(record, sensitivity(record, rows))
+
+
+_WITHOUT_OUTCOMES: dict[str, Callable[..., Picture]] = {
+    "importance": _importance,
+    "use": lambda record: plots.plot_use(use_table(record)),
+    "sensitivity": _sensitivity,
     "partial_dependence": _dependence,
+    "waterfall": _waterfall,
+    "contributions": contributions,
 }
-_OF_THE_FIT: dict[str, Callable[[Record], Picture]] = {
+_KINDS: dict[str, Callable[..., Picture]] = _WITHOUT_OUTCOMES | {
     "tree": lambda record: TopTrees(record, 1, 0.9)[0].plot(),
+    "thresholds": _thresholds,
+    "checks": partial(_rates, prior=False),
+    "prior_checks": partial(_rates, prior=True),
     "calibration": _calibration,
     "coverage": lambda record: distributions.plot_pit(record, residuals(record), coverage=True),
     "residuals": lambda record: distributions.plot_residuals(record, residuals(record)),
     "rootogram": lambda record: distributions.plot_rootogram(record, replicated_counts(record)),
-    "importance": lambda record: plots.plot_importance(importance(record, None, 0.9)),
-    "use": lambda record: plots.plot_use(use_table(record)),
-    "sensitivity": lambda record: plots.plot_sensitivity(record, sensitivity(record, None)),
 }
 
 
-def plot(record: Record, kind: str | None, column: str | None) -> Picture:
-    """Compute what a picture needs, and draw it."""
+def plot(record: Record, kind: str | None, **arguments: Any) -> Picture:
+    """Compute what a picture needs, and draw it. An argument of None is one not given."""
     if kind is None:
         kind = "tree" if record.offers("best tree") and not record.embedding else "importance"
     if record.embedding and kind not in _WITHOUT_OUTCOMES:
         raise InputError(
             f"An extracted forest has no outcomes. Its plots are {quote(_WITHOUT_OUTCOMES)}."
         )
-    if kind in _OF_A_COLUMN:
-        return _OF_A_COLUMN[kind](record, column)
-    if kind not in _OF_THE_FIT:
-        hint = suggest(str(kind), [*_OF_THE_FIT, *_OF_A_COLUMN], "kinds")
+    if kind not in _KINDS:
+        hint = suggest(str(kind), list(_KINDS), "kinds")
         raise InputError(f"There is no plot called {kind!r}. {hint}")
-    if column is not None:
-        raise InputError(f"The plot {kind!r} takes no column. Only {quote(_OF_A_COLUMN)} do.")
-    return _OF_THE_FIT[kind](record)
+    given = {name: value for name, value in arguments.items() if value is not None}
+    for name in given:
+        if kind not in (
+            takers := [k for k, f in _KINDS.items() if name in signature(f).parameters]
+        ):
+            raise InputError(f"The plot {kind!r} takes no {name}. Only {quote(takers)} do.")
+    return _KINDS[kind](record, **given)

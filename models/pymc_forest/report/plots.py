@@ -8,6 +8,8 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.scale import SymmetricalLogScale
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pymc_forest.analysis.checks import Checks
 from pymc_forest.analysis.columns import Column
@@ -15,13 +17,23 @@ from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import show
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.canvas import ALARM, COLOURS, INK, MUTED, Picture, literal, panels
+from pymc_forest.report.canvas import (
+    ALARM,
+    COLOURS,
+    INK,
+    MUTED,
+    TITLE,
+    Picture,
+    literal,
+    noted,
+    panels,
+)
 from pymc_forest.report.text import shortened, wrapped
 
 MOST_COLUMNS = 20
 _MOST_LEVELS = 20
 _ICE_LINES = 40
-TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
+_RARE = 0.05
 
 
 def _shown_classes(record: Record) -> list[int]:
@@ -47,8 +59,7 @@ def finish(figure: Picture, record: Record, note: str) -> Picture:
             handles, names, loc="outside upper center", ncols=3, frameon=False, fontsize=8
         )
         figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(shown) // 3))
-    figure.supxlabel(note, fontsize=8, color="#52606d")
-    return literal(figure)
+    return noted(figure, note)
 
 
 class _Levels:
@@ -149,6 +160,14 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
         axes.vlines(table["expected"], table["lower"], table["upper"], colour, alpha=0.3, lw=6)
         area = 10 + 60 * np.sqrt(table["rows"] / calibration["rows"].max())
         axes.scatter(table["expected"], table["observed"], area, colour, edgecolors=INK, zorder=3)
+    rarest = record.family.rarest_share(record.family.centre(record.training.response))
+    if calibration["expected"].min() < rarest < _RARE:  # linear only next to 0
+        linear = 10 ** np.floor(np.log10(rarest / 2))
+        top = min(1.1, 1.6 * calibration[["observed", "expected", "upper"]].to_numpy().max())
+        for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
+            axes.set(**{f"{name}scale": SymmetricalLogScale(axis, linthresh=linear, linscale=0.5)})
+            axes.set(**{f"{name}lim": (-linear / 5, top)})
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xlabel(_scale(record, "predicted probability"), fontsize=9)
     axes.set_ylabel("observed rate", fontsize=9)
     axes.set_title("Calibration on the training rows", **TITLE)
@@ -186,6 +205,7 @@ def _column_list(table: pd.DataFrame, title: str) -> tuple[Picture, Axes, pd.Dat
     figure, (axes,) = panels([1.4 + 0.24 * len(shown)], width=4.8)
     axes.set_yticks(range(len(shown)), [shortened(name, 26) for name in shown.index])
     axes.set_ylim(len(shown) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(4))  # small numbers have long labels
     more = f" (first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
     figure.suptitle(title + more, fontsize=10)
     return figure, axes, shown
@@ -219,7 +239,7 @@ def plot_sensitivity(record: Record, sensitivity: pd.DataFrame) -> Picture:
     figure, axes, table = _column_list(sensitivity, "Changing one column alone")
     axes.barh(range(len(table)), table["mean_change"], 0.6, color=COLOURS[0], alpha=0.6)
     axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
-    axes.set_xlim(0, 1.02 * (1 if record.family.classes else table["max_change"].max() or 1))
+    axes.set_xlim(0, 1.02 * (table["max_change"].max() or 1))
     axes.set_xlabel(f"change in {record.family.quantity}\nbars: mean; marks: largest", fontsize=9)
     return literal(figure)
 

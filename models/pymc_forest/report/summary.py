@@ -8,7 +8,7 @@ import numpy as np
 from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.scores import out_of_bag
 from pymc_forest.analysis.use import use_table
-from pymc_forest.messages import percent, plain
+from pymc_forest.messages import percent, plain, significant
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.text import aligned, headline
 from pymc_forest.report.trees import TopTrees
@@ -69,7 +69,7 @@ def describe_bags(record: Record) -> str:
 def _use(record: Record) -> str:
     table = use_table(record).sort_values("use", ascending=False, kind="stable")
     lines = [
-        [plain(name), f"{use:.2f}", f"{prior:.2f}"]
+        [plain(name), significant(use, 2), significant(prior, 2)]
         for name, use, prior in table.head(_COLUMNS_SHOWN).itertuples()
     ]
     more = f"\nand {len(table) - _COLUMNS_SHOWN} more" * (len(table) > _COLUMNS_SHOWN)

@@ -4,8 +4,10 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from pymc_forest.analysis.partitions import Question
+from pymc_forest.analysis.leaves import Reading
+from pymc_forest.analysis.partitions import Path
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 
@@ -45,11 +47,17 @@ def span_of(low: str, high: str) -> str:
     return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
 
 
-def answer_words(binarizer: Binarizer, question: Question, answer: bool) -> str:
-    """Say what holds where a question gets an answer."""
-    if question.levels is not None:
-        return question.levels.name if answer else question.levels.negation
-    return (binarizer.features.names if answer else binarizer.negations)[question.feature]
+def path_words(binarizer: Binarizer, path: Path) -> str:
+    """Say what holds where some questions get their answers."""
+    conditions = binarizer.conditions
+    answers = (Answer(levels or conditions[feature], holds) for (feature, levels), holds in path)
+    return rule_words(binarizer, answers)
+
+
+def leaf_words(record: Record, reading: Reading) -> tuple[str, str]:
+    """Write a leaf's leading quantity, and its interval."""
+    mean, low, high = record.family.figures(*reading.figures)
+    return mean, "given" if reading.given else span_of(low, high)
 
 
 def wording(record: Record, quantity: int) -> str:

@@ -2,26 +2,25 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
+from pymc_forest.analysis.leaves import Reading, readings
 from pymc_forest.analysis.partitions import (
     Branch,
     Fork,
     Partition,
-    Path,
     Tip,
     partitions,
     structure_of,
     tips,
 )
 from pymc_forest.arguments import number, whole_number
-from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.messages import all_of, count, percent, plain
+from pymc_forest.messages import count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.text import aligned, answer_words, span_of, wording
+from pymc_forest.report.text import aligned, leaf_words, path_words, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
 
 if TYPE_CHECKING:
@@ -42,7 +41,12 @@ class TopTree:
 
     def __init__(self, record: Record, partition: Partition, prob: float) -> None:
         self.probability = partition.probability
-        self._record, self._root, self._prob = record, partition.tree, prob
+        self._record, self._partition, self._prob = record, partition, prob
+        self._root = partition.tree
+
+    @cached_property
+    def _readings(self) -> dict[Tip, Reading]:
+        return readings(self._record, self._partition, self._prob)
 
     @property
     def structure(self) -> Node:
@@ -60,28 +64,32 @@ class TopTree:
             structure_to_dict(self.frozen_structure if frozen else self.structure), indent=2
         )
 
+    def _leaves(self) -> Iterator[tuple[str, Tip, Reading]]:
+        for path, tip in tips(self._root):
+            yield path_words(self._record.training.binarizer, path), tip, self._readings[tip]
+
     @property
     def leaves(self) -> pd.DataFrame:
-        """A line for each leaf: its rows, and its mean or its leading class's probability."""
-        training, family = self._record.training, self._record.family
-        lines = {
-            _rule(training.binarizer, path): (tip.rows, *self._estimate(tip))
-            for path, tip in tips(self._root)
-        }
-        columns = ["rows", "class", family.quantity, "lower", "upper"]
-        table = pd.DataFrame(list(lines.values()), pd.Index(lines, name="rule"), columns)
-        table["class"] = [family.quantities[at] for at in table["class"]]
-        return table if family.classes else table.drop(columns="class")
+        """A line for each leaf: its rows, and their mean or their leading class's probability.
+
+        The figures average all trees of the posterior, as predictions do.
+        """
+        family, (rules, leaves, own) = self._record.family, zip(*self._leaves(), strict=True)
+        index, columns = pd.Index(rules, name="rule"), [family.quantity, "lower", "upper"]
+        table = pd.DataFrame([reading.figures for reading in own], index, columns)
+        if family.classes:
+            table.insert(0, "class", [family.classes[reading.lead] for reading in own])
+        table.insert(0, "rows", [tip.rows for tip in leaves])
+        return table
 
     def rules(self) -> str:
         """Return a line for each leaf: if this holds, then that is the prediction."""
-        lines = []
-        for path, tip in tips(self._root):
-            label, mean = self._estimate(tip)[0], self._figures(tip)[0]
+        lines, opening = [], "if" if isinstance(self._root, Fork) else "for"
+        for rule, tip, reading in self._leaves():
+            mean, interval = leaf_words(self._record, reading)
             lines.append(
-                f"{'if ' if path else 'for '}{plain(_rule(self._record.training.binarizer, path))}"
-                f": {wording(self._record, label)} = {mean} "
-                f"({self._range(tip)}; {count(tip.rows, 'row')})"
+                f"{opening} {plain(rule)}: {wording(self._record, reading.lead)} = {mean} "
+                f"({interval}; {count(tip.rows, 'row')})"
             )
         return "\n".join(lines)
 
@@ -89,57 +97,35 @@ class TopTree:
         """Return a matplotlib figure of the tree, with yes to the left."""
         from pymc_forest.report.drawing import draw_tree
 
-        note = f"{percent(self.probability).capitalize()} of the draws are this tree."
-        return draw_tree(self._record, self._root, self._prob, note)
+        note = f"{percent(self.probability).capitalize()} of the draws are this tree"
+        note += "." if self.probability == 1 else "; the figures average all of them."
+        return draw_tree(self._record, self._root, self._readings, self._prob, note)
 
-    def _estimate(self, tip: Tip) -> tuple[int, float, float, float]:
-        return tip.lead(self._record.plan, self._prob)
-
-    def _figures(self, tip: Tip) -> list[str]:
-        return self._record.family.figures(*self._estimate(tip)[1:])
-
-    def _range(self, tip: Tip) -> str:
-        return "given" if tip.given else span_of(*self._figures(tip)[1:])
-
-    def _cells(self, branch: Branch) -> list[str]:
-        many = len(self._record.family.shown) > 1
-        if isinstance(branch, Fork):
-            return [""] * (3 + many)
-        label, mean = self._estimate(branch)[0], self._figures(branch)[0]
-        name = [plain(self._record.family.quantities[label])] * many
-        return [f"{branch.rows:,}", *name, mean, self._range(branch)]
+    def _cells(self, tip: Tip) -> list[str]:
+        record, reading = self._record, self._readings[tip]
+        name = [plain(record.family.quantities[reading.lead])] * (len(record.family.shown) > 1)
+        alone = reading._replace(overall=reading.alone, given=bool(tip.given))
+        aside = ["{} ({})".format(*leaf_words(record, alone))] * (self.probability < 1)
+        return [f"{tip.rows:,}", *name, *leaf_words(record, reading), *aside]
 
     def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
-        yield [words, *self._cells(branch)]
-        if isinstance(branch, Fork):
-            binarizer = self._record.training.binarizer
-            yes, no = (plain(answer_words(binarizer, branch.question, a)) for a in (True, False))
-            yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
-            yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
+        if isinstance(branch, Tip):
+            yield [words, *self._cells(branch)]
+            return
+        yield [words]
+        binarizer = self._record.training.binarizer
+        yes, no = (plain(path_words(binarizer, ((branch.question, a),))) for a in (True, False))
+        yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
+        yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
 
     def __repr__(self) -> str:
         record = self._record
         first, *more = record.family.shown
         shown = ["likeliest", record.family.quantity] if more else [wording(record, first)]
         header = ["", "rows", *shown, f"{100 * self._prob:g}% interval"]
-        return aligned([header, *self._lines(self._root, "all rows", "")])
-
-
-def _rule(binarizer: Binarizer, path: Path) -> str:
-    """Join a path's answers, without those that later ones imply."""
-    columns, kept = binarizer.features.columns, list(path)
-    for question, answer in path:
-        name = columns[question.feature]
-        if binarizer._encoding(name).is_numbered:  # its features do not say which levels pass
-            continue
-        start = binarizer.feature_slice(name).start
-        states = np.array([level.pattern for level in binarizer.levels(name)])
-        for (other, _), reply in kept:
-            if other != question.feature and columns[other] == name:
-                states = states[states[:, other - start] == reply]
-        if (states[:, question.feature - start] == answer).all():
-            kept.remove((question, answer))
-    return all_of([answer_words(binarizer, question, answer) for question, answer in kept])
+        header += ["if this tree is right"] * (self.probability < 1)
+        lines = self._lines(self._root, "all rows", "")
+        return aligned([header, *(line + [""] * (len(header) - len(line)) for line in lines)])
 
 
 class TopTrees(list[TopTree]):

@@ -10,8 +10,8 @@ from numpy.random import Generator
 
 from pymc_forest.graphs.plans import GROUPS
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.routing import Listing, locate
-from pymc_forest.sampling.routing import Rows, Sums, predictive
+from pymc_forest.kernels.listing import Listing, locate
+from pymc_forest.sampling.routing import Sums, predictive
 from pymc_forest.sampling.state import State
 from pymc_forest.sampling.table import Packed
 
@@ -37,13 +37,13 @@ def rank_groups(rng: Generator, state: State, table: Packed) -> None:
 
 def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | float) -> None:
     """Update the variable ``group``. The table's features that ask about it are left stale."""
-    plan, draw, group, data = state.plan, state.draw(), state.shared["group"][:, 0], table.data
+    plan, draw, group, rows = state.plan, state.draw(), state.shared["group"][:, 0], table.rows
+    assert rows is not None
     listing = Listing.blank(draw.split, plan.trees)
     locate(listing, plan.nodes)
     shared, response = {role: value[None] for role, value in draw.shared.items()}, table.response
     sums = Sums.of(plan, listing, draw.leaf, shared).taking(np.zeros(_RIVALS, np.int64))
-    rows = Rows(data.features, table.levels, table.positions, response.exposure)
-    for levels, (_, span) in zip(table.levels[:, table.positions], plan.level_spans, strict=True):
+    for levels, (_, span) in zip(rows.levels, plan.level_spans, strict=True):
         own, rivals = np.arange(span.start, span.stop), np.tile(group, (_RIVALS, 1))
         rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, len(own)))
         each = predictive(plan, sums._replace(group=rivals), rows, offset)

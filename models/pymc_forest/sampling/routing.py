@@ -1,5 +1,6 @@
 """From rows to their parameters, through trees that are kept as their reached nodes."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,12 +8,12 @@ import numpy as np
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
-from pymc_forest.kernels.bitsets import aligned, pack
-from pymc_forest.kernels.groups import Groups
+from pymc_forest.kernels.arrays import Bools, Bytes, Floats, Ints
+from pymc_forest.kernels.groups import Answers
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.routing import Listing, sum_leaves
+from pymc_forest.kernels.listing import Listing
+from pymc_forest.kernels.lookup import Lookup, sum_trees
+from pymc_forest.kernels.shapley import Game, share_out
 from pymc_forest.variables import Values
 
 
@@ -26,6 +27,7 @@ class Sums(NamedTuple):
     picks: Ints  # (line, place) the trees that each line adds up
     group: np.ndarray  # (line, level)
     level: Floats | None  # (line, ...) what is added to every row's total
+    most_leaves: int  # of any one tree
 
     @classmethod
     def of(cls, plan: Plan, listing: Listing, leaf: Floats, shared: Values) -> Self:
@@ -42,7 +44,16 @@ class Sums(NamedTuple):
             picks=picks,
             group=shared.get("group", np.zeros((len(picks), 0), np.int16)),
             level=plan.level(shared),
+            most_leaves=int(np.diff(listing.start).max() + 1) // 2,
         )
+
+    def asking(self, spans: Sequence[slice]) -> Bools:
+        """Mark the trees that split on any of some features."""
+        split, marks = self.listing.split, np.zeros(len(self.listing.start) - 1, bool)
+        for span in spans:
+            items = np.flatnonzero((span.start <= split) & (split < span.stop))
+            marks[np.searchsorted(self.listing.start, items, "right") - 1] = True
+        return marks
 
     def taking(self, lines: Ints) -> Self:
         """Keep some lines, or repeat them."""
@@ -51,42 +62,61 @@ class Sums(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """Some rows, as bits."""
+    """Some rows, with each feature's answers side by side."""
 
-    features: Bits  # (feature, word); those that ask about groups are overwritten
-    levels: Ints  # (grouping, position)
-    positions: Ints | slice
+    features: Bytes  # (feature, row)
+    levels: Ints  # (grouping, row)
     exposure: Floats | None = None  # (row,)
     seen: Bools | None = None  # (row, place) each row heeds only these places' trees
 
+    @classmethod
+    def of(cls, plan: Plan, features: Bools) -> Self:
+        """Take binary features (row, feature)."""
+        return cls(_by_column(features), np.zeros((0, len(features)), np.int64)).regrouped(plan)
 
-def placed_levels(plan: Plan, features: Bools, positions: Ints | slice, words: int) -> Ints:
-    """Return the rows' levels (grouping, position)."""
-    levels = np.zeros((len(plan.groupings), WIDTH * words), np.int64)
-    for own, numbers in zip(levels, plan.level_numbers(features), strict=True):
-        own[positions] = numbers
-    return levels
+    def regrouped(self, plan: Plan) -> Self:
+        """Read the rows' levels from their features."""
+        levels = plan.level_numbers(self.features.T)
+        return self._replace(levels=np.array(levels)) if levels else self
+
+    def answers(self, plan: Plan, sums: Sums) -> Answers:
+        """Return what the kernels need, to put the trees' questions to these rows."""
+        first, group = plan.groupings[:, 0].copy(), np.zeros(self.levels.shape, np.uint8)
+        return Answers(self.features, self.levels, first, sums.group, group)
 
 
-def _totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
-    (lines, places), words = sums.picks.shape, rows.features.shape[1]
-    seen = np.full((places, words), ~np.uint64(0)) if rows.seen is None else pack(rows.seen)
-    groups = Groups(sums.group, rows.levels, plan.groupings[:, 0].copy())
-    path = np.zeros((plan.depth + 1, 2, words), np.uint64)
-    total = aligned(lines, sums.terms.shape[1], WIDTH * words)
-    sum_leaves(sums.listing, sums.terms, sums.picks, groups, rows.features, seen, path, total)
-    return total[:, 0] if total.shape[1] == 1 else total.transpose(0, 2, 1)
+def _by_column(marks: Bools) -> Bytes:
+    return np.require(marks.T, bool, ["C", "W"]).view(np.uint8)
+
+
+def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
+    """Add up each line's trees, (line, row, ...)."""
+    parts, size = sums.terms.shape[1], rows.features.shape[1]
+    seen = _by_column(np.zeros((size, 0), bool) if rows.seen is None else rows.seen)
+    lookup = Lookup.blank(plan.depth, sums.most_leaves, parts, size)
+    total = np.zeros((len(sums.picks), parts, size))
+    sum_trees(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), seen, lookup, total)
+    if rows.seen is not None:  # the trees are averaged
+        total /= rows.seen.mean(axis=1)
+    return total[:, 0] if parts == 1 else total.transpose(0, 2, 1)
+
+
+def shapley_values(plan: Plan, sums: Sums, rows: Rows, background: int) -> Floats:
+    """Return (line, column, part, row) for the rows after so many of background."""
+    size, columns = rows.features.shape[1], int(plan.column.max()) + 1
+    out = np.zeros((len(sums.picks), columns, sums.terms.shape[1], size - background))
+    game = Game.blank(plan.column, plan.depth, background, size)
+    share_out(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), game, out)
+    return out
 
 
 def parameters(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0) -> Floats:
-    """Return (line, position, ...) for one unit of exposure. A mixture's are its trees' mean."""
-    total = _totals(plan, sums, rows)
+    """Return (line, row, ...) for one unit of exposure. A mixture's are its trees' mean."""
+    total = totals(plan, sums, rows)
     if sums.level is not None:
         total += sums.level[:, None]
-    if np.any(offset):
-        total[:, rows.positions] += offset
-    if rows.seen is not None:  # the trees are averaged
-        total[:, rows.positions] /= rows.seen.mean(axis=1).reshape(-1, *[1] * (total.ndim - 2))
+    if np.ndim(offset) or offset:
+        total += offset
     return np.asarray(plan.link(total, NUMPY))
 
 
@@ -94,12 +124,12 @@ def predictive(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0)
     """Return the distribution of each row's outcome in each line."""
     family, (lines, places) = plan.family, sums.picks.shape
     if not plan.mixes:
-        own = parameters(plan, sums, rows, offset)[:, rows.positions]
+        own = parameters(plan, sums, rows, offset)
         return Predictive.single(family, family.exposed(own, rows.exposure))
     apart = sums._replace(
         terms=sums.leaves, picks=sums.picks.reshape(-1, 1), group=sums.group.repeat(places, axis=0)
     )
-    own = _totals(plan, apart, rows._replace(seen=None))[:, rows.positions]
+    own = totals(plan, apart, rows._replace(seen=None))
     own = family.exposed(own.reshape(lines, places, *own.shape[1:]), rows.exposure)
     weights = sums.weights[sums.picks][..., None] * (1 if rows.seen is None else rows.seen.T)
     return Predictive(family, own, weights / weights.sum(axis=1, keepdims=True))

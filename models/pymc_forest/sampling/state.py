@@ -9,8 +9,8 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Floats, Splits
 from pymc_forest.kernels.heap import STOP, empty_tree
+from pymc_forest.kernels.listing import Listing, list_reached, locate
 from pymc_forest.kernels.prior import complete, draw_forest, make_prior
-from pymc_forest.kernels.routing import Listing, list_reached, locate
 from pymc_forest.variables import Values
 
 

@@ -10,9 +10,9 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.atlas import Atlas
 from pymc_forest.kernels.data import Data, make_data, placed
-from pymc_forest.kernels.groups import Groups, write_groups
-from pymc_forest.kernels.lanes import GROUP
-from pymc_forest.sampling.routing import placed_levels
+from pymc_forest.kernels.groups import write_groups
+from pymc_forest.kernels.lanes import GROUP, WIDTH
+from pymc_forest.sampling.routing import Rows
 
 
 class Packed(NamedTuple):
@@ -21,6 +21,7 @@ class Packed(NamedTuple):
     data: Data
     positions: Ints  # (row,) each row's bit
     levels: Ints  # (grouping, position)
+    rows: Rows | None  # only if there are groups to learn
     response: Response
     halt: Bools  # (1,) set it to make every chain on this table give up
     solved: list[Atlas]  # the complete recursion, once a chain has run it
@@ -29,8 +30,11 @@ class Packed(NamedTuple):
     def of(cls, plan: Plan, features: Bools, response: Response) -> Self:
         """Pack binary features (row, feature)."""
         data, positions = make_data(features, *plan.family.strata(response), response.row_weights)
-        levels = placed_levels(plan, features, positions, len(data.rows))
-        return cls(data, positions, levels, response, np.zeros(1, bool), [])
+        levels, rows = np.zeros((len(plan.groupings), WIDTH * len(data.rows)), np.int64), None
+        if len(levels):
+            rows = Rows.of(plan, features)._replace(exposure=response.exposure)
+            levels[:, positions] = rows.levels
+        return cls(data, positions, levels, rows, response, np.zeros(1, bool), [])
 
     def placed(self, values: Floats) -> Floats:
         """Lay the rows' values (..., row) out beside their bits."""
@@ -39,7 +43,7 @@ class Packed(NamedTuple):
     def ask_about(self, group: np.ndarray, groupings: Ints) -> None:
         """Rewrite the features that ask about the levels' groups."""
         data, first = self.data, groupings[:, 0].copy()
-        write_groups(Groups(np.array([group]), self.levels, first), 0, data.features)
+        write_groups(np.ascontiguousarray(group), self.levels, first, data.features)
         changed = (first[:, None] + np.arange(DIGITS)).ravel()
         data.grouped[changed // GROUP, :, changed % GROUP] = data.features[changed]
 

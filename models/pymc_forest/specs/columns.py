@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -40,6 +40,12 @@ class ColumnPlan(Plan, ABC):
 
     base: Floats  # a row's total before any tree
     column_concentration: float  # the Dirichlet pseudo-count of an average column
+
+    linked: ClassVar[str] = "mean"  # the name of that scale
+
+    @property
+    def additive(self) -> tuple[str, Floats]:
+        return self.linked, self.base.ravel()[-len(self.family.shown) :]
 
     @classmethod
     @abstractmethod

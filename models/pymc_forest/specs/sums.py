@@ -198,7 +198,7 @@ class RateChain(SumChain["RatePlan"]):
 class RatePlan(SumPlan):
     """A sum for the log-rate of Poisson counts."""
 
-    chain = RateChain
+    chain, linked = RateChain, "log rate"
     note = "The trees' leaves add up to the logarithm of the rate."
 
     @classmethod

@@ -1,17 +1,12 @@
-"""Send rows through many trees at once.
-
-Here a tree is the list of its reached splits, depth first, and many trees stand end to end.
-"""
+"""Trees as the lists of their reached splits, depth first, with many trees end to end."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
-from pymc_forest.kernels.bitsets import copy, narrow, update_over
+from pymc_forest.kernels.arrays import Floats, Ints, Splits
 from pymc_forest.kernels.compile import kernel
-from pymc_forest.kernels.groups import Groups, write_groups
 from pymc_forest.kernels.heap import (
     DONE,
     STOP,
@@ -19,7 +14,6 @@ from pymc_forest.kernels.heap import (
     Tree,
     after,
     child,
-    depth_of,
     following,
     tree_at,
 )
@@ -73,40 +67,3 @@ def locate(listing: Listing, nodes: int) -> bool:
             node, tree = 0, tree + 1
             listing.start[tree] = item + 1
     return tree + 1 == listing.start.size
-
-
-@kernel
-def sum_leaves(
-    listing: Listing,
-    value: Floats,
-    picks: Ints,
-    groups: Groups,
-    features: Bits,
-    rows: Bits,
-    path: Bits,
-    out: Floats,
-) -> None:
-    """For each line of ``picks`` (line, place), add up its trees' values at every row.
-
-    ``value`` is (leaf, part) and ``out`` (line, part, row). The tree in each place sees only that
-    place's ``rows`` (place, word). The features that ask about groups are overwritten.
-    """
-    for line in range(len(picks)):
-        write_groups(groups, line, features)
-        for place in range(picks.shape[1]):
-            tree = picks[line, place]
-            # Each earlier tree has one more leaf than it has splits.
-            leaf = (listing.start[tree] + tree) // 2
-            copy(rows[place], path[0, 0])
-            for item in range(listing.start[tree], listing.start[tree + 1]):
-                node, feature = listing.node[item], listing.split[item]
-                depth = depth_of(node)
-                here = path[depth, 1 if node > 0 and node & 1 == 0 else 0]
-                if feature == STOP:
-                    for part in range(value.shape[1]):
-                        if value[leaf, part] != 0:
-                            update_over(here, out[line, part], 1.0, value[leaf, part])
-                    leaf += 1
-                else:
-                    narrow(here, features[feature], True, path[depth + 1, 0])
-                    narrow(here, features[feature], False, path[depth + 1, 1])

@@ -1,0 +1,63 @@
+"""What changes in the mean prediction between two values of a column."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_forest.analysis.columns import Column, shown_axis
+from pymc_forest.analysis.overlap import Setting, overlap
+from pymc_forest.arguments import number
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.posterior.frames import encode_weighted
+from pymc_forest.posterior.predict import Predictor, summarised
+from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.threads import in_threads
+
+
+def contrast(
+    record: Record, name: str, values: tuple[Any, Any], table: Any, prob: float
+) -> xr.Dataset:
+    """Predict each row with either value in the same draws; see `Fit.contrast`."""
+    prob, training = number("prob", prob, 0, 1, ends=False), record.training
+    column = Column.of(training.binarizer, name)
+    before, after = settings = [Setting.of(training.binarizer, column, value) for value in values]
+    if before.level == after.level:
+        raise InputError(
+            f"The fit cannot tell {values[0]!r} from {values[1]!r} in {column.name!r}: it takes "
+            f"both as {column.levels[before.level].label}. Give values that differ more, or fit "
+            "again with a cut between them."
+        )
+    index: pd.Index
+    if table is None:
+        index, features = pd.RangeIndex(len(training.features)), training.features
+        exposure, weights = training.response.exposures, training.response.weights
+    else:
+        index, features, exposure, weights = encode_weighted(training, table)
+    predictor, shares = Predictor.of(record), weights / weights.sum()
+    by_row = np.empty((3, len(index), len(record.family.shown)))
+
+    def change(source: Predictor, rows: slice) -> Floats:
+        old, new = (source.shown(column.set_to(features[rows], each.level)) for each in settings)
+        return np.asarray((new - old) * exposure[rows, None])
+
+    def fill(rows: slice) -> Floats:
+        by_row[:, rows] = summarised(draws := change(predictor.spread, rows), prob)
+        if predictor.spread is not predictor:
+            by_row[0, rows] = change(predictor, rows).mean(axis=0)
+        return np.asarray(shares[rows] @ draws)
+
+    by_draw = np.sum(in_threads(fill, predictor.slices(len(index))), axis=0)
+    average = shares @ by_row[0], *np.quantile(by_draw, [0.5 - prob / 2, 0.5 + prob / 2], axis=0)
+    names = ("effect", "lower", "upper", "row_effect", "row_lower", "row_upper")
+    variables = {
+        key: (("row", "label")[-found.ndim :], found)
+        for key, found in zip(names, (*average, *by_row), strict=True)
+    }
+    supported: Bools = overlap(record, column, settings, features)
+    coords = {"row": index.to_flat_index().to_numpy(), "overlap": ("row", supported)}
+    facts = {"column": column.name, "from": before.words, "to": after.words}
+    facts |= {"interval": record.plan.interval}
+    return shown_axis(record, xr.Dataset(variables, coords, facts | {"prob": prob}))

@@ -1,0 +1,139 @@
+"""Why a row gets its prediction: each column's Shapley value."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
+from pymc_forest.arguments import number
+from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.messages import show
+from pymc_forest.posterior.derived import typical_rows
+from pymc_forest.posterior.frames import encode
+from pymc_forest.posterior.predict import Predictor, summarised
+from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.threads import in_threads
+from pymc_forest.sampling.routing import Rows, shapley_values, totals
+
+BACKGROUND_ROWS = 100
+SHOWN_ROWS = 256
+_BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 512
+
+
+@dataclass(frozen=True, eq=False)
+class Explainer:
+    """Some draws on the scale on which their trees add, and the rows to compare with."""
+
+    predictor: Predictor  # whose terms are those of the shown quantities
+    origin: Floats  # (quantity,)
+    background: Bools
+
+    @classmethod
+    def of(cls, record: Record, predictor: Predictor) -> Self:
+        """Take some of a record's draws."""
+        scale, origin = record.plan.additive
+        terms = predictor.sums.terms[:, -len(origin) :]
+        if scale == "log-odds" and len(origin) > 1:  # only differences between classes count
+            terms, origin = terms - terms.mean(axis=1, keepdims=True), origin - origin.mean()
+        sums = predictor.sums._replace(terms=np.ascontiguousarray(terms))
+        background = record.training.features[typical_rows(record, BACKGROUND_ROWS)]
+        return cls(replace(predictor, sums=sums), origin, background)
+
+    def totals(self, features: Bools) -> Floats:
+        """Return (draw, row, quantity)."""
+        plan, sums = self.predictor.plan, self.predictor.sums
+        return np.atleast_3d(totals(plan, sums, Rows.of(plan, features))) + self.origin
+
+    @cached_property
+    def base(self) -> Floats:
+        """The background's mean total, (draw, quantity)."""
+        return np.asarray(self.totals(self.background).mean(axis=1))
+
+    def contributions(self, features: Bools) -> Floats:
+        """Return (draw, row, column, quantity)."""
+        plan, both = self.predictor.plan, np.concatenate([self.background, features])
+        found = shapley_values(plan, self.predictor.sums, Rows.of(plan, both), len(self.background))
+        return np.moveaxis(found, -1, 1)
+
+
+def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:
+    """Share each row's prediction among the columns; see `Fit.explain`."""
+    prob, binarizer = number("prob", prob, 0, 1, ends=False), record.training.binarizer
+    frame = None if table is None else binarizer._frame(table, binarizer.columns)
+    index, features = (
+        rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.training, frame)
+    )
+    predictor = Predictor.of(record, draws)
+    whole, spread = (Explainer.of(record, each) for each in (predictor, predictor.spread))
+    shape = len(binarizer.columns), len(whole.origin)
+    shares, total = np.empty((3, len(index), *shape)), np.empty((len(index), shape[1]))
+
+    def fill(rows: slice) -> None:
+        shares[:, rows] = summarised(spread.contributions(features[rows]), prob)
+        if predictor.spread is not predictor:
+            shares[0, rows] = whole.contributions(features[rows]).mean(axis=0)
+        total[rows] = whole.totals(features[rows]).mean(axis=0)
+
+    size = int(np.clip(_BLOCK_VALUES // (len(predictor.picks) * np.prod(shape)), 1, _BLOCK_ROWS))
+    in_threads(fill, [slice(start, start + size) for start in range(0, len(index), size)])
+    base = np.broadcast_to(whole.base.mean(axis=0), total.shape).copy()
+    names, axes = ("contribution", "lower", "upper"), ("row", "column", "label")
+    variables: dict[str, Any] = {name: (axes, v) for name, v in zip(names, shares, strict=True)}
+    variables |= {"base": (axes[::2], base), "total": (axes[::2], total)}
+    coords = {
+        "row": index.to_flat_index().to_numpy(),
+        "column": np.array(binarizer.columns, object),
+        "value": (axes[:2], _levels(record, features) if frame is None else _cells(record, frame)),
+    }
+    facts = {"scale": record.plan.additive[0], "interval": record.plan.interval, "prob": prob}
+    return shown_axis(record, xr.Dataset(variables, coords, facts))
+
+
+def top_reasons(
+    record: Record, table: pd.DataFrame, most: int, about: Any, draws: int | None
+) -> pd.DataFrame:
+    """Return each row's largest contributions, whatever their signs, as text and figures.
+
+    Of more than two classes they are ``about`` one, or about each row's own in a Series.
+    """
+    explained, rows = explain(record, table, 0.9, draws), np.arange(len(table))
+    shares = explained["contribution"].to_numpy()
+    if "label" in explained.dims:
+        labels = pd.Series(about, table.index).map(record.training.target.index)
+        shares = shares[rows, :, labels.to_numpy(int)]
+    names, values, columns = explained["column"].to_numpy(), explained["value"].to_numpy(), {}
+    order = np.argsort(-np.abs(shares), axis=1, kind="stable")[:, :most]
+    for rank, at in enumerate(order.T, 1):
+        words = pd.Series(map(stated, names[at], values[rows, at]), table.index, object)
+        columns[f"reason_{rank}"] = words.where(shares[rows, at] != 0)
+        columns[f"contribution_{rank}"] = pd.Series(shares[rows, at], table.index)
+    return pd.DataFrame(columns)
+
+
+def _levels(record: Record, features: Bools) -> np.ndarray:
+    """Name the rows' levels, which are all that a fit keeps of its training rows."""
+    return np.column_stack(
+        [
+            np.array([*(level.label for level in column.levels), "other"], object)[
+                column.codes(features)
+            ]
+            for column in columns_of(record)
+        ]
+    )
+
+
+def _cells(record: Record, frame: pd.DataFrame) -> np.ndarray:
+    cells = frame[list(record.training.binarizer.columns)].astype(object)
+    return np.asarray(cells.map(show).where(cells.notna(), "missing").to_numpy(object))
+
+
+def stated(column: str, value: str) -> str:
+    """Say that a column has a value, or lies in a range."""
+    if value[:2] in ("< ", "> ", "≤ ", "≥ "):
+        return f"{column} {value}"
+    ranged = value[:1] in "([" and value[-1:] in ")]" and ", " in value
+    return f"{column} {'is' if value == 'missing' else 'in' if ranged else '='} {value}"

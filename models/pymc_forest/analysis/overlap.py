@@ -1,0 +1,154 @@
+"""Whether a value of a column occurs among rows that are otherwise like a given one.
+
+A greedy tree on the other columns parts the training rows by how often they have the value. Rows
+are alike if they share one of its leaves.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from pymc_forest.analysis.columns import Column, columns_of
+from pymc_forest.errors import InputError
+from pymc_forest.features import parsing
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.conditions import Condition
+from pymc_forest.features.wording import Answer, rule_words
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.messages import count, notify, percent, plain, show
+from pymc_forest.posterior.derived import typical_rows
+from pymc_forest.posterior.record import Record
+
+_ROWS, _DEPTH = 20_000, 4
+_LEAST_ROWS = 10  # a value that has fewer in all is rare everywhere
+_RARE = 0.1  # of the value's share among all rows
+_NEAR = 0.1  # of the rows, the share around a number that counts as having it
+_CHANCE = 4.0  # nats that a split must gain beyond what the best of many gains by luck
+
+
+class Setting(NamedTuple):
+    """A value that a user gives for a column."""
+
+    level: int
+    words: str
+    is_outside: bool  # of the range of the training rows
+
+    @classmethod
+    def of(cls, binarizer: Binarizer, column: Column, value: Any) -> Self:
+        """Read a value as a cell of the column is read, but refuse what training never saw."""
+        encoding = binarizer._encoding(column.name)
+        if np.ndim(value):
+            raise InputError(f"Give single values for {column.name!r}, not {value!r}.")
+        parsed = encoding.parse(parsing.Column(pd.Series([value], name=column.name)))
+        if missing := bool(pd.isna(parsed[0])):
+            if not encoding.expects_missing:
+                raise InputError(f"Column {column.name!r} is never missing in the training rows.")
+        elif encoding.has_levels and parsed[0] < 0:
+            encoding.point(value)  # refuses it, and suggests a level
+        features = np.zeros((1, column.span.stop), bool)
+        features[:, column.span] = encoding.answers(parsed).T
+        low, high = map(encoding.point, encoding.span) if encoding.span else (-np.inf, np.inf)
+        outside = not missing and not low <= parsed[0] <= high
+        return cls(int(column.codes(features)[0]), "missing" if missing else show(value), outside)
+
+
+class _Questions(NamedTuple):
+    """What may be asked about the other columns. Of very many levels, the commonest."""
+
+    conditions: list[Condition]
+    features: list[int]
+    levels: list[tuple[Column, int]]
+
+    @classmethod
+    def about(cls, record: Record, other_than: Column) -> Self:
+        binarizer, name = record.training.binarizer, other_than.name
+        asked = [(at, c) for at, c in enumerate(binarizer.conditions) if c.column != name]
+        asked = [(at, c) for at, c in asked if c.kind != "digit"]
+        levels = [
+            (column, at)
+            for column in (c.to_try(record) for c in columns_of(record) if c.numbered)
+            for at, level in enumerate(column.levels)
+            if column.name != name and level.label in binarizer._encoding(column.name).levels
+        ]
+        named = [Condition(column.name, "equals", column.levels[at].label) for column, at in levels]
+        return cls([c for _, c in asked] + named, [at for at, _ in asked], levels)
+
+    def answers(self, features: Bools, question: int) -> Bools:
+        if question < len(self.features):
+            return features[:, self.features[question]]
+        column, at = self.levels[question - len(self.features)]
+        return np.asarray((features[:, column.span] == column.levels[at].pattern).all(axis=1))
+
+
+def overlap(record: Record, column: Column, settings: Sequence[Setting], features: Bools) -> Bools:
+    """Mark the rows among whose like both values occur, and give a notice of any others."""
+    training = record.training.features[typical_rows(record, _ROWS)]
+    questions, codes = _Questions.about(record, column), column.codes(training)
+    answers = np.zeros((len(training), len(questions.conditions)), bool)
+    for at in range(answers.shape[1]):
+        answers[:, at] = questions.answers(training, at)
+    supported, binarizer = np.ones(len(features), bool), record.training.binarizer
+    for setting in settings:
+        near = _near(column, codes, setting.level)
+        has, about = np.isin(codes, near), f"{plain(column.name)} = {plain(setting.words)}"
+        if setting.is_outside or has.sum() < _LEAST_ROWS:
+            supported[:] = False
+            few = f"only {count(int(has.sum()), 'training row')} of {len(has):,} have it"
+            why = "it is outside the training rows' range" if setting.is_outside else few
+            notify(f"The data say little about {about}: {why}. The contrast rests on the model.")
+            continue
+        leaves = _leaves(answers, has, np.arange(len(has)), ())
+        gaps = [(path, rows) for path, rows in leaves if has[rows].mean() < _RARE * has.mean()]
+        inside = [
+            np.all([questions.answers(features, at) == answer for at, answer in path], axis=0)
+            for path, _ in gaps
+        ]
+        if (lacking := np.any(inside, axis=0)).any():
+            supported &= ~lacking
+            path, rows = gaps[int(np.argmax(np.sum(inside, axis=1)))]
+            rule = rule_words(binarizer, [Answer(questions.conditions[at], a) for at, a in path])
+            notify(
+                f"For {percent(lacking.mean())} of these rows, {about} hardly occurs among similar "
+                f"training rows. Of {len(rows):,} with {plain(rule)}, {has[rows].sum():,} have it"
+                f"{' or a value near it' * (len(near) > 1)}. There the contrast rests on the model "
+                "and not on data; its coordinate 'overlap' marks the other rows."
+            )
+    return supported
+
+
+def _near(column: Column, codes: Ints, level: int) -> Ints:
+    """Return a level, with as many of its neighbours on a scale as it takes to hold some rows.
+
+    Of a few values, such as doses, each stands for itself.
+    """
+    if level >= column.scale or column.scale * _NEAR <= 1:
+        return np.array([level])
+    distance = np.abs(np.arange(column.scale) - level)
+    sizes = np.bincount(codes[codes >= 0], minlength=column.scale)[: column.scale]
+    reach = np.searchsorted(np.bincount(distance, sizes).cumsum(), _NEAR * len(codes))
+    return np.flatnonzero(distance <= reach)
+
+
+type _Path = tuple[tuple[int, bool], ...]
+
+
+def _leaves(answers: Bools, has: Bools, rows: Ints, path: _Path) -> Iterator[tuple[_Path, Ints]]:
+    """Split rows by whatever best tells those that have the value from the rest."""
+    own, hits = answers[rows], has[rows]
+    yes, yes_hits = own.sum(axis=0), own[hits].sum(axis=0)
+    gain = _fit(yes_hits, yes) + _fit(hits.sum() - yes_hits, len(rows) - yes)
+    gain -= _fit(hits.sum(), len(rows))
+    if len(path) == _DEPTH or gain.max(initial=0) < _CHANCE + np.log(max(len(gain), 1)):
+        yield path, rows
+        return
+    best = int(gain.argmax())
+    for answer in (True, False):
+        yield from _leaves(answers, has, rows[own[:, best] == answer], (*path, (best, answer)))
+
+
+def _fit(hits: Any, rows: Any) -> Floats:
+    """Return the log-likelihood of a group at its own rate."""
+    return np.asarray(xlogy(hits, hits) + xlogy(rows - hits, rows - hits) - xlogy(rows, rows))

@@ -1,0 +1,90 @@
+"""``pymc-forest score``, ``contrast`` and ``plot``."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pymc_forest.analysis.scores import WORDS
+from pymc_forest.api.fitting import load
+from pymc_forest.arguments import whole_number
+from pymc_forest.cli.showing import load_fit
+from pymc_forest.cli.tables import whole
+from pymc_forest.cli.terminal import say, tell
+from pymc_forest.cli.writing import is_stream, opened, write_rows
+from pymc_forest.errors import InputError
+from pymc_forest.messages import count, places_for, plain, significant
+from pymc_forest.posterior.files import check_writable, replacing
+from pymc_forest.posterior.record import Record
+from pymc_forest.report.text import aligned, wording
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def score_from_flags(flags: dict[str, Any]) -> None:
+    """Print each score beside the base's."""
+    fit = load_fit(flags["fit"])
+    table = whole(flags["table"], flags, fit._record.training)
+    scores = fit.score(table)
+    lines = [
+        [WORDS.get(name, name.replace("_", " "))]
+        + [significant(scores[key], 4) for key in (name, f"base_{name}")]
+        for name in scores.index[: len(scores) // 2]
+    ]
+    title = "Training rows, as if unseen" if table is None else "Held-out rows"
+    say(aligned([[title, "fit", "base"], *lines]))
+    say("\nThe base predicts the same for every row.")
+
+
+def contrast_from_flags(flags: dict[str, Any]) -> None:
+    """Print the average change, and write each row's if asked."""
+    fit, out = load(flags["fit"]), flags["out"]
+    rows = whole(flags["rows"], flags, fit._record.training)
+    values = flags["before"] or None, flags["after"] or None
+    with ExitStack() as stack:
+        stream = out and stack.enter_context(
+            opened(out, filter(None, [flags["fit"], flags["rows"]]))
+        )
+        found = fit.contrast(flags["column"], *values, rows, prob=flags["prob"])
+        if stream:
+            found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
+            lines = found[["row_effect", "row_lower", "row_upper"]].to_dataframe().reset_index()
+            write_rows(lines, stream, header=True)
+    (tell if out and is_stream(out) else say)(_average_change(fit._record, found))
+
+
+def _average_change(record: Record, found: xr.Dataset) -> str:
+    figures = np.column_stack([found[name].to_numpy() for name in ("effect", "lower", "upper")])
+    places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 1, 2)
+    lines = [
+        [wording(record, at), f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}"]
+        for at, (mean, low, high) in zip(record.family.shown, figures, strict=True)
+    ]
+    facts = found.attrs
+    title = plain(f"As {facts['column']} goes from {facts['from']} to {facts['to']}")
+    header = ["", "change", f"{100 * facts['prob']:g}% {facts['interval']}"]
+    return (
+        f"{title}, on average over {count(found.sizes['row'], 'row')}:\n{aligned([header, *lines])}"
+    )
+
+
+def plot_from_flags(flags: dict[str, Any]) -> None:
+    """Write one picture."""
+    out, columns = flags["out"], flags["column"] or [None]
+    if (suffix := Path(out).suffix.lower()) not in _PICTURES:
+        raise InputError(f"Name the picture {out!r} with {' or '.join(_PICTURES)}.")
+    check_writable(out, filter(None, [flags["fit"], flags["rows"]]))
+    fit = load(flags["fit"])
+    rows = whole(flags["rows"], flags, fit._record.training)
+    if flags["row"] is not None:
+        if rows is None:
+            raise InputError("--row picks a row of the table that --rows names. Give both.")
+        row = whole_number("--row", flags["row"], 1, len(rows))
+        rows = rows.iloc[[row - 1]].set_axis([row])
+    column = columns[0] if len(columns) == 1 else list(columns)
+    picture = fit.plot(flags["kind"], column, rows=rows, label=flags["label"])
+    with replacing(out) as draft:
+        picture.savefig(draft, format=suffix[1:], dpi=150)
+    say(f"Wrote the picture to {out}")

@@ -1,0 +1,170 @@
+"""What an analyst would tell a colleague: how well a fit predicts, and what drives it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pymc_forest.analysis import forecasts
+from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.explanations import stated
+from pymc_forest.analysis.forecasts import Forecasts
+from pymc_forest.analysis.loo import LEAST_DRAWS
+from pymc_forest.analysis.scores import WORDS
+from pymc_forest.analysis.smoothing import greatest_k
+from pymc_forest.analysis.thresholds import thresholds
+from pymc_forest.messages import count, percent, plain, significant
+from pymc_forest.posterior.derived import probe_rows
+from pymc_forest.posterior.record import Record
+from pymc_forest.report.text import wording
+
+_ROWS, _EVENTS, _MOST_ROWS = 2000, 200, 50_000  # a rare class needs more rows to be scored
+_DRAWS, _BAGGED_DRAWS = 1000, 100
+_FEW_EVENTS = 100
+_WIGGLE = 0.25  # of a curve's range, what it may give back and still count as rising
+
+
+class Scored(NamedTuple):
+    """Training rows, predicted as if unseen."""
+
+    record: Record
+    found: Forecasts
+    method: str
+    doubtful: int  # rows with a high Pareto k
+
+    @classmethod
+    def of(cls, record: Record) -> Self | str:
+        """Score enough rows to hold some of every class, or say why that cannot be done."""
+        rarest = record.family.rarest_share(record.family.centre(record.training.response))
+        rows = probe_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
+        if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
+            return cls(record, forecasts.out_of_bag(record, rows, _BAGGED_DRAWS), "Out of bag", 0)
+        if not record.offers("LOO"):
+            return "Every tree saw every row, so only held-out rows can score this forest."
+        if record.draws.count < LEAST_DRAWS:
+            return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
+        found, k = forecasts.left_out(record, rows, _DRAWS)
+        doubtful = int(np.sum(k > greatest_k(min(_DRAWS, record.draws.count))))
+        return cls(record, found, "Leave-one-out", doubtful)
+
+    @property
+    def _base(self) -> Forecasts:
+        return forecasts.baseline(self.record, self.found.response)
+
+    @property
+    def rival(self) -> str:
+        """What the fit is compared with."""
+        return "the base rate" if self.record.family.classes else "the overall mean"
+
+    def table(self) -> pd.DataFrame:
+        """Return each score in words, for the ``fit`` and the ``base``."""
+        family = self.record.family
+        scores = pd.DataFrame(
+            {"fit": family.scores(*self.found), "base": family.scores(*self._base)}
+        )
+        return scores.rename(lambda name: WORDS.get(name, name.replace("_", " "))).dropna()
+
+    def thresholds(self) -> pd.DataFrame | None:
+        """Return what acting on the positive class would catch, if there is one to act on."""
+        if len(self.record.family.classes) != 2 or not self.found.response.values.any():
+            return None
+        return thresholds(self.record, self.found, 1)
+
+    def verdict(self) -> tuple[bool, str]:
+        """Say whether the log loss is below the base's by twice the standard error of the gap."""
+        response, family = self.found.response, self.record.family
+        own, base = (
+            family.log_losses(f.figures, response.values) for f in (self.found, self._base)
+        )
+        gain = response.average(base - own)
+        better = gain > 2 * np.sqrt(response.average((base - own - gain) ** 2) / response.size) > 0
+        return bool(better), (
+            f"It predicts {'better' if better else 'no better, beyond chance,'} than {self.rival}."
+        )
+
+    def in_practice(self) -> str:
+        """Put the scores in the user's own terms."""
+        record, scores = self.record, self.table()
+        target = plain(record.training.target.name)
+        if not record.family.classes:
+            error, base = map(significant, scores.T[WORDS["mae"]])
+            return (
+                f"A prediction of {target} is off by {error} on average, where {self.rival} is off "
+                f"by {base}. The 90% intervals hold {percent(scores['fit'][WORDS['coverage']])} of "
+                "the outcomes."
+            )
+        if (curve := self.thresholds()) is None:
+            own, base = map(percent, scores.T["accuracy"])
+            return f"It picks the right {target} for {own} of rows, and the commonest for {base}."
+        rate = curve["precision"].iloc[-1]
+        top = curve.iloc[(curve["share"] - np.clip(2 * rate, 0.01, 0.2)).abs().argmin()]
+        return (
+            f"Of the {percent(top['share'])} of rows that it ranks highest, "
+            f"{percent(top['precision'])} have {target} = {plain(record.family.classes[1])}, "
+            f"against {percent(rate)} of all rows. Acting on those would catch "
+            f"{percent(top['recall'])} of the cases."
+        )
+
+    def caveats(self) -> Iterator[str]:
+        """Yield what limits the scores."""
+        classes, response = self.record.family.classes, self.found.response
+        sizes = np.bincount(response.values, response.weights, len(classes)) if classes else None
+        if sizes is not None and sizes.min() < _FEW_EVENTS:
+            yield (
+                f"The scores rest on {count(round(sizes.min()), 'row')} of the class "
+                f"{plain(classes[sizes.argmin()])}, so they are rough."
+            )
+        if self.doubtful:
+            yield (
+                f"{self.doubtful:,} of the {len(response):,} scored rows sway the fit too much to "
+                "be left out reliably (high Pareto k), so the scores may be too good. Held-out "
+                "rows would tell."
+            )
+
+
+class Driver(NamedTuple):
+    """A column that matters, and which way."""
+
+    column: str
+    direction: str
+
+
+def drivers(record: Record, ranked: pd.DataFrame, curves: Sequence[xr.Dataset]) -> list[Driver]:
+    """Describe those of some partial dependences whose columns clearly improve the predictions."""
+    clear = (c for c in curves if ranked["lower"][c.attrs["column"]] > 0)
+    return [Driver(curve.attrs["column"], _direction(record, curve)) for curve in clear]
+
+
+def _direction(record: Record, curve: xr.Dataset) -> str:
+    family, name = record.family, curve.attrs["column"]
+    scale, sizes = Column.of(record.training.binarizer, name).scale, curve["training_rows"].values
+    means = curve[family.quantity].to_numpy().reshape(len(sizes), -1)
+    at = max(family.shown, key=lambda quantity: float(np.ptp(means[:, quantity])))
+    # A level of a handful of rows is no finding.
+    common = np.flatnonzero(sizes >= min(np.median(sizes) / 2, sizes.sum() / 100))
+    values = means[:, at]
+    low, high = common[values[common].argmin()], common[values[common].argmax()]
+    shape = _shape(values[:scale]) if scale > 2 and max(low, high) < scale else ""
+    if shape in ("rises", "falls"):
+        low, high = (0, scale - 1)[:: 1 if shape == "rises" else -1]
+    ends = [
+        f"{family.figures(values[level], values[low], values[high])[0]} where "
+        f"{plain(stated(name, curve['level'].values[level]))}"
+        for level in (low, high)
+    ]
+    subject = wording(record, at)
+    subject = subject[0].upper() + subject[1:] if subject.startswith("mean ") else subject
+    if shape in ("rises", "falls"):
+        first, last = ends[:: 1 if shape == "rises" else -1]
+        return f"{subject} {shape} with it, from {first} to {last}."
+    verb = "goes up and down," if shape else "ranges"
+    return f"{subject} {verb} from {ends[0]} to {ends[1]}."
+
+
+def _shape(values: np.ndarray) -> str:
+    for name, own in (("rises", values), ("falls", -values)):
+        if (np.maximum.accumulate(own) - own).max() <= _WIGGLE * np.ptp(own):
+            return name
+    return "both"
