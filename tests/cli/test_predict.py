@@ -31,6 +31,7 @@ def test_blocks_give_exactly_what_python_predicts(run, model):
     parts = [
         fit.predict_proba(INBOX, draws=25).add_prefix("p_"),
         fit.predict(INBOX, draws=25, prob=0.5),
+        fit.predict(INBOX, draws=25, prob=0.5, label=1)[["lower", "upper"]].add_suffix("_1"),
     ]
     pd.testing.assert_frame_equal(
         parsed(Path("p.csv").read_text()), pd.concat(parts, axis=1), check_exact=True
@@ -86,7 +87,13 @@ def test_parquet_predicts_as_csv_does(run):
 
 def test_no_rows_give_a_header(run):
     INBOX[:0].to_csv("inbox.csv", index=False)
-    assert run("predict tree.nc inbox.csv") == (0, "p_0,p_1,class,probability,lower,upper\n", "")
+    header = "p_0,p_1,class,probability,lower,upper,lower_1,upper_1\n"
+    assert run("predict tree.nc inbox.csv") == (0, header, "")
+
+
+def test_a_kept_column_cannot_take_the_name_of_an_output(refused):
+    INBOX.assign(lower=1).to_csv("inbox.csv", index=False)
+    assert "output has a column" in refused("predict tree.nc inbox.csv --keep lower")
 
 
 def test_a_notice_is_given_once_for_all_blocks(run):
@@ -126,7 +133,6 @@ def test_a_bad_row_in_a_late_block_leaves_the_previous_file(refused):
         ("predict tree.nc inbox.csv --out tree.nc", "also an input"),
         ("predict tree.nc inbox.csv --out p.xlsx", "written as CSV"),
         ("predict tree.nc inbox.csv --keep name", "no column 'name'"),
-        ("predict tree.nc inbox.csv --keep class", "output has a column"),
         ("predict tree.nc inbox.csv --draws 0", "draws must be"),
         ("predict tree.nc inbox.csv --prob 90", "prob must be"),
     ],

@@ -51,7 +51,7 @@ def test_compare_refuses_fits_of_different_data(refused):
         ("report tree.nc --out absent/report.html", "folder does not exist"),
         ("compare tree.nc", "two or more"),
         ("compare tree.nc bagged.nc", "out-of-bag"),
-        ("plot tree.nc", "No such command"),
+        ("draw tree.nc", "No such command"),
     ],
 )
 def test_bad_input_is_refused(refused, line, cause):

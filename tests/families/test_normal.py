@@ -124,12 +124,12 @@ def test_a_printed_leaf_and_its_evidence_are_those_of_students_t():
     sides = (record.family.log_evidence(record.plan.leaf_prior, x.T @ statistics) for x in (X, ~X))
     np.testing.assert_allclose(softmax(sum(sides)), exact.probability)
     best = fit.top_trees(1)[0]
-    column, leaf = best.structure.column, best.leaves.iloc[0]
+    column, leaf = best.structure.column, next(iter(best._readings.values())).alone
     posterior = fit.idata.posterior
     own = posterior["tree_leaf_mean"].values[
         0, posterior["tree_split"].values[0, :, 0] == "abc".index(column), 1
     ]
-    below = own[:, None] < leaf[["lower", "mean", "upper"]].to_numpy(float)
+    below = own[:, None] < np.r_[leaf.lower, leaf.mean, leaf.upper]
     oracles.assert_means(below, [0.05, 0.5, 0.95], independent=True)
     assert "mean y" in str(fit.summary())
 

@@ -58,7 +58,7 @@ def test_every_model_gets_all_that_applies(model, table, tmp_path):
     assert fit.diagnostics().message in text
     assert fit.check().message in text
     assert ("The most probable tree" in text) == (model == "tree")
-    assert ("Out of bag" if model == "bagged" else "Leave-one-out log loss") in text
+    assert ("Out of bag" if model == "bagged" else "Leave-one-out") in text
 
 
 @pytest.mark.parametrize(

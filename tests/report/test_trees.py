@@ -58,13 +58,33 @@ def test_a_leaf_shows_its_beta_posterior_and_an_empty_split_is_folded():
     assert tree.structure == Split("a", Leaf(), Leaf({0: 0.75, 1: 0.25}))
 
 
+def test_a_leaf_leads_with_what_all_trees_say_of_its_rows():
+    fit, table = fitted("tree"), example("inbox")
+    tree, draws = fit.top_trees()[0], fit.predict_draws(table).sel(label=1)
+    alone = pmf.Tree(structure=tree.frozen_structure).predict_proba(table)[1]
+    leaves = tree.leaves.set_index("rows")
+    assert tree.probability < 1
+    for mean, rows in alone.groupby(alone).groups.items():
+        own = draws.sel(row=rows).mean("row")
+        expected = [own.mean(), *own.quantile([0.05, 0.95])]
+        np.testing.assert_allclose(leaves.loc[len(rows), "probability":].astype(float), expected)
+        [line] = [line for line in repr(tree).splitlines() if f" {len(rows)}  " in line]
+        assert float(line.partition("(")[0].split()[-1]) == pytest.approx(mean, abs=0.005)
+
+
+def test_of_two_levels_a_rule_names_the_one_that_holds():
+    table = simulated().assign(sex=lambda t: np.where(t["a"], "male", "female"))
+    tree = best(Split("sex", Leaf(), Leaf(), equals="female"), table)
+    assert sorted(tree.leaves.index) == ["sex = female", "sex = male"]
+
+
 def test_a_rule_keeps_only_the_tightest_bounds_and_says_where_missing_goes():
     table = simulated().assign(size=lambda t: t["size"].where(t.index > 20))
     upper, lower = (Split("size", Leaf(), Leaf(), above=cut) for cut in (70, 20))
     assert list(best(Split("size", upper, lower, above=40), table).leaves.index) == [
         "size > 70",
-        "size > 40 and (size ≤ 70 or missing)",
-        "(size ≤ 40 or missing) and size > 20",
+        "40 < size ≤ 70",
+        "20 < size ≤ 40",
         "size ≤ 20 or missing",
     ]
 
@@ -74,7 +94,7 @@ def test_a_rule_keeps_only_the_tightest_bounds_and_says_where_missing_goes():
 def test_an_exported_tree_comes_back_with_leaves_learned_or_frozen(name, target):
     table, tree = example(name), fitted("tree", name).top_trees()[0]
     refit = independent(table, pmf.Tree(structure=tree.to_json()), 1, target)
-    pd.testing.assert_frame_equal(refit.top_trees()[0].leaves, tree.leaves)
+    pd.testing.assert_series_equal(refit.top_trees()[0].leaves["rows"], tree.leaves["rows"])
     frozen = pmf.Tree(structure=tree.to_json(frozen=True)).predict_proba(table)
     exact = pmf.exact(table, target, pmf.Tree(structure=tree.structure)).predict_proba(table)
     pd.testing.assert_frame_equal(frozen, exact)

@@ -1,0 +1,85 @@
+"""``score``, ``explain``, ``contrast``, ``plot``, and the flags of ``predict`` that decide."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pymc_forest.cli import predicting
+from tests.workflow import example, fitted
+
+INBOX = example("inbox")
+
+
+def parsed(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def test_a_label_and_costs_decide_as_in_python(run):
+    found = parsed(run("predict product.nc inbox.csv --label 1 --costs 1=5").out)
+    expected = fitted("product").predict(INBOX, label=1, costs={1: 5})
+    pd.testing.assert_frame_equal(found[expected.columns], expected)
+    assert found["class"].tolist() == (found["p_1"] > 1 / 6).tolist()
+
+
+def test_reasons_are_the_largest_shapley_values(run):
+    found = parsed(run("predict product.nc inbox.csv --reasons 2").out)
+    shares = fitted("product").explain(INBOX)["contribution"].to_pandas()
+    for row, column in shares.abs().idxmax(axis=1).items():
+        assert found.loc[row, "reason_1"] == f"{column} = {INBOX.loc[row, column]}"
+        assert found.loc[row, "contribution_1"] == pytest.approx(shares.loc[row, column])
+    assert (found["contribution_1"].abs() >= found["contribution_2"].abs()).all()
+
+
+def test_explain_writes_a_line_for_each_row_and_column(run, monkeypatch):
+    monkeypatch.setattr(predicting, "_EXPLAINED_LINES", 500)
+    found = parsed(run("explain forest.nc inbox.csv --keep replied").out)
+    expected = fitted("forest").explain(INBOX)
+    columns = expected.sizes["column"]
+    assert found["row"].tolist() == np.repeat(INBOX.index + 1, columns).tolist()
+    assert found["replied"].tolist() == INBOX["replied"].repeat(columns).tolist()
+    for name in ("contribution", "lower", "upper"):
+        np.testing.assert_allclose(found[name], expected[name].values.ravel(), atol=1e-12)
+
+
+@pytest.mark.parametrize("table", ["", "inbox.csv"])
+def test_score_prints_each_beside_the_base(run, table):
+    scores = fitted("tree").score(INBOX if table else None)
+    lines = [line.split() for line in run(f"score tree.nc {table}").out.splitlines()]
+    assert ["AUC", f"{scores['auc']:.4f}", "0.5000"] in lines
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+def test_contrast_prints_the_average_and_writes_the_rows(run):
+    expected = fitted("product").contrast("from_manager", 0, 1)
+    out = run("contrast product.nc from_manager 0 1 --rows inbox.csv --out rows.csv").out
+    assert float(out.splitlines()[-1].split()[-4]) == pytest.approx(
+        expected["effect"].item(), abs=0.005
+    )
+    np.testing.assert_allclose(pd.read_csv("rows.csv")["row_effect"], expected["row_effect"])
+
+
+def test_plot_writes_the_picture_of_one_row(run):
+    assert run("plot forest.nc waterfall --rows inbox.csv --row 3 --out why.png").code == 0
+    assert Path("why.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict tree.nc inbox.csv --costs 1", "--costs"),
+        ("predict tree.nc inbox.csv --costs 1=many", "'1=many'"),
+        ("predict tree.nc inbox.csv --label maybe", "'maybe'"),
+        ("predict tree.nc inbox.csv --reasons -1", "--reasons must be"),
+        ("explain tree.nc inbox.csv --out inbox.csv", "inbox.csv"),
+        ("contrast tree.nc from_manger 0 1", "Did you mean 'from_manager'"),
+        ("plot tree.nc waterfall --out a.png", "--row"),
+        ("plot tree.nc waterfall --rows inbox.csv --row 301 --out a.png", "--row is 301"),
+        ("plot tree.nc tree --out a.doc", ".png"),
+        ("plot tree.nc trees --out a.png", "Did you mean 'tree'"),
+    ],
+)
+def test_bad_requests_say_what_is_wrong(refused, line, message):
+    assert message in refused(line)
