@@ -108,3 +108,13 @@ def test_importance_reads_only_the_columns_that_it_needs(tmp_path):
     fit, table = fitted("tree"), example("inbox")
     table.assign(unused="01/02/2024").to_csv(path := tmp_path / "new.csv", index=False)
     pd.testing.assert_frame_equal(fit.importance(path), fit.importance(table))
+
+
+def test_importance_for_a_rare_event_rests_on_all_its_cases():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.random(60_000) < 0.2})
+    table["y"] = rng.random(len(table)) < np.where(table["a"], 0.012, 0.002)
+    model = pmf.Tree(structure=pmf.Split("a", pmf.Leaf(0.012), pmf.Leaf(0.002)))
+    fit = independent(table, model, 2)
+    found, whole = fit.importance(prob=0.999).loc["a"], fit.importance(table).loc["a", "loss"]
+    assert 0 < found["lower"] < whole < found["upper"]

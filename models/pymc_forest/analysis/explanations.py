@@ -128,7 +128,12 @@ def _levels(record: Record, features: Bools) -> np.ndarray:
 
 def _cells(record: Record, frame: pd.DataFrame) -> np.ndarray:
     cells = frame[list(record.training.binarizer.columns)].astype(object)
-    return np.asarray(cells.map(show).where(cells.notna(), "missing").to_numpy(object))
+    return np.asarray(cells.map(_brief).where(cells.notna(), "missing").to_numpy(object))
+
+
+def _brief(cell: object) -> str:
+    long = isinstance(cell, float) and not cell.is_integer()
+    return show(float(f"{cell:.8g}") if long else cell)
 
 
 def stated(column: str, value: str) -> str:

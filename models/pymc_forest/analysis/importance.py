@@ -16,14 +16,13 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
-from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.posterior.training import sample_copies
 
-_ROWS = 3000
+_ROWS, _OF_EACH_CLASS = 3000, 300
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
 
 
@@ -32,6 +31,8 @@ class _Rows(NamedTuple):
 
     features: Bools
     response: Response
+    typical: int  # so many of the first rows are a fair sample; the rest top up rare classes
+    shares: Floats  # (row,) of the whole table, what each stands for
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
     chances: Floats | None = None  # (draw, row) unless the draws are equal
 
@@ -80,9 +81,10 @@ def importance(record: Record, table: Any, prob: float) -> pd.DataFrame:
     return found.sort_values(name, ascending=False, kind="stable")
 
 
-def _orders(record: Record, rows: int) -> list[Ints]:
-    rng = Stream.SHUFFLES.of(record.run.seed)
-    return [rng.permutation(rows) for _ in range(min(10, -(-_SHUFFLED_ROWS // rows)))]
+def _orders(record: Record, rows: int, givers: int) -> list[Ints]:
+    """Give each row the value of one of the first rows, several times over."""
+    rng, times = Stream.SHUFFLES.of(record.run.seed), min(10, -(-_SHUFFLED_ROWS // rows))
+    return [np.resize(rng.permutation(givers), rows) for _ in range(times)]
 
 
 def _shuffled(features: Bools, column: Column, order: Ints) -> Bools:
@@ -99,7 +101,7 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
     _, features = rows_to_use(record, table, _ROWS)
     if len(features) < 2:
         raise InputError("Shuffling needs at least two rows.")
-    before, orders = predictor.draws(features), _orders(record, len(features))
+    before, orders = predictor.draws(features), _orders(record, len(features), len(features))
     for column in columns_of(record):
         after = (predictor.draws(_shuffled(features, column, order)) for order in orders)
         squares = [((each - before) ** 2).mean(axis=(1, 2)) for each in after]
@@ -110,9 +112,10 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
 def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
     z = NormalDist().inv_cdf(0.5 + prob / 2)
     scored = _left_out(record, predictor) if table is None else _held_out(record, table)
-    rows = len(scored.features)
-    for loss in scored.losses(predictor, columns_of(record), _orders(record, rows)):
-        yield loss.mean() + z * loss.std() / np.sqrt(rows) * np.array([0, -1, 1])
+    orders = _orders(record, len(scored.features), scored.typical)
+    for loss in scored.losses(predictor, columns_of(record), orders):
+        mean = scored.shares @ loss
+        yield mean + z * np.linalg.norm(scored.shares * (loss - mean)) * np.array([0, -1, 1])
 
 
 def _held_out(record: Record, table: Any) -> _Rows:
@@ -121,24 +124,41 @@ def _held_out(record: Record, table: Any) -> _Rows:
         name = record.training.target.name
         raise InputError(f"Shuffling needs at least two rows with a label in {name!r}.")
     rows = sample_copies(response, max(len(response), _ROWS))
-    return _Rows(features[rows], response.copies(rows))
+    return _Rows(
+        features[rows], response.copies(rows), len(rows), np.full(len(rows), 1 / len(rows))
+    )
+
+
+def _topped_up(record: Record, usable: Ints) -> tuple[Ints, int, Floats]:
+    """Sample some training rows, with more of any class that has too few to tell anything."""
+    response = record.training.response[usable]
+    parts, (stratum, strata) = [sample_copies(response, _ROWS)], record.family.strata(response)
+    for members in (np.flatnonzero(stratum == one) for one in range(strata)):
+        short = min(_OF_EACH_CLASS, _ROWS // strata) - int(np.isin(parts[0], members).sum())
+        if short > 0 and len(others := np.setdiff1d(members, parts[0])):
+            parts.append(others[sample_copies(response[others], short)])
+    own = stratum[rows := np.concatenate(parts)]
+    shares = np.bincount(stratum, response.weights)[own] / np.bincount(own)[own]
+    return usable[rows], len(parts[0]), shares / shares.sum()
 
 
 def _left_out(record: Record, predictor: Predictor) -> _Rows:
     """Predict training rows as if unseen, or else a column that only fits noise would score."""
-    rows, training = typical_rows(record, _ROWS), record.training
-    if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
-        rows = rows[unseen[rows].any(axis=1)]
-        return _Rows(training.features[rows], training.response.copies(rows), unseen[rows])
-    features, response = training.features[rows], training.response.copies(rows)
+    training, unseen = record.training, record.plan.unseen()
+    unseen = unseen if unseen is not None and unseen.any() else None
+    usable = np.arange(len(training.response)) if unseen is None else np.flatnonzero(unseen.any(1))
+    rows, typical, shares = _topped_up(record, usable)
+    scored = _Rows(training.features[rows], training.response.copies(rows), typical, shares)
+    if unseen is not None:
+        return scored._replace(seen=unseen[rows])
     if not record.offers("LOO"):
         notify(
             "Every tree saw every row, so importance is scored on rows that were fitted, and a "
             "column of noise can seem to matter. Give held-out rows."
         )
-        return _Rows(features, response)
+        return scored
     # Dividing by a row's likelihood takes it out of the posterior. The cap bounds the variance.
-    log_p = predictor.log_likelihoods(features, response)
+    log_p = predictor.log_likelihoods(scored.features, scored.response)
     weight = np.exp((log_p.min(axis=0) - log_p) * training.response.weights[rows].clip(0, 1))
     weight = np.minimum(weight, np.sqrt(len(weight)) * weight.mean(axis=0))
-    return _Rows(features, response, chances=weight / weight.sum(axis=0))
+    return scored._replace(chances=weight / weight.sum(axis=0))

@@ -13,10 +13,14 @@ from pymc_forest.posterior.record import Record
 
 WORDS = {
     "log_loss": "log loss",
+    "accuracy": "accuracy",
     "auc": "AUC",
+    "brier": "Brier score",
+    "average_precision": "average precision",
     "rmse": "RMSE",
     "mae": "MAE",
     "coverage": "90% coverage",
+    "deviance": "deviance",
 }
 
 
@@ -31,9 +35,9 @@ def score(record: Record, table: Any) -> pd.Series:
 def worded(scores: Mapping[str, float], places: int) -> str:
     """List the chief scores. One that is in the target's units keeps its digits."""
     return ", ".join(
-        f"{WORDS.get(name, name)} {_figure(value, places)}"
+        f"{WORDS[name]} {_figure(value, places)}"
         for name, value in scores.items()
-        if name in (*WORDS, "accuracy", "deviance")
+        if name not in ("brier", "average_precision")
     )
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from pymc_forest.analysis.agreement import R_HAT_LIMIT, failed
 from pymc_forest.analysis.settling import Distance, Stop, are_independent, decide, effort_needed
+from pymc_forest.messages import significant
 from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
 from pymc_forest.posterior.record import Record
 
@@ -30,7 +31,7 @@ class Verdict:
         if unjudged := self._unjudged():
             return unjudged
         agree = f"The {self.record.draws.shape[0]} chains agree on"
-        error = f"A mean prediction has a Monte Carlo error of about {self.error:.2g}"
+        error = f"A mean prediction has a Monte Carlo error of about {significant(self.error, 2)}"
         rows, others = self.table.loc[["prediction"]], self.table.drop("prediction", level=0)
         besides = f"{_doubt(others)} " if failed(others).any() else ""
         if not self.settled["predictions"]:

@@ -29,8 +29,7 @@ def score_from_flags(flags: dict[str, Any]) -> None:
     table = whole(flags["table"], flags, fit._record.training)
     scores = fit.score(table)
     lines = [
-        [WORDS.get(name, name.replace("_", " "))]
-        + [significant(scores[key], 4) for key in (name, f"base_{name}")]
+        [WORDS[name]] + [significant(scores[key], 4) for key in (name, f"base_{name}")]
         for name in scores.index[: len(scores) // 2]
     ]
     title = "Training rows, as if unseen" if table is None else "Held-out rows"

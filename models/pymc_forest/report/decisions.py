@@ -76,6 +76,7 @@ def plot_waterfall(record: Record, explained: xr.Dataset, label: int) -> Picture
     base, total, places = float(row["base"]), float(row["total"]), np.arange(len(steps))
     starts = base + steps.cumsum() - steps
     figure, (axes,) = panels([1.7 + 0.3 * len(steps)], width=6)
+    axes.use_sticky_edges = False
     axes.barh(places, steps, 0.6, starts, color=np.where(steps > 0, _UP, _DOWN), alpha=0.6)
     axes.vlines(starts[1:], places[1:] - 0.7, places[1:] - 0.3, MUTED, linewidth=0.8)
     lower, upper = (starts[:shown] + end[:shown] for end in (lower, upper))
@@ -84,7 +85,6 @@ def plot_waterfall(record: Record, explained: xr.Dataset, label: int) -> Picture
     axes.axvline(total, color=INK, linewidth=0.8)
     axes.set_yticks(places, names)
     axes.set_ylim(len(steps) - 0.5, -0.5)
-    axes.use_sticky_edges = False
     axes.xaxis.set_major_locator(MaxNLocator(5))
     sizes = axes.secondary_yaxis("right")
     sizes.set_yticks(

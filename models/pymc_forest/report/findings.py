@@ -64,7 +64,7 @@ class Scored(NamedTuple):
         scores = pd.DataFrame(
             {"fit": family.scores(*self.found), "base": family.scores(*self._base)}
         )
-        return scores.rename(lambda name: WORDS.get(name, name.replace("_", " "))).dropna()
+        return scores.rename(WORDS).dropna()
 
     def thresholds(self) -> pd.DataFrame | None:
         """Return what acting on the positive class would catch, if there is one to act on."""

@@ -83,6 +83,7 @@ class _Levels:
             axes.set_yticks(range(size), [shortened(level.label, 22) for level in self.levels])
             axes.set_ylim(size - 0.5, -0.5)
             axes.set_xlabel(scale, fontsize=9)
+            axes.xaxis.set_major_locator(MaxNLocator(4))
             return
         numbers = [level for level in self.levels if level.high is not None]
         cuts = {at + 0.5: show(level.high or 0) for at, level in enumerate(numbers[:-1])}
