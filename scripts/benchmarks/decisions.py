@@ -10,9 +10,8 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scale import simulate
 from scipy.special import expit
-from suite import cpu_seconds, quiet, show, start
+from suite import cpu_seconds, quiet, show, simulate, start
 
 import pymc_forest as pmf
 

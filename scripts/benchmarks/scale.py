@@ -1,13 +1,13 @@
 """Wall time, CPU time and peak memory as the problem grows, on simulated tables.
 
     python scripts/benchmarks/scale.py [--parts defaults rows features depth trees peers ...]
+    python scripts/benchmarks/scale.py --against ../released [--parts predict-forest loo ...]
 
 Needs the ``bench`` extra. Each case runs in a new process, with warm caches. Memory is the peak
 of the proportional set size, summed over that process and its children.
 """
 
 import argparse
-import contextlib
 import json
 import sys
 import tempfile
@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
-from scipy.special import expit, rel_entr
+from everyday import WORK, beside
+from scipy.special import rel_entr
 from suite import (
     OUTPUT,
     Task,
@@ -28,8 +28,10 @@ from suite import (
     one_hot,
     quiet,
     show,
+    simulate,
     start,
     stochtree_draws,
+    watch,
 )
 
 import pymc_forest as pmf
@@ -58,28 +60,6 @@ CASES: dict[str, list[dict[str, Any]]] = {
         PRODUCT | {"rows": 5000, "chains": 2, "sweeps": 3, "cores": cores} for cores in (1, 2) * 5
     ],
 }
-
-
-def simulate(table: str, rows: int, columns: int, seed: int) -> tuple[Task, np.ndarray]:
-    """Return a table whose label depends on a few interacting columns, and its true chances."""
-    rng = np.random.default_rng(seed)
-    if table == "binary":
-        x = rng.integers(2, size=(columns, rows), dtype=np.int8)
-        logit = np.where(x[0], 2 * x[1] - x[2] * x[3], x[4] - 2 * (x[5] | x[6])) + 0.5 * x[7]
-        frame = pd.DataFrame(x.T)
-    else:  # of every four columns, two are numbers, one is yes/no and one a category
-        kinds = [
-            lambda: rng.normal(size=rows).round(3),
-            lambda: rng.lognormal(size=rows).round(3),
-            lambda: rng.random(rows) < 0.3,
-            lambda: rng.choice(list("abcdef"), rows),
-        ]
-        frame = pd.DataFrame({column: kinds[column % 4]() for column in range(columns)})
-        f = frame
-        logit = np.sin(2 * f[0]) + np.log(f[1]) * f[2] + (f[3] == "a") + 0.5 * f[4] * (f[5] > 1) - 1
-        frame[4] = frame[4].mask(rng.random(rows) < 0.05)
-    logit = np.asarray(logit, float)
-    return Task(frame.add_prefix("x"), (rng.logistic(size=rows) < logit).astype(int)), expit(logit)
 
 
 def fit_peer(name: str, train: Task, test: Task) -> tuple[np.ndarray, dict[str, Any]]:
@@ -125,24 +105,6 @@ def run_case(model: str, table: str, rows: int, columns: int, **options: Any) ->
     return {name: round(t, 1) for name, t in times.items()} | facts
 
 
-def watch(*command: object) -> tuple[str, dict[str, float]]:
-    """Run Python in a new process. Return its output, and its time and peak memory."""
-    began, peak = (time.perf_counter(), cpu_seconds()), 0
-    with tempfile.TemporaryFile("w+") as output:
-        process = psutil.Popen([sys.executable, *map(str, command)], stdout=output)
-        while process.poll() is None:
-            with contextlib.suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_full_info().pss for member in family))
-            with contextlib.suppress(psutil.TimeoutExpired):
-                process.wait(min(0.3, (time.perf_counter() - began[0]) / 10))
-        if process.returncode:
-            raise SystemExit(f"{command} failed")
-        times = {"wall s": time.perf_counter() - began[0], "CPU s": cpu_seconds() - began[1]}
-        output.seek(0)
-        return output.read(), {k: round(t, 2) for k, t in times.items()} | {"MB": round(peak / 1e6)}
-
-
 def commands() -> pd.DataFrame:
     """Time the command line from start to exit, with a default forest fitted to 5,000 rows."""
     with tempfile.TemporaryDirectory() as name:
@@ -159,27 +121,31 @@ def commands() -> pd.DataFrame:
             "the same, --draws 200": ["predict", fit, folder / "1000000.csv", "--draws", 200, *out],
         }
         for title, line in lines.items():
-            rows[title] = watch("-m", "pymc_forest", *line)[1]
+            rows[title] = watch(sys.executable, "-m", "pymc_forest", *line)[1]
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("command")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts = [*CASES, "commands"]
-    parser.add_argument("--parts", nargs="+", default=parts, choices=parts)
+    parser.add_argument("--parts", nargs="+", choices=[*parts, *WORK])
+    parser.add_argument("--against", type=Path, help="time everyday work beside another checkout")
     parser.add_argument("--case", type=json.loads, help="run one case here, given as JSON")
     options = parser.parse_args()
     if options.case:
         print(json.dumps(run_case(**options.case)))
         return
     start()
+    if options.against:
+        show("CPU seconds", beside(options.against, options.parts or list(WORK)))
+        return
     small, _ = simulate("mixed", 200, 20, 0)
     for model in FOUR:  # fill the caches
         pmf.fit(small.table, "target", getattr(pmf, model)(), draws=2, tune=2)
-    for part in options.parts:
+    for part in options.parts or parts:
         rows = []
         for case in CASES.get(part, []):
-            output, whole = watch(__file__, "--case", json.dumps(case))
+            output, whole = watch(sys.executable, __file__, "--case", json.dumps(case))
             measured = json.loads(output.splitlines()[-1]) | {"MB": whole["MB"]}
             shown = {name: str(value) for name, value in case.items() if name not in SHORT}
             rows.append(shown | measured)

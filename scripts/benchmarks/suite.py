@@ -2,14 +2,17 @@
 
 import os
 import platform
+import tempfile
+import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import psutil
 from scipy.special import expit
 
 OUTPUT = Path("output/benchmarks")
@@ -93,6 +96,28 @@ def load(name: str) -> Task:
     return Task(table.drop(columns=target), np.unique(table[target], return_inverse=True)[1])
 
 
+def simulate(table: str, rows: int, columns: int, seed: int) -> tuple[Task, np.ndarray]:
+    """Return a table whose label depends on a few interacting columns, and its true chances."""
+    rng = np.random.default_rng(seed)
+    if table == "binary":
+        x = rng.integers(2, size=(columns, rows), dtype=np.int8)
+        logit = np.where(x[0], 2 * x[1] - x[2] * x[3], x[4] - 2 * (x[5] | x[6])) + 0.5 * x[7]
+        frame = pd.DataFrame(x.T)
+    else:  # of every four columns, two are numbers, one is yes/no and one a category
+        kinds = [
+            lambda: rng.normal(size=rows).round(3),
+            lambda: rng.lognormal(size=rows).round(3),
+            lambda: rng.random(rows) < 0.3,
+            lambda: rng.choice(list("abcdef"), rows),
+        ]
+        frame = pd.DataFrame({column: kinds[column % 4]() for column in range(columns)})
+        f = frame
+        logit = np.sin(2 * f[0]) + np.log(f[1]) * f[2] + (f[3] == "a") + 0.5 * f[4] * (f[5] > 1) - 1
+        frame[4] = frame[4].mask(rng.random(rows) < 0.05)
+    logit = np.asarray(logit, float)
+    return Task(frame.add_prefix("x"), (rng.logistic(size=rows) < logit).astype(int)), expit(logit)
+
+
 def one_hot(train: pd.DataFrame, test: pd.DataFrame, fill: bool) -> tuple[np.ndarray, np.ndarray]:
     """Encode for the peers. With ``fill``, a missing number becomes the training median."""
     first = pd.get_dummies(train, dtype=float)
@@ -148,6 +173,24 @@ def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def cpu_seconds() -> float:
     """Return the CPU time of this process, its threads and its finished children."""
     return sum(os.times()[:4])
+
+
+def watch(*command: object, **options: Any) -> tuple[str, dict[str, float]]:
+    """Run a command in a new process. Return its output, and its time and peak memory."""
+    began, peak = (time.perf_counter(), cpu_seconds()), 0
+    with tempfile.TemporaryFile("w+") as output:
+        process = psutil.Popen(list(map(str, command)), stdout=output, **options)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(min(0.3, (time.perf_counter() - began[0]) / 10))
+        if process.returncode:
+            raise SystemExit(f"{command} failed")
+        times = {"wall s": time.perf_counter() - began[0], "CPU s": cpu_seconds() - began[1]}
+        output.seek(0)
+        return output.read(), {k: round(t, 2) for k, t in times.items()} | {"MB": round(peak / 1e6)}
 
 
 @contextmanager

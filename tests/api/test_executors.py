@@ -8,6 +8,8 @@ import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
+import dask.dataframe as dd
+import pandas as pd
 import pytensor
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
@@ -137,3 +139,15 @@ def test_rounds_checkpoints_and_extending_on_a_dask_cluster(client, tmp_path):
     assert_same_draws(there, here)
     more = pmf.load(tmp_path / "run.nc").extend(executor=client.get_executor())
     assert_same_draws(more, here.extend())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["forest", "product"])
+def test_a_saved_fit_scores_a_partitioned_table_on_a_cluster(client, model, tmp_path):
+    fitted(model, "penguins").save(tmp_path / "fit.nc")
+    fit, table = pmf.load(tmp_path / "fit.nc"), example("penguins")
+    table["wanted"] = table.index // 60 != 1  # which empties a partition
+    parts = dd.from_pandas(table, npartitions=5).query("wanted")
+    scored = parts.map_partitions(fit.predict, meta=fit.predict(table.head(1)))
+    expected = fit.predict(table.query("wanted"))
+    pd.testing.assert_frame_equal(client.compute(scored).result(), expected, check_exact=True)

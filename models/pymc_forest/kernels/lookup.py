@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bytes, Floats, Ints
-from pymc_forest.kernels.compile import inline, kernel
+from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.groups import Answers, question, take_line
 from pymc_forest.kernels.heap import STOP, depth_of
 from pymc_forest.kernels.listing import Listing
 
 _TURNS = 3  # the first lines of `Lookup.number` take turns to hold the rows' numbers so far
+_WAITING = 4  # tables are read this many at a time, to save passes over the totals
 
 
 class Lookup(NamedTuple):
@@ -24,15 +25,17 @@ class Lookup(NamedTuple):
     number: np.ndarray  # (slot, row)
     source: Ints  # (slot,) the slot that holds a subtree's numbers
     shift: Ints  # (slot,) what is still to be added to them
-    table: Floats  # (part, number)
+    waiting: np.ndarray  # (table, row) finished numbers
+    table: Floats  # (part, table, number)
 
     @staticmethod
     def blank(depth: int, leaves: int, parts: int, rows: int) -> "Lookup":
         """Make room for trees of up to so many leaves."""
         slots, size = _TURNS + 2 * depth, max(256, leaves + 1)
-        number = np.zeros((slots, rows), np.min_scalar_type(size - 1))
+        number = np.zeros((slots + _WAITING, rows), np.min_scalar_type(size - 1))
         source, shift = np.zeros((2, slots), np.int64)
-        return Lookup(number, source, shift, np.zeros((parts, size)))
+        table = np.zeros((parts, _WAITING, size))
+        return Lookup(number[:slots], source, shift, number[slots:], table)
 
 
 @kernel
@@ -53,15 +56,14 @@ def sum_trees(
     number, table, blanks, turn = lookup.number, lookup.table, min(len(seen), 1), 0
     for line in range(len(picks)):
         take_line(answers, line)
-        size = 1
+        size, full = 1, 0
         for place in range(picks.shape[1]):
             tree = picks[line, place]
             if tree < 0:
                 continue
             first, leaves = _leaves_of(listing, tree)
-            if size * (leaves + blanks) > table.shape[1]:
-                _empty(lookup, turn, out[line])
-                size = 1
+            if size * (leaves + blanks) > table.shape[2]:
+                size, full = 1, _set_aside(lookup, turn, full, False, out[line])
             before, turn = turn, _number_leaves(listing, tree, answers, lookup, turn, size)
             if blanks:
                 after = (before + 2) % _TURNS
@@ -70,14 +72,14 @@ def sum_trees(
                 )
                 turn = after
             for part in range(len(table)):
-                sums = table[part]
+                sums = table[part, full]
                 for leaf in range(leaves + blanks - 1, 0, -1):
                     own = value[first + leaf, part] if leaf < leaves else 0.0
                     _add(sums[:size], own, sums[leaf * size :])
                 for at in range(size):
                     sums[at] += value[first, part]
             size *= leaves + blanks
-        _empty(lookup, turn, out[line])
+        _set_aside(lookup, turn, full, True, out[line])
 
 
 @inline
@@ -95,7 +97,7 @@ def _number_leaves(
 
     Read backwards, a listing gives both subtrees of a split before the split.
     """
-    number, source, shift, _ = lookup
+    number, source, shift, _, _ = lookup
     leaf, slot = _leaves_of(listing, tree)[1], turn
     for item in range(listing.start[tree + 1] - 1, listing.start[tree] - 1, -1):
         node, feature = listing.node[item], listing.split[item]
@@ -117,8 +119,9 @@ def _number_leaves(
 def _choose(
     asked: Bytes, bound: int, yes: np.ndarray, up: int, no: np.ndarray, over: int, out: np.ndarray
 ) -> None:
+    narrow = out.dtype.type  # or else the sums are of 64 bits, and few fit into a vector
     for row in range(out.size):
-        left, right = yes[row] + up, no[row] + over
+        left, right = narrow(yes[row] + up), narrow(no[row] + over)
         out[row] = left if asked[row] > np.uint8(bound) else right
 
 
@@ -128,14 +131,25 @@ def _add(values: Floats, shift: float, out: Floats) -> None:
         out[at] = values[at] + shift
 
 
-@inline
-def _empty(lookup: Lookup, turn: int, out: Floats) -> None:
-    """Add the sums that the rows' numbers stand for, and start again from no trees."""
-    number = lookup.number[turn]
+@routine
+def _set_aside(lookup: Lookup, turn: int, full: int, last: bool, out: Floats) -> int:
+    """Finish the table after so many full ones, and start again. Return how many then wait."""
+    number, waiting = lookup.number[turn], lookup.waiting
+    for row in range(number.size):
+        waiting[full, row], number[row] = number[row], 0
+    if full + 1 < _WAITING and not last:
+        return full + 1
     for part in range(len(out)):
         sums, total = lookup.table[part], out[part]
-        for row in range(number.size):
-            total[row] += sums[number[row]]
-        sums[0] = 0
-    for row in range(number.size):
-        number[row] = 0
+        if full + 1 == _WAITING:
+            a, b, c, d = sums[0], sums[1], sums[2], sums[3]
+            for row in range(total.size):
+                first = a[waiting[0, row]] + b[waiting[1, row]]
+                total[row] += first + (c[waiting[2, row]] + d[waiting[3, row]])
+        for table in range((full + 1) % _WAITING):
+            own, numbers = sums[table], waiting[table]
+            for row in range(total.size):
+                total[row] += own[numbers[row]]
+        for table in range(_WAITING):
+            sums[table, 0] = 0
+    return 0

@@ -17,8 +17,9 @@ from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
 
-_BLOCK_VALUES = 4_000_000
-_LEAST_ROWS, _BLOCK_ROWS = 64, 2048  # so that one draw's totals stay in the first-level cache
+_BLOCK_VALUES = 2_200_000
+_LEAST_ROWS, _BLOCK_ROWS = 64, 2112  # not a power of two, whose lines would share cache sets
+_BATCH = 64  # draws at a time, so that the link finds their totals in the cache
 
 
 def spaced(count: int, most: int | None) -> Ints:
@@ -69,7 +70,7 @@ class Predictor:
     def slices(self, rows: int, components: int = 1) -> list[slice]:
         """Cut rows into blocks whose draws are few enough to hold."""
         values = len(self.picks) * components * self.sums.terms.shape[1]
-        size = int(np.clip(_BLOCK_VALUES // values // 32 * 32, _LEAST_ROWS, _BLOCK_ROWS))
+        size = int(np.clip(_BLOCK_VALUES // values // 64 * 64, _LEAST_ROWS, _BLOCK_ROWS))
         return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
     def parameters(self, features: Bools) -> Floats:
@@ -135,13 +136,30 @@ class Predictor:
             out[:, rows] = block
         return out
 
+    @cached_property
+    def _batches(self) -> list[tuple[slice, Sums]]:
+        draws = np.arange(len(self.picks))
+        parts = (slice(start, start + _BATCH) for start in draws[::_BATCH])
+        return [(part, self.sums.taking(draws[part])) for part in parts]
+
+    def _mean(self, features: Bools, kept: Floats | None = None) -> Floats:
+        """Average one block's shown quantities. ``kept`` (row, quantity, draw) gets them all."""
+        rows, total = Rows.of(self.plan, features), np.zeros(())
+        for draws, sums in self._batches:
+            shown = self.plan.family.expected(parameters(self.plan, sums, rows))
+            # The order of the sum is the same whether a row comes alone or with others.
+            total = total + (shown.sum(axis=0) if len(features) > 1 else shown.cumsum(axis=0)[-1])
+            if kept is not None:
+                kept[..., draws] = np.moveaxis(shown, 0, -1)
+        return total / len(self.picks)
+
     def mean(self, features: Bools) -> Floats:
         """Return the posterior means (row, quantity)."""
         family = self.plan.family
         out = np.empty((len(features), len(family.shown)))
 
         def fill(rows: slice) -> None:
-            out[rows] = _mean(self.shown(features[rows]))
+            out[rows] = self._mean(features[rows])
 
         in_threads(fill, self.slices(len(features)))
         return family.with_hidden(out)
@@ -152,7 +170,8 @@ class Predictor:
         shown = np.empty((3, len(features), len(family.shown)))
 
         def fill(rows: slice) -> None:
-            shown[:, rows] = summarised(spread.shown(features[rows]), prob)
+            kept = np.empty((*shown[0, rows].shape, len(self.picks)))
+            shown[:, rows] = spread._mean(features[rows], kept), *_ends(kept, prob)
 
         in_threads(fill, spread.slices(len(features)))
         every = with_hidden(family, shown)
@@ -165,24 +184,22 @@ def with_hidden(family: Family, shown: Floats) -> Estimate:
     return Estimate(every[0], every[1:].min(axis=0), every[1:].max(axis=0))
 
 
-def _mean(draws: Floats) -> Floats:
-    """Average in the same order whether a row comes alone or in a batch."""
-    total = draws.sum(axis=0) if draws.shape[1] > 1 else draws.cumsum(axis=0)[-1]
-    return np.asarray(total / len(draws))
-
-
 def summarised(draws: Floats, prob: float) -> Estimate:
     """Return the means and central intervals of (draw, row, ...)."""
     by_row = np.moveaxis(draws, 0, -1).copy()
-    by_row.sort()  # vectorised, so quicker than selecting two quantiles
-    return Estimate(_mean(draws), *(_quantile(by_row, 0.5 + side * prob / 2) for side in (-1, 1)))
+    return Estimate(by_row.mean(axis=-1), *_ends(by_row, prob))
 
 
-def _quantile(ordered: Floats, q: float) -> Floats:
-    """Interpolate along the last axis, as ``np.quantile`` does."""
-    position = q * (ordered.shape[-1] - 1)
-    below, above = ordered[..., int(position)], ordered[..., int(np.ceil(position))]
-    return np.asarray(below + (position % 1) * (above - below))
+def _ends(draws: Floats, prob: float) -> Iterator[Floats]:
+    """Yield what ``np.quantile`` would along the last axis, which is left in another order.
+
+    NumPy vectorises a partition only if it is at a single place.
+    """
+    for q in (0.5 - prob / 2, 0.5 + prob / 2):
+        place, part = divmod(q * (draws.shape[-1] - 1), 1)
+        draws.partition(at := int(place))
+        below = draws[..., at].copy()
+        yield below + part * (draws[..., at + 1 :].min(axis=-1) - below) if part else below
 
 
 def centred(record: Record) -> Record:
