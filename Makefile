@@ -7,8 +7,7 @@ PYTEST := $(RUN) -m pytest --numprocesses 2 --dist loadfile
 .NOTPARALLEL:
 
 demo: .venv/.installed
-	$(RUN) scripts/fit_tree.py
-	$(RUN) scripts/fit_forest.py
+	$(RUN) scripts/demo.py
 
 test: .venv/.installed-dev
 	$(PYTEST) -m "not slow"

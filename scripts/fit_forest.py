@@ -7,7 +7,6 @@ python scripts/fit_forest.py --data data/breast_cancer.csv --target diagnosis
 import argparse
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import pymc_forest as pmf
@@ -21,15 +20,6 @@ MODELS = {
 }
 
 
-def scores(fit: pmf.Fit, rows: pd.DataFrame) -> dict[str, float]:
-    probabilities = fit.predict_proba(rows).to_numpy()
-    own = rows[[fit.target]].to_numpy() == np.array(fit.classes, object)  # (row, class)
-    return {
-        "log loss": -np.log(probabilities[own]).mean(),
-        "accuracy": own[np.arange(len(rows)), probabilities.argmax(axis=1)].mean(),
-    }
-
-
 def compare_models(table: pd.DataFrame, target: str, output: Path) -> None:
     train = table.sample(frac=0.75, random_state=1)
     fits = {}
@@ -40,8 +30,8 @@ def compare_models(table: pd.DataFrame, target: str, output: Path) -> None:
     held_out = held_out[held_out[target].isin(fits["tree"].classes)]  # those that have a label
 
     print(f"\n== On {len(held_out):,} held-out rows\n")
-    results = pd.DataFrame({name: scores(fit, held_out) for name, fit in fits.items()}).T
-    print(results.round(3))
+    results = pd.DataFrame({name: fit.score(held_out) for name, fit in fits.items()}).T
+    print(results[["log_loss", "accuracy"]].round(3))
 
     print("\n== By leave-one-out cross-validation, which needs no held-out rows\n")
     joint = {name: fit for name, fit in fits.items() if name != "bagged"}

@@ -31,6 +31,16 @@ def test_the_inbox_follows_its_stated_truth():
 
 
 @pytest.mark.slow
+def test_the_demo_deserves_no_warning(tmp_path):
+    done = run_python(ROOT / "scripts/demo.py", cwd=tmp_path)
+    assert "Warning" not in done.stderr
+    assert "passes all" in done.stdout
+    base, tree, forest = map(float, re.findall(r"^  the [a-z ]+ ([\d.]+)$", done.stdout, re.M))
+    assert base > tree > forest
+    assert "</html>" in (tmp_path / "output/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
 def test_fit_tree_tells_the_books_story(tmp_path):
     said = run_python(ROOT / "scripts/fit_tree.py", cwd=tmp_path).stdout
     assert "simulated" in said

@@ -1,5 +1,6 @@
 """How kernels are compiled, and where the compiled code is kept."""
 
+import gc
 import hashlib
 import os
 import sys
@@ -12,8 +13,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload
 
 if TYPE_CHECKING:
@@ -84,7 +88,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
     def declare(signature: Callable[..., Any]) -> Any:
         function = singledispatch(signature)
-        options = OPTIONS | {"forceinline": inlined}
+        options = OPTIONS | {"forceinline": inlined, "pipeline_class": _PartCompiler}
         overload(function, jit_options=options, strict=False)(
             lambda *kinds: function.dispatch(kinds[0].instance_class)
         )
@@ -95,7 +99,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS | options)
-    dispatcher.compile = _keeping_interrupts()(dispatcher.compile)
+    dispatcher.compile = _keeping_interrupts()(_not_collecting()(dispatcher.compile))
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
@@ -103,6 +107,18 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
         finally:
             numba.config.CACHE_DIR = users
     return dispatcher
+
+
+@contextmanager
+def _not_collecting() -> Iterator[None]:
+    """Numba makes so many objects that searching them for garbage takes a sixth of its time."""
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collects:
+            gc.enable()
 
 
 @contextmanager
@@ -144,9 +160,30 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, result)
 
 
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """A function that is optimised and turned into machine code only inside the kernels.
+
+    Numba would do both for it, and for all that it calls, again at every level of callers.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr
+        self._shared_module = self._final_module.clone()  # what callers link in
+        super()._optimize_final_module()  # which finds that nothing here is used, and drops it
+
+
+class _PartCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: None, *others: Any) -> None:
+        library = _Part(target.codegen(), "part")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *others)
+
+
 def _internal(function: Callable[..., Any], **options: Any) -> Any:
     """Compile once for all integer arguments. Numba would compile again for each constant."""
-    dispatcher = _cached(function, no_cpython_wrapper=True, **options)
+    dispatcher = _cached(function, no_cpython_wrapper=True, pipeline_class=_PartCompiler, **options)
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(_widen, kinds)), named)
     return dispatcher
