@@ -12,8 +12,9 @@ from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.frames import encode_weighted
-from pymc_forest.posterior.predict import Predictor, summarised
+from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.threads import in_threads
 
 

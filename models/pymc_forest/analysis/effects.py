@@ -11,8 +11,9 @@ from pymc_forest.analysis.varying import Block
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.posterior.predict import Predictor, summarised, with_hidden
+from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.summaries import summarised
 
 _ROWS, _DRAWS = 256, 1000
 _GRID = 12  # the most levels of each of two columns

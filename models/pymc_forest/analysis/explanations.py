@@ -14,8 +14,9 @@ from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
 from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.frames import encode
-from pymc_forest.posterior.predict import Predictor, summarised
+from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, shapley_values, totals
 

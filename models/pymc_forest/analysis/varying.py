@@ -68,8 +68,7 @@ class Block:
         seen: Bools | None = None,
     ) -> None:
         plan, sums = predictor.plan, predictor.sums
-        rows = Rows.of(plan, features)
-        rows = rows._replace(features=rows.features.copy(), exposure=exposure, seen=seen)
+        rows = Rows.of(plan, features)._replace(exposure=exposure, seen=seen)
         self.whole = Varying(plan, sums, 0.0, rows, [], np.arange(len(sums.picks)))
         self._total = totals(plan, sums, rows)
 

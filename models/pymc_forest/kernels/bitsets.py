@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
 from pymc_forest.kernels.compile import inline, kernel, routine
@@ -36,12 +37,12 @@ def pack(matrix: Bools) -> Bits:
     return packed.view(np.uint64)
 
 
-def aligned(*shape: int) -> Floats:
+def aligned(*shape: int, dtype: DTypeLike = float) -> np.ndarray:
     """Return zeros that start on a cache line: a vector that straddles two loads twice."""
-    size = math.prod(shape)
-    buffer = np.zeros(size + 8)
-    start = -buffer.ctypes.data // 8 % 8
-    return buffer[start : start + size].reshape(shape)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + 64, np.uint8)
+    start = -buffer.ctypes.data % 64
+    return buffer[start : start + size].view(dtype).reshape(shape)
 
 
 @inline

@@ -40,7 +40,7 @@ def make_data(
         for offset in range(0, len(rows), _BLOCK):
             block = pack(features[rows[offset : offset + _BLOCK]])
             packed[:, first + offset // WIDTH :][:, : block.shape[1]] = block
-    grouped = aligned(-(-len(packed) // GROUP), start[-1], GROUP).view(np.uint64)
+    grouped = aligned(-(-len(packed) // GROUP), start[-1], GROUP, dtype=np.uint64)
     for group, words in enumerate(grouped):
         some = packed[GROUP * group :][:GROUP]
         words[:, : len(some)] = some.T

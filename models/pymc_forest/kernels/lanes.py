@@ -120,6 +120,18 @@ def where(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     return builder.select(builder.icmp_signed("<", signs, _INTS(0)), yes, no)
 
 
+@_instruction(_LANES, 2)
+def lesser(builder: Any, first: Any, second: Any) -> Any:
+    """``lesser(first, second)``: lane by lane."""
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+@_instruction(_LANES, 2)
+def greater(builder: Any, first: Any, second: Any) -> Any:
+    """``greater(first, second)``: lane by lane."""
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
 @_instruction(types.float64, 1)
 def lane_sum(builder: Any, lanes: Any) -> Any:
     """``lane_sum(lanes)``: their sum."""

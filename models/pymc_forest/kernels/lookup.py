@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bytes, Floats, Ints
+from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.groups import Answers, question, take_line
 from pymc_forest.kernels.heap import STOP, depth_of
@@ -32,9 +33,9 @@ class Lookup(NamedTuple):
     def blank(depth: int, leaves: int, parts: int, rows: int) -> "Lookup":
         """Make room for trees of up to so many leaves."""
         slots, size = _TURNS + 2 * depth, max(256, leaves + 1)
-        number = np.zeros((slots + _WAITING, rows), np.min_scalar_type(size - 1))
+        number = aligned(slots + _WAITING, rows, dtype=np.min_scalar_type(size - 1))
         source, shift = np.zeros((2, slots), np.int64)
-        table = np.zeros((parts, _WAITING, size))
+        table = aligned(parts, _WAITING, size)
         return Lookup(number[:slots], source, shift, number[slots:], table)
 
 

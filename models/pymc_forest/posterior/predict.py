@@ -14,12 +14,12 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.summaries import Source, batch_size, estimate_of, mean_of
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
 
-_BLOCK_VALUES = 2_200_000
-_LEAST_ROWS, _BLOCK_ROWS = 64, 2112  # not a power of two, whose lines would share cache sets
-_BATCH = 64  # draws at a time, so that the link finds their totals in the cache
+_BLOCK_VALUES = 1_000_000
+_LEAST_ROWS, _BLOCK_ROWS = 64, 2048
 
 
 def spaced(count: int, most: int | None) -> Ints:
@@ -69,7 +69,10 @@ class Predictor:
 
     def slices(self, rows: int, components: int = 1) -> list[slice]:
         """Cut rows into blocks whose draws are few enough to hold."""
-        values = len(self.picks) * components * self.sums.terms.shape[1]
+        return self._cut(rows, len(self.picks) * components)
+
+    def _cut(self, rows: int, lines: int) -> list[slice]:
+        values = lines * self.sums.terms.shape[1]
         size = int(np.clip(_BLOCK_VALUES // values // 64 * 64, _LEAST_ROWS, _BLOCK_ROWS))
         return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
@@ -136,22 +139,14 @@ class Predictor:
             out[:, rows] = block
         return out
 
-    @cached_property
-    def _batches(self) -> list[tuple[slice, Sums]]:
-        draws = np.arange(len(self.picks))
-        parts = (slice(start, start + _BATCH) for start in draws[::_BATCH])
-        return [(part, self.sums.taking(draws[part])) for part in parts]
+    def _source(self, features: Bools) -> tuple[Source, int, tuple[int, int]]:
+        """Return a way to make some draws of one block's shown quantities, and their size."""
+        family, rows = self.plan.family, Rows.of(self.plan, features)
 
-    def _mean(self, features: Bools, kept: Floats | None = None) -> Floats:
-        """Average one block's shown quantities. ``kept`` (row, quantity, draw) gets them all."""
-        rows, total = Rows.of(self.plan, features), np.zeros(())
-        for draws, sums in self._batches:
-            shown = self.plan.family.expected(parameters(self.plan, sums, rows))
-            # The order of the sum is the same whether a row comes alone or with others.
-            total = total + (shown.sum(axis=0) if len(features) > 1 else shown.cumsum(axis=0)[-1])
-            if kept is not None:
-                kept[..., draws] = np.moveaxis(shown, 0, -1)
-        return total / len(self.picks)
+        def shown(draws: slice) -> Floats:
+            return family.expected(parameters(self.plan, self.sums.taking(draws), rows))
+
+        return shown, len(self.picks), (len(features), len(family.shown))
 
     def mean(self, features: Bools) -> Floats:
         """Return the posterior means (row, quantity)."""
@@ -159,9 +154,9 @@ class Predictor:
         out = np.empty((len(features), len(family.shown)))
 
         def fill(rows: slice) -> None:
-            out[rows] = self._mean(features[rows])
+            out[rows] = mean_of(*self._source(features[rows]))
 
-        in_threads(fill, self.slices(len(features)))
+        in_threads(fill, self._cut(len(features), batch_size(len(self.picks))))
         return family.with_hidden(out)
 
     def estimate(self, features: Bools, prob: float) -> Estimate:
@@ -170,10 +165,9 @@ class Predictor:
         shown = np.empty((3, len(features), len(family.shown)))
 
         def fill(rows: slice) -> None:
-            kept = np.empty((*shown[0, rows].shape, len(self.picks)))
-            shown[:, rows] = spread._mean(features[rows], kept), *_ends(kept, prob)
+            shown[:, rows] = estimate_of(*spread._source(features[rows]), prob)
 
-        in_threads(fill, spread.slices(len(features)))
+        in_threads(fill, self._cut(len(features), 3 * batch_size(len(self.picks), prob)))
         every = with_hidden(family, shown)
         return every if spread is self else every._replace(mean=self.mean(features))
 
@@ -182,24 +176,6 @@ def with_hidden(family: Family, shown: Floats) -> Estimate:
     """Turn the three parts of an estimate of the shown quantities into those of them all."""
     every = family.with_hidden(shown)
     return Estimate(every[0], every[1:].min(axis=0), every[1:].max(axis=0))
-
-
-def summarised(draws: Floats, prob: float) -> Estimate:
-    """Return the means and central intervals of (draw, row, ...)."""
-    by_row = np.moveaxis(draws, 0, -1).copy()
-    return Estimate(by_row.mean(axis=-1), *_ends(by_row, prob))
-
-
-def _ends(draws: Floats, prob: float) -> Iterator[Floats]:
-    """Yield what ``np.quantile`` would along the last axis, which is left in another order.
-
-    NumPy vectorises a partition only if it is at a single place.
-    """
-    for q in (0.5 - prob / 2, 0.5 + prob / 2):
-        place, part = divmod(q * (draws.shape[-1] - 1), 1)
-        draws.partition(at := int(place))
-        below = draws[..., at].copy()
-        yield below + part * (draws[..., at + 1 :].min(axis=-1) - below) if part else below
 
 
 def centred(record: Record) -> Record:

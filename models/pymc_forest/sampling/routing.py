@@ -9,6 +9,7 @@ from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Bytes, Floats, Ints
+from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.groups import Answers
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.listing import Listing
@@ -55,7 +56,7 @@ class Sums(NamedTuple):
             marks[np.searchsorted(self.listing.start, items, "right") - 1] = True
         return marks
 
-    def taking(self, lines: Ints) -> Self:
+    def taking(self, lines: Ints | slice) -> Self:
         """Keep some lines, or repeat them."""
         level = None if self.level is None else self.level[lines]
         return self._replace(picks=self.picks[lines], group=self.group[lines], level=level)
@@ -86,7 +87,9 @@ class Rows(NamedTuple):
 
 
 def _by_column(marks: Bools) -> Bytes:
-    return np.require(marks.T, bool, ["C", "W"]).view(np.uint8)
+    out = aligned(*marks.T.shape, dtype=np.uint8)
+    out[:] = marks.T
+    return out
 
 
 def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
@@ -94,7 +97,7 @@ def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     parts, size = sums.terms.shape[1], rows.features.shape[1]
     seen = _by_column(np.zeros((size, 0), bool) if rows.seen is None else rows.seen)
     lookup = Lookup.blank(plan.depth, sums.most_leaves, parts, size)
-    total = np.zeros((len(sums.picks), parts, size))
+    total = aligned(len(sums.picks), parts, size)
     sum_trees(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), seen, lookup, total)
     if rows.seen is not None:  # the trees are averaged
         total /= rows.seen.mean(axis=1)

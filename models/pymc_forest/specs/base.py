@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from pymc_forest.arguments import MAX_DEPTH, number, whole_number
+from pymc_forest.arguments import MAX_DEPTH, MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.leaves import LeafKind
 from pymc_forest.graphs.plans import Plan
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
 CONJUGATE = ("categorical", "normal", "poisson")  # the families whose leaves integrate out
+
+_WIDE = 8000  # features
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -67,9 +69,16 @@ class Spec(ABC):
     def _plan(self, problem: Problem) -> Plan:
         """Turn the description into arrays."""
 
-    def _thresholds(self, rows: int, columns: int) -> int:
-        """Return how many evenly spaced cuts a column gets, unless the Binarizer says."""
+    def _usual_thresholds(self, rows: int, columns: int) -> int:
         return 15
+
+    def _thresholds(self, rows: int, columns: int, least: int = 1) -> int:
+        """Return how many evenly spaced cuts a column gets, unless the Binarizer says.
+
+        A wide table gets fewer, down to quartiles, or to medians if even those would be too many.
+        """
+        most = max(_WIDE // max(columns, 1), 3 if 3 * columns + _WIDE <= MAX_FEATURES else 1)
+        return min(max(self._usual_thresholds(rows, columns), least), most)
 
     @property
     def _learns_questions(self) -> bool:

@@ -161,7 +161,7 @@ class ProductForest(Summable):
     def _structures(self) -> tuple[Node, ...]:
         return (Learn(),) * self.trees
 
-    def _thresholds(self, rows: int, columns: int) -> int:
+    def _usual_thresholds(self, rows: int, columns: int) -> int:
         """Edits cost the same however many cuts there are, so memory is the limit."""
         return max(
             31,
