@@ -14,8 +14,8 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target
 from pymc_forest.messages import quote
-from pymc_forest.posterior.frames import encode_exposed
 from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec

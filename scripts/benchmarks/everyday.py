@@ -46,6 +46,7 @@ def loo() -> float:
 def report(rows: int, columns: int) -> float:
     fit, _ = fitted(pmf.Forest(), "mixed", rows, columns, sweeps=1)
     with tempfile.TemporaryDirectory() as folder:
+        fitted(pmf.Forest(), "mixed", 50, 8, draws=25, sweeps=1)[0].report(Path(folder, "warm"))
         return timed(fit.report, Path(folder, "report.html"))[1]
 
 

@@ -96,3 +96,12 @@ def test_the_dependence_on_two_columns_is_the_prediction_with_both_set(model):
     table = pd.concat([rows.assign(bill_length_mm=high, island=name) for high, name in cells])
     expected = fit.predict_proba(table).to_numpy().reshape(*found["probability"].shape[:2], 10, 3)
     np.testing.assert_allclose(found["probability"], expected.mean(axis=2), atol=1e-12)
+
+
+def test_a_rare_level_does_not_pass_for_its_whole_pool():
+    table = simulated()
+    table.loc[:14, "colour"] = list("vwxyz") * 3
+    with pytest.warns(pmf.DataWarning, match="Pooled"):
+        fit = independent(table, given_fit().spec, 2)
+    with pytest.warns(pmf.DataWarning, match="colour = x: it is one of the rare levels"):
+        assert not fit.contrast("colour", "red", "x")["overlap"].any()

@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
 import pymc_forest as pmf
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.families.response import Response
+from tests import oracles
+from tests.analysis.given import independent
 from tests.workflow import example, fitted, quick_fit
 
 
@@ -64,3 +67,28 @@ def test_out_of_bag_is_refused_where_no_row_is_out_of_bag():
     assert "Out of bag" not in str(fit.summary())
     with pytest.warns(pmf.DataWarning, match="Give held-out rows"):
         assert fit.importance()["loss"].notna().all()
+
+
+@pytest.mark.parametrize("weighted", [True, False])
+def test_leaving_rows_out_does_not_reverse_the_order_of_rows_that_are_alike(weighted):
+    cells = pd.DataFrame({"offer": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [450, 50, 350, 150]})
+    rows = cells.loc[cells.index.repeat(cells["n"]), ["offer", "y"]]
+    table, options = (cells, {"row_weights": "n"}) if weighted else (rows, {})
+    found = independent(table, pmf.Tree(max_depth=1), **options).score()
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(rows["y"], rows["offer"]))
+    expected = metrics.average_precision_score(rows["y"], rows["offer"])
+    assert found["average_precision"] == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*high Pareto k")
+@pytest.mark.parametrize("effect", [0, 0.15])
+def test_the_auc_of_training_rows_is_on_average_that_of_new_ones(effect):
+    def table(rng, rows):
+        columns = pd.DataFrame(rng.integers(2, size=(rows, 6)), columns=list("abcdef"))
+        return columns.assign(y=rng.random(rows) < 0.3 + effect * (columns["a"] + columns["b"]))
+
+    gaps, rng = [], np.random.default_rng(0)
+    for _ in range(30):
+        fit = independent(table(rng, 200), pmf.Tree(max_depth=2), 500)
+        gaps.append(fit.score()["auc"] - fit.score(table(rng, 3000))["auc"])
+    oracles.assert_means(gaps, 0, independent=True)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from pymc_forest.cli import predicting
+from tests.analysis.given import given_fit, independent, simulated
 from tests.workflow import example, fitted
 
 INBOX = example("inbox")
@@ -75,6 +76,7 @@ def test_plot_writes_the_picture_of_one_row(run):
         ("predict tree.nc inbox.csv --reasons -1", "--reasons must be"),
         ("explain tree.nc inbox.csv --out inbox.csv", "inbox.csv"),
         ("contrast tree.nc from_manger 0 1", "Did you mean 'from_manager'"),
+        ("contrast tree.nc from_manager 0 1 --out a.csv", "--rows"),
         ("plot tree.nc waterfall --out a.png", "--row"),
         ("plot tree.nc waterfall --rows inbox.csv --row 301 --out a.png", "--row is 301"),
         ("plot tree.nc tree --out a.doc", ".png"),
@@ -83,3 +85,20 @@ def test_plot_writes_the_picture_of_one_row(run):
 )
 def test_bad_requests_say_what_is_wrong(refused, line, message):
     assert message in refused(line)
+
+
+def test_reasons_for_the_other_class_have_the_other_sign(run):
+    yes, no = (run(f"predict tree.nc inbox.csv --reasons 1 --label {label}") for label in (1, 0))
+    np.testing.assert_array_equal(
+        parsed(no.out)["contribution_1"], -parsed(yes.out)["contribution_1"]
+    )
+    assert "probability of 0." in no.err
+
+
+def test_a_contrast_counts_rows_by_their_weights_without_their_target(run):
+    table = simulated().assign(copies=lambda t: 1 + 8 * t["b"])
+    independent(table, given_fit().spec, 2, row_weights="copies").save("weighted.nc")
+    table.drop(columns="y").to_csv("new.csv", index=False)
+    effect = run("contrast weighted.nc a 0 1 --rows new.csv").out.split()[-4]
+    expected = 0.4 + 0.4 * np.average(table["b"], weights=table["copies"])
+    assert float(effect) == pytest.approx(expected, abs=0.005)

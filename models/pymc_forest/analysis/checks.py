@@ -79,7 +79,7 @@ def check(record: Record, prior: bool = False) -> Checks:
         else Predictor.of(record)
     )
     columns = columns_of(record)
-    sums = tally(source, columns, training, rng)
+    sums = tally(source, columns, training, rng, joint=not prior)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]

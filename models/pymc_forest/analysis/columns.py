@@ -12,9 +12,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.posterior.derived import typical_rows
-from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.samples import typical_rows
+from pymc_forest.posterior.tables import encode
 
 _MOST_TRIED = 50
 
@@ -30,10 +30,11 @@ class Column:
     scale: int  # so many of the first levels are in order; 0 for a category
 
     @classmethod
-    def of(cls, binarizer: Binarizer, name: str) -> Self:
-        """Look a column up."""
-        span = binarizer.feature_slice(name)
+    def of(cls, binarizer: Binarizer, name: str, start: int | None = None) -> Self:
+        """Look a column up. To be told its first feature saves counting those before it."""
         encoding = binarizer._encoding(name)
+        start = binarizer.feature_slice(name).start if start is None else start
+        span = slice(start, start + len(encoding.conditions))
         levels = binarizer.levels(name)
         scale = 0 if encoding.type == "category" else len(levels) - encoding.expects_missing
         return cls(encoding.column, span, levels, encoding.is_numbered, scale)
@@ -85,8 +86,10 @@ def _keys(patterns: Bools) -> np.ndarray:
 
 def columns_of(record: Record) -> list[Column]:
     """List the columns that a fit uses."""
-    binarizer = record.training.binarizer
-    return [Column.of(binarizer, name) for name in binarizer.columns]
+    binarizer, columns = record.training.binarizer, list[Column]()
+    for name in binarizer.columns:
+        columns.append(Column.of(binarizer, name, columns[-1].span.stop if columns else 0))
+    return columns
 
 
 def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]:

@@ -11,10 +11,10 @@ from pymc_forest.analysis.overlap import Setting, overlap
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.posterior.frames import encode_weighted
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
+from pymc_forest.posterior.tables import encode_weighted
 from pymc_forest.posterior.threads import in_threads
 
 
@@ -51,7 +51,7 @@ def contrast(
         return np.asarray(shares[rows] @ draws)
 
     by_draw = np.sum(in_threads(fill, predictor.slices(len(index))), axis=0)
-    average = shares @ by_row[0], *np.quantile(by_draw, [0.5 - prob / 2, 0.5 + prob / 2], axis=0)
+    average = shares @ by_row[0], *summarised(by_draw, prob)[1:]
     names = ("effect", "lower", "upper", "row_effect", "row_lower", "row_upper")
     variables = {
         key: (("row", "label")[-found.ndim :], found)

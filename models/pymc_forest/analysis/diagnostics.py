@@ -20,6 +20,8 @@ from pymc_forest.posterior.derived import column_use
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 
+_COLUMNS = 200  # of a wide table, the rest are hardly ever asked about
+
 
 @dataclass(frozen=True, repr=False)
 class Diagnostics:
@@ -107,13 +109,17 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
     """Return the table for a predictor's trees, and its predictions (probe, chain, draw)."""
     use, size = column_use(record, predictor.picks), len(probes.rows)
     items = [("level" if record.embedding else "log_likelihood", ""), ("leaves", "")]
-    items += [("column_use", column) for column in record.training.binarizer.columns]
+    busiest = np.sort(np.argsort(-use.sum(axis=0), kind="stable")[:_COLUMNS])
+    columns = record.training.binarizer.columns
+    items += [("column_use", columns[at]) for at in busiest]
     items += [("prediction", f"row {row}") for row in probes.rows]
     fit, predictions = record.draws.log_likelihood.ravel(), probes.draws(record, predictor)
     if record.embedding:  # a level that swings against an intercept would hide all else
         fit = predictions.mean(axis=1)
         predictions = predictions - fit[:, None]
-    values = _by_chain(record, np.column_stack([fit, use.sum(axis=1), use, predictions]))
+    values = _by_chain(
+        record, np.column_stack([fit, use.sum(axis=1), use[:, busiest], predictions])
+    )
     table = compare_chains(values, independent=record.run.sweeps == 0)
     table.index = pd.MultiIndex.from_tuples(items, names=["quantity", "item"])
     table["tail_ess"] = np.r_[np.full(len(values) - size, np.nan), tail_ess(values[-size:])]

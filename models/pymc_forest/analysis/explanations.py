@@ -12,11 +12,11 @@ from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
 from pymc_forest.arguments import number
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
-from pymc_forest.posterior.derived import typical_rows
-from pymc_forest.posterior.frames import encode
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.samples import typical_rows
 from pymc_forest.posterior.summaries import summarised
+from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, shapley_values, totals
 
@@ -36,9 +36,9 @@ class Explainer:
     @classmethod
     def of(cls, record: Record, predictor: Predictor) -> Self:
         """Take some of a record's draws."""
-        scale, origin = record.plan.additive
+        origin = record.plan.additive[1]
         terms = predictor.sums.terms[:, -len(origin) :]
-        if scale == "log-odds" and len(origin) > 1:  # only differences between classes count
+        if record.plan.renormalises and len(origin) > 1:  # only differences between classes count
             terms, origin = terms - terms.mean(axis=1, keepdims=True), origin - origin.mean()
         sums = predictor.sums._replace(terms=np.ascontiguousarray(terms))
         background = record.training.features[typical_rows(record, BACKGROUND_ROWS)]
@@ -94,27 +94,6 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
     return shown_axis(record, xr.Dataset(variables, coords, facts))
 
 
-def top_reasons(
-    record: Record, table: pd.DataFrame, most: int, about: Any, draws: int | None
-) -> pd.DataFrame:
-    """Return each row's largest contributions, whatever their signs, as text and figures.
-
-    Of more than two classes they are ``about`` one, or about each row's own in a Series.
-    """
-    explained, rows = explain(record, table, 0.9, draws), np.arange(len(table))
-    shares = explained["contribution"].to_numpy()
-    if "label" in explained.dims:
-        labels = pd.Series(about, table.index).map(record.training.target.index)
-        shares = shares[rows, :, labels.to_numpy(int)]
-    names, values, columns = explained["column"].to_numpy(), explained["value"].to_numpy(), {}
-    order = np.argsort(-np.abs(shares), axis=1, kind="stable")[:, :most]
-    for rank, at in enumerate(order.T, 1):
-        words = pd.Series(map(stated, names[at], values[rows, at]), table.index, object)
-        columns[f"reason_{rank}"] = words.where(shares[rows, at] != 0)
-        columns[f"contribution_{rank}"] = pd.Series(shares[rows, at], table.index)
-    return pd.DataFrame(columns)
-
-
 def _levels(record: Record, features: Bools) -> np.ndarray:
     """Name the rows' levels, which are all that a fit keeps of its training rows."""
     return np.column_stack(
@@ -135,11 +114,3 @@ def _cells(record: Record, frame: pd.DataFrame) -> np.ndarray:
 def _brief(cell: object) -> str:
     long = isinstance(cell, float) and not cell.is_integer()
     return show(float(f"{cell:.8g}") if long else cell)
-
-
-def stated(column: str, value: str) -> str:
-    """Say that a column has a value, or lies in a range."""
-    if value[:2] in ("< ", "> ", "≤ ", "≥ "):
-        return f"{column} {value}"
-    ranged = value[:1] in "([" and value[-1:] in ")]" and ", " in value
-    return f"{column} {'is' if value == 'missing' else 'in' if ranged else '='} {value}"

@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_forest.analysis.loo import require_loo
-from pymc_forest.analysis.smoothing import left_out_weights
+from pymc_forest.analysis.ranking import Panel, in_order
+from pymc_forest.analysis.smoothing import greatest_k, left_out_weights
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.posterior.frames import encode_labelled
+from pymc_forest.messages import notify
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.tables import encode_labelled
 
 _MOST_COMPONENTS = 24_000  # of a row's mixture over draws and trees
+_FEW_DOUBTFUL = 0.01  # so small a share of the rows hardly moves a score
 
 
 class Forecasts(NamedTuple):
@@ -22,6 +26,30 @@ class Forecasts(NamedTuple):
 
     figures: Floats
     response: Response
+    reordered: Floats | None = None  # the classes' figures, in an order that is fair to rank by
+    doubtful: int = 0  # rows with a high Pareto k
+
+    @property
+    def ranked(self) -> Floats:
+        """The figures to set a threshold on."""
+        return self.figures if self.reordered is None else self.reordered
+
+    def scores(self, family: Family) -> dict[str, float]:
+        """Return the family's scores."""
+        scores = family.scores(self.figures, self.response)
+        if self.reordered is not None:
+            ranked = family.scores(self.reordered, self.response)
+            scores |= {name: ranked[name] for name in ("auc", "average_precision")}
+        return scores
+
+    @property
+    def doubt(self) -> str:
+        """What the doubtful rows mean."""
+        return (
+            f"{self.doubtful:,} of the {len(self.response):,} scored rows sway the fit too much to "
+            "be left out reliably (high Pareto k), so the scores may be too good. Held-out rows "
+            "would tell."
+        )
 
 
 def forecaster(record: Record, draws: int | None = None) -> Predictor:
@@ -57,21 +85,25 @@ def as_if_unseen(record: Record, rows: Ints, draws: int | None = None) -> Foreca
     """Forecast training rows by leaving each out of the posterior, or else out of bag."""
     if record.offers("out-of-bag rows"):
         return out_of_bag(record, rows, draws)
-    return left_out(record, rows, draws)[0]
-
-
-def left_out(record: Record, rows: Ints, draws: int | None = None) -> tuple[Forecasts, Floats]:
-    """Forecast training rows by reweighting the draws. Also return each row's Pareto k."""
     require_loo(record)
     features, response = record.training.features[rows], record.training.response[rows]
+    family, predictor = record.family, forecaster(record, draws)
+    panel = Panel.of(predictor, features, response) if family.classes else None
 
     def forecast(part: slice, block: Predictive) -> Floats:
         values = response.values[part]
         weights, k = left_out_weights(block.log_likelihood(values), response.weights[part])
-        return np.column_stack([record.family.forecast(block.pooled(weights), values), k])
+        wins = [panel.wins(weights, block.mean())] if panel else []
+        return np.column_stack([k, *wins, family.forecast(block.pooled(weights), values)])
 
-    figures = forecaster(record, draws).summarise(forecast, features, response.exposure)
-    return Forecasts(figures[:, :-1], response), figures[:, -1]
+    found = predictor.summarise(forecast, features, response.exposure)
+    k, wins, figures = np.hsplit(found, [1, 1 + len(family.shown) * bool(panel)])
+    doubtful = int(np.sum(k > greatest_k(len(predictor.picks))))
+    if not panel:
+        return Forecasts(figures, response, None, doubtful)
+    pairs = zip(figures.T[family.shown], wins.T, strict=True)
+    reordered = np.column_stack([in_order(*pair, response.weights) for pair in pairs])
+    return Forecasts(figures, response, family.with_hidden(reordered), doubtful)
 
 
 def baseline(record: Record, response: Response) -> Forecasts:
@@ -85,7 +117,10 @@ def baseline(record: Record, response: Response) -> Forecasts:
 def forecasts_of(record: Record, table: Any) -> Forecasts:
     """Forecast a table's rows that have an outcome, or else the training rows as if unseen."""
     if table is None:
-        return as_if_unseen(record, np.arange(len(record.training.response)))
+        found = as_if_unseen(record, np.arange(len(record.training.response)))
+        if found.doubtful > _FEW_DOUBTFUL * len(found.response):
+            notify(found.doubt)
+        return found
     features, response = encode_labelled(record.training, table)
     if not len(response):
         raise InputError(f"No row has a value in {record.training.target.name!r} to score.")

@@ -16,11 +16,12 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
-from pymc_forest.posterior.frames import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.samples import sample_copies
+from pymc_forest.posterior.summaries import summarised
+from pymc_forest.posterior.tables import encode_labelled
 from pymc_forest.posterior.threads import in_threads
-from pymc_forest.posterior.training import sample_copies
 
 _ROWS, _OF_EACH_CLASS = 3000, 300
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
@@ -87,12 +88,6 @@ def _orders(record: Record, rows: int, givers: int) -> list[Ints]:
     return [np.resize(rng.permutation(givers), rows) for _ in range(times)]
 
 
-def _shuffled(features: Bools, column: Column, order: Ints) -> Bools:
-    shuffled = features.copy()
-    shuffled[:, column.span] = features[order, column.span]
-    return shuffled
-
-
 def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
     """Without outcomes: the root of half the mean squared change, with its credible interval.
 
@@ -101,12 +96,18 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
     _, features = rows_to_use(record, table, _ROWS)
     if len(features) < 2:
         raise InputError("Shuffling needs at least two rows.")
-    before, orders = predictor.draws(features), _orders(record, len(features), len(features))
-    for column in columns_of(record):
-        after = (predictor.draws(_shuffled(features, column, order)) for order in orders)
-        squares = [((each - before) ** 2).mean(axis=(1, 2)) for each in after]
-        change = np.sqrt(np.mean(squares, axis=0) / 2)
-        yield np.r_[change.mean(), np.quantile(change, [0.5 - prob / 2, 0.5 + prob / 2])]
+    orders, columns = _orders(record, len(features), len(features)), columns_of(record)
+    squares = np.zeros((len(columns), len(predictor.picks)))
+    for rows in predictor.slices(len(features)):
+        block = Block(predictor, features[rows])
+        for column, total in zip(columns, squares, strict=True):
+            varying = block.varying([column], all_draws=True)
+            before = varying.shown()
+            for order in orders:
+                change = varying.shown([features[order[rows], column.span]]) - before
+                total += (change**2).mean(axis=2).sum(axis=1)
+    changes = np.sqrt(squares.T / (2 * len(features) * len(orders)))
+    yield from np.transpose(summarised(changes, prob))
 
 
 def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:

@@ -9,8 +9,8 @@ from pymc_forest.families.base import Estimate
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.samples import sample_rows
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.training import sample_rows
 
 _ROWS = 2000  # of a leaf
 

@@ -17,9 +17,9 @@ from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote
 from pymc_forest.posterior.datatree import to_datatree
-from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.samples import typical_rows
 
 LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
 _MOST_VARIABLES = 6000

@@ -19,8 +19,8 @@ from pymc_forest.features.conditions import Condition
 from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import count, notify, percent, plain, show
-from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.samples import typical_rows
 
 _ROWS, _DEPTH = 20_000, 4
 _LEAST_ROWS = 10  # a value that has fewer in all is rare everywhere
@@ -34,7 +34,7 @@ class Setting(NamedTuple):
 
     level: int
     words: str
-    is_outside: bool  # of the range of the training rows
+    lack: str  # why the training rows cannot speak for it, if that is plain
 
     @classmethod
     def of(cls, binarizer: Binarizer, column: Column, value: Any) -> Self:
@@ -51,8 +51,12 @@ class Setting(NamedTuple):
         features = np.zeros((1, column.span.stop), bool)
         features[:, column.span] = encoding.answers(parsed).T
         low, high = map(encoding.point, encoding.span) if encoding.span else (-np.inf, np.inf)
-        outside = not missing and not low <= parsed[0] <= high
-        return cls(int(column.codes(features)[0]), "missing" if missing else show(value), outside)
+        lack = ""
+        if not missing and not low <= parsed[0] <= high:
+            lack = "it is outside the training rows' range"
+        elif not missing and encoding.pooled and encoding.levels[int(parsed[0])] in encoding.pooled:
+            lack = "it is one of the rare levels, which count as one"
+        return cls(int(column.codes(features)[0]), "missing" if missing else show(value), lack)
 
 
 class _Questions(NamedTuple):
@@ -94,10 +98,10 @@ def overlap(record: Record, column: Column, settings: Sequence[Setting], feature
     for setting in settings:
         near = _near(column, codes, setting.level)
         has, about = np.isin(codes, near), f"{plain(column.name)} = {plain(setting.words)}"
-        if setting.is_outside or has.sum() < _LEAST_ROWS:
+        if setting.lack or has.sum() < _LEAST_ROWS:
             supported[:] = False
             few = f"only {count(int(has.sum()), 'training row')} of {len(has):,} have it"
-            why = "it is outside the training rows' range" if setting.is_outside else few
+            why = setting.lack or few
             notify(f"The data say little about {about}: {why}. The contrast rests on the model.")
             continue
         leaves = _leaves(answers, has, np.arange(len(has)), ())

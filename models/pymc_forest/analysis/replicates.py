@@ -1,8 +1,9 @@
 """Sums of the real outcomes, and of outcomes that the model draws, over groups of rows."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -15,7 +16,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Training
-from pymc_forest.posterior.training import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
 
 REPLICATES = 1000
 BAND = (0.05, 0.95)
@@ -67,34 +68,30 @@ class Tally:
     slack: float  # keeps a cell whose outcomes are all but certain from swamping the others
 
 
-def tally(predictor: Predictor, columns: list[Column], training: Training, rng: Generator) -> Tally:
-    """Replicate the checked rows, a block at a time. Few draws are each used several times."""
+def tally(
+    predictor: Predictor, columns: list[Column], training: Training, rng: Generator, *, joint: bool
+) -> Tally:
+    """Replicate the checked rows, a block at a time. Few draws are each used several times.
+
+    Unless ``joint``, there are no quarters and no pairs, and there is one bin.
+    """
     checked, family = sample_copies(training.response, CHECKED_ROWS), predictor.plan.family
     features, response = training.features[checked], training.response.copies(checked)
     means = predictor.thinned(20).mean(features) * response.exposures[:, None]
-    edges, (origin, unit), shown = family.bin_edges(means), family.standard(response), family.shown
+    edges = family.bin_edges(means) if joint else np.array([-np.inf, np.inf])
+    (origin, unit), shown = family.standard(response), family.shown
     predictor = predictor.taking(np.arange(REPLICATES) * len(predictor.picks) // REPLICATES)
-    starts = np.cumsum([0, *(len(column.levels) for column in columns)])
-    codes = np.column_stack([column.codes(features) for column in columns])
-    known = codes >= 0  # a binarizer fitted to another table may not know every level
-    rows, cells = np.nonzero(known)[0], (codes + starts[:-1])[known]
-    quarter = training.quarters[known]
-    parted = _varies(cells, quarter)[cells]
-    quarters, fine = np.unique((QUARTERS * cells + quarter)[parted], return_inverse=True)
-    places = np.r_[rows, rows[parted]], np.r_[cells, starts[-1] + fine]
-    member = csr_array(
-        (np.ones(len(places[0])), places), (len(response), starts[-1] + len(quarters))
-    )
+    cells = _Cells.of(columns, features, training.quarters * joint)
     halves = np.column_stack([_half(c.plain(features)) for c in columns[:_PAIRED_COLUMNS]])
-    first, second = np.triu_indices(halves.shape[1], 1)
+    first, second = np.triu_indices(halves.shape[1] * joint, 1)
     width = REPLICATES * len(shown)
     require_memory(
-        64.0 * width * (member.shape[1] + len(first)),
-        f"Checking {starts[-1]:,} levels of {len(shown)} quantities",
+        64.0 * width * (cells.starts[-1] + len(cells.level) + len(first)),
+        f"Checking {cells.starts[-1]:,} levels of {len(shown)} quantities",
         "Ignore some columns, or lower max_thresholds.",
     )
     size = len(edges) - 1
-    levels, pairs, bins = (np.zeros((4, n, width)) for n in (member.shape[1], len(first), size))
+    fine, pairs, bins = (np.zeros((4, n, width)) for n in (len(cells.level), len(first), size))
     bin_rows = np.zeros(size * width)
     shapes: dict[str, Floats] = defaultdict(lambda: np.zeros((2, REPLICATES)))
     for part, block in predictor.distributions(features, response.exposure):
@@ -108,22 +105,26 @@ def tally(predictor: Predictor, columns: list[Column], training: Training, rng: 
         )
         own = np.searchsorted(edges[1:-1], mean.swapaxes(0, 1).reshape(-1, width), "right")
         contrast = (halves[part][:, first] * halves[part][:, second]).T
-        place = (own * width + np.arange(width)).ravel()
+        place, member = (own * width + np.arange(width)).ravel(), cells.member[part].T.tocsr()
         for at, values in enumerate(v.swapaxes(0, 1).reshape(-1, width) for v in standard):
-            levels[at] += member[part].T @ values
-            pairs[at] += (contrast**2 if at == 3 else contrast) @ values
             bins[at] += np.bincount(place, values.ravel(), size * width).reshape(size, width)
+            # The real outcomes are the same beside every replicate.
+            values = np.ascontiguousarray(values if at else values[:, : len(shown)])
+            fine[at, :, : values.shape[1]] += member @ values
+            pairs[at, :, : values.shape[1]] += (contrast**2 if at == 3 else contrast) @ values
         bin_rows += np.bincount(place, minlength=size * width)
+    for sums in (fine, pairs):
+        sums[0] = np.tile(sums[0, :, : len(shown)], REPLICATES)
 
-    def named(sums: Floats) -> Sums:
-        real, drawn, mean, variance = sums.reshape(*sums.shape[:2], REPLICATES, len(shown))
-        return Sums(observed=real, replicated=drawn, expected=mean, variance=variance)
+    def named(sums: Iterable[Floats]) -> Sums:
+        return Sums(*(part.reshape(len(part), REPLICATES, len(shown)) for part in sums))
 
+    parted = np.bincount(cells.level)[cells.level] > 1
     return Tally(
-        levels=named(levels[:, : starts[-1]]),
-        quarters=named(levels[:, starts[-1] :]),
-        quartered=np.searchsorted(starts, quarters // QUARTERS, "right") - 1,
-        level_rows=np.bincount(cells, minlength=starts[-1]),
+        levels=named(map(cells.by_level, fine)),
+        quarters=named(fine[:, parted]),
+        quartered=np.searchsorted(cells.starts, cells.level[parted], "right") - 1,
+        level_rows=cells.by_level(cells.member.sum(axis=0)).astype(np.int64),
         pairs=named(pairs),
         paired=np.column_stack([first, second]),
         bins=named(bins),
@@ -137,6 +138,29 @@ def tally(predictor: Predictor, columns: list[Column], training: Training, rng: 
     )
 
 
+class _Cells(NamedTuple):
+    """The quarters of every column's levels that hold any rows."""
+
+    member: csr_array  # (row, cell)
+    level: Ints  # (cell,) among all columns' levels, end to end
+    starts: Ints  # (column + 1,) each one's first level
+
+    @classmethod
+    def of(cls, columns: list[Column], features: Bools, quarters: np.ndarray) -> Self:
+        starts = np.cumsum([0, *(len(column.levels) for column in columns)])
+        codes = np.column_stack([column.codes(features) for column in columns])
+        known = codes >= 0  # a binarizer fitted to another table may not know every level
+        names = (QUARTERS * (codes + starts[:-1]) + quarters)[known]
+        names, cell = np.unique(names, return_inverse=True)
+        ones = np.ones(len(cell)), (np.nonzero(known)[0], cell)
+        return cls(csr_array(ones, (len(features), len(names))), names // QUARTERS, starts)
+
+    def by_level(self, sums: Floats) -> Floats:
+        """Add up each level's cells."""
+        ones = np.ones(len(sums)), (self.level, np.arange(len(sums)))
+        return np.asarray(csr_array(ones, (self.starts[-1], len(sums))) @ sums)
+
+
 def _shapes(family: Family, both: np.ndarray, mean: Floats, variance: Floats) -> dict[str, Floats]:
     """Return terms (real or replicated, replicate, row), for an outcome that has an order."""
     if family.classes:
@@ -144,11 +168,6 @@ def _shapes(family: Family, both: np.ndarray, mean: Floats, variance: Floats) ->
     lower, upper = np.quantile(both[1], BAND, axis=0)
     residual = (both - mean[..., 0]) / np.sqrt(variance[..., 0].clip(1e-300))
     return family.shapes(both, residual) | {"coverage": (lower <= both) & (both <= upper)}
-
-
-def _varies(cells: Ints, quarter: np.ndarray) -> Bools:
-    """Mark the cells whose rows are in more than one quarter."""
-    return np.bincount(np.unique(QUARTERS * cells + quarter) // QUARTERS) > 1
 
 
 def _half(features: Bools) -> Floats:

@@ -7,9 +7,9 @@ import xarray as xr
 from pymc_forest.analysis import forecasts
 from pymc_forest.analysis.loo import LEAST_DRAWS
 from pymc_forest.families.numeric import BELOW, MEAN, UP_TO, is_covered
-from pymc_forest.posterior.derived import typical_rows
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.samples import typical_rows
 
 _ROWS, _DRAWS, _REPLICATES = 2000, 1000, 200
 
@@ -25,10 +25,10 @@ def residuals(record: Record) -> pd.DataFrame:
     if record.plan.unseen() is not None or (
         record.offers("LOO") and record.draws.count >= LEAST_DRAWS
     ):
-        figures, response = forecasts.as_if_unseen(record, rows, _DRAWS)
+        figures, response, *_ = forecasts.as_if_unseen(record, rows, _DRAWS)
     else:
         predictor = forecasts.forecaster(record, _DRAWS)
-        figures, response = forecasts.held_out(
+        figures, response, *_ = forecasts.held_out(
             predictor, training.features[rows], training.response[rows]
         )
     tie = Stream.CHECKS.of(record.run.seed).random(len(response))

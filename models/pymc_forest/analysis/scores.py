@@ -27,8 +27,8 @@ WORDS = {
 def score(record: Record, table: Any) -> pd.Series:
     """Score a table's rows, or the training rows as if unseen; see `Fit.score`."""
     found = forecasts.forecasts_of(record, table)
-    base = record.family.scores(*forecasts.baseline(record, found.response))
-    scores = record.family.scores(*found) | {f"base_{name}": value for name, value in base.items()}
+    base = forecasts.baseline(record, found.response).scores(record.family)
+    scores = found.scores(record.family) | {f"base_{name}": value for name, value in base.items()}
     return pd.Series(scores, dtype=float, name="score")
 
 
@@ -79,6 +79,6 @@ def out_of_bag(record: Record, draws: int | None = None) -> OutOfBag:
     record.require("out-of-bag rows")
     rows = len(record.training.response)
     found = forecasts.out_of_bag(record, np.arange(rows), draws)
-    scores, scored = record.family.scores(*found), len(found.response)
+    scores, scored = found.scores(record.family), len(found.response)
     accuracy = scores.get("accuracy", np.nan)
     return OutOfBag(float(scores["log_loss"]), float(accuracy), scored, rows - scored)

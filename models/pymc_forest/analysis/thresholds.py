@@ -13,7 +13,7 @@ def thresholds(record: Record, found: Forecasts, label: int) -> pd.DataFrame:
 
     The highest threshold is first. ``rows`` counts those that reach it.
     """
-    chances, rank = np.unique(-found.figures[:, label], return_inverse=True)
+    chances, rank = np.unique(-found.ranked[:, label], return_inverse=True)
     weights, happened = found.response.weights, found.response.values == label
     if not happened.any():
         raise InputError(

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.errors import InputError
-from pymc_forest.posterior.predict import centred
+from pymc_forest.posterior.centring import centred
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -14,6 +14,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.tables import encode
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Predicting:
         Columns are matched by name. ``draws`` uses only that many, to save time.
         """
         self._record.require("classes")
-        index, features = frames.encode(self._record.training, table)
+        index, features = encode(self._record.training, table)
         mean = Predictor.of(self._record, draws).mean(features)
         return frames.by_class(self._record.training, index, mean)
 

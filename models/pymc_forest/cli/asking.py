@@ -39,13 +39,13 @@ def score_from_flags(flags: dict[str, Any]) -> None:
 
 def contrast_from_flags(flags: dict[str, Any]) -> None:
     """Print the average change, and write each row's if asked."""
-    fit, out = load(flags["fit"]), flags["out"]
+    if (out := flags["out"]) and not flags["rows"]:
+        raise InputError("--out has a line for each row of the table that --rows names. Give both.")
+    fit = load(flags["fit"])
     rows = whole(flags["rows"], flags, fit._record.training)
     values = flags["before"] or None, flags["after"] or None
     with ExitStack() as stack:
-        stream = out and stack.enter_context(
-            opened(out, filter(None, [flags["fit"], flags["rows"]]))
-        )
+        stream = out and stack.enter_context(opened(out, [flags["fit"], flags["rows"]]))
         found = fit.contrast(flags["column"], *values, rows, prob=flags["prob"])
         if stream:
             found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
@@ -56,7 +56,7 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
 
 def _average_change(record: Record, found: xr.Dataset) -> str:
     figures = np.atleast_2d(found[["effect", "lower", "upper"]].to_array().to_numpy().T)
-    places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 1, 2)
+    places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 0.1, 2)
     lines = [
         [wording(record, at), f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}"]
         for at, (mean, low, high) in zip(record.family.shown, figures, strict=True)

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.explanations import explain, top_reasons
+from pymc_forest.analysis.explanations import explain
 from pymc_forest.analysis.forecasts import Forecasts, forecaster, held_out
+from pymc_forest.analysis.reasons import top_reasons
 from pymc_forest.analysis.scores import worded
 from pymc_forest.arguments import whole_number
 from pymc_forest.cli.flags import pairs
-from pymc_forest.cli.tables import BLOCK_ROWS, transcribe
+from pymc_forest.cli.tables import BLOCK_ROWS
 from pymc_forest.cli.terminal import say, tell
+from pymc_forest.cli.transcribing import transcribe
 from pymc_forest.cli.writing import is_stream
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
@@ -52,8 +54,8 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
             bounds = {f"lower_{names[1]}": lower[:, 1], f"upper_{names[1]}": upper[:, 1]}
             parts.append(pd.DataFrame(bounds, block.index))
         if reasons:
-            about = table["class"] if flags["label"] is None and names else flags["label"]
-            parts.append(top_reasons(record, block, reasons, about, draws))
+            picked = table.get("class")
+            parts.append(top_reasons(record, block, reasons, flags["label"], picked, draws))
         return pd.concat(parts, axis="columns")
 
     rows = transcribe(
@@ -68,7 +70,9 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
             f"{100 * prob:g}% {record.plan.interval}."
         )
     if reasons:
-        report(f"Contributions are Shapley values, on the scale of the {record.plan.additive[0]}.")
+        about = flags["label"] or (names[1] if len(names) == 2 else "each row's class")
+        of = f" of {plain(about)}" * bool(names)
+        report(f"Contributions are Shapley values of the {record.plan.additive[0]}{of}.")
     if scores := scorer.scores():
         report(scores)
 

@@ -1,8 +1,7 @@
 """Read new rows as a fit's training rows were read: whole, or a block at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -10,13 +9,9 @@ import pandas as pd
 
 from pymc_forest.arguments import expanded
 from pymc_forest.cli.flags import READING, given
-from pymc_forest.cli.writing import opened, write_rows
 from pymc_forest.errors import InputError
-from pymc_forest.messages import quote
-from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Training
 from pymc_forest.reading.sources import File, on_disk
-from pymc_forest.reading.spellings import text_of
 from pymc_forest.reading.tables import read_blocks
 
 BLOCK_ROWS = 10_000
@@ -34,44 +29,12 @@ def whole(path: str | None, flags: dict[str, Any], training: Training) -> pd.Dat
     """Read a table, if one was named."""
     if path is None:
         return None
-    with on_disk(path) as file, _blocks(file, flags | {"table": path}, training, []) as blocks:
+    with on_disk(path) as file, blocks_of(file, flags | {"table": path}, training, []) as blocks:
         return pd.concat(blocks)
 
 
-def transcribe(
-    flags: dict[str, Any],
-    training: Training,
-    title: str,
-    answer: Callable[[pd.DataFrame], pd.DataFrame],
-    size: int | None = None,
-) -> int:
-    """Write an answer for each piece of the table, after the kept columns. Count the rows.
-
-    A piece's index is its rows' numbers, from 1. That of its answer says which each line is about.
-    """
-    keep, rows = list(dict.fromkeys(map(text_of, flags["keep"] or ()))), 0
-    with ExitStack() as stack:
-        stream = stack.enter_context(opened(flags["out"], [flags["fit"], flags["table"]]))
-        file = stack.enter_context(on_disk(flags["table"]))
-        blocks = stack.enter_context(_blocks(file, flags, training, keep, size))
-        shown = False if stream.isatty() else flags["progressbar"]
-        tick = stack.enter_context(progress(title, _lines(file), shown))
-        for number, block in enumerate(blocks):
-            block.index = pd.RangeIndex(rows + 1, rows + 1 + len(block))
-            lines = answer(block)
-            if taken := [name for name in keep if name in lines]:
-                raise InputError(
-                    f"Cannot --keep {quote(taken)}: the output has a column of that name."
-                )
-            kept = block[keep].loc[lines.index]
-            write_rows(pd.concat([kept, lines], axis="columns"), stream, header=number == 0)
-            rows += len(block)
-            tick(len(block))
-    return rows
-
-
 @contextmanager
-def _blocks(
+def blocks_of(
     file: File,
     flags: dict[str, Any],
     training: Training,
@@ -90,19 +53,11 @@ def _blocks(
             return chain([next(stack.enter_context(closing(blocks)))], blocks)  # type: ignore[type-var]
 
         needed, target = training.columns, training.target.name
-        for optional in ([target, training.row_weights], [target])[training.row_weights is None :]:
+        weights = [training.row_weights] if training.row_weights else []
+        for optional in ([target, *weights], [target], weights) if weights else ([target],):
             with suppress(InputError):  # any other cause than an absent column comes up again
-                blocks = start(*needed, *keep, *map(str, optional))
+                blocks = start(*needed, *keep, *optional)
                 break
         else:
             blocks = start(*needed, *keep)
         yield blocks
-
-
-def _lines(file: File) -> int | None:
-    """Estimate the number of rows, for the progress bar."""
-    if file.format != "text":
-        return None
-    with file.path.open("rb") as stream:
-        chunks = iter(partial(stream.read, 1 << 20), b"")
-        return sum(chunk.count(b"\n") for chunk in chunks) or None

@@ -58,11 +58,14 @@ class Categorical(Family):
         return len(np.unique(a * (b.max() + 1) + b)) == len(np.unique(a)) == len(np.unique(b))
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        every = self.with_hidden(self.expected(parameters))
-        return np.log(every[..., np.arange(len(values)), values])
+        shown = self.expected(parameters)
+        if self._two:
+            return np.asarray(np.log(np.abs(1.0 - values - shown[..., 0])))
+        return np.log(shown[..., np.arange(len(values)), values])
 
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
-        below = self.with_hidden(self.expected(parameters))[..., :-1].cumsum(axis=-1)
+        shown = self.expected(parameters)
+        below = 1 - shown if self._two else shown[..., :-1].cumsum(axis=-1)
         return np.asarray((below <= rng.random((*below.shape[:-1], 1))).sum(axis=-1, dtype=np.int8))
 
     def link(self, parameters: Any, math: Any) -> Any:

@@ -42,6 +42,8 @@ class Predictive:
 
     def variance(self) -> Floats:
         """Return the variances of what is observed of those."""
+        if self._is_single:
+            return self.family.variance(self.parameters[:, 0])
         apart = self.family.expected(self.parameters) - self.mean()[:, None]
         return self.average(self.family.variance(self.parameters) + apart**2)
 

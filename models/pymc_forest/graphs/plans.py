@@ -47,6 +47,7 @@ class Plan:
 
     chain: ClassVar[Any]  # the class of its chains
     interval: ClassVar[str] = "credible interval"
+    renormalises: ClassVar[bool] = False  # whether the link heeds only differences between classes
     note: ClassVar[str] = ""  # what a picture of the gates leaves unsaid
     # What a fit cannot offer, and why.
     lacks: ClassVar[Mapping[str, str]] = {

@@ -20,6 +20,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import overload
 
+from pymc_forest import arguments
+
 if TYPE_CHECKING:
     from functools import _SingleDispatchCallable
 
@@ -42,6 +44,7 @@ def cache_directory() -> Path | None:
     and serves a read-only installation too.
     """
     sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources.append(Path(arguments.__file__))  # whose constants some kernels compile in
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
     user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     for base in filter(None, [numba.config.CACHE_DIR, user]):

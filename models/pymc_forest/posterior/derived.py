@@ -10,22 +10,12 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import all_of
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.training import sample_copies, sample_rows
+from pymc_forest.posterior.samples import probe_rows
 from pymc_forest.posterior.trees import reached
 
 _SHOWN_ROWS = 5
 _MOST_PANELS, _LEADING = 40, 8  # ArviZ refuses to draw more panels
 SAMPLE = ("chain", "draw")
-
-
-def probe_rows(record: Record, most: int) -> Ints:
-    """Return a fixed sample of the training rows, the same for every fit of a table."""
-    return sample_rows(len(record.training.response), most)
-
-
-def typical_rows(record: Record, most: int) -> Ints:
-    """Return such a sample in which a row appears by its weight, and then counts once."""
-    return sample_copies(record.training.response, most)
 
 
 def column_use(record: Record, picks: Ints | None = None) -> Ints:

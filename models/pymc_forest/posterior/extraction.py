@@ -20,7 +20,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import notify, suggest
 from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Training
-from pymc_forest.posterior.training import CHECKED_ROWS
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.posterior.trees import reached
 from pymc_forest.sampling.state import Draw
 from pymc_forest.specs.embedding import Embedded, checksum_of_rows

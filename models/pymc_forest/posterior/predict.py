@@ -176,12 +176,3 @@ def with_hidden(family: Family, shown: Floats) -> Estimate:
     """Turn the three parts of an estimate of the shown quantities into those of them all."""
     every = family.with_hidden(shown)
     return Estimate(every[0], every[1:].min(axis=0), every[1:].max(axis=0))
-
-
-def centred(record: Record) -> Record:
-    """Take from each draw of a term its mean over the training rows."""
-    blocks = Predictor.of(record).blocks(record.training.features)
-    mean = sum(block.sum(axis=(1, 2)) for _, block in blocks) / len(record.training.features)
-    trees, shift = record.draws.trees, mean / record.weights.sum(axis=1)
-    leaf = trees.leaf - shift[trees.leaf_places[0] // record.plan.trees]
-    return replace(record, draws=replace(record.draws, trees=replace(trees, leaf=leaf)))

@@ -3,9 +3,6 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
@@ -14,16 +11,14 @@ from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
-from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
 from pymc_forest.specs.problem import Problem, notify_ungrouped
 from pymc_forest.specs.structure import conditions_of
-
-CHECKED_ROWS = 20_000
 
 
 def checked_binarizer(binarizer: Any) -> Binarizer:
@@ -79,22 +74,6 @@ def _outcome(family: Family, response: Response) -> Outcome:
         response=observed,
         weights=weights,
     )
-
-
-def sample_rows(rows: int, most: int) -> Ints:
-    """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
-    stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
-    return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
-
-
-def sample_copies(response: Response, most: int) -> Ints:
-    """Pick rows as from the table of their copies, so that each pick counts once."""
-    if response.row_weights is None:
-        return sample_rows(len(response), most)
-    ends = response.row_weights.cumsum()
-    copies = max(len(response), round(ends[-1]))
-    picks: Ints = np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
-    return picks
 
 
 def problem_of(training: Training, seed: int = 0) -> Problem:

@@ -11,7 +11,8 @@ from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.training import CHECKED_ROWS, problem_of, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.training import problem_of
 
 
 def validate(record: Record) -> Record:

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -56,5 +57,7 @@ def as_svg(figure: Picture) -> bytes:
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(image, format="svg", dpi=200, metadata=blank)
+        # savefig would lay the figure out and draw it twice.
+        figure.set_dpi(200)
+        FigureCanvasSVG(figure).print_svg(image, metadata=blank)  # type: ignore[no-untyped-call]
     return image.getvalue()

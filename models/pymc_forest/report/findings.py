@@ -9,15 +9,14 @@ import xarray as xr
 
 from pymc_forest.analysis import forecasts
 from pymc_forest.analysis.columns import Column
-from pymc_forest.analysis.explanations import stated
 from pymc_forest.analysis.forecasts import Forecasts
 from pymc_forest.analysis.loo import LEAST_DRAWS
+from pymc_forest.analysis.reasons import stated
 from pymc_forest.analysis.scores import WORDS
-from pymc_forest.analysis.smoothing import greatest_k
 from pymc_forest.analysis.thresholds import thresholds
 from pymc_forest.messages import count, percent, plain, significant
-from pymc_forest.posterior.derived import probe_rows
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.samples import probe_rows
 from pymc_forest.report.text import wording
 
 _ROWS, _EVENTS, _MOST_ROWS = 2000, 200, 50_000  # a rare class needs more rows to be scored
@@ -32,7 +31,6 @@ class Scored(NamedTuple):
     record: Record
     found: Forecasts
     method: str
-    doubtful: int  # rows with a high Pareto k
 
     @classmethod
     def of(cls, record: Record) -> Self | str:
@@ -40,14 +38,12 @@ class Scored(NamedTuple):
         rarest = record.family.rarest_share(record.family.centre(record.training.response))
         rows = probe_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
         if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
-            return cls(record, forecasts.out_of_bag(record, rows, _BAGGED_DRAWS), "Out of bag", 0)
+            return cls(record, forecasts.out_of_bag(record, rows, _BAGGED_DRAWS), "Out of bag")
         if not record.offers("LOO"):
             return "Every tree saw every row, so only held-out rows can score this forest."
         if record.draws.count < LEAST_DRAWS:
             return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
-        found, k = forecasts.left_out(record, rows, _DRAWS)
-        doubtful = int(np.sum(k > greatest_k(min(_DRAWS, record.draws.count))))
-        return cls(record, found, "Leave-one-out", doubtful)
+        return cls(record, forecasts.as_if_unseen(record, rows, _DRAWS), "Leave-one-out")
 
     @property
     def _base(self) -> Forecasts:
@@ -61,9 +57,7 @@ class Scored(NamedTuple):
     def table(self) -> pd.DataFrame:
         """Return each score in words, for the ``fit`` and the ``base``."""
         family = self.record.family
-        scores = pd.DataFrame(
-            {"fit": family.scores(*self.found), "base": family.scores(*self._base)}
-        )
+        scores = pd.DataFrame({"fit": self.found.scores(family), "base": self._base.scores(family)})
         return scores.rename(WORDS).dropna()
 
     def thresholds(self) -> pd.DataFrame | None:
@@ -116,12 +110,8 @@ class Scored(NamedTuple):
                 f"The scores rest on {count(round(sizes.min()), 'row')} of the class "
                 f"{plain(classes[sizes.argmin()])}, so they are rough."
             )
-        if self.doubtful:
-            yield (
-                f"{self.doubtful:,} of the {len(response):,} scored rows sway the fit too much to "
-                "be left out reliably (high Pareto k), so the scores may be too good. Held-out "
-                "rows would tell."
-            )
+        if self.found.doubtful:
+            yield self.found.doubt
 
 
 class Driver(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.scale import SymmetricalLogScale
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -184,12 +185,13 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     first, *more = (family := record.family).shown
     if not more:
         ice = np.atleast_3d(dependence["ice"].to_numpy())[..., first]
-        for curve in ice[:: -(-len(ice) // _ICE_LINES)]:
-            if scale.numeric:
-                edges = np.arange(len(curve) + 1) - 0.5
-                axes.stairs(curve, edges, baseline=None, color=MUTED, linewidth=0.4, zorder=0)
-            else:
-                scale.dots(axes, 0, curve, marker=".", markersize=3, color=MUTED, zorder=0)
+        ice = ice[:: -(-len(ice) // _ICE_LINES)]
+        if scale.numeric:
+            edges = (np.arange(ice.shape[1] + 1) - 0.5).repeat(2)[1:-1]
+            curves = [np.column_stack([edges, curve.repeat(2)]) for curve in ice]
+            axes.add_collection(LineCollection(curves, color=MUTED, linewidth=0.4, zorder=0))
+        else:
+            scale.dots(axes, 0, ice.T, marker=".", markersize=3, color=MUTED, zorder=0)
     for series, c in enumerate(_shown_classes(record)):
         parts = (dependence[part].to_numpy() for part in (family.quantity, "lower", "upper"))
         scale.band(axes, series, *(part.reshape(len(levels), -1)[:, c] for part in parts))

@@ -88,7 +88,7 @@ class ProductPlan(ColumnPlan):
     least_concentration: float  # c is this plus the concentration
     concentration_spread: float  # the standard deviation of the concentration's logarithm
 
-    chain, linked = ProductChain, "log-odds"
+    chain, linked, renormalises = ProductChain, "log-odds", True
     note = "The trees' factors and the base rate are multiplied, then renormalised."
 
     @classmethod
