@@ -24,6 +24,7 @@ from suite import (
     MANY_CLASSES,
     MANY_LEVELS,
     OUTPUT,
+    QUICK,
     SUITE,
     Task,
     cpu_seconds,
@@ -43,7 +44,7 @@ NATIVE = "CatBoost, native categories"
 REFERENCE = "ProductForest"
 
 
-def ours(model: Any, train: Task, test: pd.DataFrame, **settings: int) -> np.ndarray:
+def ours(model: Any, train: Task, test: pd.DataFrame, **settings: float) -> np.ndarray:
     settings |= {"cores": 1, "random_seed": 0, "progressbar": False}
     return pmf.fit(train.table, "target", model, **settings).predict_proba(test).to_numpy()
 
@@ -78,14 +79,7 @@ OURS = {
     type(model).__name__: partial(ours, model)
     for model in (pmf.Tree(), pmf.BaggedForest(), pmf.Forest(), pmf.ProductForest())
 }
-# One short chain, for the race to stochtree's log loss.
-SHORT = {
-    f"{draws} draws": partial(
-        ours, pmf.ProductForest(), chains=1, draws=draws, tune=draws // 2, sweeps=3
-    )
-    for draws in (50, 100, 200)
-}
-MODELS = PEERS | OURS | SHORT
+MODELS = PEERS | OURS | {"ProductForest, quick": partial(ours, pmf.ProductForest(), **QUICK)}
 
 
 def task_named(name: str) -> Task:
@@ -102,8 +96,6 @@ def applies(model: str, table: str, task: Task) -> bool:
         return model == REFERENCE
     if model == NATIVE:
         return table in MANY_LEVELS
-    if model in SHORT:
-        return table in SUITE
     if table in MANY_CLASSES and model in OURS:
         return model == REFERENCE
     return model != "stochtree" or task.labels.max() == 1
@@ -155,23 +147,9 @@ def paired(losses: dict[tuple[str, str], np.ndarray], model: str, tables: list[s
     return f"{np.mean([gap.mean() for gap in gaps]):+.4f} ± {error:.4f}"
 
 
-def race(results: pd.DataFrame) -> pd.DataFrame:
-    """Find each table's shortest chain that reaches stochtree's log loss, and its share of time."""
-    rows = {}
-    for table, runs in results.groupby("table", sort=False):
-        runs = runs.droplevel("table")
-        goal, short = runs.loc["stochtree"], runs[runs.index.isin(SHORT)]
-        reached = short[short["log loss"] <= goal["log loss"]]
-        share = reached["CPU s"].iloc[0] / goal["CPU s"] if len(reached) else np.inf
-        rows[table] = {"reached with": next(iter(reached.index), "not reached"), "share": share}
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("table")
-    table.loc["median"] = "", table["share"].median()
-    return table.round(2)
-
-
 def report(results: pd.DataFrame, losses: dict[tuple[str, str], np.ndarray]) -> None:
-    tables, ran = (list(results.index.unique(level)) for level in ("table", "model"))
-    models, suite = [m for m in ran if m not in SHORT], [t for t in tables if t in SUITE]
+    tables, models = (list(results.index.unique(level)) for level in ("table", "model"))
+    suite = [table for table in tables if table in SUITE]
     by_table = results["log loss"].unstack().loc[tables, models]
     show("Log loss", by_table.map("{:.4f}".format, na_action="ignore"))
     gaps = {m: {t: paired(losses, m, [t]) for t in tables} for m in models if m != REFERENCE}
@@ -180,8 +158,6 @@ def report(results: pd.DataFrame, losses: dict[tuple[str, str], np.ndarray]) -> 
         means = results.loc[suite].groupby("model").mean().reindex(models).dropna()
         means = means.round(dict.fromkeys(means, 4) | {"CPU s": 1})
         show("Suite means", means.assign(paired=[paired(losses, m, suite) for m in means.index]))
-    if suite and {"stochtree", *SHORT} <= set(ran):
-        show("CPU time to stochtree's log loss, as a share of its own", race(results.loc[suite]))
 
 
 def main() -> None:

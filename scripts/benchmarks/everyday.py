@@ -62,7 +62,7 @@ def effective_draw() -> float:
     """Return the time for each effective draw of the median new row."""
     from arviz_stats.base import array_stats
 
-    fit, seconds = fitted(pmf.ProductForest(), "mixed", 100_000, 20)
+    fit, seconds = fitted(pmf.ProductForest(), "mixed", 100_000, 20, sweeps=1)
     draws = fit.predict_draws(simulate("mixed", 200, 20, 1)[0].columns).to_numpy()[..., 1]
     return seconds / float(np.median(array_stats.ess(draws.transpose(2, 0, 1))))
 

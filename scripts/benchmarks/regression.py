@@ -26,7 +26,19 @@ from sklearn.linear_model import PoissonRegressor
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from suite import COUNTS, NUMBERS, OUTPUT, Task, cpu_seconds, load, one_hot, quiet, show, start
+from suite import (
+    COUNTS,
+    NUMBERS,
+    OUTPUT,
+    QUICK,
+    Task,
+    cpu_seconds,
+    load,
+    one_hot,
+    quiet,
+    show,
+    start,
+)
 
 import pymc_forest as pmf
 
@@ -42,7 +54,7 @@ def mixing(draws: np.ndarray) -> dict[str, float]:
     return {"R-hat": float(np.quantile(r_hat, 0.95)), "ESS": float(np.median(ess))}
 
 
-def ours(model: Any, counted: str, train: Task, test: Task, counts: bool, **run: int) -> Result:
+def ours(model: Any, counted: str, train: Task, test: Task, counts: bool, **run: float) -> Result:
     options = run | {"cores": 1, "random_seed": 0, "progressbar": False}
     fit = pmf.fit(train.table, "target", model, family=counted if counts else "normal", **options)
     draws = fit.predict_draws(test.columns).to_numpy()
@@ -137,6 +149,7 @@ OURS = {
     "BaggedForest": partial(ours, pmf.BaggedForest(), "poisson"),
     "Forest": partial(ours, pmf.Forest(), "poisson"),
     "ProductForest": partial(ours, pmf.ProductForest(), "negative_binomial"),
+    "ProductForest, quick": partial(ours, pmf.ProductForest(), "negative_binomial", **QUICK),
     "ProductForest, Poisson": partial(ours, pmf.ProductForest(), "poisson"),
 }
 MODELS = OURS | {

@@ -16,7 +16,7 @@ from pymc_forest.kernels.bitsets import copy, sum_over, update_over
 from pymc_forest.kernels.compile import inline, kernel, routine, view
 from pymc_forest.kernels.data import Data, class_count, class_weight, total_log
 from pymc_forest.kernels.draws import accepts, draw_log_gamma, log_normalise
-from pymc_forest.kernels.elementary import log_gamma
+from pymc_forest.kernels.elementary import exp, log, log_gamma
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at, tree_at
 from pymc_forest.kernels.hyper import (
     Hyper,
@@ -139,7 +139,7 @@ def _start(intensities: Intensities, offset: Floats, data: Data, forest: Tree, p
             largest[position] = max(largest[position], weight[label, position])
     for label in range(len(weight)):
         for position in range(largest.size):
-            weight[label, position] = math.exp(weight[label, position] - largest[position])
+            weight[label, position] = exp(weight[label, position] - largest[position])
 
 
 @view
@@ -164,8 +164,8 @@ def _step_scale(
     for label in range(len(weight)):
         for position in range(room.size):
             base = offset[label, position]
-            trees = math.log(weight[label, position]) - base
-            trial[label, position] = math.exp(base + stretch * trees)
+            trees = log(weight[label, position]) - base
+            trial[label, position] = exp(base + stretch * trees)
     ratio += _log_likelihood(trial, room, data) - _log_likelihood(weight, room, data)
     if accepts(rng, ratio):
         rescale(hyper, scene.priors, scene.forest, step, stretch)

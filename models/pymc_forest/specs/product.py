@@ -58,6 +58,8 @@ class ProductChain(Chain["ProductPlan"]):
             spread=float(plan.concentration_spread),
             log_c=self.state.shared["concentration"],
         )
+        # On a long table an edit is seldom taken, and costs little beside the rest of a visit.
+        self.edits = int(np.clip(len(table.response) // 500, 10, 30))
         self.columns = plan.kernel_columns(self.state)
         self.log_weights = np.zeros((classes, WIDTH * words))
         self.set_offset(np.zeros((1, *plan.family.shape)))
@@ -76,7 +78,7 @@ class ProductChain(Chain["ProductPlan"]):
             self.log_weights,
             self.scene,
             sweeps=sweeps,
-            edits=10,
+            edits=self.edits,
         )
 
 
