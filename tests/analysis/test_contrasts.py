@@ -13,7 +13,9 @@ from tests.workflow import SPECS, example, fitted
 def test_a_given_trees_contrast_is_the_difference_of_its_leaves():
     found, b = given_fit().contrast("a", 0, 1), simulated()["b"]
     np.testing.assert_allclose(found["row_effect"], np.where(b, 0.8, 0.4))
-    np.testing.assert_allclose(found[["effect", "lower", "upper"]].to_array(), 0.4 + 0.4 * b.mean())
+    np.testing.assert_allclose(
+        found[["effect", "lower", "upper"]].to_dataarray(), 0.4 + 0.4 * b.mean()
+    )
     assert found["overlap"].all()
 
 

@@ -55,7 +55,7 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
 
 
 def _average_change(record: Record, found: xr.Dataset) -> str:
-    figures = np.atleast_2d(found[["effect", "lower", "upper"]].to_array().to_numpy().T)
+    figures = np.atleast_2d(found[["effect", "lower", "upper"]].to_dataarray().to_numpy().T)
     places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 0.1, 2)
     lines = [
         [wording(record, at), f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}"]
