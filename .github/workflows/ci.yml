@@ -38,5 +38,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
           cache: pip
+      - if: matrix.python == '3.15' # for which h5py has no wheel
+        run: sudo apt-get update && sudo apt-get install --yes libhdf5-dev
       - run: python -m pip install --editable ".[dev]"
       - run: python -m pytest --numprocesses 2 --dist loadfile -m "not slow"

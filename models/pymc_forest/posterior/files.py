@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pymc_forest.arguments import PathLike, expanded
@@ -47,6 +47,8 @@ def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(expanded(path)))  # through a link, not over it
     draft = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.part"
     try:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            target.stat()  # which, unlike `exists`, refuses a name that is too long
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             reason = "it is read-only" if target.is_file() else "it is a folder or a device"
             raise InputError(f"Cannot write {str(path)!r}: {reason}. Choose another file.")
