@@ -15,7 +15,7 @@ from suite import cpu_seconds, quiet, show, simulate, start
 
 import pymc_forest as pmf
 
-# The baseline covariates of Hernán and Robins, Causal Inference: What If, chapter 12.
+# The covariates that textbook analyses of this study adjust for.
 BASELINE = "sex race age education smokeintensity smokeyrs exercise active wt71".split()  # noqa: SIM905
 SHORT = {"chains": 2, "draws": 250, "tune": 250, "sweeps": 2, "cores": 1}
 

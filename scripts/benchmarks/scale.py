@@ -47,6 +47,7 @@ CASES: dict[str, list[dict[str, Any]]] = {
     + [PRODUCT | {"rows": rows} for rows in (1000, 10_000, 100_000)],
     "features": [TREE | SHORT | {"columns": columns} for columns in (10, 100, 1000)]
     + [PRODUCT | SHORT | {"columns": columns} for columns in (20, 200)],
+    "genes": [PRODUCT | {"model": model, "rows": 100, "columns": 5000} for model in FOUR],
     "depth": [TREE | SHORT | {"max_depth": depth} for depth in (1, 10)]
     + [PRODUCT | {"model": "Forest", "max_depth": 12}],
     "trees": [PRODUCT | SHORT | {"trees": trees} for trees in (5, 500)],

@@ -2,8 +2,8 @@
 
 To leave a row out moves its forecast away from its own label. So among rows that are alike, every
 one without the class would rank above every one with it. Two rows that are left out together meet
-on equal terms. A row's rank is how many of a panel it beats in that way: the tournament of
-Montoya Perez, Airola, Boström, Jambor and Pahikkala (2019), with importance weights for refits.
+on equal terms. A row's rank is how many of a panel it beats in that way. The product of two
+rows' importance weights stands in for a fit without both.
 """
 
 from typing import NamedTuple, Self
