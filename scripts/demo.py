@@ -5,7 +5,7 @@ from pathlib import Path
 import pymc_forest as pmf
 
 table = pmf.read_table(Path(__file__).parents[1] / "data" / "inbox.csv")
-train, held_out = table[:2000], table[2000:]
+train, held_out = table[:1000], table[1000:]
 print(f"Which of {len(table):,} simulated emails get a reply?\n")
 
 print("== A tree to read\n")
