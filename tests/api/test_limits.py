@@ -120,3 +120,12 @@ except pmf.InputError as error:
     said = run_python("-c", script).stdout
     assert "GB of memory" in said
     assert said.endswith("False\n")
+
+
+@pytest.mark.slow
+def test_a_table_of_thousands_of_columns_fits_and_finds_the_one_that_matters():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(80, 2500))).add_prefix("gene ")
+    fit = quick_fit(table.assign(ill=table["gene 7"] > 0.3), "ill", pmf.Tree(max_depth=2))
+    assert fit.predict(table)["class"].tolist() == (table["gene 7"] > 0.3).tolist()
+    assert "gene 7" in fit.diagnostics().table.loc["column_use"].index
