@@ -59,6 +59,6 @@ def contrast(
     }
     supported: Bools = overlap(record, column, settings, features)
     coords = {"row": index.to_flat_index().to_numpy(), "overlap": ("row", supported)}
-    facts = {"column": column.name, "from": before.words, "to": after.words}
-    facts |= {"interval": record.plan.interval}
-    return shown_axis(record, xr.Dataset(variables, coords, facts | {"prob": prob}))
+    facts: dict[str, Any] = {"column": column.name, "from": before.words, "to": after.words}
+    facts |= {"interval": record.plan.interval, "prob": prob}
+    return shown_axis(record, xr.Dataset(variables, coords, facts))

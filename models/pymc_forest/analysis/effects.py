@@ -41,10 +41,9 @@ def partial_dependence(record: Record, named: Any, table: Any, prob: float) -> x
     ice = np.empty((3, len(index), *grid, len(family.shown)))
     by_draw = np.zeros((len(spread.picks), *grid, len(family.shown)))
     for rows in predictor.slices(len(index)):
-        whole, apart = (
-            Block(each, features[rows]).varying(columns, all_draws=True)
-            for each in (predictor, spread)
-        )
+        whole = apart = Block(predictor, features[rows]).varying(columns, all_draws=True)
+        if spread is not predictor:
+            apart = Block(spread, features[rows]).varying(columns, all_draws=True)
         for cell in np.ndindex(*grid):
             draws = apart.at_levels(cell)
             ice[:, rows][:, :, *cell] = summarised(draws, prob)

@@ -1,7 +1,6 @@
 """Why a row gets its prediction: each column's Shapley value."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,11 +48,6 @@ class Explainer:
         plan, sums = self.predictor.plan, self.predictor.sums
         return np.atleast_3d(totals(plan, sums, Rows.of(plan, features))) + self.origin
 
-    @cached_property
-    def base(self) -> Floats:
-        """The background's mean total, (draw, quantity)."""
-        return np.asarray(self.totals(self.background).mean(axis=1))
-
     def contributions(self, features: Bools) -> Floats:
         """Return (draw, row, column, quantity)."""
         plan, both = self.predictor.plan, np.concatenate([self.background, features])
@@ -81,7 +75,8 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
 
     size = int(np.clip(_BLOCK_VALUES // (len(predictor.picks) * np.prod(shape)), 1, _BLOCK_ROWS))
     in_threads(fill, [slice(start, start + size) for start in range(0, len(index), size)])
-    base = np.broadcast_to(whole.base.mean(axis=0), total.shape).copy()
+    by_draw = whole.totals(whole.background).mean(axis=1)
+    base = np.broadcast_to(by_draw.mean(axis=0), total.shape).copy()
     names, axes = ("contribution", "lower", "upper"), ("row", "column", "label")
     variables: dict[str, Any] = {name: (axes, v) for name, v in zip(names, shares, strict=True)}
     variables |= {"base": (axes[::2], base), "total": (axes[::2], total)}

@@ -61,8 +61,7 @@ class _Rows(NamedTuple):
                     loss += (before - _log_sum(logs, others)) / len(orders)
             return found
 
-        components = predictor.plan.trees if predictor.plan.mixes else 1
-        return np.hstack(in_threads(of_block, predictor.slices(len(self.features), components)))
+        return np.hstack(in_threads(of_block, predictor.outcome_slices(len(self.features))))
 
 
 def _log_sum(logs: Floats, more: Floats) -> Floats:

@@ -67,9 +67,13 @@ class Predictor:
         terms = self.sums.terms * (self.plan.trees / picks.shape[1])
         return replace(self, sums=self.sums._replace(terms=terms, picks=picks))
 
-    def slices(self, rows: int, components: int = 1) -> list[slice]:
+    def slices(self, rows: int) -> list[slice]:
         """Cut rows into blocks whose draws are few enough to hold."""
-        return self._cut(rows, len(self.picks) * components)
+        return self._cut(rows, len(self.picks))
+
+    def outcome_slices(self, rows: int) -> list[slice]:
+        """Do so for distributions, in which each tree of a mixture is held apart."""
+        return self._cut(rows, self.picks.size if self.plan.mixes else len(self.picks))
 
     def _cut(self, rows: int, lines: int) -> list[slice]:
         values = lines * self.sums.terms.shape[1]
@@ -89,25 +93,21 @@ class Predictor:
         for rows in self.slices(len(features)):
             yield rows, self.plan.family.with_hidden(self.shown(features[rows]))
 
-    def _outcomes(
-        self, features: Bools, exposure: Floats | None, seen: Bools | None
-    ) -> tuple[list[slice], Callable[[slice], Predictive]]:
-        def distribution(part: slice) -> Predictive:
-            rows = Rows.of(self.plan, features[part])._replace(
-                exposure=None if exposure is None else exposure[part],
-                seen=None if seen is None else seen[part],
-            )
-            return predictive(self.plan, self.sums, rows)
-
-        components = self.picks.shape[1] if self.plan.mixes else 1
-        return self.slices(len(features), components), distribution
+    def _distribution(
+        self, part: slice, features: Bools, exposure: Floats | None, seen: Bools | None = None
+    ) -> Predictive:
+        rows = Rows.of(self.plan, features[part])._replace(
+            exposure=None if exposure is None else exposure[part],
+            seen=None if seen is None else seen[part],
+        )
+        return predictive(self.plan, self.sums, rows)
 
     def distributions(
         self, features: Bools, exposure: Floats | None
     ) -> Iterator[tuple[slice, Predictive]]:
         """Yield a slice of rows with the distributions of their outcomes."""
-        parts, distribution = self._outcomes(features, exposure, None)
-        return ((part, distribution(part)) for part in parts)
+        for part in self.outcome_slices(len(features)):
+            yield part, self._distribution(part, features, exposure)
 
     def summarise(
         self,
@@ -120,9 +120,12 @@ class Predictor:
 
         With ``seen`` (row, tree), a row gets the plain average of the trees marked for it.
         """
-        parts, distribution = self._outcomes(features, exposure, seen)
-        blocks = in_threads(lambda part: summary(part, distribution(part)), parts or [slice(0, 0)])
-        return np.concatenate(blocks)
+
+        def of_block(part: slice) -> Floats:
+            return summary(part, self._distribution(part, features, exposure, seen))
+
+        parts = self.outcome_slices(len(features)) or [slice(0, 0)]
+        return np.concatenate(in_threads(of_block, parts))
 
     def log_likelihoods(self, features: Bools, response: Response) -> Floats:
         """Return the log-probabilities of the rows' own outcomes, (draw, row)."""
