@@ -50,6 +50,7 @@ class ProductChain(Chain["ProductPlan"]):
             trial=aligned(classes, WIDTH * words),
             room=aligned(WIDTH * words),
             log_gamma=np.zeros(WIDTH * np.diff(self.data.start).max() + 1),
+            sizes=np.zeros(classes),
             visit=make_visit(self.data, plan.depth, classes),
         )
         self.hyper = Hyper(
