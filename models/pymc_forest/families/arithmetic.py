@@ -5,11 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 
 from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.elementary import sigmoids
 
 
-def _sigmoid(x: Floats) -> Floats:  # several times as fast as SciPy's
-    with np.errstate(over="ignore"):
-        return np.asarray(1 / (1 + np.exp(-x)))
+def _sigmoid(x: Floats) -> Floats:  # several times as fast as NumPy's or SciPy's
+    out = np.empty(np.shape(x))
+    sigmoids(np.require(x, float, ["C", "W"]).ravel(), out.ravel())
+    return out
 
 
 def _softmax(x: Floats, axis: int) -> Floats:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Table
+from pymc_forest.kernels.arrays import Floats
 
 QUARTERS = 4
 
@@ -21,8 +22,14 @@ def quarters_of(binarizer: Binarizer, table: Table) -> NDArray[np.uint8]:
     ):
         if encoding.type not in ("yes_no", "category"):
             edges = sorted({p for t in encoding.tests if t.form == "interval" for p in t.points})
-            values = pd.Series(parsed, dtype=float)
-            alike = values.groupby(np.searchsorted(np.array(edges, float), values))
-            share = (alike.rank() - 0.5) / alike.transform("count")
-            own[:] = (QUARTERS * share).fillna(0)
+            filled = pd.notna(parsed)
+            own[filled] = QUARTERS * _shares(parsed[filled].astype(float), np.array(edges, float))
     return quarters
+
+
+def _shares(values: Floats, edges: Floats) -> Floats:
+    """Return the share of its interval's values that each is above. A tie counts as half."""
+    ordered, interval = np.sort(values), np.searchsorted(edges, values)
+    rank = (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+    starts = np.r_[0, np.searchsorted(ordered, edges, "right"), len(values)]
+    return np.asarray((rank - starts[interval]) / np.diff(starts)[interval])

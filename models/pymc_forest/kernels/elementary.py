@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.compile import inline, reduction
+from pymc_forest.kernels.compile import inline, kernel, reduction
 
 _LOG_2, _LOG_ROOT_TAU = math.log(2), math.log(math.tau) / 2
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has 32 bits
@@ -70,6 +70,13 @@ def _series(x: float) -> float:
     for coefficient in _STIRLING:
         value = value * (inverse * inverse) + coefficient
     return value * inverse
+
+
+@kernel
+def sigmoids(values: Floats, out: Floats) -> None:
+    """Write the inverse logit of each value."""
+    for index in range(values.size):
+        out[index] = 1 / (1 + exp(-values[index]))
 
 
 @reduction

@@ -16,22 +16,19 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 64  # floats in a vector, and bits in a word
-GROUP = 16  # words in a vector
+GROUP = 16  # words in a vector, and floats in a short one
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
-_GROUP = ir.VectorType(_INT, GROUP)
+_GROUP, _FEW = ir.VectorType(_INT, GROUP), ir.VectorType(_DOUBLE, GROUP)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
     """The numba type of a vector held in registers."""
 
 
-_LANES, _WORDS = _Vector("Lanes"), _Vector("Words")
-register_model(_Vector)(
-    lambda manager, kind: models.PrimitiveModel(
-        manager, kind, _FLOATS if kind == _LANES else _GROUP
-    )
-)
+_LANES, _WORDS, _SHORT = _Vector("Lanes"), _Vector("Words"), _Vector("Short")
+_HELD_AS = {_LANES: _FLOATS, _WORDS: _GROUP, _SHORT: _FEW}
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _HELD_AS[kind]))
 
 
 def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]:
@@ -85,6 +82,13 @@ def _reduce(builder: Any, name: str, start: float, lanes: Any) -> Any:
     return builder.call(function, [_DOUBLE(start), lanes], fastmath=["reassoc"])
 
 
+def _extreme(builder: Any, name: str, first: Any, second: Any) -> Any:
+    """Avoid a comparison and a choice, which LLVM would turn into the masked store of `where`."""
+    kind = ir.FunctionType(_FEW, [_FEW, _FEW])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{GROUP}f64")
+    return builder.call(function, [first, second], fastmath=["nnan", "nsz"])
+
+
 @_instruction(types.int64, 1)
 def popcount(builder: Any, word: Any) -> Any:
     """``popcount(word)``: how many bits are set."""
@@ -118,18 +122,6 @@ def where(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     # a blend and a store into AVX2's masked store, which is slow on AMD's processors.
     signs = builder.shl(_spread(builder, bits, _INTS), _INTS(list(reversed(range(WIDTH)))))
     return builder.select(builder.icmp_signed("<", signs, _INTS(0)), yes, no)
-
-
-@_instruction(_LANES, 2)
-def lesser(builder: Any, first: Any, second: Any) -> Any:
-    """``lesser(first, second)``: lane by lane."""
-    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
-
-
-@_instruction(_LANES, 2)
-def greater(builder: Any, first: Any, second: Any) -> Any:
-    """``greater(first, second)``: lane by lane."""
-    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
 @_instruction(types.float64, 1)
@@ -173,6 +165,30 @@ def popcounts(builder: Any, vector: Any) -> Any:
     kind = ir.FunctionType(_GROUP, [_GROUP])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctpop.v{GROUP}i64")
     return builder.call(function, [vector])
+
+
+@_instruction(_SHORT, 2)
+def load_short(builder: Any, values: Any, group: Any) -> Any:
+    """``load_short(values, group)``: one group of an array's floats."""
+    return builder.load(_address(builder, values, group, _FEW), align=8)
+
+
+@_instruction(types.void, 3)
+def store_short(builder: Any, values: Any, group: Any, vector: Any) -> None:
+    """``store_short(values, group, vector)``: the inverse of ``load_short``."""
+    builder.store(vector, _address(builder, values, group, _FEW), align=8)
+
+
+@_instruction(_SHORT, 2)
+def lesser(builder: Any, first: Any, second: Any) -> Any:
+    """``lesser(first, second)``: lane by lane."""
+    return _extreme(builder, "minnum", first, second)
+
+
+@_instruction(_SHORT, 2)
+def greater(builder: Any, first: Any, second: Any) -> Any:
+    """``greater(first, second)``: lane by lane."""
+    return _extreme(builder, "maxnum", first, second)
 
 
 def _define_operator(kind: Any, operation: Any, name: str) -> None:

@@ -4,51 +4,29 @@ A network makes the same comparisons whatever the values, so each lane of a vect
 quantity of its own. Nothing is transposed, and no more draws are held than the tails need.
 """
 
-from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.compile import kernel, routine
-from pymc_forest.kernels.lanes import WIDTH, greater, lesser, load, splat, store
+from pymc_forest.kernels.lanes import GROUP, greater, lesser, load_short, store_short
 
 
 class Tails(NamedTuple):
-    """A *strip* holds 64 quantities side by side, at each of some ranks."""
+    """A *strip* holds 16 quantities side by side at each rank, and so fits the fastest cache."""
 
     low: Floats  # (strip, rank × lane) ascending
     high: Floats  # the same
     batch: Floats  # (rank × lane)
-    sorting: Ints  # (comparison, 2) puts any values in order
-    merging: Ints  # the same for values that rise and then fall, or fall and then rise
 
     @staticmethod
     def blank(ranks: int, quantities: int) -> "Tails":
         """Make room for so many draws at each end, which is a power of two."""
-        low, high = aligned(2, -(-quantities // WIDTH), ranks * WIDTH)
+        low, high = aligned(2, -(-quantities // GROUP), ranks * GROUP)
         low[:], high[:] = np.inf, -np.inf
-        return Tails(low, high, aligned(ranks * WIDTH), *_networks(ranks))
-
-
-@cache
-def _networks(size: int) -> tuple[Ints, Ints]:
-    return np.array([*_sorting(0, size)]), np.array([*_merging(0, size)])
-
-
-def _sorting(start: int, size: int) -> Iterator[tuple[int, int]]:
-    if half := size // 2:
-        yield from (*_sorting(start, half), *_sorting(start + half, half))
-        yield from ((start + at, start + size - 1 - at) for at in range(half))
-        yield from (*_merging(start, half), *_merging(start + half, half))
-
-
-def _merging(start: int, size: int) -> Iterator[tuple[int, int]]:
-    if half := size // 2:
-        yield from ((start + at, start + half + at) for at in range(half))
-        yield from (*_merging(start, half), *_merging(start + half, half))
+        return Tails(low, high, aligned(ranks * GROUP))
 
 
 @kernel
@@ -63,29 +41,49 @@ def add_up(draws: Floats, total: Floats) -> None:
 @kernel
 def take_in(tails: Tails, draws: Floats) -> None:
     """Add draws (draw, quantity), no more of them than a tail has ranks."""
-    batch, ranks, size = tails.batch, tails.batch.size // WIDTH, len(draws)
+    batch, ranks, size = tails.batch, tails.batch.size // GROUP, len(draws)
     for strip in range(len(tails.low)):
-        low, high, lanes = tails.low[strip], tails.high[strip], draws.shape[1] - strip * WIDTH
+        low, high, lanes = tails.low[strip], tails.high[strip], draws.shape[1] - strip * GROUP
         for rank in range(ranks):
-            if rank < size and lanes >= WIDTH:
-                store(batch, rank, load(draws[rank], strip))
+            if rank < size and lanes >= GROUP:
+                store_short(batch, rank, load_short(draws[rank], strip))
                 continue
-            store(batch, rank, splat(np.inf))
-            for lane in range(lanes if rank < size else 0):
-                batch[rank * WIDTH + lane] = draws[rank, strip * WIDTH + lane]
-        _run(tails.sorting, batch)
+            for lane in range(GROUP):
+                given = rank < size and lane < lanes
+                batch[rank * GROUP + lane] = draws[rank, strip * GROUP + lane] if given else np.inf
+        _sort(batch)
         for rank in range(ranks):
-            store(low, rank, lesser(load(low, rank), load(batch, ranks - 1 - rank)))
+            least = lesser(load_short(low, rank), load_short(batch, ranks - 1 - rank))
+            store_short(low, rank, least)
         for rank in range(size):
-            store(high, rank, greater(load(high, rank), load(batch, size - 1 - rank)))
-        _run(tails.merging, low)
-        _run(tails.merging, high)
+            most = greater(load_short(high, rank), load_short(batch, size - 1 - rank))
+            store_short(high, rank, most)
+        _merge(low, ranks)
+        _merge(high, ranks)
 
 
 @routine
-def _run(network: Ints, strip: Floats) -> None:
-    for at in range(len(network)):
-        first, second = network[at, 0], network[at, 1]
-        one, other = load(strip, first), load(strip, second)
-        store(strip, first, lesser(one, other))
-        store(strip, second, greater(one, other))
+def _sort(strip: Floats) -> None:
+    span = 1
+    while span < strip.size // GROUP:
+        _compare(strip, span, 2 * span - 1)  # two sorted runs, the second read backwards
+        _merge(strip, span)
+        span *= 2
+
+
+@routine
+def _merge(strip: Floats, span: int) -> None:
+    """Sort each run of so many ranks, whose values rise and then fall, or fall and then rise."""
+    while span > 1:
+        span //= 2
+        _compare(strip, span, span)
+
+
+@routine
+def _compare(strip: Floats, bit: int, flipped: int) -> None:
+    """Order each rank that lacks a bit with the one that differs from it by ``flipped``."""
+    for pair in range(strip.size // (2 * GROUP)):
+        first = pair + (pair & -bit)
+        one, other = load_short(strip, first), load_short(strip, first ^ flipped)
+        store_short(strip, first, lesser(one, other))
+        store_short(strip, first ^ flipped, greater(one, other))

@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_forest.families.base import Estimate
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.lanes import WIDTH
+from pymc_forest.kernels.lanes import GROUP
 from pymc_forest.kernels.tails import Tails, add_up, take_in
 
 _LEAST_BATCH = 128
@@ -47,7 +47,7 @@ def estimate_of(source: Source, draws: int, shape: tuple[int, ...], prob: float)
         outer, inner = (inwards[:, int(rank) + step].ravel()[:quantities] for step in (0, 1))
         return np.reshape(outer + part * (inner - outer) if part else outer, shape)
 
-    low, high = (tail.reshape(-1, size, WIDTH) for tail in (tails.low, tails.high))
+    low, high = (tail.reshape(-1, size, GROUP) for tail in (tails.low, tails.high))
     return Estimate(total.reshape(shape) / draws, end(low), end(high[:, ::-1]))
 
 
