@@ -66,6 +66,13 @@ def test_a_forest_keeps_the_joint_distribution_in_a_short_run(name):
     check(plan_of(models(2)[name], COLUMNS), 600)
 
 
+def test_an_offset_may_rule_a_class_out_or_raise_all_of_them():
+    plan = plan_of(ProductForest(trees=2, max_depth=2), COLUMNS, 3)
+    offset = np.zeros((len(X), 3))
+    offset[0, 0], offset[1, 1], offset[2] = -1e6, 1e4, 1e4
+    check(plan, 600, offset)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "classes"),
@@ -86,11 +93,11 @@ def test_a_chain_keeps_the_joint_distribution(name, classes, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("trees", "classes"), [(1, 2), (3, 3), (12, 2)])
+@pytest.mark.parametrize(("trees", "classes"), [(1, 2), (3, 3), (12, 2), (55, 4)])
 def test_a_product_forest_with_an_offset_keeps_the_joint_distribution(trees, classes):
     spec = ProductForest(trees=trees, max_depth=3, split_decay=0.5, feature_prior={"c": 0, "d": 2})
     plan = plan_of(
-        spec, COLUMNS, classes, base_rate=[0.2, 0.8] if classes == 2 else [0.2, 0.3, 0.5]
+        spec, COLUMNS, classes, base_rate={2: [0.2, 0.8], 3: [0.2, 0.3, 0.5]}.get(classes)
     )
     shape = (len(X),) if classes == 2 else (len(X), classes)
     check(plan, 4000, np.random.default_rng(2).normal(0, 1.5, shape))

@@ -34,6 +34,9 @@ if TYPE_CHECKING:
 # the second, a leaf's log-odds outgrow what its probability can hold as a float.
 _LEAST_PER_TREE, _LEAST_EVER = 0.02, 0.25
 _CONCENTRATION_SPREAD = 1.5
+# A class this far below a row's likeliest is out of the running, yet its weight is still a float,
+# from which the kernel can recover what the trees add.
+_RULED_OUT = -300.0
 _MOST_THRESHOLDS, _MOST_FEATURES, _MOST_BYTES = 63, 4000, 30_000_000
 
 
@@ -68,7 +71,8 @@ class ProductChain(Chain["ProductPlan"]):
     def set_offset(self, offset: Floats) -> None:
         super().set_offset(offset)
         log_weights = self.plan.family.log_weights(self.plan.base + offset)
-        self.log_weights[:, self.table.positions] = log_weights.T
+        relative = log_weights - log_weights.max(axis=1, keepdims=True)
+        self.log_weights[:, self.table.positions] = relative.clip(_RULED_OUT).T
 
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         return sweep_product(
