@@ -18,7 +18,7 @@ from suite import quiet, show, simulate, start
 import pymc_forest as pmf
 
 FAMILIES = ("categorical", "normal", "poisson", "negative_binomial")
-ROWS, COLUMNS = 4000, 20
+ROWS, COLUMNS, DRAWS = 4000, 20, 50
 
 
 def seconds(work: Callable[[], object], number: int = 1) -> float:
@@ -30,7 +30,7 @@ def fitting(family: str, rows: int, columns: int, sweeps: int = 2) -> Callable[[
     rng, signal = np.random.default_rng(0), logit(chance)
     outcomes = {"categorical": task.labels, "normal": rng.normal(signal)}
     table = task.columns.assign(y=outcomes.get(family, rng.poisson(np.exp(signal / 2))))
-    run = {"chains": 1, "draws": 50, "tune": 50, "sweeps": sweeps, "random_seed": 0}
+    run = {"chains": 1, "draws": DRAWS, "tune": DRAWS, "sweeps": sweeps, "random_seed": 0}
     return partial(pmf.fit, table, "y", pmf.ProductForest(), family=family, **run)
 
 
@@ -45,10 +45,10 @@ def growth() -> pd.DataFrame:
 
 
 def hot_loop(rows: int = 100_000) -> pd.DataFrame:
-    """Time a visit to one tree, beside the plainest pass over the two floats that a row has."""
+    """Time a visit to one tree, beside the plainest pass over the float that it changes."""
     one, three = (seconds(fitting("categorical", rows, COLUMNS, sweeps)) for sweeps in (1, 3))
-    visit = (three - one) / (2 * 100 * pmf.ProductForest().trees)
-    floats = np.ones(2 * rows)
+    visit = (three - one) / (2 * DRAWS * pmf.ProductForest().trees)  # both tune with one sweep
+    floats = np.ones(rows)
     read, rewrite = floats.max, partial(np.multiply, floats, 1.0, floats)
     times = {"a visit": visit, "reading": seconds(read, 2000), "rewriting": seconds(rewrite, 2000)}
     return (1e9 / rows * pd.Series(times, name="ns a row")).round(2).to_frame()
