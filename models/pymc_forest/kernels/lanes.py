@@ -65,9 +65,23 @@ def _has_mask_registers() -> bool:
     return "+avx512f" in features.split(",")
 
 
-def _address(builder: Any, values: Any, index: Any, vector: Any) -> Any:
-    first = builder.gep(values, [builder.mul(index, _INT(vector.count))])
-    return builder.bitcast(first, vector.as_pointer())
+def _access(kind: _Vector) -> tuple[Any, Any]:
+    """Return ``load(values, index)`` and ``store(values, index, vector)``, indexed by vectors."""
+    held = _HELD_AS[kind]
+
+    def address(builder: Any, values: Any, index: Any) -> Any:
+        first = builder.gep(values, [builder.mul(index, _INT(held.count))])
+        return builder.bitcast(first, held.as_pointer())
+
+    @_instruction(kind, 2)
+    def read(builder: Any, values: Any, index: Any) -> Any:
+        return builder.load(address(builder, values, index), align=8)
+
+    @_instruction(types.void, 3)
+    def write(builder: Any, values: Any, index: Any, vector: Any) -> None:
+        builder.store(vector, address(builder, values, index), align=8)
+
+    return read, write
 
 
 def _spread(builder: Any, value: Any, vector: Any) -> Any:
@@ -89,6 +103,11 @@ def _extreme(builder: Any, name: str, first: Any, second: Any) -> Any:
     return builder.call(function, [first, second], fastmath=["nnan", "nsz"])
 
 
+load, store = _access(_LANES)  # the floats of one word's rows
+load_words, store_words = _access(_WORDS)
+load_short, store_short = _access(_SHORT)
+
+
 @_instruction(types.int64, 1)
 def popcount(builder: Any, word: Any) -> Any:
     """``popcount(word)``: how many bits are set."""
@@ -99,18 +118,6 @@ def popcount(builder: Any, word: Any) -> Any:
 def splat(builder: Any, value: Any) -> Any:
     """``splat(value)``: one float in every lane."""
     return _spread(builder, value, _FLOATS)
-
-
-@_instruction(_LANES, 2)
-def load(builder: Any, values: Any, word: Any) -> Any:
-    """``load(values, word)``: the floats of one word's rows."""
-    return builder.load(_address(builder, values, word, _FLOATS), align=8)
-
-
-@_instruction(types.void, 3)
-def store(builder: Any, values: Any, word: Any, lanes: Any) -> None:
-    """``store(values, word, lanes)``: the inverse of ``load``."""
-    builder.store(lanes, _address(builder, values, word, _FLOATS), align=8)
 
 
 @_instruction(_LANES, 3)
@@ -147,36 +154,12 @@ def splat_word(builder: Any, word: Any) -> Any:
     return _spread(builder, word, _GROUP)
 
 
-@_instruction(_WORDS, 2)
-def load_words(builder: Any, words: Any, group: Any) -> Any:
-    """``load_words(words, group)``: one group of an array's words."""
-    return builder.load(_address(builder, words, group, _GROUP), align=8)
-
-
-@_instruction(types.void, 3)
-def store_words(builder: Any, words: Any, group: Any, vector: Any) -> None:
-    """``store_words(words, group, vector)``: the inverse of ``load_words``."""
-    builder.store(vector, _address(builder, words, group, _GROUP), align=8)
-
-
 @_instruction(_WORDS, 1)
 def popcounts(builder: Any, vector: Any) -> Any:
     """``popcounts(vector)``: how many bits each word has set."""
     kind = ir.FunctionType(_GROUP, [_GROUP])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctpop.v{GROUP}i64")
     return builder.call(function, [vector])
-
-
-@_instruction(_SHORT, 2)
-def load_short(builder: Any, values: Any, group: Any) -> Any:
-    """``load_short(values, group)``: one group of an array's floats."""
-    return builder.load(_address(builder, values, group, _FEW), align=8)
-
-
-@_instruction(types.void, 3)
-def store_short(builder: Any, values: Any, group: Any, vector: Any) -> None:
-    """``store_short(values, group, vector)``: the inverse of ``load_short``."""
-    builder.store(vector, _address(builder, values, group, _FEW), align=8)
 
 
 @_instruction(_SHORT, 2)
