@@ -22,6 +22,8 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data, placed
 from pymc_forest.kernels.summed import make_summed
 
+RARE = 0.05  # a class with a smaller share of the rows gets finer bins and logarithmic axes
+
 
 class Estimate(NamedTuple):
     """Posterior means, with the ends of their central intervals: each (..., quantity)."""

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Estimate, Family
+from pymc_forest.families.base import RARE, Estimate, Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -24,7 +24,6 @@ from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
 _LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflow
 _FAR = 700.0  # a leaf drawn as exactly 0 or 1 must not put infinities of both signs in a sum
 _CLASSES_NAMED, _MOST_PLACES = 10, 9
-_RARE = 0.05
 
 
 class Categorical(Family):
@@ -136,7 +135,7 @@ class Categorical(Family):
         """Tenths. For a rare class the first is cut again at 0.05, 0.02, 0.01 and so on."""
         tenths, rarest = np.linspace(0, 1, 11), means.mean(axis=0).min()
         small = np.outer(10.0 ** np.arange(-6, -1), [1, 2, 5]).ravel()
-        return np.union1d(tenths, small[(small >= rarest / 10) & (rarest < _RARE)])
+        return np.union1d(tenths, small[(small >= rarest / 10) & (rarest < RARE)])
 
     def bin_name(self, edges: Floats, at: int) -> str:
         return "–".join(f"{edge:.{places_for(edge or 1, 1) or 1}f}" for edge in edges[at : at + 2])

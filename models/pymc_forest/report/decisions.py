@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
 from pymc_forest.analysis.reasons import stated
+from pymc_forest.families.base import RARE
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import count, percent, significant
 from pymc_forest.posterior.record import Record
@@ -48,7 +49,7 @@ def plot_thresholds(record: Record, table: pd.DataFrame, label: int, source: str
     bottom.set_ylim(0)
     bottom.set_ylabel(f"lift: precision over {percent(rate)}", fontsize=9)
     bottom.set_xlabel(f"threshold on {shortened(wording(record, label), 36)}", fontsize=9)
-    if rate < 0.05 and table.index[0] > 10 * (least := max(rate / 20, table.index[-1])):
+    if rate < RARE and table.index[0] > 10 * (least := max(rate / 20, table.index[-1])):
         bottom.set(xscale="log", xlim=(least, None))
         bottom.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     return noted(figure, f"{count(round(rows), 'row')}, {source}.")

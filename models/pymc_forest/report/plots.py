@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pymc_forest.analysis.checks import Checks
 from pymc_forest.analysis.columns import Column
+from pymc_forest.families.base import RARE
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import show
@@ -34,7 +35,6 @@ from pymc_forest.report.text import shortened, wrapped
 MOST_COLUMNS = 20
 _MOST_LEVELS = 20
 _ICE_LINES = 40
-_RARE = 0.05
 
 
 def _shown_classes(record: Record) -> list[int]:
@@ -163,7 +163,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
         area = 10 + 60 * np.sqrt(table["rows"] / calibration["rows"].max())
         axes.scatter(table["expected"], table["observed"], area, colour, edgecolors=INK, zorder=3)
     rarest = record.family.rarest_share(record.family.centre(record.training.response))
-    if calibration["expected"].min() < rarest < _RARE:  # linear only next to 0
+    if calibration["expected"].min() < rarest < RARE:  # linear only next to 0
         linear = 10 ** np.floor(np.log10(rarest / 2))
         top = min(1.1, 1.6 * calibration[["observed", "expected", "upper"]].to_numpy().max())
         for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
