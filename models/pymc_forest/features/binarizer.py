@@ -16,7 +16,7 @@ from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import FIRST_NUMBER, Encoding
 from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.levels import Level, levels_of
-from pymc_forest.features.matching import lookalikes
+from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.surprises import Surprises
@@ -118,24 +118,7 @@ class Binarizer:
         }
         encodings = [found for found in learned.values() if isinstance(found, Encoding)]
         dropped = {name: found for name, found in learned.items() if isinstance(found, str)}
-        reasons = "; ".join(
-            f"{quote(name for name in dropped if dropped[name] == reason)} ({reason})"
-            for reason in dict.fromkeys(dropped.values())
-        )
-        remedy = ""
-        if any(reason.startswith("looks") for reason in dropped.values()):
-            remedy = " To keep a column, give its type in Binarizer(types=...)."
-        if not encodings:
-            raise InputError(
-                f"The table has no column to predict from: {reasons or 'add one'}.{remedy}"
-            )
-        if dropped:
-            notify(f"Dropped {count(len(dropped), 'column')}: {reasons}.{remedy}")
-        alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
-        if alike:
-            notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
-        if pooled := [_pooling(e) for e in encodings if e.pooled or e.is_numbered]:
-            notify(f"Pooled levels: {'; '.join(pooled)}. See min_level_rows and max_levels.")
+        announce_learned(encodings, dropped)
         fitted = self._with(encodings, dropped)
         if all(name.isdecimal() for name in fitted.columns):
             fitted._widths = tuple(table.frame.attrs.get(notes.WIDTHS, [len(table.columns)]))
@@ -392,14 +375,9 @@ class Binarizer:
         if (columns := stored.entry(content, "columns", list | None)) is None:
             return blank
         encodings = [stored.encoding_from_dict(column, version) for column in columns]
-        dropped = stored.entry(content, "dropped", Mapping)
-        names = [encoding.column for encoding in encodings] + list(dropped)
-        if len(set(names)) < len(names):
-            raise InputError("A column is listed twice.")
-        blank._widths = tuple(stored.entry(content, "widths", list)) if version > 1 else ()
-        if not all(isinstance(width, int) for width in blank._widths):
-            raise InputError("A width is not a whole number.")
-        return blank._with(encodings, {name: stored.entry(dropped, name, str) for name in dropped})
+        dropped = stored.dropped_columns(content, encodings)
+        blank._widths = stored.widths(content, version)
+        return blank._with(encodings, dropped)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Binarizer) and self.to_dict() == other.to_dict()
@@ -417,13 +395,6 @@ class Binarizer:
         defaults = asdict(Options())
         given = [f"{k}={v!r}" for k, v in asdict(self._options).items() if v != defaults[k]]
         return f"Binarizer({', '.join(given)})"
-
-
-def _pooling(encoding: Encoding) -> str:
-    of = f"of the {len(encoding.levels):,} levels of {encoding.column!r}"
-    if encoding.is_numbered:
-        return f"each {of} is partly pooled with others that a fit finds alike"
-    return f"{len(encoding.pooled):,} {of} are rare and count as one ({quote(encoding.pooled, 3)})"
 
 
 def _by_column(conditions: Iterable[Condition]) -> dict[str, list[Condition]]:

@@ -1,6 +1,6 @@
-"""The saved form of a column's encoding. Every later release must read it."""
+"""The saved form of a table's encoding. Every later release must read it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, get_args
 
@@ -22,6 +22,23 @@ def entry(content: Any, key: str, kind: Any) -> Any:
     if not isinstance(content[key], kind):
         raise InputError(f"The entry {key!r} cannot be a {type(content[key]).__name__}.")
     return content[key]
+
+
+def dropped_columns(content: Any, encodings: Sequence[Encoding]) -> dict[str, str]:
+    """Return why each unused column was dropped, refusing any column that is listed twice."""
+    dropped = entry(content, "dropped", Mapping)
+    names = [encoding.column for encoding in encodings] + list(dropped)
+    if len(set(names)) < len(names):
+        raise InputError("A column is listed twice.")
+    return {name: entry(dropped, name, str) for name in dropped}
+
+
+def widths(content: Any, version: int) -> tuple[int, ...]:
+    """Return the widths that an unnamed array should have. Version 1 kept none."""
+    found = tuple(entry(content, "widths", list)) if version > 1 else ()
+    if not all(isinstance(width, int) for width in found):
+        raise InputError("A width is not a whole number.")
+    return found
 
 
 def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
