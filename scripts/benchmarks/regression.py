@@ -32,6 +32,7 @@ from suite import (
     OUTPUT,
     QUICK,
     Task,
+    bart_model,
     cpu_seconds,
     load,
     one_hot,
@@ -102,16 +103,9 @@ def stochtree(train: Task, test: Task, counts: bool) -> Result:
 def pymc_bart(train: Task, test: Task, counts: bool) -> Result:
     """Every fourth of 2 × (200 + 200) draws. Counts are negative binomial."""
     import pymc as pm
-    import pymc_bart as pmb
 
     (X, new), y = one_hot(train.columns, test.columns, fill=True), train.labels
-    with pm.Model():
-        mu = pmb.BART("mu", pm.Data("X", X), np.log(y + 0.5) if counts else y)
-        if counts:
-            spread = pm.LogNormal("spread", 1, 2)
-            pm.NegativeBinomial("y", mu=pm.math.exp(mu), alpha=spread, observed=y, shape=mu.shape)
-        else:
-            pm.Normal("y", mu, pm.HalfNormal("spread", y.std()), observed=y, shape=mu.shape)
+    with bart_model(X, y, "counts" if counts else "numbers"):
         options = {"quiet": True, "compute_convergence_checks": False, "random_seed": 0}
         few = pm.sample(200, tune=200, chains=2, cores=1, **options).sel(draw=slice(None, None, 4))
         pm.set_data({"X": new})

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,8 @@ DROPPED = {  # names, times, and other forms of the target
     "visits": ["nvisits", "ovisits", "novisits", "emergency"],
 }
 
+type Kind = Literal["classes", "numbers", "counts"]
+
 
 class Task(NamedTuple):
     """Columns to predict from, and outcomes: numbers, or labels numbered from 0."""
@@ -97,6 +99,11 @@ def load(name: str) -> Task:
     return Task(table.drop(columns=target), np.unique(table[target], return_inverse=True)[1])
 
 
+def kind_of(name: str) -> Kind:
+    """Return what a table's target holds. That of a CSV file is taken for classes."""
+    return "numbers" if name in NUMBERS else "counts" if name in COUNTS else "classes"
+
+
 def simulate(table: str, rows: int, columns: int, seed: int) -> tuple[Task, np.ndarray]:
     """Return a table whose label depends on a few interacting columns, and its true chances."""
     rng = np.random.default_rng(seed)
@@ -128,27 +135,35 @@ def one_hot(train: pd.DataFrame, test: pd.DataFrame, fill: bool) -> tuple[np.nda
     return first.to_numpy(float), second.to_numpy(float)
 
 
-def stochtree_draws(X: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int, **run: Any) -> Any:
-    """Return stochtree's probit BART draws of P(y = 1), (draw, row)."""
+def stochtree_draws(
+    X: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int, kind: Kind = "classes", **run: Any
+) -> Any:
+    """Return stochtree's draws of the mean, (draw, row): probit for classes, and else Normal."""
     from stochtree import BARTModel, OutcomeModel
 
-    settings = {
-        "outcome_model": OutcomeModel(outcome="binary", link="probit"),
-        "sample_sigma2_global": False,
-        "random_seed": seed,
-    }
+    settings: dict[str, Any] = {"random_seed": seed}
+    if probit := kind == "classes":
+        settings["outcome_model"] = OutcomeModel(outcome="binary", link="probit")
+        settings["sample_sigma2_global"] = False
     model = BARTModel()
     model.sample(X_train=X, y_train=y.astype(float), general_params=settings, **run)
-    return model.predict(new, terms="y_hat", scale="probability").T
+    return model.predict(new, terms="y_hat", scale="probability" if probit else "linear").T
 
 
-def bart_model(X: np.ndarray, y: np.ndarray) -> Any:
-    """Return pymc-bart's logistic model, at its defaults."""
+def bart_model(X: np.ndarray, y: np.ndarray, kind: Kind = "classes") -> Any:
+    """Return pymc-bart's logistic, Normal or negative binomial model, at its defaults."""
     import pymc as pm
     import pymc_bart as pmb
 
     with pm.Model() as model:
-        pm.Bernoulli("y", logit_p=pmb.BART("mu", pm.Data("X", X), y.astype(float)), observed=y)
+        mu = pmb.BART("mu", pm.Data("X", X), np.log(y + 0.5) if kind == "counts" else 1.0 * y)
+        if kind == "classes":
+            pm.Bernoulli("y", logit_p=mu, observed=y)
+        elif kind == "numbers":
+            pm.Normal("y", mu, pm.HalfNormal("spread", y.std()), observed=y, shape=mu.shape)
+        else:
+            spread = pm.LogNormal("spread", 1, 2)
+            pm.NegativeBinomial("y", mu=pm.math.exp(mu), alpha=spread, observed=y, shape=mu.shape)
     return model
 
 
