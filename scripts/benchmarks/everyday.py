@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from suite import cpu_seconds, quiet, simulate, watch
+from suite import agreement, cpu_seconds, quiet, simulate, watch
 
 import pymc_forest as pmf
 
@@ -60,11 +60,9 @@ def wide_tree() -> float:
 
 def effective_draw() -> float:
     """Return the time for each effective draw of the median new row."""
-    from arviz_stats.base import array_stats
-
     fit, seconds = fitted(pmf.ProductForest(), "mixed", 100_000, 20, sweeps=1)
     draws = fit.predict_draws(simulate("mixed", 200, 20, 1)[0].columns).to_numpy()[..., 1]
-    return seconds / float(np.median(array_stats.ess(draws.transpose(2, 0, 1))))
+    return seconds / agreement(draws)["ESS"]
 
 
 WARM: dict[str, Callable[[], float]] = {

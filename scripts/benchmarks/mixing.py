@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-from arviz_stats.base import array_stats
 from pymc.initial_point import make_initial_point_fn
 from scipy.special import expit
 from suite import (
@@ -25,6 +24,7 @@ from suite import (
     SUITE,
     Kind,
     Task,
+    agreement,
     bart_model,
     cpu_seconds,
     kind_of,
@@ -116,10 +116,8 @@ def stochtree(task: Task, kind: Kind, rows: np.ndarray, seconds: float) -> Draws
 
 
 def measure(draws: np.ndarray, seconds: float) -> dict[str, float]:
-    by_row = draws.transpose(2, 0, 1)
-    ess = float(np.median(array_stats.ess(by_row)))
-    r_hat = float(np.quantile(array_stats.rhat(by_row), 0.95))
-    return {"R-hat": r_hat, "ESS": ess, "CPU s": seconds, "ESS/s": ess / seconds}
+    found = agreement(draws)
+    return found | {"CPU s": seconds, "ESS/s": found["ESS"] / seconds}
 
 
 def fit(task: Task, kind: Kind, model: str, **run: int) -> Any:

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 from catboost import CatBoostRegressor
 from lightgbm import LGBMRegressor
 from scipy import stats
@@ -32,6 +31,7 @@ from suite import (
     OUTPUT,
     QUICK,
     Task,
+    agreement,
     bart_model,
     cpu_seconds,
     load,
@@ -49,10 +49,8 @@ type Result = tuple[np.ndarray, Callable[[], dict[str, float]]]  # means, and un
 
 def mixing(draws: np.ndarray) -> dict[str, float]:
     """Take (chain, draw, row). A single chain is compared with itself, in halves."""
-    series = draws[..., :ROWS].transpose(2, 0, 1)
-    series = series.reshape(len(series), max(2, len(draws)), -1)
-    r_hat, ess = array_stats.rhat(series), array_stats.ess(series)
-    return {"R-hat": float(np.quantile(r_hat, 0.95)), "ESS": float(np.median(ess))}
+    first = draws[..., :ROWS]
+    return agreement(first.reshape(max(2, len(first)), -1, first.shape[-1]))
 
 
 def ours(model: Any, counted: str, train: Task, test: Task, counts: bool, **run: float) -> Result:

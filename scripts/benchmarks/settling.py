@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from against import workers
-from arviz_stats.base import array_stats
-from suite import LARGE_MANY_CLASSES, OUTPUT, SUITE, cpu_seconds, load, show, start
+from suite import LARGE_MANY_CLASSES, OUTPUT, SUITE, agreement, cpu_seconds, load, show, start
 
 MODELS, ROWS = ["Tree", "Forest", "ProductForest"], 100
 
@@ -36,15 +35,12 @@ def measure(table: str, model: str, seed: int) -> dict[str, Any]:
         rows = [row for row in rows if f"row {row}" not in seen][:ROWS]
         draws = fit.predict_draws(task.columns.iloc[rows]).to_numpy()
     draws = draws[..., 1:] if draws.shape[-1] == 2 else draws
-    series = draws.reshape(*draws.shape[:2], -1).transpose(2, 0, 1)
-    return {
-        "R-hat": float(np.quantile(array_stats.rhat(series), 0.95)),
-        "ESS": float(np.median(array_stats.ess(series))),
+    return agreement(draws) | {
         "CPU s": seconds,
         "quiet": not any(warning.category is pmf.ConvergenceWarning for warning in caught),
         "sweeps": fit._record.run.sweeps,
         "error": getattr(diagnostics, "error", np.nan),
-        "means": series.mean(axis=(1, 2)),
+        "means": draws.mean(axis=(0, 1)).ravel(),
     }
 
 

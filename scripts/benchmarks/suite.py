@@ -186,6 +186,15 @@ def log_losses(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-3))
 
 
+def agreement(draws: np.ndarray) -> dict[str, float]:
+    """Return the 95th percentile of R-hat, and the median ESS, of draws (chain, draw, ...)."""
+    from arviz_stats.base import array_stats
+
+    series = draws.reshape(*draws.shape[:2], -1).transpose(2, 0, 1)
+    r_hat, ess = array_stats.rhat(series), array_stats.ess(series)
+    return {"R-hat": float(np.quantile(r_hat, 0.95)), "ESS": float(np.median(ess))}
+
+
 def cpu_seconds() -> float:
     """Return the CPU time of this process, its threads and its finished children."""
     return sum(os.times()[:4])

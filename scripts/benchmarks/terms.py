@@ -18,7 +18,7 @@ import pymc_bart as pmb
 from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.special import logsumexp
-from suite import OUTPUT, cpu_seconds, quiet, show, start
+from suite import OUTPUT, agreement, cpu_seconds, quiet, show, start
 
 import pymc_forest as pmf
 
@@ -90,15 +90,14 @@ def measure(kind: str, library: str, draws: int, chains: int) -> dict[str, float
     eta, spread = np.moveaxis(drawn.posterior_predictive["parameters"].to_numpy(), 2, 0)
     log_p = SCIPY[kind](eta, spread)
     log_p = (log_p.logpmf if kind == "negative_binomial" else log_p.logpdf)(y[ROWS:])
-    watched = idata.posterior["watched"].to_numpy().transpose(2, 0, 1)
+    watched = agreement(idata.posterior["watched"].to_numpy())
     own = [idata.posterior[name] for name in ("level", "spread") if name in idata.posterior]
-    ess = float(np.median(array_stats.ess(watched)))
     return {
         "CPU s": seconds,
-        "ESS": ess,
-        "ESS/s": ess / seconds,
+        "ESS": watched["ESS"],
+        "ESS/s": watched["ESS"] / seconds,
         "log loss": -np.mean(logsumexp(log_p, axis=(0, 1), b=1 / (draws * chains))),
-        "R-hat, term": np.quantile(array_stats.rhat(watched), 0.95),
+        "R-hat, term": watched["R-hat"],
         "R-hat, own": array_stats.rhat(np.array(own)).max(),
     }
 
