@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
+from pymc_forest.posterior.settings import can_be_judged
 
 R_HAT_LIMIT = 1.05
 ESS_PER_CHAIN = 20
@@ -45,7 +45,7 @@ def compare_chains(values: Floats, independent: bool = False) -> pd.DataFrame:
     stuck = (frozen & (np.transpose(elsewhere) > 0.1)).any(axis=1)
     cases: list[tuple[np.ndarray | bool, Status]] = [
         (independent & varies, "ok"),
-        (not independent and (chains < LEAST_CHAINS or draws < LEAST_DRAWS), "too few draws"),
+        (not independent and not can_be_judged(chains, draws), "too few draws"),
         (~varies, "constant"),
         (stuck, "stuck"),
         (~(r_hat <= R_HAT_LIMIT), "disagree"),

@@ -7,8 +7,8 @@ import pandas as pd
 from pymc_forest.analysis.agreement import R_HAT_LIMIT, failed
 from pymc_forest.analysis.settling import Distance, Stop, are_independent, decide, effort_needed
 from pymc_forest.messages import significant
-from pymc_forest.posterior.fitting import LEAST_CHAINS, LEAST_DRAWS
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.settings import LEAST_CHAINS, LEAST_DRAWS, can_be_judged
 
 _EXTEND = "To double the work, call fit.extend()"
 _RESAMPLE = "Sample for longer, or with more sweeps, as in pm.sample(pymc_forest={'sweeps': 16})."
@@ -70,7 +70,7 @@ class Verdict:
 
     def _unjudged(self) -> str:
         chains, draws = self.record.draws.shape
-        if chains >= LEAST_CHAINS and draws >= LEAST_DRAWS:
+        if can_be_judged(chains, draws):
             return ""
         return (
             f"Convergence cannot be judged from {chains} × {draws} draws: that takes at least "

@@ -11,9 +11,9 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.exact import Solution
-from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.frames import by_class
 from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.settings import as_seed
 from pymc_forest.posterior.tables import encode, encode_exposed
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.specs.structure import Node

@@ -12,8 +12,9 @@ from pymc_forest.api.sampling import sample
 from pymc_forest.arguments import PathLike
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import checkpoints, storage
-from pymc_forest.posterior.fitting import Settings, as_seed, require_room
+from pymc_forest.posterior.fitting import require_room
 from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.settings import Settings, as_seed
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.posterior.workers import Workers
 from pymc_forest.specs.base import Spec

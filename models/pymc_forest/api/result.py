@@ -13,8 +13,8 @@ from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.posterior.derived import derived_variables, for_arviz
-from pymc_forest.posterior.fitting import as_seed
 from pymc_forest.posterior.record import Stream
+from pymc_forest.posterior.settings import as_seed
 from pymc_forest.posterior.workers import Workers
 
 if TYPE_CHECKING:

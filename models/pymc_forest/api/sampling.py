@@ -9,9 +9,10 @@ from pymc_forest.arguments import PathLike
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior import storage
-from pymc_forest.posterior.fitting import Settings, begun, continued, next_leg, require_room
+from pymc_forest.posterior.fitting import begun, continued, next_leg, require_room
 from pymc_forest.posterior.record import Record, Training
 from pymc_forest.posterior.rounds import doubled
+from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.posterior.workers import RunChains, Workers
 from pymc_forest.specs.base import Spec

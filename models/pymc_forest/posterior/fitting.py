@@ -1,74 +1,21 @@
 """Make the record of a fit, one round at a time."""
 
-import secrets
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from pymc_forest.arguments import MAX_EFFORT, MAX_SWEEPS, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Draws, Record, Run, Training
-from pymc_forest.posterior.rounds import Round, Stretch, first_sweeps, leg, usual_budget
+from pymc_forest.posterior.rounds import Round, Stretch, leg
+from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.workers import RunChains
 from pymc_forest.sampling.chains import Start
 from pymc_forest.specs.base import Spec
 
-LEAST_CHAINS, LEAST_DRAWS = 2, 20  # for convergence to be judged
 _GUIDES = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The arguments of ``pmf.fit`` that say how much to sample, checked."""
-
-    draws: int
-    tune: int
-    chains: int
-    sweeps: int | None
-    effort: float
-
-    def __post_init__(self) -> None:
-        for name, low in {"draws": 1, "tune": 0, "chains": 1}.items():
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), low))
-        number("effort", self.effort, 0, MAX_EFFORT, ends=False)
-        if self.sweeps is None:
-            return
-        object.__setattr__(self, "sweeps", whole_number("sweeps", self.sweeps, 1, MAX_SWEEPS))
-        if self.effort != 1:
-            raise InputError(
-                "Give sweeps, which fixes the work, or effort, which limits it, but not both."
-            )
-
-    @property
-    def call(self) -> str:
-        """What a checkpoint must share with the call that takes it up."""
-        call = f"draws={self.draws}, tune={self.tune}, chains={self.chains}, sweeps={self.sweeps}"
-        return call if self._can_be_judged or self.sweeps else f"{call}, effort={self.effort:g}"
-
-    @property
-    def _can_be_judged(self) -> bool:
-        return self.chains >= LEAST_CHAINS and self.draws >= LEAST_DRAWS
-
-    def run(self, plan: Plan, rows: int, seed: int) -> Run:
-        """Describe a run that has yet to start."""
-        budget, sweeps = 0, self.sweeps
-        if sweeps is None and not self._can_be_judged:
-            sweeps = int(np.clip(self.effort * plan.chain.default_sweeps(rows), 1, MAX_SWEEPS))
-        elif sweeps is None:
-            budget = max(1, round(self.effort * usual_budget(plan, rows, self.tune, self.draws)))
-            sweeps = first_sweeps(plan, rows, self.tune, self.draws, budget)
-        return Run(seed, self.tune, sweeps, 0, budget, self.call)
-
-
-def as_seed(random_seed: Any) -> int:
-    """Return a seed that can be saved, drawing one if need be."""
-    if isinstance(random_seed, np.random.Generator):
-        return int(random_seed.integers(2**63))
-    return secrets.randbits(63) if random_seed is None else whole_number("The seed", random_seed, 0)
 
 
 def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 0) -> None:
