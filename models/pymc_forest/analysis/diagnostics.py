@@ -120,7 +120,7 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
     values = _by_chain(
         record, np.column_stack([fit, use.sum(axis=1), use[:, busiest], predictions])
     )
-    table = compare_chains(values, independent=record.run.sweeps == 0)
+    table = compare_chains(values, independent=record.run.is_exact)
     table.index = pd.MultiIndex.from_tuples(items, names=["quantity", "item"])
     table["tail_ess"] = np.r_[np.full(len(values) - size, np.nan), tail_ess(values[-size:])]
     return table, values[-size:]
@@ -131,4 +131,4 @@ def _by_chain(record: Record, values: Floats) -> Floats:
 
 
 def _thin_tails(record: Record, table: pd.DataFrame) -> pd.Series:
-    return (table["tail_ess"] < ESS_PER_CHAIN * record.draws.shape[0]) & (record.run.sweeps > 0)
+    return (table["tail_ess"] < ESS_PER_CHAIN * record.draws.shape[0]) & (not record.run.is_exact)

@@ -26,7 +26,7 @@ class Verdict:
 
     def message(self) -> str:
         """Say what can be relied on."""
-        if self.record.run.sweeps == 0:
+        if self.record.run.is_exact:
             return "These are independent draws from the exact posterior."
         if unjudged := self._unjudged():
             return unjudged

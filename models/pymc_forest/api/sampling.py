@@ -58,7 +58,7 @@ def sample(
 
 def extended(record: Record, workers: Workers) -> Record:
     """Double a fit's work."""
-    if not record.run.sweeps:
+    if record.run.is_exact:
         raise InputError(
             "These are independent draws from the exact posterior, so there are no chains to "
             "extend. For more of them, call sample(draws=...) again."

@@ -143,6 +143,11 @@ class Run:
     budget: int = 0  # the most that it may make to settle; 0 if the sweeps were given
     call: str = ""  # the arguments with which a checkpoint can go on
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the draws are independent ones from the exact posterior, and not from chains."""
+        return self.sweeps == 0
+
 
 @dataclass(frozen=True)
 class Embedding:

@@ -51,7 +51,7 @@ def validate(record: Record) -> Record:
     _check("draws/split", trees.split, Rule(np.int16, (len(trees.split),), STOP, features - 1))
     _check("draws/leaf", trees.leaf, Rule(float, (len(trees.leaf), *kind.shape)))
     _require("draws/leaf", kind.allows(trees.leaf))
-    _require("draws/split", trees.count <= len(trees.listing.split))
+    _ = trees.listing  # making it refuses splits and leaves that are not whole trees
     _require("draws", draws.shared.keys() == {v.role for v in plan.shared_variables()})
     for variable in plan.shared_variables():
         name, values = f"draws/{variable.role}", draws.shared[variable.role]
