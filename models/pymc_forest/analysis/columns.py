@@ -13,7 +13,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import typical_rows
+from pymc_forest.posterior.samples import weighted_rows
 from pymc_forest.posterior.tables import encode
 
 _MOST_TRIED = 50
@@ -95,7 +95,7 @@ def columns_of(record: Record) -> list[Column]:
 def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]:
     """Return the index and features of all of a table, or of a fixed sample of training rows."""
     if table is None:
-        rows = typical_rows(record, most)
+        rows = weighted_rows(record, most)
         return pd.Index(rows), record.training.features[rows]
     index, features = encode(record.training, table)
     if not len(index):

@@ -13,7 +13,7 @@ from pymc_forest.analysis.loo import error_of_sum, leave_one_out, pareto_notice,
 from pymc_forest.errors import InputError
 from pymc_forest.messages import quote
 from pymc_forest.posterior.record import Record, Training
-from pymc_forest.posterior.samples import typical_rows
+from pymc_forest.posterior.samples import weighted_rows
 
 _STACKED_ROWS = 100_000
 
@@ -46,7 +46,7 @@ def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
     from arviz_stats import compare
     from scipy.special import ndtr
 
-    response, rows = record.training.response, typical_rows(record, _STACKED_ROWS)
+    response, rows = record.training.response, weighted_rows(record, _STACKED_ROWS)
     each = {name: loo.elpd_i.to_numpy() / response.weights for name, loo in results.items()}
     sampled = {
         name: replace(loo, elpd_i=xr.DataArray(each[name][rows]), n_data_points=len(rows))

@@ -13,7 +13,7 @@ from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import typical_rows
+from pymc_forest.posterior.samples import weighted_rows
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.threads import in_threads
@@ -40,7 +40,7 @@ class Explainer:
         if record.plan.renormalises and len(origin) > 1:  # only differences between classes count
             terms, origin = terms - terms.mean(axis=1, keepdims=True), origin - origin.mean()
         sums = predictor.sums._replace(terms=np.ascontiguousarray(terms))
-        background = record.training.features[typical_rows(record, BACKGROUND_ROWS)]
+        background = record.training.features[weighted_rows(record, BACKGROUND_ROWS)]
         return cls(replace(predictor, sums=sums), origin, background)
 
     def totals(self, features: Bools) -> Floats:

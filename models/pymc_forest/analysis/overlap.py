@@ -20,7 +20,7 @@ from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import count, notify, percent, plain, show
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import typical_rows
+from pymc_forest.posterior.samples import weighted_rows
 
 _ROWS, _DEPTH = 20_000, 4
 _LEAST_ROWS = 10  # a value that has fewer in all is rare everywhere
@@ -89,7 +89,7 @@ class _Questions(NamedTuple):
 
 def overlap(record: Record, column: Column, settings: Sequence[Setting], features: Bools) -> Bools:
     """Mark the rows among whose like both values occur, and give a notice of any others."""
-    training = record.training.features[typical_rows(record, _ROWS)]
+    training = record.training.features[weighted_rows(record, _ROWS)]
     questions, codes = _Questions.about(record, column), column.codes(training)
     answers = np.zeros((len(training), len(questions.conditions)), bool)
     for at in range(answers.shape[1]):

@@ -7,7 +7,7 @@ import numpy as np
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import probe_rows, sample_rows
+from pymc_forest.posterior.samples import sample_rows, unweighted_rows
 
 _ROWS, _OF_EACH_CLASS = 100, 10
 _WIDEST, _SEARCHED_ROWS, _SEARCHED_DRAWS = 10, 2000, 50
@@ -29,7 +29,7 @@ class Probes(NamedTuple):
 def fixed_probes(record: Record) -> Probes:
     """Spread rows over the table, with more of any class that this leaves short."""
     family, response = record.family, record.training.response
-    rows, (stratum, strata) = probe_rows(record, _ROWS), family.strata(response)
+    rows, (stratum, strata) = unweighted_rows(record, _ROWS), family.strata(response)
     for members in (np.flatnonzero(stratum == one) for one in range(strata)):
         had = np.isin(members, rows)
         if (short := min(_OF_EACH_CLASS, -(-_ROWS // strata)) - int(had.sum())) > 0:
@@ -41,7 +41,7 @@ def fixed_probes(record: Record) -> Probes:
 
 def widest_probes(record: Record) -> Probes:
     """Find the predictions that vary most from draw to draw."""
-    rows, few = probe_rows(record, _SEARCHED_ROWS), Predictor.of(record, _SEARCHED_DRAWS)
+    rows, few = unweighted_rows(record, _SEARCHED_ROWS), Predictor.of(record, _SEARCHED_DRAWS)
     blocks = few.blocks(record.training.features[rows])
     spread = np.vstack([block[..., record.family.shown].std(axis=0) for _, block in blocks])
     widest = np.argsort(-spread.max(axis=1), kind="stable")[:_WIDEST]

@@ -10,7 +10,7 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import all_of
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import probe_rows
+from pymc_forest.posterior.samples import unweighted_rows
 from pymc_forest.posterior.trees import reached
 
 _SHOWN_ROWS = 5
@@ -31,7 +31,7 @@ def column_use(record: Record, picks: Ints | None = None) -> Ints:
 def derived_variables(record: Record) -> xr.Dataset:
     """Return the variables worth handing to ArviZ. What the model fixes is left out."""
     plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
-    rows, names = probe_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
+    rows, names = unweighted_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
     family = plan.family
     coords: dict[str, object] = dict(record.sample)
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}

@@ -26,11 +26,11 @@ def sample_copies(response: Response, most: int) -> Ints:
     return picks
 
 
-def probe_rows(record: Record, most: int) -> Ints:
-    """Return a fixed sample of the training rows, the same for every fit of a table."""
+def unweighted_rows(record: Record, most: int) -> Ints:
+    """Return a fixed sample of the training rows, each as likely whatever its weight."""
     return sample_rows(len(record.training.response), most)
 
 
-def typical_rows(record: Record, most: int) -> Ints:
+def weighted_rows(record: Record, most: int) -> Ints:
     """Return such a sample in which a row appears by its weight, and then counts once."""
     return sample_copies(record.training.response, most)

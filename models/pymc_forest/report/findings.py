@@ -16,7 +16,7 @@ from pymc_forest.analysis.scores import WORDS
 from pymc_forest.analysis.thresholds import thresholds
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import probe_rows
+from pymc_forest.posterior.samples import unweighted_rows
 from pymc_forest.report.text import wording
 
 _ROWS, _EVENTS, _MOST_ROWS = 2000, 200, 50_000  # a rare class needs more rows to be scored
@@ -36,7 +36,7 @@ class Scored(NamedTuple):
     def of(cls, record: Record) -> Self | str:
         """Score enough rows to hold some of every class, or say why that cannot be done."""
         rarest = record.family.rarest_share(record.family.centre(record.training.response))
-        rows = probe_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
+        rows = unweighted_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
         if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
             return cls(record, forecasts.out_of_bag(record, rows, _BAGGED_DRAWS), "Out of bag")
         if not record.offers("LOO"):
