@@ -8,9 +8,9 @@ import xarray as xr
 
 from pymc_forest.analysis.columns import Column, shown_axis
 from pymc_forest.analysis.overlap import Setting, overlap
-from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
@@ -22,7 +22,7 @@ def contrast(
     record: Record, name: str, values: tuple[Any, Any], table: Any, prob: float
 ) -> xr.Dataset:
     """Predict each row with either value in the same draws; see `Fit.contrast`."""
-    prob, training = number("prob", prob, 0, 1, ends=False), record.training
+    prob, training = checked_prob(prob), record.training
     column = Column.of(training.binarizer, name)
     before, after = settings = [Setting.of(training.binarizer, column, value) for value in values]
     if before.level == after.level:

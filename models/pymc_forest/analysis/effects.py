@@ -8,9 +8,9 @@ import xarray as xr
 
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.varying import Block
-from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
+from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
@@ -32,7 +32,7 @@ def varied_columns(record: Record, named: Any) -> list[Column]:
 
 def partial_dependence(record: Record, named: Any, table: Any, prob: float) -> xr.Dataset:
     """Set one or two columns to each of their levels in every row; see `Fit.partial_dependence`."""
-    prob, columns = number("prob", prob, 0, 1, ends=False), varied_columns(record, named)
+    prob, columns = checked_prob(prob), varied_columns(record, named)
     index, features = rows_to_use(record, table, _ROWS)
     # Bagged draws take the trees in turn, so each must get the same number of turns.
     turns = max(1, _DRAWS // len(columns) ** 2 // record.plan.trees)

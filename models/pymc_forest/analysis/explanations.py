@@ -8,9 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
-from pymc_forest.arguments import number
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
+from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import weighted_rows
@@ -57,7 +57,7 @@ class Explainer:
 
 def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:
     """Share each row's prediction among the columns; see `Fit.explain`."""
-    prob, binarizer = number("prob", prob, 0, 1, ends=False), record.training.binarizer
+    prob, binarizer = checked_prob(prob), record.training.binarizer
     frame = None if table is None else binarizer._frame(table, binarizer.columns)
     index, features = (
         rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.training, frame)

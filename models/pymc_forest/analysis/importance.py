@@ -10,12 +10,12 @@ import pandas as pd
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.use import use_table
 from pymc_forest.analysis.varying import Block
-from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
+from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.samples import sample_copies
@@ -73,7 +73,7 @@ def _log_sum(logs: Floats, more: Floats) -> Floats:
 
 def importance(record: Record, table: Any, prob: float) -> pd.DataFrame:
     """Return each column's use and permutation loss; see `Fit.importance`."""
-    prob = number("prob", prob, 0, 1, ends=False)
+    prob = checked_prob(prob)
     predictor = Predictor.of(record, enough_draws(record))
     name, measure = ("change", _changes) if record.embedding else ("loss", _losses)
     found = use_table(record)

@@ -20,6 +20,11 @@ from pymc_forest.posterior.tables import encode_exposed
 _OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
 
 
+def checked_prob(prob: Any) -> float:
+    """Return the argument of that name: the mass of an interval."""
+    return number("prob", prob, 0, 1, ends=False)
+
+
 def by_class(training: Training, index: pd.Index, mean: Floats) -> pd.DataFrame:
     """Label the classes' probabilities (row, class). An outcome without classes gets no column."""
     classes = list(training.family.classes)
@@ -37,7 +42,7 @@ def table_predictor(
 
     It gives every quantity's estimate, and the table of `Fit.predict`.
     """
-    prob, predictor = number("prob", prob, 0, 1, ends=False), Predictor.of(record, draws)
+    prob, predictor = checked_prob(prob), Predictor.of(record, draws)
     family, few = record.family, predictor.thinned(_OUTCOME_DRAWS).spread
     deciding = family.classes or label is not None or costs is not None
     decision = Decision.of(record, label, costs) if deciding else None

@@ -17,8 +17,9 @@ from pymc_forest.analysis.partitions import (
     structure_of,
     tips,
 )
-from pymc_forest.arguments import number, whole_number
+from pymc_forest.arguments import whole_number
 from pymc_forest.messages import count, percent, plain
+from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.text import aligned, leaf_words, path_words, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
@@ -140,7 +141,7 @@ class TopTrees(list[TopTree]):
     """
 
     def __init__(self, record: Record, k: Any, prob: Any) -> None:
-        k, prob = whole_number("k", k, 1), number("prob", prob, 0, 1, ends=False)
+        k, prob = whole_number("k", k, 1), checked_prob(prob)
         found = partitions(record)
         super().__init__(TopTree(record, partition, prob) for partition in found[:k])
         first, second, *_ = (*(partition.probability for partition in found[:2]), 0.0)
