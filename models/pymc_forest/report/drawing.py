@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
+from rich.cells import cell_len
 
 from pymc_forest.analysis.leaves import Reading
 from pymc_forest.analysis.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
-from pymc_forest.report.text import leaf_words, path_words, width_of, wording, wrapped
+from pymc_forest.report.text import leaf_words, path_words, wording, wrapped
 
 # Lengths are in points, as font sizes are.
 _FONT, _LINE, _PAD, _GAP, _DROP, _BAR = 9, 12, 6, 10, 30, 9
@@ -45,7 +46,7 @@ class _Box:
 def _text_width(text: str) -> float:
     # An upper estimate, since an SVG's viewer chooses the font.
     wide = sum(0.45 if c in "MW@%mw" else 0.15 if c.isupper() else 0 for c in text)
-    return _FONT * (0.58 * width_of(text) + wide)
+    return _FONT * (0.58 * cell_len(text) + wide)
 
 
 def _words(record: Record, branch: Branch, readings: Readings) -> list[str]:

@@ -1,8 +1,9 @@
 """Small pieces of wording and layout."""
 
 import textwrap
-import unicodedata
 from collections.abc import Sequence
+
+from rich.cells import cell_len
 
 from pymc_forest.analysis.leaves import Reading
 from pymc_forest.analysis.partitions import Path
@@ -23,20 +24,12 @@ def wrapped(text: object, width: int, lines: int = 3) -> str:
     return "\n".join(textwrap.wrap(shortened(text, width * lines - 6), width))
 
 
-def width_of(text: str) -> int:
-    """Return the columns that text takes on a terminal."""
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
-        for c in text
-    )
-
-
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     """Lay out a table, the first column to the left and the others to the right."""
-    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         rest = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
         lines.append("  ".join([row[0] + gaps[0], *rest]).rstrip())
     return "\n".join(lines)
