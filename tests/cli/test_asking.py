@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pymc_forest as pmf
 from pymc_forest.cli import predicting
 from tests.analysis.given import given_fit, independent, simulated
 from tests.workflow import example, fitted
@@ -102,3 +103,26 @@ def test_a_contrast_counts_rows_by_their_weights_without_their_target(run):
     effect = run("contrast weighted.nc a 0 1 --rows new.csv").out.split()[-4]
     expected = 0.4 + 0.4 * np.average(table["b"], weights=table["copies"])
     assert float(effect) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("column", ["copies", "y"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "predict counts.nc new.tsv",
+        "score counts.nc new.tsv",
+        "contrast counts.nc a 0 1 --rows new.tsv",
+        "plot counts.nc importance --rows new.tsv --out a.png",
+    ],
+)
+def test_weights_or_a_target_that_cannot_be_read_are_not_taken_as_absent(
+    run, refused, line, column
+):
+    table = simulated()[["a", "y"]].assign(copies=2)
+    independent(table, pmf.Tree(max_depth=1), 2, family="poisson", row_weights="copies").save(
+        "counts.nc"
+    )
+    new = pd.DataFrame({"a": [0, 1], "y": [0, 1], "copies": 1, column: ["9,500", "1,200"]})
+    new.to_csv("new.tsv", sep="\t", index=False)
+    assert f"Column '{column}' has '9,500'" in refused(line)
+    assert run(f"{line} --thousands ,").code == 0

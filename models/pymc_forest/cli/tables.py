@@ -1,7 +1,7 @@
 """Read new rows as a fit's training rows were read: whole, or a block at a time."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any
 
@@ -41,23 +41,24 @@ def blocks_of(
     keep: Sequence[str],
     size: int | None = None,
 ) -> Iterator[Iterator[pd.DataFrame]]:
-    """Read only the columns that are needed, and the target if it is there."""
+    """Read only the columns that are needed, and the target and row weights if they are there."""
     table, options = flags["table"], _options(flags, training, keep)
-    with ExitStack() as stack:
 
-        def start(*columns: str) -> Iterator[pd.DataFrame]:
-            # A pipe cannot be read twice, so its copy stands in.
-            again = table != "-" and expanded(table).is_file()
-            source = table if again else stack.enter_context(file.path.open("rb"))
-            blocks = read_blocks(source, rows=size or BLOCK_ROWS, columns=columns, **options)
-            return chain([next(stack.enter_context(closing(blocks)))], blocks)  # type: ignore[type-var]
+    @contextmanager
+    def opened(columns: list[str], **changes: Any) -> Iterator[Iterator[pd.DataFrame]]:
+        # A pipe cannot be read twice, so its copy stands in.
+        again = table != "-" and expanded(table).is_file()
+        with nullcontext(table) if again else file.path.open("rb") as source:
+            blocks = read_blocks(source, columns=columns, **options | changes)
+            with closing(blocks):  # type: ignore[type-var]
+                yield chain([next(blocks)], blocks)
 
-        needed, target = training.columns, training.target.name
-        weights = [training.row_weights] if training.row_weights else []
-        for optional in ([target, *weights], [target], weights) if weights else ([target],):
-            with suppress(InputError):  # any other cause than an absent column comes up again
-                blocks = start(*needed, *keep, *optional)
-                break
-        else:
-            blocks = start(*needed, *keep)
+    def has(name: str) -> bool:
+        """As text no cell can be refused, and a fault of the whole file comes up again."""
+        with suppress(InputError), opened([name], rows=1, text_columns=[name]):
+            return True
+        return False
+
+    optional = [name for name in (training.target.name, training.row_weights) if name and has(name)]
+    with opened([*training.columns, *keep, *optional], rows=size or BLOCK_ROWS) as blocks:
         yield blocks
