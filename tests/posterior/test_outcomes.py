@@ -43,7 +43,8 @@ def test_a_bad_value_is_named_with_its_row(column, value, cause):
 @pytest.mark.parametrize(
     ("table", "request_", "cause"),
     [
-        (TABLE.assign(y=2), COUNTS, "never varies"),
+        (TABLE.assign(y=2, years=3), COUNTS, "never varies"),
+        (TABLE.assign(y=0), COUNTS, "never varies"),
         (TABLE.assign(y=np.nan), COUNTS, "never varies"),
         (TABLE.assign(w=[0, 1, 0, 0]), COUNTS, "never varies"),
         (TABLE.assign(w=0), COUNTS, "Every weight in 'w' is zero"),
@@ -78,6 +79,12 @@ def test_a_given_leaf_must_suit_the_family(leaf, family, cause):
         pmf.fit(
             TABLE.assign(y=[0, 1, 0, 1]), "y", pmf.Tree(structure=pmf.Leaf(leaf)), family=family
         )
+
+
+def test_equal_counts_in_different_exposures_are_different_rates():
+    table = pd.DataFrame({"a": [0, 1] * 100, "y": 2, "years": [1, 10] * 100})
+    exact = pmf.exact(table, "y", pmf.Tree(max_depth=1), family="poisson", exposure="years")
+    np.testing.assert_allclose(exact.predict({"a": [0, 1], "years": 1})["mean"], [2, 0.2], 0.02)
 
 
 def test_rows_that_can_teach_nothing_are_dropped():

@@ -64,7 +64,8 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     target = TARGETS[kind.cells].learn(column, name, request.positive)
     family = kind(target.classes, exposure)
     kept, response = read_response(frame, target, family, weights, column)
-    if not len(response) or np.ptp(response.values) < _LEAST_SPREAD:
+    rates = response.values / response.exposures
+    if not len(response) or max(np.ptp(response.values), np.ptp(rates)) < _LEAST_SPREAD:
         raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
     if response.size < _LIGHT * len(response):
         notify(
