@@ -130,3 +130,12 @@ def test_given_leaves_that_rule_out_a_label_are_refused(wide):
     spec = pmf.Tree(structure=pmf.Split("x0", pmf.Leaf(1.0), pmf.Leaf()))
     with pytest.raises(pmf.InputError, match="impossible"):
         pmf.exact(wide, "y", spec)
+
+
+def test_a_number_has_no_classes_whether_exact_or_sampled():
+    table = {"a": [0, 0, 1, 1], "y": [0.5, 1.5, 4, 5]}
+    exact = pmf.exact(table, "y", pmf.Tree(max_depth=1), family="normal")
+    for posterior in exact, exact.sample(2):
+        for ask in (lambda p: p.classes), (lambda p: p.predict_proba(table)):
+            with pytest.raises(pmf.InputError, match="normal family, which has no classes"):
+                ask(posterior)

@@ -14,8 +14,8 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target
 from pymc_forest.messages import quote
+from pymc_forest.posterior.frames import predict_means
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
@@ -255,11 +255,8 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
-        rows = self._new_rows(X)
-        _, features, exposure = encode_exposed(self.fit_._record.training, rows)
-        return Predictor.of(self.fit_._record).mean(features)[:, 0] * (
-            1 if exposure is None else exposure
-        )
+        rows, record = self._new_rows(X), self.fit_._record
+        return np.array(predict_means(record.training, rows, Predictor.of(record).mean)["mean"])
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

@@ -11,10 +11,10 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.exact import Solution
-from pymc_forest.posterior.frames import by_class
+from pymc_forest.posterior.frames import by_class, predict_means
 from pymc_forest.posterior.outcomes import Request, read_labelled
 from pymc_forest.posterior.settings import as_seed
-from pymc_forest.posterior.tables import encode, encode_exposed
+from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.specs.structure import Node
 from pymc_forest.specs.tree import Tree
@@ -29,6 +29,7 @@ class Exact:
     @property
     def classes(self) -> list[Any]:
         """The table's labels, sorted, except that the positive one is last."""
+        self._solution.training.family.require("classes")
         return list(self._solution.training.target.classes)
 
     @property
@@ -54,8 +55,7 @@ class Exact:
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
         """Return the exact predictive probabilities, a column for each class."""
-        if why := (family := self._solution.training.family).lacks.get("classes"):
-            raise InputError(f"The {family.name} family has no classes: {why}")
+        self._solution.training.family.require("classes")
         index, features = encode(self._solution.training, table)
         return by_class(self._solution.training, index, self._solution.predict(features))
 
@@ -64,12 +64,7 @@ class Exact:
 
         For intervals, predict with what `sample` returns.
         """
-        index, features, exposure = encode_exposed(self._solution.training, table)
-        mean = self._solution.predict(features)
-        if not self.classes:
-            return pd.DataFrame({"mean": mean[:, 0] * (1 if exposure is None else exposure)}, index)
-        likeliest = pd.Index(self.classes)[mean.argmax(axis=1)]
-        return pd.DataFrame({"class": likeliest, "probability": mean.max(axis=1)}, index)
+        return predict_means(self._solution.training, table, self._solution.predict)
 
     def sample(
         self,

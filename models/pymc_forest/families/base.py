@@ -55,6 +55,11 @@ class Family(LeafKind):
     )
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
 
+    def require(self, what: str, name: str = "This fit") -> None:
+        """Say why not, if it `lacks` something."""
+        if why := self.lacks.get(what):
+            raise InputError(f"{name} is of the {self.name} family, which has no {what}: {why}")
+
     # The outcome
 
     @property

@@ -11,7 +11,7 @@ from pymc_forest.arguments import number
 from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.decisions import Decision
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Training
@@ -45,24 +45,33 @@ def table_predictor(
     prob, predictor = checked_prob(prob), Predictor.of(record, draws)
     family, few = record.family, predictor.thinned(_OUTCOME_DRAWS).spread
     deciding = family.classes or label is not None or costs is not None
-    decision = Decision.of(record, label, costs) if deciding else None
+    decision = Decision.of(record.training, label, costs) if deciding else None
 
     def predict(table: Any) -> tuple[Estimate, pd.DataFrame]:
         index, features, exposure = encode_exposed(record.training, table)
-        estimate = predictor.estimate(features, prob)
-        if exposure is not None:
-            estimate = Estimate(*(part * exposure[:, None] for part in estimate))
-        if decision:
-            picked, *figures = decision.columns(estimate)
-            columns = [pd.Index(list(family.classes))[picked], *figures]
-        else:
-            columns = [part[:, 0] for part in estimate]
+        estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
+        columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if "outcome_lower" in family.columns:
             ends = few.summarise(lambda _, block: _outcome_ends(block, prob), features, exposure)
             columns += list(ends.T)
         return estimate, pd.DataFrame(dict(zip(family.columns, columns, strict=True)), index=index)
 
     return predict
+
+
+def predict_means(
+    training: Training, table: Any, mean_of: Callable[[Bools], Floats]
+) -> pd.DataFrame:
+    """Return the table of `Fit.predict` without its intervals, given how features give means."""
+    index, features, exposure = encode_exposed(training, table)
+    family, mean = training.family, _exposed(mean_of(features), exposure)
+    columns = Decision.of(training).columns(mean) if family.classes else [mean[:, 0]]
+    return pd.DataFrame(dict(zip(family.columns, columns, strict=False)), index=index)
+
+
+def _exposed(quantities: Floats, exposure: Floats | None) -> Floats:
+    """Turn quantities (..., row, quantity) for one unit of exposure into those of the rows."""
+    return quantities if exposure is None else quantities * exposure[:, None]
 
 
 def _outcome_ends(block: Predictive, prob: float) -> Floats:
@@ -73,8 +82,8 @@ def _outcome_ends(block: Predictive, prob: float) -> Floats:
 def predict_draws(record: Record, table: Any) -> xr.DataArray:
     """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
     index, features, exposure = encode_exposed(record.training, table)
-    values, axes = record.family.labelled(Predictor.of(record).spread.draws(features), "label")
-    values = values if exposure is None else values * exposure
+    values = _exposed(Predictor.of(record).spread.draws(features), exposure)
+    values, axes = record.family.labelled(values, "label")
     chains, draws = record.draws.shape
     coords = {**record.sample, "row": index.to_flat_index().to_numpy()}
     coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}

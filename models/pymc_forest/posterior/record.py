@@ -197,7 +197,4 @@ class Record:
         if why := self.plan.lacks.get(what):
             kind = type(self.spec).__name__
             raise InputError(f"{name} is a {kind}, which has no {what}: {why}")
-        if why := self.family.lacks.get(what):
-            raise InputError(
-                f"{name} is of the {self.family.name} family, which has no {what}: {why}"
-            )
+        self.family.require(what, name)
