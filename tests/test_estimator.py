@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pymc_forest as pmf
@@ -96,6 +97,20 @@ def test_labels_go_by_position_and_never_hide_a_column():
 def test_labels_that_would_be_merged_or_dropped_are_refused(labels):
     with pytest.raises(pmf.InputError, match="label"):
         quick().fit(X, labels * 100)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+def test_a_class_without_weight_gets_no_probability_from_one_that_is_spelled_like_it():
+    y = np.array(["Cat", "cat", "dog"] * 100)
+    found = quick().fit(X, y, sample_weight=y != "Cat").predict_proba(X)
+    assert not found[:, 0].any()
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+def test_a_regressors_default_model_and_tags_follow_its_family():
+    assert pmf.Regressor().set_params(model__trees=2).model == pmf.ProductForest(trees=2)
+    for family, positive in {"normal": False, "poisson": True}.items():
+        assert get_tags(pmf.Regressor(family=family)).target_tags.positive_only == positive
 
 
 def test_a_models_arguments_are_parameters():

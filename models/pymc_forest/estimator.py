@@ -1,7 +1,7 @@
 """The models as scikit-learn estimators."""
 
 from dataclasses import fields, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,18 +9,15 @@ from numpy.typing import NDArray
 
 from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
-from pymc_forest.families.catalogue import family_named
+from pymc_forest.families.catalogue import FAMILIES, family_named
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target
 from pymc_forest.messages import quote
 from pymc_forest.posterior.frames import predict_means
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.reading.frames import as_frame
-from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.forest import Forest
-from pymc_forest.specs.product import ProductForest
+from pymc_forest.specs.catalogue import default_model
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -44,7 +41,6 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
     model: Spec | None
-    _default: ClassVar[type[Forest | ProductForest]]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,7 +60,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
         super().set_params(**params)
         if changes:
-            model = self._default() if self.model is None else self.model
+            model = (
+                default_model(getattr(self, "family", None))() if self.model is None else self.model
+            )
             known = [field.name for field in fields(model)]
             if unknown := [name for name in changes if name not in known]:
                 raise InputError(
@@ -138,8 +136,6 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         As in scikit-learn.
     """
 
-    _default = Forest
-
     def __init__(
         self,
         model: Spec | None = None,
@@ -172,8 +168,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # Categorical, because scikit-learn has already ruled that these are classes.
         column = pd.Series(pd.Categorical(labels), index=frame.index, name=name)
         classes = np.unique(labels)
-        order = Target.learn(column, name, self.positive).encode(pd.Series(classes))
-        if sorted(order) != list(range(len(classes))):
+        if len(Target.learn(column, name, self.positive).classes) < len(classes):
             raise InputError(
                 f"Among the labels {quote(classes.tolist())}, some spell the same class or a "
                 "missing value. Spell each class one way, and drop the rows that have no label."
@@ -185,12 +180,10 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the posterior mean probabilities (row, class), in the order of `classes_`."""
         rows = self._new_rows(X)
-        found, target = self.fit_.predict_proba(rows).to_numpy(), self.fit_._record.training.target
+        own = Target(self.fit_.target, tuple(pd.Series(self.classes_)))
+        found = self.fit_.predict_proba(rows).to_numpy()
         out = np.zeros((len(found), len(self.classes_)))  # a class without any weight keeps its 0
-        known = Column(pd.Series(self.classes_)).positions(
-            [*map(text_of, target.classes)], frozenset()
-        )
-        out[:, known >= 0] = found[:, known[known >= 0].astype(int)]
+        out[:, [own.index(label) for label in self.fit_.classes]] = found
         return out
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -208,8 +201,6 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     exposure : str, optional
         For counts, the column of ``X`` by which a row's rate is multiplied.
     """
-
-    _default = ProductForest
 
     def __init__(
         self,
@@ -240,7 +231,8 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family != "normal"
+        family = FAMILIES.get(str(self.family))  # a wrong one is for ``fit`` to refuse
+        tags.target_tags.positive_only = family is not None and family.limits[0] >= 0
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
