@@ -69,6 +69,20 @@ def test_out_of_bag_is_refused_where_no_row_is_out_of_bag():
         assert fit.importance()["loss"].notna().all()
 
 
+@pytest.mark.parametrize(
+    ("model", "draws", "cause"),
+    [(pmf.BaggedForest(trees=2, row_fraction=1), 30, "every row"), (pmf.Tree(), 12, "25 draws")],
+)
+def test_whatever_cannot_hide_the_training_rows_says_so(model, draws, cause):
+    table = example("inbox")[["to_line", "subject_length"]]
+    fit = quick_fit(table, "subject_length", model, family="normal", draws=draws)
+    for ask in fit.importance, lambda: fit.plot("residuals"):
+        with pytest.warns(pmf.DataWarning, match=f"rows that were fitted.*{cause}"):
+            ask()
+    with pytest.raises(pmf.InputError, match=cause):
+        fit.score()
+
+
 @pytest.mark.parametrize("weighted", [True, False])
 def test_leaving_rows_out_does_not_reverse_the_order_of_rows_that_are_alike(weighted):
     cells = pd.DataFrame({"offer": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [450, 50, 350, 150]})

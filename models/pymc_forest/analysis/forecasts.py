@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.analysis.loo import require_loo
+from pymc_forest.analysis.loo import LEAST_TO_REWEIGHT
 from pymc_forest.analysis.ranking import Panel, in_order
 from pymc_forest.analysis.smoothing import greatest_k, left_out_weights
 from pymc_forest.errors import InputError
@@ -71,23 +71,31 @@ def held_out(
     return Forecasts(predictor.summarise(forecast, features, response.exposure, seen), response)
 
 
-def out_of_bag(record: Record, rows: Ints, draws: int | None = None) -> Forecasts:
-    """Forecast those of some training rows that a tree's bag left out."""
-    if (unseen := record.plan.unseen()) is None or not unseen[rows].any():
-        raise InputError("Every tree saw every row, so none is out of bag. Lower row_fraction.")
-    rows, training = rows[unseen[rows].any(axis=1)], record.training
-    return held_out(
-        forecaster(record, draws), training.features[rows], training.response[rows], unseen[rows]
-    )
+def hiding(record: Record, rows: Ints) -> tuple[Bools | None, str]:
+    """Decide how some training rows are predicted as if unseen.
+
+    Return the trees (row, tree) that never saw each, or None if the draws are to be reweighted
+    instead; and why neither can be done, or else nothing.
+    """
+    if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
+        return unseen[rows], ""
+    if not record.offers("LOO"):
+        return None, "Every tree saw every row, so none is out of bag. Lower row_fraction."
+    if record.draws.count < LEAST_TO_REWEIGHT:
+        return None, f"Leaving rows out needs at least {LEAST_TO_REWEIGHT} draws. Fit with more."
+    return None, ""
 
 
 def as_if_unseen(record: Record, rows: Ints, draws: int | None = None) -> Forecasts:
-    """Forecast training rows by leaving each out of the posterior, or else out of bag."""
-    if record.offers("out-of-bag rows"):
-        return out_of_bag(record, rows, draws)
-    require_loo(record)
+    """Forecast training rows by leaving each out of the posterior, or those that are out of bag."""
+    unseen, obstacle = hiding(record, rows)
+    if obstacle:
+        raise InputError(obstacle)
     features, response = record.training.features[rows], record.training.response[rows]
     family, predictor = record.family, forecaster(record, draws)
+    if unseen is not None:
+        out = unseen.any(axis=1)
+        return held_out(predictor, features[out], response[out], unseen[out])
     panel = Panel.of(predictor, features, response) if family.classes else None
 
     def forecast(part: slice, block: Predictive) -> Floats:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
+from pymc_forest.analysis.forecasts import hiding
+from pymc_forest.analysis.smoothing import left_out_weights
 from pymc_forest.analysis.use import use_table
 from pymc_forest.analysis.varying import Block
 from pymc_forest.errors import InputError
@@ -144,21 +146,18 @@ def _topped_up(record: Record, usable: Ints) -> tuple[Ints, int, Floats]:
 
 def _left_out(record: Record, predictor: Predictor) -> _Rows:
     """Predict training rows as if unseen, or else a column that only fits noise would score."""
-    training, unseen = record.training, record.plan.unseen()
-    unseen = unseen if unseen is not None and unseen.any() else None
-    usable = np.arange(len(training.response)) if unseen is None else np.flatnonzero(unseen.any(1))
+    training, every = record.training, np.arange(len(record.training.response))
+    unseen, obstacle = hiding(record, every)
+    usable = every if unseen is None else every[unseen.any(axis=1)]
     rows, typical, shares = _topped_up(record, usable)
     scored = _Rows(training.features[rows], training.response.copies(rows), typical, shares)
     if unseen is not None:
         return scored._replace(seen=unseen[rows])
-    if not record.offers("LOO"):
+    if obstacle:
         notify(
-            "Every tree saw every row, so importance is scored on rows that were fitted, and a "
-            "column of noise can seem to matter. Give held-out rows."
+            "Importance is scored on rows that were fitted, so a column of noise can seem to "
+            f"matter. Give held-out rows. {obstacle}"
         )
         return scored
-    # Dividing by a row's likelihood takes it out of the posterior. The cap bounds the variance.
     log_p = predictor.log_likelihoods(scored.features, scored.response)
-    weight = np.exp((log_p.min(axis=0) - log_p) * training.response.weights[rows].clip(0, 1))
-    weight = np.minimum(weight, np.sqrt(len(weight)) * weight.mean(axis=0))
-    return scored._replace(chances=weight / weight.sum(axis=0))
+    return scored._replace(chances=left_out_weights(log_p, training.response.weights[rows])[0])

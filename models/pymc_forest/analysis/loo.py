@@ -15,16 +15,16 @@ from pymc_forest.posterior.datatree import to_datatree
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 
-LEAST_DRAWS = 25  # ArviZ fits a tail to a fifth of the draws, and needs five
+LEAST_TO_REWEIGHT = 25  # draws: ArviZ fits a tail to a fifth of them, and needs five
 _MOST_VARIABLES = 6000
 _LEAST = 1e-200  # a sum below this may have lost terms, and is taken again in logarithms
 
 
 def require_loo(record: Record, name: str = "This fit") -> None:
     record.require("LOO", name)
-    if record.draws.count < LEAST_DRAWS:
+    if record.draws.count < LEAST_TO_REWEIGHT:
         raise InputError(
-            f"{name} has {record.draws.count} draws, but LOO needs at least {LEAST_DRAWS}. "
+            f"{name} has {record.draws.count} draws, but LOO needs at least {LEAST_TO_REWEIGHT}. "
             "Fit again with more."
         )
 

@@ -5,8 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis import forecasts
-from pymc_forest.analysis.loo import LEAST_DRAWS
 from pymc_forest.families.numeric import BELOW, MEAN, UP_TO, is_covered
+from pymc_forest.messages import notify
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.samples import weighted_rows
@@ -22,15 +22,13 @@ def residuals(record: Record) -> pd.DataFrame:
     """
     record.require("residuals")
     rows, training = weighted_rows(record, _ROWS), record.training
-    if record.plan.unseen() is not None or (
-        record.offers("LOO") and record.draws.count >= LEAST_DRAWS
-    ):
-        figures, response, *_ = forecasts.as_if_unseen(record, rows, _DRAWS)
-    else:
+    if obstacle := forecasts.hiding(record, rows)[1]:
+        notify(f"The residuals are of rows that were fitted, so they look too good. {obstacle}")
         predictor = forecasts.forecaster(record, _DRAWS)
-        figures, response, *_ = forecasts.held_out(
-            predictor, training.features[rows], training.response[rows]
-        )
+        found = forecasts.held_out(predictor, training.features[rows], training.response[rows])
+    else:
+        found = forecasts.as_if_unseen(record, rows, _DRAWS)
+    figures, response = found.figures, found.response
     tie = Stream.CHECKS.of(record.run.seed).random(len(response))
     pit = figures[:, BELOW] + tie * (figures[:, UP_TO] - figures[:, BELOW])
     columns = {"observed": response.values, "mean": figures[:, MEAN], "pit": pit.clip(0, 1)}

@@ -10,7 +10,6 @@ import xarray as xr
 from pymc_forest.analysis import forecasts
 from pymc_forest.analysis.columns import Column
 from pymc_forest.analysis.forecasts import Forecasts
-from pymc_forest.analysis.loo import LEAST_DRAWS
 from pymc_forest.analysis.reasons import stated
 from pymc_forest.analysis.scores import WORDS
 from pymc_forest.analysis.thresholds import thresholds
@@ -37,13 +36,13 @@ class Scored(NamedTuple):
         """Score enough rows to hold some of every class, or say why that cannot be done."""
         rarest = record.family.rarest_share(record.family.centre(record.training.response))
         rows = unweighted_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
-        if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
-            return cls(record, forecasts.out_of_bag(record, rows, _BAGGED_DRAWS), "Out of bag")
-        if not record.offers("LOO"):
-            return "Every tree saw every row, so only held-out rows can score this forest."
-        if record.draws.count < LEAST_DRAWS:
-            return f"Leave-one-out scores need at least {LEAST_DRAWS} draws."
-        return cls(record, forecasts.as_if_unseen(record, rows, _DRAWS), "Leave-one-out")
+        unseen, obstacle = forecasts.hiding(record, rows)
+        if obstacle:
+            return f"Only held-out rows can score this fit. {obstacle}"
+        draws, method = (
+            (_DRAWS, "Leave-one-out") if unseen is None else (_BAGGED_DRAWS, "Out of bag")
+        )
+        return cls(record, forecasts.as_if_unseen(record, rows, draws), method)
 
     @property
     def _base(self) -> Forecasts:
