@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,11 +7,15 @@ from scipy import stats
 
 import pymc_forest as pmf
 from pymc_forest.analysis.checks import _judged
+from pymc_forest.families.normal import Normal
+from pymc_forest.families.poisson import Poisson
+from pymc_forest.families.response import Response
 from pymc_forest.posterior import predict
 from tests.analysis.given import TRUTH, given_fit, independent, learned_fit, simulated
-from tests.workflow import SPECS, example, fitted
+from tests.workflow import SPECS, example, fitted, quick_fit
 
 STUMP = pmf.Tree(max_depth=1)
+COUNTS = Response(np.arange(5.0))
 
 
 def failures(checks):
@@ -45,10 +51,46 @@ def test_wrong_given_leaves_fail_on_the_overall_rate(prior):
     assert prior or ("calibration", "") in failed
 
 
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        (pmf.ProductForest(trees=2, max_depth=0), "Try deeper trees or more trees."),
+        (pmf.Tree(max_depth=0), "Try deeper trees or a ProductForest."),
+        (pmf.Tree(structure=pmf.Leaf()), "giving less of the structure or a ProductForest."),
+    ],
+)
+def test_advice_is_what_the_model_can_take(model, advice):
+    assert quick_fit(simulated(), "y", model).check().message.endswith(advice)
+
+
+@pytest.mark.parametrize(
+    ("model", "family", "takes_it"),
+    [("tree", "categorical", True), ("product", "categorical", False), ("tree", "normal", False)],
+)
+def test_leaf_prior_is_advised_only_where_it_can_be_given(model, family, takes_it):
+    spec = replace(SPECS[model], max_depth=0)
+    message = quick_fit(simulated(), "y", spec, family=family).check(prior=True).message
+    assert "surprise the prior" in message
+    assert ("leaf_prior" in message) == takes_it
+
+
+@pytest.mark.parametrize(("family", "failed"), [(Normal(), "tails"), (Poisson(), "dispersion")])
+def test_a_mixture_is_not_told_to_become_one(family, failed):
+    for mixes in (False, True):
+        assert ("a Forest()" in family.remedy({failed: True}, COUNTS, mixes)) != mixes
+
+
+def test_advice_takes_no_logarithm_of_zero_and_gives_no_exposure_to_a_normal():
+    assert "log(1 + target)" in Normal().remedy({"skew": True}, COUNTS, False)
+    assert "rates" in Poisson(exposure="years").remedy({"dispersion": False}, COUNTS, False)
+
+
 def test_among_hundreds_of_statistics_one_may_just_outdo_every_replicate():
     drawn = stats.chi2(3).ppf((np.arange(1000) + 0.5) / 1000)
     reals = [drawn.max() + 0.1, 40, *[3] * 300]
-    found = _judged([("column", str(at), np.full(1000, r), drawn) for at, r in enumerate(reals)])
+    found = _judged(
+        [("column", str(at), np.full(1000, r), drawn) for at, r in enumerate(reals)], {}
+    )
     assert list(np.flatnonzero(~found["passed"])) == [1]
     assert found["tail"].iloc[0] == pytest.approx(stats.chi2(3).sf(reals[0]), rel=0.1)
 

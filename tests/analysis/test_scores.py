@@ -4,6 +4,7 @@ import pytest
 from sklearn import metrics
 
 import pymc_forest as pmf
+from pymc_forest.analysis.scores import worded
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.families.response import Response
 from tests import oracles
@@ -27,6 +28,10 @@ def test_scores_agree_with_scikit_learn_even_with_ties(classes):
         "average_precision": metrics.average_precision_score,
     }.items():
         assert found[name] == pytest.approx(np.mean([score(y == c, p[:, c]) for c in shown]))
+
+
+def test_a_new_familys_score_needs_no_entry_to_be_worded():
+    assert worded({"rmse": 2, "pinball_loss": 1}, 1) == "RMSE 2.0, pinball loss 1.0"
 
 
 def test_one_class_has_no_auc():

@@ -1,7 +1,7 @@
 """Predictive checks: could the model have produced the outcomes that it was given?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -10,24 +10,16 @@ from scipy.special import gammaincc
 
 from pymc_forest.analysis.columns import Column, columns_of
 from pymc_forest.analysis.replicates import BAND, REPLICATES, Sums, Tally, tally
-from pymc_forest.families.base import Family
+from pymc_forest.families.base import Family, Shape
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.specs.product import ProductForest
+from pymc_forest.specs.structure import Learn
 
 _FALSE_ALARM = 0.05  # shared among all the statistics
-# A statistic of the distribution's shape fails on either side, unless it is listed here. Rows that
-# were fitted are covered too often, and short tails do no harm.
-_FAILS_ONLY_IF = {"coverage": "below", "tails": "above"}
-_SHAPES = {
-    "skew": "the residuals' skew",
-    "tails": "the residuals' long tails",
-    "zeros": "the share of zeros",
-    "dispersion": "the counts' dispersion",
-    "coverage": "the share of rows inside their 90% intervals",
-}
 
 type _Statistic = tuple[str, str, Floats, Floats]  # kind, item, real and replicated values
 
@@ -99,7 +91,8 @@ def check(record: Record, prior: bool = False) -> Checks:
         else:
             real, drawn = (misfit.sum(axis=0) for misfit in own.misfits(sums.slack))
         found.append(("column", column.name, real, drawn))
-    statistics = _judged([*found, *(() if prior else _joint_statistics(sums, columns))])
+    found += [] if prior else _joint_statistics(sums, columns)
+    statistics = _judged(found, family.shape_checks)
     kinds, figures = statistics.index.get_level_values("statistic"), ["observed", "replicated"]
     statistics.loc[(kinds == "rate") | prior, figures] *= sums.unit
     statistics.loc[kinds == "rate", figures] += sums.origin
@@ -142,14 +135,15 @@ def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic
     yield from ((name, "", real, drawn) for name, (real, drawn) in sums.shapes.items())
 
 
-def _judged(found: list[_Statistic]) -> pd.DataFrame:
+def _judged(found: list[_Statistic], shapes: Mapping[str, Shape]) -> pd.DataFrame:
     lines = []
     for kind, _, real, drawn in found:
         above, below = float(np.mean(drawn >= real - 1e-9)), float(np.mean(drawn <= real + 1e-9))
-        if kind in _FAILS_ONLY_IF:
-            tail = above if _FAILS_ONLY_IF[kind] == "above" else below
-        elif kind == "rate" or kind in _SHAPES:
-            tail = min(1.0, 2 * above, 2 * below)
+        tails = {"above": above, "below": below, "both": min(1.0, 2 * above, 2 * below)}
+        if kind in shapes:
+            tail = tails[shapes[kind].fails]
+        elif kind == "rate":
+            tail = tails["both"]
         else:
             tail = above or _beyond(real, drawn)
         lines.append((real.mean(), drawn.mean(), tail, tail >= _FALSE_ALARM / len(found)))
@@ -204,25 +198,48 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
     if failed.empty:
         return f"The model passes all {len(statistics)} {kind} predictive checks{sample}."
     items = {name: list(group["item"]) for name, group in failed.groupby("statistic")}
-    rate, coarse = record.family.average, items.get("between cuts", [])
+    family = record.family
+    rate, coarse = family.average, items.get("between cuts", [])
     faults = {
         "rate": f"the overall {rate}",
         "column": f"the {rate}s within {quote(items.get('column', []), 5)}",
         "between cuts": f"the {rate}s between the cuts of {quote(coarse, 5)}",
         "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
-        "calibration": f"the {rate}s among rows of like {record.family.quantity}",
-    } | _SHAPES
-    remedy = (
-        "These data surprise the prior: look at leaf_prior, feature_prior and what is given."
-        if prior
-        else "Allow deeper or more trees, give less of the structure, or try ProductForest."
-    )
+        "calibration": f"the {rate}s among rows of like {family.quantity}",
+    } | {name: shape.words for name, shape in family.shape_checks.items()}
+    remedy = _remedy(record, prior)
     if items.keys() - {"calibration"} == {"between cuts"}:
         remedy = "The cuts are too coarse: leave out max_thresholds and cuts, or give more."
-    if len(shapes := failed[failed["statistic"].isin(_SHAPES)].set_index("statistic")):
+    if len(shapes := failed[failed["statistic"].isin(family.shape_checks)].set_index("statistic")):
         larger = shapes["observed"] > shapes["replicated"]
-        remedy = record.family.remedy(dict(zip(shapes.index, larger, strict=True)), response)
+        remedy = family.remedy(larger.to_dict(), response, record.plan.mixes)
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"
     )
+
+
+def _remedy(record: Record, prior: bool) -> str:
+    """Name only what this model takes, for this family."""
+    spec, takes = record.spec, {field.name for field in fields(record.spec)}
+    given = not all(isinstance(structure, Learn) for structure in spec._structures)
+    if prior:
+        options = {
+            "leaf_prior": "leaf_prior" in takes and bool(record.family.classes),
+            "feature_prior": True,
+            "split_prob": True,
+            "what is given": given,
+        }
+        return f"These data surprise the prior: look at {_either(options)}."
+    options = {
+        "deeper trees": True,
+        "more trees": "trees" in takes,
+        "giving less of the structure": given,
+        "a ProductForest": not isinstance(spec, ProductForest),
+    }
+    return f"Try {_either(options)}."
+
+
+def _either(options: Mapping[str, bool]) -> str:
+    *others, last = (words for words, possible in options.items() if possible)
+    return f"{', '.join(others)} or {last}"

@@ -11,16 +11,12 @@ from pymc_forest.analysis import forecasts
 from pymc_forest.messages import significant
 from pymc_forest.posterior.record import Record
 
-WORDS = {
-    "log_loss": "log loss",
-    "accuracy": "accuracy",
+_WORDS = {
     "auc": "AUC",
     "brier": "Brier score",
-    "average_precision": "average precision",
     "rmse": "RMSE",
     "mae": "MAE",
     "coverage": "90% coverage",
-    "deviance": "deviance",
 }
 
 
@@ -32,10 +28,15 @@ def score(record: Record, table: Any) -> pd.Series:
     return pd.Series(scores, dtype=float, name="score")
 
 
+def score_words(name: str) -> str:
+    """Write a score's name. Most need only spaces, so a family may bring its own."""
+    return _WORDS.get(name, name.replace("_", " "))
+
+
 def worded(scores: Mapping[str, float], places: int) -> str:
     """List the chief scores. One that is in the target's units keeps its digits."""
     return ", ".join(
-        f"{WORDS[name]} {_figure(value, places)}"
+        f"{score_words(name)} {_figure(value, places)}"
         for name, value in scores.items()
         if name not in ("brier", "average_precision")
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_forest.analysis.scores import WORDS
+from pymc_forest.analysis.scores import score_words
 from pymc_forest.api.fitting import load
 from pymc_forest.arguments import whole_number
 from pymc_forest.cli.showing import load_fit
@@ -29,7 +29,7 @@ def score_from_flags(flags: dict[str, Any]) -> None:
     table = whole(flags["table"], flags, fit._record.training)
     scores = fit.score(table)
     lines = [
-        [WORDS[name]] + [significant(scores[key], 4) for key in (name, f"base_{name}")]
+        [score_words(name)] + [significant(scores[key], 4) for key in (name, f"base_{name}")]
         for name in scores.index[: len(scores) // 2]
     ]
     title = "Training rows, as if unseen" if table is None else "Held-out rows"

@@ -123,7 +123,7 @@ class _Scorer:
             tell(f"Notice: The predictions are not scored. {error}")
             self._usable = False
             return
-        if training.family.is_closed:  # its means are the whole forecast
+        if training.family.classes:  # their probabilities are the whole forecast
             self._found.append(Forecasts(mean[kept], response))
         elif kept.any():
             features = training.binarizer.transform(block[kept])

@@ -9,7 +9,7 @@ and predictions, with `NUMPY`.
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -23,6 +23,13 @@ from pymc_forest.kernels.data import Data, placed
 from pymc_forest.kernels.summed import make_summed
 
 RARE = 0.05  # a class with a smaller share of the rows gets finer bins and logarithmic axes
+
+
+class Shape(NamedTuple):
+    """A check of the shape of the outcome's distribution."""
+
+    words: str
+    fails: Literal["above", "below", "both"] = "both"  # on which side of its replicates
 
 
 class Estimate(NamedTuple):
@@ -50,10 +57,9 @@ class Family(LeafKind):
     dtype: ClassVar[type]  # of a response's values
     discrete: ClassVar[bool] = True
     takes_exposure: ClassVar[bool] = False
-    is_closed: ClassVar[bool] = (
-        False  # whether a mixture is the family's own, at the mean parameters
-    )
+    is_closed: ClassVar[bool] = False  # whether a mixture is its own kind, at the mean parameters
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
+    shape_checks: ClassVar[Mapping[str, Shape]] = {}  # one for each of its `shapes`
 
     def require(self, what: str, name: str = "This fit") -> None:
         """Say why not, if it `lacks` something."""
@@ -177,15 +183,22 @@ class Family(LeafKind):
         """
         return {}
 
-    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
-        """Say what to try if some `shapes` fail. ``failed`` says if the real one is the larger."""
+    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
+        """Say what to try if some `shapes` fail.
+
+        ``failed`` says if the real one is the larger, and ``mixes`` if the model is a mixture.
+        """
         return ""
 
     # Words
 
     @abstractmethod
-    def wording(self, target: str, quantity: int) -> str:
-        """Name a quantity, as in ``P(replied = yes)``."""
+    def subject(self, target: str, quantity: int) -> str:
+        """Say what a quantity is of, as in ``replied = yes``."""
+
+    @abstractmethod
+    def wording(self, target: str, quantity: int, *, capital: bool = False) -> str:
+        """Name a quantity, as in ``P(replied = yes)``. A user's names never get the capital."""
 
     @abstractmethod
     def figures(self, mean: float, lower: float, upper: float) -> list[str]:

@@ -146,8 +146,11 @@ class Categorical(Family):
         rounded = (round(float(value), places) for value in (mean, lower, upper))
         return [f"{value:z.{places * (0 < value < 1)}f}" for value in rounded]
 
-    def wording(self, target: str, quantity: int) -> str:
-        return plain(f"P({target} = {self.classes[quantity]})")
+    def subject(self, target: str, quantity: int) -> str:
+        return plain(f"{target} = {self.classes[quantity]}")
+
+    def wording(self, target: str, quantity: int, *, capital: bool = False) -> str:
+        return f"P({self.subject(target, quantity)})"
 
     def describe(self, target: str, response: Response) -> str:
         shares = [percent(share) for share in self.centre(response)]

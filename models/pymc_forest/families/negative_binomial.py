@@ -71,7 +71,8 @@ class NegativeBinomial(Poisson):
         reach = np.log(_NEARLY_POISSON)
         return np.array([np.exp(minimize_scalar(loss, bounds=(-reach, reach)).x), rate])
 
-    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
-        if failed.get("zeros") or failed.get("dispersion"):
+    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
+        if failed.get("zeros") or failed.get("dispersion") or failed.keys() == {"coverage"}:
             return "One dispersion does not suit all rows: try family='poisson' with a Forest()."
-        return "The counts have fewer zeros or extremes than that: try family='normal' on logs."
+        logs = f"log(1 + {'rate' if self.exposure else 'count'})"
+        return f"The counts have fewer zeros or extremes than that: try family='normal' on {logs}."

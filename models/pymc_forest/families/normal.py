@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest import variables
-from pymc_forest.families.base import Estimate
+from pymc_forest.families.base import Estimate, Shape
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
@@ -31,6 +31,11 @@ class Normal(Numeric):
     lacks: ClassVar[Mapping[str, str]] = {
         **Numeric.lacks,
         "rootogram": "that is for counts. See plot('residuals').",
+    }
+    shape_checks: ClassVar[Mapping[str, Shape]] = {
+        "skew": Shape("the residuals' skew"),
+        "tails": Shape("the residuals' long tails", "above"),  # short ones do no harm
+        **Numeric.shape_checks,
     }
 
     @property
@@ -86,16 +91,14 @@ class Normal(Numeric):
         squares = residual**2
         return {"skew": squares * residual, "tails": squares**2}
 
-    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
-        if failed.get("skew") and response.values.min() >= 0:
-            counts = " Or, for counts, family='negative_binomial'." * (
-                not (response.values % 1).any()
-            )
-            return f"The target is skewed to the right: try its logarithm.{counts}"
-        return "The noise is not Normal: look for outliers, transform the target, or try Forest()."
-
-    def wording(self, target: str, quantity: int) -> str:
-        return f"mean {plain(target)}"
+    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
+        if failed.get("skew") and (least := response.values.min()) >= 0:
+            logs = "its logarithm" if least else "log(1 + target)"
+            counts = " Or, for counts, family='negative_binomial' with ProductForest()."
+            whole = not (response.values % 1).any()
+            return f"The target is skewed to the right: try {logs}.{counts * whole}"
+        mixture = "" if mixes else " Or try a Forest(), which mixes Normals."
+        return f"The noise is not Normal: look for outliers, or transform the target.{mixture}"
 
     def describe(self, target: str, response: Response) -> str:
         mean, sd = self.standard(response)

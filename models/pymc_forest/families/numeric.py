@@ -9,10 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Family
+from pymc_forest.families.base import Family, Shape
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.messages import plain
 
 # The figures of a forecast: the mean, log p(y), P(Y < y) and P(Y ≤ y).
 MEAN, LOG_DENSITY, BELOW, UP_TO = range(4)
@@ -40,6 +41,10 @@ class Numeric(Family):
     lacks: ClassVar[Mapping[str, str]] = {
         "classes": "it predicts a number. Call predict() or predict_draws(). To treat the target "
         "as classes, fit with family='categorical'.",
+    }
+    # Rows that were fitted are covered too often.
+    shape_checks: ClassVar[Mapping[str, Shape]] = {
+        "coverage": Shape("the share of rows inside their 90% intervals", "below")
     }
 
     @abstractmethod
@@ -95,6 +100,13 @@ class Numeric(Family):
     def bin_edges(self, means: Floats) -> Floats:
         edges = np.unique(np.quantile(means, np.linspace(0, 1, _BINS + 1)))
         return edges if len(edges) > 1 else edges.repeat(2)
+
+    def subject(self, target: str, quantity: int) -> str:
+        return plain(f"{target} / {self.exposure}" if self.exposure else target)
+
+    def wording(self, target: str, quantity: int, *, capital: bool = False) -> str:
+        subject = self.subject(target, quantity)
+        return subject if self.exposure else f"{'Mean' if capital else 'mean'} {subject}"
 
     def figures(self, mean: float, lower: float, upper: float) -> list[str]:
         """Show two digits of the interval's width, or else six of the mean."""

@@ -1,13 +1,13 @@
 """Counts of independent events. The parameter is a rate, and a leaf is Gamma(a, b)."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.arguments import number
-from pymc_forest.families.base import Estimate
+from pymc_forest.families.base import Estimate, Shape
 from pymc_forest.families.numeric import MEAN, Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
@@ -24,6 +24,11 @@ class Poisson(Numeric):
     """An outcome that is a count, with a variance equal to its mean."""
 
     name, takes_exposure, prior_size = "poisson", True, 2
+    shape_checks: ClassVar[Mapping[str, Shape]] = {
+        "zeros": Shape("the share of zeros"),
+        "dispersion": Shape("the counts' dispersion"),
+        **Numeric.shape_checks,
+    }
 
     @property
     def distribution(self) -> str:
@@ -85,16 +90,15 @@ class Poisson(Numeric):
     def shapes(self, values: np.ndarray, residual: Floats) -> dict[str, Floats]:
         return {"zeros": np.asarray(values == 0, float), "dispersion": residual**2}
 
-    def remedy(self, failed: Mapping[str, bool], response: Response) -> str:
+    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
         if failed.get("dispersion", failed.get("zeros", True)):
             return (
                 "The counts vary more than a Poisson's: try family='negative_binomial' with "
-                "ProductForest(), or a Forest(), which mixes rates."
+                f"ProductForest(){'' if mixes else ', or a Forest(), which mixes rates'}."
             )
-        return "The counts vary less than a Poisson's: try family='normal', or classes."
-
-    def wording(self, target: str, quantity: int) -> str:
-        return plain(f"{target} / {self.exposure}" if self.exposure else f"mean {target}")
+        if self.exposure:  # which no other family takes
+            return "The counts vary less than a Poisson's: try family='normal' on their rates."
+        return "The counts vary less than a Poisson's: try family='normal', or classes if few."
 
     def describe(self, target: str, response: Response) -> str:
         rate, zeros = self.centre(response)[0], response.average(response.values == 0)

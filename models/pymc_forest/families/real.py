@@ -14,7 +14,7 @@ class Real(Normal):
     name, bounded = "term", "the term"
     columns = ("mean", "lower", "upper")
 
-    def wording(self, target: str, quantity: int) -> str:
+    def wording(self, target: str, quantity: int, *, capital: bool = False) -> str:
         return plain(target)
 
     def given_leaf(self, value: Any) -> Floats:

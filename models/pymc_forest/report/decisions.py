@@ -56,11 +56,9 @@ def plot_thresholds(record: Record, table: pd.DataFrame, label: int, source: str
 
 
 def _scale(record: Record, explained: xr.Dataset, label: int) -> str:
-    scale, about = explained.attrs["scale"], shortened(wording(record, label), 36)
-    if scale == record.family.quantity:
-        return about
-    subject = about[2:-1] if record.family.classes else about.removeprefix("mean ")
-    return f"{scale} of {subject}"
+    if (scale := explained.attrs["scale"]) == record.family.quantity:
+        return shortened(wording(record, label), 36)
+    return f"{scale} of {shortened(record.family.subject(record.training.target.name, label), 33)}"
 
 
 def plot_waterfall(record: Record, explained: xr.Dataset, label: int) -> Picture:

@@ -11,12 +11,11 @@ from pymc_forest.analysis import forecasts
 from pymc_forest.analysis.columns import Column
 from pymc_forest.analysis.forecasts import Forecasts
 from pymc_forest.analysis.reasons import stated
-from pymc_forest.analysis.scores import WORDS
+from pymc_forest.analysis.scores import score_words
 from pymc_forest.analysis.thresholds import thresholds
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import unweighted_rows
-from pymc_forest.report.text import wording
 
 _ROWS, _EVENTS, _MOST_ROWS = 2000, 200, 50_000  # a rare class needs more rows to be scored
 _DRAWS, _BAGGED_DRAWS = 1000, 100
@@ -57,7 +56,7 @@ class Scored(NamedTuple):
         """Return each score in words, for the ``fit`` and the ``base``."""
         family = self.record.family
         scores = pd.DataFrame({"fit": self.found.scores(family), "base": self._base.scores(family)})
-        return scores.rename(WORDS).dropna()
+        return scores.rename(score_words).dropna()
 
     def thresholds(self) -> pd.DataFrame | None:
         """Return what acting on the positive class would catch, if there is one to act on."""
@@ -82,11 +81,11 @@ class Scored(NamedTuple):
         record, scores = self.record, self.table()
         target = plain(record.training.target.name)
         if not record.family.classes:
-            error, base = map(significant, scores.T[WORDS["mae"]])
+            error, base = map(significant, scores.T[score_words("mae")])
+            covered = percent(scores["fit"][score_words("coverage")])
             return (
                 f"A prediction of {target} is off by {error} on average, where {self.rival} is off "
-                f"by {base}. The 90% intervals hold {percent(scores['fit'][WORDS['coverage']])} of "
-                "the outcomes."
+                f"by {base}. The 90% intervals hold {covered} of the outcomes."
             )
         if (curve := self.thresholds()) is None:
             own, base = map(percent, scores.T["accuracy"])
@@ -143,8 +142,7 @@ def _direction(record: Record, curve: xr.Dataset) -> str:
         f"{plain(stated(name, curve['level'].values[level]))}"
         for level in (low, high)
     ]
-    subject = wording(record, at)
-    subject = subject[0].upper() + subject[1:] if subject.startswith("mean ") else subject
+    subject = family.wording(record.training.target.name, at, capital=True)
     if shape in ("rises", "falls"):
         first, last = ends[:: 1 if shape == "rises" else -1]
         return f"{subject} {shape} with it, from {first} to {last}."
