@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from pymc_forest.cli.commands import app
-from pymc_forest.cli.terminal import notices, stoppable, tell
+from pymc_forest.cli.terminal import in_flags, notices, stoppable, tell
 from pymc_forest.errors import InputError
 
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         tell(f"Error: {error.format_message().rstrip('.')}. See --help.".replace("?. ", "? "))
     except (InputError, OSError) as error:
-        tell(f"Error: {error}")
+        tell(f"Error: {in_flags(str(error))}")
     except MemoryError:
         tell("Error: The memory ran out. Use fewer rows, draws or trees, or a lower depth.")
     return 2

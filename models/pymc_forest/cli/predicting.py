@@ -14,7 +14,7 @@ from pymc_forest.analysis.scores import worded
 from pymc_forest.arguments import whole_number
 from pymc_forest.cli.flags import pairs
 from pymc_forest.cli.tables import BLOCK_ROWS
-from pymc_forest.cli.terminal import say, tell
+from pymc_forest.cli.terminal import in_flags, say, tell
 from pymc_forest.cli.transcribing import transcribe
 from pymc_forest.cli.writing import is_stream
 from pymc_forest.errors import DataWarning, InputError
@@ -120,7 +120,7 @@ class _Scorer:
                     block, training.target, training.family, training.row_weights
                 )
         except InputError as error:  # the predictions are good all the same
-            tell(f"Notice: The predictions are not scored. {error}")
+            tell(f"Notice: The predictions are not scored. {in_flags(str(error))}")
             self._usable = False
             return
         if training.family.classes:  # their probabilities are the whole forecast

@@ -1,14 +1,15 @@
 """``pymc-forest show`` and ``pymc-forest compare``."""
 
-import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pymc_forest.api.comparison import compare
 from pymc_forest.api.fitting import load
 from pymc_forest.api.result import Fit
-from pymc_forest.cli.terminal import say, tell
-from pymc_forest.errors import ConvergenceWarning, InputError
+from pymc_forest.cli.terminal import in_flags, say, tell
+from pymc_forest.errors import InputError
 from pymc_forest.messages import plain
+from pymc_forest.report.summary import summarise
 from pymc_forest.report.text import aligned
 
 _COMPARED = {
@@ -22,9 +23,9 @@ _COMPARED = {
 
 
 def summary_of(fit: Fit) -> str:
-    """Return the summary without its warning, which its last lines repeat."""
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return str(fit.summary())
+    """Return the summary with flags in its verdict, and no warning that would repeat that."""
+    found = fit.diagnostics()
+    return str(summarise(fit._record, replace(found, message=in_flags(found.message))))
 
 
 def load_fit(path: str) -> Fit:
@@ -48,7 +49,7 @@ def show_fit(path: str, *, rules: bool, json: bool) -> None:
     trees = fit.top_trees(1)
     tell(trees.message)
     if json:
-        print(trees[0].to_json())  # ASCII already, and must not be reworded
+        say(trees[0].to_json())
     else:
         say(trees[0].rules())
 

@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from pymc_forest.arguments import expanded
@@ -19,33 +20,42 @@ _MOST_ALIKE = 5
 _FLAGS = {
     r"\bin Binarizer\(types=\.\.\.\)": "with --types COLUMN=TYPE",
     r"Binarizer\(types=\{(.+?): '(\w+)'\}\)": r"--types \1=\2",
+    r"Binarizer\(types=\{(.+?): \[\.\.\.\]\}\)": r"--types \1=LOW,...,HIGH",
     r"\bSee importance\(\) and partial_dependence\(\), or fit a Tree\(\)": (
         "See `pymc-forest report`, or fit with --model tree"
     ),
-    r"\btry family='(\w+)'": r"try --family \1",
-    r"\bwith ProductForest\(\)": "with --model product",
     r"\bTry chains=4, draws=500": "Try --chains 4 --draws 500",
     r"\b([Tt]ry )(sweeps|effort|draws|tune)=(\d+)": r"\1--\2 \3",
     r"\bcall fit\.extend\(\)": "run `pymc-forest extend`",
 }
+_QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # as repr writes a user's text
 
 
 def say(text: object) -> None:
     """Print a result on standard output."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    print(_worded(str(text)), flush=True)
+    print(_plain_lines(text), flush=True)
 
 
 def tell(message: object) -> None:
     """Print a message on standard error."""
-    print(_worded(str(message)), file=sys.stderr, flush=True)
+    print(_plain_lines(message), file=sys.stderr, flush=True)
 
 
-def _worded(text: str) -> str:
+def _plain_lines(text: object) -> str:
+    return "\n".join(map(plain, str(text).split("\n")))
+
+
+def in_flags(message: str) -> str:
+    """Give the remedies of one of the library's messages as flags. What it quotes is left alone."""
+
+    def reworded(flag: str, found: re.Match[str]) -> str:
+        return found[0] if found[0][0] in "'\"" else found.expand(flag)
+
     for python, flag in _FLAGS.items():
-        text = re.sub(python.replace(" ", r"\s+"), flag, text)  # the text may have been wrapped
-    return "\n".join(map(plain, text.split("\n")))
+        message = re.sub(f"{_QUOTED}|{python}", partial(reworded, flag), message)
+    return message
 
 
 @contextmanager
@@ -62,7 +72,7 @@ def notices() -> Iterator[None]:
         openings[opening := text.partition(":")[0]] += 1
         if openings[opening] <= _MOST_ALIKE:
             last = " More notices like this are not shown." * (openings[opening] == _MOST_ALIKE)
-            tell(f"Notice: {text}{last}")
+            tell(f"Notice: {in_flags(text)}{last}")
 
     with warnings.catch_warnings():
         for category in (ConvergenceWarning, DataWarning, SamplerWarning):
