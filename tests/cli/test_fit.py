@@ -10,6 +10,7 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.cli import commands, fitting
+from pymc_forest.posterior.settings import Settings
 from pymc_forest.specs.catalogue import MODELS
 from tests.workflow import assert_same_draws, example, fitted
 
@@ -29,6 +30,7 @@ def test_every_argument_has_a_flag_of_its_name():
     assert wanted - flags.keys() == renamed | {"binarizer", "columns", "text_columns"}
     for name in ("draws", "tune", "chains"):
         assert flags[name].default == sampling[name].default
+    assert Settings.effort == sampling["effort"].default
 
 
 def test_it_saves_the_fit_that_python_makes_and_describes_it(run):
@@ -65,6 +67,11 @@ def test_model_flags_reach_the_model(run, flags, spec):
     Path("stump.json").write_text(STUMP)
     assert run(f"{FIT} --draws 2 --tune 2 {flags}").code == 0
     assert pmf.load("new.nc").spec == spec
+
+
+def test_a_number_gets_the_default_model_of_numbers(run):
+    assert run(f"{FIT} --target body_length --trees 2 --draws 2 --tune 2").code == 0
+    assert pmf.load("new.nc").spec == pmf.ProductForest(trees=2)
 
 
 def test_column_flags_reach_the_encoding(run):
@@ -116,7 +123,7 @@ def test_a_foreign_file_gives_the_fit_of_its_clean_twin(run):
     ],
 )
 def test_bad_flags_are_refused_before_sampling(refused, monkeypatch, line, cause):
-    monkeypatch.delattr(fitting, "fit")
+    monkeypatch.delattr(fitting, "fit_labelled")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert cause in refused(line)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

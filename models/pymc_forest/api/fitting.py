@@ -13,7 +13,7 @@ from pymc_forest.arguments import PathLike
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import checkpoints, storage
 from pymc_forest.posterior.fitting import require_room
-from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.outcomes import Labelled, Request, read_labelled
 from pymc_forest.posterior.settings import Settings, as_seed
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.posterior.workers import Workers
@@ -93,17 +93,31 @@ def fit(
         If the predictions or their intervals have not settled.
     """
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
-    workers, seed = Workers(cores, executor, progressbar), as_seed(random_seed)
-    encoding, saved = checked_binarizer(binarizer), None
+    workers, encoding = Workers(cores, executor, progressbar), checked_binarizer(binarizer)
+    seed = None if random_seed is None else as_seed(random_seed)
     sizes = settings.chains * settings.draws, settings.chains * settings.tune
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
     request = Request(target, family, exposure, row_weights, positive, ignore)
     labelled = read_labelled(table, request, encoding.text_columns)
     spec = model or default_model(labelled.family.name)()
+    result = fit_labelled(labelled, spec, encoding, settings, workers, seed, checkpoint)
+    return result._warn_unless_settled()
+
+
+def fit_labelled(
+    labelled: Labelled,
+    spec: Spec,
+    encoding: Binarizer,
+    settings: Settings,
+    workers: Workers,
+    asked_seed: int | None,
+    checkpoint: PathLike | None,
+) -> Fit:
+    """Do the rest of `fit`, once its arguments are checked and the outcomes are read."""
+    seed, saved = as_seed(asked_seed), None
     if checkpoint is not None:
-        asked = None if random_seed is None else seed
-        saved = checkpoints.find(checkpoint, spec, settings.call, asked)
+        saved = checkpoints.find(checkpoint, spec, settings.call, asked_seed)
     training = prepare(labelled, spec, encoding)
     if saved and checkpoint is not None:
         checkpoints.require_same_table(checkpoint, saved.training, training)
@@ -113,7 +127,7 @@ def fit(
     )
     result = Fit(record)
     result._diagnostics = diagnostics
-    return result._warn_unless_settled()
+    return result
 
 
 def load(path: PathLike) -> Any:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
-from pymc_forest.api.fitting import fit
+from pymc_forest.api.fitting import fit_labelled
 from pymc_forest.api.result import Fit
 from pymc_forest.cli.flags import READING, given, pairs, spelled
 from pymc_forest.cli.showing import load_fit
@@ -19,6 +19,8 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.files import check_writable
 from pymc_forest.posterior.fitting import require_room
 from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.settings import Settings
+from pymc_forest.posterior.workers import Workers
 from pymc_forest.reading.tables import read_table
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS, default_model
@@ -36,23 +38,19 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
         **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
     )
     _check_flags(flags, [flags["table"], *(flags["structure"] or ())])
-    require_room(spec, None, flags["chains"] * flags["draws"], flags["chains"] * flags["tune"])
+    settings = Settings(**given(flags, "draws", "tune", "chains", "sweeps", "effort"))
+    require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
     # Left as text, a column that is ignored cannot stop the reading.
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
-    request = given(flags, *Request._fields)
-    if flags["model"] is None and flags["family"] is None:  # the target decides
-        spec = _spec(flags, read_labelled(table, Request(**request)).family.name)
+    labelled = read_labelled(table, Request(**given(flags, *Request._fields)))
+    if flags["model"] is None and type(spec) is not default_model(labelled.family.name):
+        spec = _spec(flags, labelled.family.name)  # the target has overturned the first guess
     with _workers(flags) as workers:
-        return fit(
-            table,
-            model=spec,
-            binarizer=binarizer,
-            random_seed=flags["seed"],
-            **workers,
-            **given(flags, "draws", "tune", "chains", "sweeps", "effort", "checkpoint"),
-            **request,
+        result = fit_labelled(
+            labelled, spec, binarizer, settings, workers, flags["seed"], flags["checkpoint"]
         )
+        return result._warn_unless_settled()
 
 
 def extend_from_flags(flags: dict[str, Any]) -> Fit:
@@ -60,7 +58,7 @@ def extend_from_flags(flags: dict[str, Any]) -> Fit:
     _check_flags(flags, [])
     saved = load_fit(flags["fit"])
     with _workers(flags) as workers:
-        return saved.extend(**workers)
+        return saved.extend(**vars(workers))
 
 
 def _check_flags(flags: dict[str, Any], inputs: list[str]) -> None:
@@ -76,11 +74,11 @@ def _check_flags(flags: dict[str, Any], inputs: list[str]) -> None:
 
 
 @contextmanager
-def _workers(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _workers(flags: dict[str, Any]) -> Iterator[Workers]:
     with _cluster(flags["scheduler"]) as executor, warnings.catch_warnings():
         if os.path.sameopenfile(1, 2):  # the summary is about to say it in the same place
             warnings.simplefilter("ignore", ConvergenceWarning)
-        yield {"executor": executor, **given(flags, "cores", "progressbar")}
+        yield Workers(flags["cores"], executor, flags["progressbar"])
 
 
 def _spec(flags: dict[str, Any], family: str | None) -> Spec:

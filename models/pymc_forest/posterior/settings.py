@@ -27,8 +27,8 @@ class Settings:
     draws: int
     tune: int
     chains: int
-    sweeps: int | None
-    effort: float
+    sweeps: int | None = None
+    effort: float = 1
 
     def __post_init__(self) -> None:
         for name, low in {"draws": 1, "tune": 0, "chains": 1}.items():
