@@ -3,6 +3,7 @@ import json
 import shutil
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from matplotlib.patches import FancyBboxPatch
 
@@ -52,6 +53,25 @@ def test_names_stay_text_in_the_summary_and_the_notebook():
 )
 def test_names_stay_text_in_every_plot(kind, column, expected):
     assert set(expected) <= set(words(as_svg(awkward_fit(3).plot(kind, column))))
+
+
+def test_checks_show_each_column_that_is_named():
+    assert [
+        axes.get_title("left") or axes.get_title()
+        for axes in given_fit().plot("checks", ["b", "a"]).axes
+    ] == ["b", "a"]
+
+
+@pytest.mark.parametrize("kind", ["checks", "partial_dependence"])
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%H:%M"])
+def test_every_stretch_of_dates_or_times_is_drawn_from_left_to_right(kind, form):
+    when = pd.date_range("2024-01-01", periods=600, freq="1442min").strftime(form)
+    table = simulated()[["y"]].assign(when=when)
+    fit = independent(table, pmf.Tree(max_depth=1), binarizer=pmf.Binarizer(max_thresholds=30))
+    levels, (axes,) = fit.binarizer.levels("when"), fit.plot(kind, "when").axes
+    assert len(levels) > 20
+    assert axes.get_xlim() == (-0.5, len(levels) - 0.5)
+    assert axes.get_xticklabels()[0].get_text() == levels[0].label
 
 
 def test_yes_is_drawn_to_the_left():

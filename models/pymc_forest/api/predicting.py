@@ -222,8 +222,9 @@ class Predicting:
             "partial_dependence", "waterfall" or "contributions"; for classes also "thresholds"; for
             numbers and counts "residuals" and "coverage"; and for counts "rootogram". By default
             "tree", or for a forest "importance".
-        column : str or two of them, optional
-            For partial dependence, and for checks, which otherwise show the nine that fit worst.
+        column : str or list of str, optional
+            One or two for partial dependence. Any number for checks, which otherwise show the nine
+            that fit worst.
         rows : table, optional
             In place of training rows, as in the method that the picture shows. A waterfall needs
             just one row.

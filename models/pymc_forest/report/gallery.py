@@ -45,8 +45,9 @@ def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
     return explained
 
 
-def _rates(record: Record, column: str | None = None, *, prior: bool) -> Picture:
-    named = [] if column is None else [Column.of(record.training.binarizer, column).name]
+def _rates(record: Record, column: Any = (), *, prior: bool) -> Picture:
+    names = column if isinstance(column, list | tuple) else [column]
+    named = [Column.of(record.training.binarizer, name).name for name in names]
     checks = check(record, prior)
     return plots.plot_rates(record, checks, named or plots.worst_columns(checks, _PANELS))
 

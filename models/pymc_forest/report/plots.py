@@ -64,32 +64,36 @@ def finish(figure: Picture, record: Record, note: str) -> Picture:
 
 
 class _Levels:
-    """A column's levels on a panel: many numbers from left to right, anything else as a list."""
+    """Some of a column's levels on a panel: a long scale from left to right, else as a list."""
 
-    def __init__(self, record: Record, levels: Sequence[Level], sizes: Ints) -> None:
-        self.numeric = len(levels) > 4 and any(level.low is not None for level in levels)
-        commonest = np.argsort(-sizes, kind="stable")[: None if self.numeric else _MOST_LEVELS]
+    def __init__(self, record: Record, column: Column, levels: list[Level], sizes: Ints) -> None:
+        self.on_scale = len({*levels} & {*column.levels[: column.scale]})  # the rest are missing
+        self.is_axis = len(levels) > 4 and self.on_scale > 0
+        commonest = np.argsort(-sizes, kind="stable")[: None if self.is_axis else _MOST_LEVELS]
         self.kept, self.hidden = np.sort(commonest), len(levels) - len(commonest)
         self.levels = [levels[at] for at in self.kept]
         self.classes = len(_shown_classes(record))
         listed = 1.3 + len(self.kept) * max(0.22, 0.14 * self.classes)
-        self.height = 3.0 if self.numeric else listed
+        self.height = 3.0 if self.is_axis else listed
 
     def label(self, axes: Axes, title: str, scale: str, colour: str = INK) -> None:
-        """Name the levels. Numbers are marked at their cut points, which are evenly spaced."""
+        """Name the levels. Those of a scale are evenly spaced, and numbers are marked at cuts."""
         more = f" ({self.hidden} rarer levels not shown)" if self.hidden else ""
-        axes.set_title(wrapped(title + more, 44 if self.numeric else 30), color=colour, **TITLE)
+        axes.set_title(wrapped(title + more, 44 if self.is_axis else 30), color=colour, **TITLE)
         size = len(self.levels)
-        if not self.numeric:
+        if not self.is_axis:
             axes.set_yticks(range(size), [shortened(level.label, 22) for level in self.levels])
             axes.set_ylim(size - 0.5, -0.5)
             axes.set_xlabel(scale, fontsize=9)
             axes.xaxis.set_major_locator(MaxNLocator(4))
             return
-        numbers = [level for level in self.levels if level.high is not None]
-        cuts = {at + 0.5: show(level.high or 0) for at, level in enumerate(numbers[:-1])}
-        ticks = dict(list(cuts.items())[:: max(1, -(-len(cuts) // 8))])
-        if len(numbers) < size:
+        cuts: dict[float, str] = {
+            at + 0.5: show(level.high)
+            for at, level in enumerate(self.levels[: self.on_scale - 1])
+            if level.high is not None
+        } or {at: shortened(x.label, 24) for at, x in enumerate(self.levels[: self.on_scale])}
+        ticks = dict(list(cuts.items())[:: -(-len(cuts) // 8)])
+        if self.on_scale < size:
             ticks = {at: cut for at, cut in ticks.items() if at < size - 1 - size / 12}
             ticks[size - 1] = self.levels[-1].label
         axes.set_xticks(list(ticks), list(ticks.values()), rotation=40, ha="right")
@@ -103,7 +107,7 @@ class _Levels:
     def band(self, axes: Axes, series: int, centre: Floats, low: Floats, high: Floats) -> None:
         """Draw one class's values and intervals."""
         colour, (centre, low, high) = COLOURS[series], np.array([centre, low, high])[:, self.kept]
-        if self.numeric:
+        if self.is_axis:
             edges = np.arange(len(centre) + 1) - 0.5
             axes.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.25, lw=0)
             axes.stairs(centre, edges, baseline=None, color=colour, linewidth=1.6, zorder=2)
@@ -114,8 +118,8 @@ class _Levels:
 
     def dots(self, axes: Axes, series: int, values: Floats, **style: Any) -> None:
         """Mark a value at each level."""
-        across = np.arange(len(self.kept)) if self.numeric else self._across(series)
-        points = (across, values[self.kept]) if self.numeric else (values[self.kept], across)
+        across = np.arange(len(self.kept)) if self.is_axis else self._across(series)
+        points = (across, values[self.kept]) if self.is_axis else (values[self.kept], across)
         axes.plot(*points, linestyle="none", **style)
 
 
@@ -133,9 +137,10 @@ def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Pictur
         table = checks.rates[checks.rates.index.get_level_values("column") == name]
         by_class = [table.xs(classes[c], level="label") for c in _shown_classes(record)]
         present = set(table.index.get_level_values("level"))
-        levels = [x for x in record.training.binarizer.levels(name) if x.label in present]
+        column = Column.of(record.training.binarizer, name)
+        levels = [x for x in column.levels if x.label in present]
         tables.append(by_class)
-        scales.append(_Levels(record, levels, by_class[0]["rows"].to_numpy()))
+        scales.append(_Levels(record, column, levels, by_class[0]["rows"].to_numpy()))
     figure, grid = panels([scale.height for scale in scales], across=3)
     verdicts = checks.statistics.xs("column")["passed"]
     for axes, name, scale, by_class in zip(grid, columns, scales, tables, strict=True):
@@ -179,14 +184,14 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
 def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     """Plot a column's partial dependence, and for one quantity some single rows' curves."""
     name = dependence.attrs["column"]
-    levels = Column.of(record.training.binarizer, name).to_try(record).levels
-    scale = _Levels(record, levels, dependence["training_rows"].to_numpy())
+    column = Column.of(record.training.binarizer, name).to_try(record)
+    scale = _Levels(record, column, column.levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
     first, *more = (family := record.family).shown
     if not more:
         ice = np.atleast_3d(dependence["ice"].to_numpy())[..., first]
         ice = ice[:: -(-len(ice) // _ICE_LINES)]
-        if scale.numeric:
+        if scale.is_axis:
             edges = (np.arange(ice.shape[1] + 1) - 0.5).repeat(2)[1:-1]
             curves = [np.column_stack([edges, curve.repeat(2)]) for curve in ice]
             axes.add_collection(LineCollection(curves, color=MUTED, linewidth=0.4, zorder=0))
@@ -194,7 +199,7 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
             scale.dots(axes, 0, ice.T, marker=".", markersize=3, color=MUTED, zorder=0)
     for series, c in enumerate(_shown_classes(record)):
         parts = (dependence[part].to_numpy() for part in (family.quantity, "lower", "upper"))
-        scale.band(axes, series, *(part.reshape(len(levels), -1)[:, c] for part in parts))
+        scale.band(axes, series, *(part.reshape(len(column.levels), -1)[:, c] for part in parts))
     per = f" / {shortened(family.exposure, 16)}" if family.exposure else ""
     scale.label(axes, name, _scale(record, family.quantity) + per)
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
