@@ -123,7 +123,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     draws, tune, chains, sweeps, effort, positive, binarizer
         As for `fit`.
     cores : int or None, default 1
-        Chains run at once. One, so as not to compete with scikit-learn's own ``n_jobs``.
+        Chains run at once. One, so that sampling does not compete with scikit-learn's ``n_jobs``.
+        Predicting uses every core that the process may.
     random_state : int, RandomState or Generator, optional
 
     Attributes

@@ -137,7 +137,8 @@ class Predicting:
     def sensitivity(self, rows: Any = None) -> pd.DataFrame:
         """Say what changing each column alone does to a table's rows, or to 256 training rows.
 
-        A column moves to each of its other levels, weighted by their training rows.
+        A column moves to each of its other levels, weighted by their training rows. A table's rows
+        count once each, whatever their row weights; training rows are sampled by theirs.
 
         Returns
         -------
@@ -154,6 +155,9 @@ class Predicting:
         self, column: str | Sequence[str], rows: Any = None, *, prob: float = 0.9
     ) -> "xr.Dataset":
         """Predict a table's rows, or 256 training rows, with a column set to each of its levels.
+
+        A table's rows count once each, whatever their row weights; training rows are sampled by
+        theirs.
 
         Returns
         -------
