@@ -91,6 +91,9 @@ def test_a_judgement_about_a_file_comes_with_a_notice(content, notice):
     [
         ("x;y\n1.234;a\n", {"decimal": ","}, [1234]),
         ("x;y\n1,234;a\n", {"thousands": ","}, [1234]),
+        ('x,y\n"1,234",a\n', {"thousands": "'"}, [1.234]),
+        ("x;y\n1,234;a\n1 000;b\n", {"thousands": " "}, [1.234, 1000]),
+        ("x;y\n1.234;a\n", {"thousands": "'"}, [1.234]),
         ("x;y\n1.234;0,5\n", {}, [1234]),
         ("x,y\n1.234,a\n", {}, [1.234]),
         ("x\n7%\n(5)\n−2\n1e3\n", {}, [0.07, -5, -2, 1000]),
@@ -309,3 +312,19 @@ def test_int96_dates_far_from_today_keep_their_year():
         buffer := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False
     )
     assert read(buffer.getvalue())["x"].tolist() == dates
+
+
+@pytest.mark.parametrize(
+    ("writer", "option", "value"),
+    [
+        ("to_csv", "sheet", "Sales"),
+        ("to_excel", "delimiter", ";"),
+        ("to_parquet", "header_line", 2),
+        ("to_parquet", "encoding", "latin-1"),
+    ],
+)
+def test_an_option_that_the_format_has_no_use_for_gives_a_notice(writer, option, value):
+    frame = pd.DataFrame({"x": [1, 2], "y": [3, 4]})
+    getattr(frame, writer)(buffer := io.BytesIO(), index=False)
+    with pytest.warns(DataWarning, match=f"{option} .* was ignored"):
+        assert_frame_equal(read(buffer.getvalue(), **{option: value}), frame)

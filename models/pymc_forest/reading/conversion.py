@@ -49,6 +49,8 @@ class Converter:
     ----------
     given : dict
         The convention of each notation, where the user has chosen it.
+    only_decimal : bool
+        Whether the user has said that neither points nor commas group the thousands.
     aside : callable
         Returns the blocks of the columns that are unread or left as text.
     survey : callable or None
@@ -58,6 +60,7 @@ class Converter:
     name: str
     delimiter: str | None
     given: dict[Notation, bool]
+    only_decimal: bool
     text_columns: Collection[str]
     aside: Callable[[], Iterable[Block]]
     survey: Callable[[], None] | None = None
@@ -135,6 +138,9 @@ class Converter:
                 return readings[min(shown, default=True)]
             meanings = [spellings.date_text(readings[key][code]) for key in (True, False)]
         else:
+            pointed = {"." in cells.texts[at] for at in np.flatnonzero(differs)}
+            if self.only_decimal and len(pointed) == 1:
+                return readings[min(pointed)]
             commas = self.delimiter in (",", None)
             if shown == {True} or (shown == {False} and not commas):
                 return readings[min(shown)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
-from pymc_forest.messages import require_columns
+from pymc_forest.messages import notify, require_columns
 from pymc_forest.reading import layout, notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.conversion import Block, Converter
@@ -23,6 +23,12 @@ from pymc_forest.reading.spellings import DATE, NUMBER, Notation, text_of
 
 #: How many cells are held as separate Python strings at a time.
 _CELLS = 200_000
+#: The options that mean nothing to each format.
+_IDLE = {
+    "text": ("sheet",),
+    "workbook": ("delimiter", "encoding"),
+    "parquet": ("delimiter", "encoding", "header_line", "sheet"),
+}
 
 
 def read_table(
@@ -84,6 +90,7 @@ def read_blocks(source: Source, *, rows: int, **options: Any) -> Iterator[pd.Dat
     and dates are read as they are in the whole file. A block cannot know that its digits are
     levels of a category, so name such columns in `text_columns`.
     """
+    options = (read_table.__kwdefaults__ or {}) | options
     return _read(_Request(source=source, rows=whole_number("rows", rows, 1), **options))
 
 
@@ -97,16 +104,16 @@ class _Request:
 
     source: Source
     rows: int | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    thousands: str | None = None
-    encoding: str | None = None
-    header_line: int | None = None
-    sheet: str | int | None = None
-    day_first: bool | None = None
-    missing: Iterable[str] = ()
-    columns: Iterable[str] | None = None
-    text_columns: Iterable[str] = ()
+    delimiter: str | None
+    decimal: str | None
+    thousands: str | None
+    encoding: str | None
+    header_line: int | None
+    sheet: str | int | None
+    day_first: bool | None
+    missing: Iterable[str]
+    columns: Iterable[str] | None
+    text_columns: Iterable[str]
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -132,6 +139,12 @@ def _read(request: _Request) -> Iterator[pd.DataFrame]:
     columns = None if request.columns is None else _texts(request.columns)
     missing = frozenset(text.casefold() for text in _texts(request.missing))
     with on_disk(request.source) as file:
+        for option in _IDLE[file.format]:
+            if getattr(request, option) is not None:
+                notify(
+                    f"{option} (--{option.replace('_', '-')}) was ignored: it does not apply to "
+                    f"{file.name}, which is a {file.format} file."
+                )
         if file.format != "parquet":
             blocks = _text_blocks(file, columns, missing, request)
         else:
@@ -180,8 +193,9 @@ def _text_blocks(
         for block in blocks(wanted, quiet=True):
             converter.observe(block)
 
+    only_decimal = request.thousands in (" ", "'")
     converter = Converter(
-        file.name, records.delimiter, given, texts, others, survey if rows else None
+        file.name, records.delimiter, given, only_decimal, texts, others, survey if rows else None
     )
     for block in blocks(wanted, quiet=False):
         frame = converter.convert(block)
