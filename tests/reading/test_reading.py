@@ -96,7 +96,14 @@ def test_a_judgement_about_a_file_comes_with_a_notice(content, notice):
         ("x;y\n1.234;a\n", {"thousands": "'"}, [1.234]),
         ("x;y\n1.234;0,5\n", {}, [1234]),
         ("x,y\n1.234,a\n", {}, [1.234]),
-        ("x\n7%\n(5)\n−2\n1e3\n", {}, [0.07, -5, -2, 1000]),
+        ("x\n7%\n0\n", {}, [0.07, 0]),
+        ("x\n(5)\n−2\n1e3\n", {}, [-5, -2, 1000]),
+        ("x\n31/01/24\n01/02/24\n", {}, [*pd.date_range("2024-01-31", periods=2)]),
+        (
+            "x\n31/12/20\n31/12/21\n",
+            {"day_first": True},
+            [*pd.to_datetime(["2020-12-31", "2021-12-31"])],
+        ),
         ("x\n5-\n１．５\n", {}, [-5, 1.5]),
         ("x\nNew\u00a0York\n", {}, ["New York"]),
         ("x,y\ntotal,1\npart,2\ntotal,3\n", {}, ["total", "part", "total"]),
@@ -328,3 +335,23 @@ def test_an_option_that_the_format_has_no_use_for_gives_a_notice(writer, option,
     getattr(frame, writer)(buffer := io.BytesIO(), index=False)
     with pytest.warns(DataWarning, match=f"{option} .* was ignored"):
         assert_frame_equal(read(buffer.getvalue(), **{option: value}), frame)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected", "message"),
+    [
+        (["7%", "(5)", "−2", "1e3"], [0.07, -5, -2, 1000], r"'\(5\)'.*not read as a percentage"),
+        (["1", "1-", "2", "2-"], [1, -1, 2, -2], "'1-'.*read as -1. If it is a grade"),
+        (
+            ["24/01/31", "24/02/15", "24/03/01"],
+            [*pd.to_datetime(["2031-01-24", "2015-02-24", "2001-03-24"])],
+            "read as 2031-01-24. If it is 2024-01-31",
+        ),
+    ],
+)
+def test_a_value_that_may_mean_something_else_gives_one_notice(cells, expected, message):
+    with pytest.warns(DataWarning, match=message) as notices:
+        assert read("\n".join(["x", *cells]))["x"].tolist() == expected
+    with pytest.warns(DataWarning, match=message) as of_frame:
+        Binarizer().fit({"x": cells})
+    assert len(notices) == len(of_frame) == 1

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.messages import notify
 from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric
 from pymc_forest.reading.missing import without_declared
@@ -38,6 +39,7 @@ class Column:
         self.weights = np.ones(len(series)) if weights is None else weights  # the rows' own
         self.series, self.name, self.is_numeric = series, str(series.name), is_numeric(series)
         self._readings: dict[Notation, Readings] = {}
+        self._cautioned = False
 
     @cached_property
     def copies(self) -> Floats:
@@ -162,7 +164,11 @@ class Column:
                 f"file with read_table and {notation.option}.",
             )
         if readings:
-            return cells.spread(readings[max(readings)])
+            values = readings[max(readings)]
+            if not self._cautioned and (caveat := notation.caveat(cells.texts, values)):
+                notify(f"Column {self.name!r} has {cells.texts[caveat[0]]!r}, {caveat[1]}")
+            self._cautioned = True
+            return cells.spread(values)
         for code, text in enumerate(cells.texts):
             if not notation.readings([text]):
                 self.refuse(

@@ -67,6 +67,7 @@ class Converter:
     _possible: dict[tuple[Notation, str], set[bool]] = field(default_factory=dict)
     _doubts: dict[Notation, bool] = field(default_factory=dict)
     _noticed: bool = False
+    _cautioned: set[str] = field(default_factory=set)
 
     def observe(self, block: Block) -> dict[str, tuple[Notation, Cells, Readings]]:
         """Narrow each column's conventions, and return the readings of numbers and dates."""
@@ -109,7 +110,9 @@ class Converter:
                 columns[column] = _words(raw)
             else:
                 notation, cells, readings = typed[column]
-                values = cells.spread(self._choose(block, column, notation, cells, readings))
+                chosen = self._choose(block, column, notation, cells, readings)
+                self._caution(block, column, notation, cells, chosen)
+                values = cells.spread(chosen)
                 columns[column] = (
                     _numbers(values) if notation is NUMBER else spellings.moments_of(values)
                 )
@@ -160,6 +163,14 @@ class Converter:
             f"{where}, which could be {' or '.join(meanings)}. Say which with read_table's "
             f"{notation.option}."
         )
+
+    def _caution(
+        self, block: Block, column: str, notation: Notation, cells: Cells, values: Floats
+    ) -> None:
+        settled = column in self._cautioned or (notation is DATE and DATE in self.given)
+        if not settled and (caveat := notation.caveat(cells.texts, values)):
+            self._cautioned.add(column)
+            notify(f"{self._where(block, column, cells, caveat[0])}, {caveat[1]}")
 
     def _doubted(self, notation: Notation) -> bool:
         """Tell whether a column that is set aside goes against the usual convention.

@@ -19,6 +19,8 @@ from pymc_forest.messages import quote, show
 type Floats = NDArray[np.float64]
 #: Values under each convention that fits. True is a decimal point, or the day first.
 type Readings = dict[bool, Floats]
+#: A text's position, and the rest of a notice about it.
+type Caveat = tuple[int, str]
 
 #: From here on a float has no room between whole numbers.
 WIDE = 2**52
@@ -70,6 +72,7 @@ _DATE = re.compile(
     r" ?(?:z|utc|gmt|(?P<zone>[+-]\d\d:?\d\d))?)?",
     re.ASCII,
 )
+_SHORT_YEAR = re.compile(r"\d\d[-/. ]\w+[-/. ]\d\d(?!\d)")
 _ZONE = re.compile(r":\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d)", re.IGNORECASE)
 _TIME = re.compile(
     r"(?P<hour>\d\d?)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?)?"
@@ -260,6 +263,36 @@ def time_text(seconds: float) -> str:
     return f"{text}:{rest:09.6f}".rstrip("0").rstrip(".") if rest else text
 
 
+def _number_caveat(texts: Sequence[str], values: Floats) -> Caveat | None:
+    joined = "\n".join(texts)
+    if "%" in joined:
+        for at, text in enumerate(texts):
+            if "%" not in text and values[at]:
+                return at, "which is not read as a percentage, though others are. Write them alike."
+    elif "-\n" in joined + "\n" and not re.search("[.,]", joined):
+        for at, text in enumerate(texts):
+            if re.fullmatch(r"\d\d?-", text):
+                return at, (
+                    f"which is read as {values[at]:g}. If it is a grade, list the levels in "
+                    "Binarizer(types=...), or name the column in text_columns=."
+                )
+    return None
+
+
+def _date_caveat(texts: Sequence[str], values: Floats) -> Caveat | None:
+    """Nearly any 31/01/24 could have its year first, so say so only if that looks likelier."""
+    if not texts or not all(map(_SHORT_YEAR.match, texts)):
+        return None
+    other = read_dates(["20" + text for text in texts], True)
+    if other is None or np.ptp(other) >= np.ptp(values):
+        return None
+    at = int(np.argmax(other != values))
+    return at, (
+        f"which is read as {date_text(values[at])}. If it is {date_text(other[at])}, write the "
+        f"years with four digits. If not, say so with read_table's {DATE.option}."
+    )
+
+
 class Notation(NamedTuple):
     """A kind of value, which people may write under either of two conventions."""
 
@@ -267,6 +300,8 @@ class Notation(NamedTuple):
     read: Callable[[Sequence[str], bool], Floats | None]
     #: How the user says which convention holds.
     option: str
+    #: Finds a text that may not mean the value that it was read as.
+    caveat: Callable[[Sequence[str], Floats], Caveat | None] = lambda texts, values: None
 
     def readings(self, texts: Sequence[str]) -> Readings:
         """Read texts under each convention that fits them all."""
@@ -280,9 +315,13 @@ NUMBER = Notation(
     "number",
     lambda texts, point: read_numbers(texts, "." if point else ","),
     "decimal='.' or decimal=',' (--decimal)",
+    _number_caveat,
 )
 DATE = Notation(
-    "date", read_dates, "day_first=True or day_first=False (--day-first, --no-day-first)"
+    "date",
+    read_dates,
+    "day_first=True or day_first=False (--day-first, --no-day-first)",
+    _date_caveat,
 )
 TIME = Notation("time of day", lambda texts, _: read_times(texts), option="")
 #: What a file's text is converted to. Times of day stay text, since pandas has no dtype for them.
