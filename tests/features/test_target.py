@@ -28,6 +28,8 @@ from pymc_forest.posterior.training import prepare
         (["fraud", "not fraud"], ("not fraud", "fraud"), [1, 0]),
         (["None", "Mild", "Severe"], ("Mild", "None", "Severe"), [1, 0, 2]),
         (["yes", "no", "unknown"], ("no", "unknown", "yes"), [2, 0, 1]),
+        (["Lab", "Nat", "NaT"], ("Lab", "Nat"), [0, 1, -1]),
+        (["2", "3", "Na"], ("2", "3"), [0, 1, -1]),
         (["EU", "NA", "SA"], ("EU", "NA", "SA"), [0, 1, 2]),
         (pd.Categorical(["b", "a"], categories=["z", "b", "a"]), ("a", "b"), [1, 0]),
     ],
@@ -134,3 +136,9 @@ def test_rows_without_a_label_are_dropped_and_counted():
 def test_an_unknown_name_gets_a_suggestion(target, ignore):
     with pytest.raises(InputError, match="Did you mean 'replied'"):
         split_table({"x": [0, 1], "replied": [0, 1]}, target, ignore=ignore)
+
+
+@pytest.mark.parametrize("labels", [["0", "1", "unknown"], ["-", "1", "2", "3"]])
+def test_a_class_that_a_file_would_have_as_missing_gives_a_notice(labels):
+    with pytest.warns(DataWarning, match="class for '(unknown|-)'.*missing label"):
+        assert Target.learn(pd.Series(labels), "y").classes == tuple(labels)

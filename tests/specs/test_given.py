@@ -77,3 +77,9 @@ def test_a_structures_path_may_start_at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "tree.json").write_text('{"leaf": 0.25}')
     assert Tree(structure="~/tree.json").structure == Leaf(0.25)
+
+
+def test_a_name_that_looks_like_a_missing_value_is_a_level():
+    tree = Split("x", Leaf(0.9), Split("x", Leaf(0.5), Leaf(0.1), missing=True), equals="K")
+    found = Tree(structure=tree).predict_proba({"x": ["K", "Na", "Nat", "NA"]})
+    assert found[1].tolist() == [0.9, 0.1, 0.1, 0.5]

@@ -16,7 +16,7 @@ from pymc_forest.features.matching import TRUTH, match_levels
 from pymc_forest.features.parsing import Column, Unit
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
-from pymc_forest.reading.spellings import DATE, MISSING, PLACEHOLDERS, TIME, Floats, text_of
+from pymc_forest.reading.spellings import DATE, MISSING, NAMES, PLACEHOLDERS, TIME, Floats, text_of
 
 ColumnType = Literal["yes_no", "number", "date", "time", "ordered", "category"]
 
@@ -114,8 +114,10 @@ class Encoding:
             # Among words, "unknown" is another. Only a learned order has no place for it.
             open_ended = self.type == "category" or self.typical is None
             words = open_ended and spellings.read_numbers(list(self.levels)) is None
-            blanks = MISSING if words and self.levels else PLACEHOLDERS
-            return column.positions(self.levels, blanks)
+            if not (words and self.levels):
+                return column.positions(self.levels, PLACEHOLDERS)
+            # If training had missing values and no level "Nan", that may be how they were written.
+            return column.positions(self.levels, MISSING, but=() if self.had_missing else NAMES)
         read = {
             "yes_no": column.truths,
             "number": column.exact_numbers,
@@ -264,7 +266,7 @@ class Encoding:
     def stand_in(self) -> Scalar | None:
         """Return the value for a cell that is missing where no training row was."""
         # Other readers turn a level such as "None" or "NA" into a missing value.
-        lost = [level for level in self.levels if level.casefold() in MISSING | {"none"}]
+        lost = [x for x in self.levels if spellings.is_missing(x) or x.casefold() == "none"]
         return lost[0] if len(lost) == 1 else self.typical
 
     def answers(self, parsed: Floats) -> NDArray[np.bool_]:

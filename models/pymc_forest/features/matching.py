@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 
-from pymc_forest.reading.spellings import PLACEHOLDERS
+from pymc_forest.reading.spellings import NAMES, PLACEHOLDERS
 
 TRUTH = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
@@ -34,6 +34,8 @@ def lookalikes(texts: Iterable[str]) -> list[str]:
 def _loose(text: str, truths: bool) -> Hashable:
     """What is left of a level after another program has read it: 007 and 7.0 are both 7."""
     folded = " ".join(text.casefold().split())
+    if text in NAMES:  # or a missing value, NA, would match sodium
+        return "name", folded
     if interval := _INTERVAL.fullmatch(folded):
         opening, low, high, closing = interval.groups()
         return opening, _loose(low, False), _loose(high, False), closing

@@ -1,6 +1,6 @@
 """A column of any dtype as floats: numbers, seconds, 0 and 1, or positions among levels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -143,12 +143,16 @@ class Column:
             return seconds_of(pd.to_datetime(self.series.astype(object), utc=True))
         return seconds_of(self.series)
 
-    def positions(self, levels: Sequence[str], blanks: frozenset[str]) -> Floats:
-        """Read positions among the levels: -1 for any other level, NaN if missing."""
+    def positions(
+        self, levels: Sequence[str], blanks: frozenset[str], but: Collection[str] = ()
+    ) -> Floats:
+        """Read positions among the levels: NaN for blanks, as in `Cells.without`, or else -1."""
         texts = self.cells.texts
         return self.cells.spread(
             [
-                (np.nan if text.casefold() in blanks else -1) if at is None else at
+                (np.nan if text.casefold() in blanks and text not in but else -1)
+                if at is None
+                else at
                 for text, at in zip(texts, match_levels(texts, levels), strict=True)
             ]
         )

@@ -6,7 +6,7 @@ import pandas as pd
 from pymc_forest.features.encoding import UNSEEN, Encoding
 from pymc_forest.features.parsing import Column
 from pymc_forest.messages import notify, quote
-from pymc_forest.reading.spellings import MISSING, Floats
+from pymc_forest.reading.spellings import Floats, is_missing
 
 _UNSEEN = "Levels not seen in training: {}."
 _MISSING = "Missing values where none were expected: {}."
@@ -63,7 +63,7 @@ class Surprises:
             self._found[_MISSING].append(f"{about}, taken as {rule}")
         elif encoding.has_levels and encoding.typical is None:
             # A given tree may not know whether its column holds numbers or words.
-            words = [text for text in column.texts_in(absent) if text.casefold() not in MISSING]
+            words = [text for text in column.texts_in(absent) if not is_missing(text)]
             if words:
                 self._found[_MISSING].append(f"{quote(words, 3)} in {about}, taken as missing")
         return parsed

@@ -24,10 +24,9 @@ from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import (
-    MISSING,
+    NOTATIONS,
     NUMBER,
     PLACEHOLDERS,
-    are_initials,
     read_numbers,
     text_of,
 )
@@ -53,7 +52,7 @@ class Target:
     @classmethod
     def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
         """Find a column's classes. Of two, the positive one is yes or true, else the last."""
-        labels = _labels(_named(column, name))
+        labels = _labels(column := _named(column, name))
         if len(labels) < 2:
             found = f"only one class, {labels[0]!r}" if labels else "no labels"
             raise InputError(
@@ -63,6 +62,12 @@ class Target:
             notify(
                 f"The target {name!r} has the labels {quote(alike)}, which count as different "
                 "classes. If they are one, spell them alike."
+            )
+        blanks = [label for label in labels if text_of(label).casefold() in PLACEHOLDERS]
+        if blanks and column.filled.texts and any(map(column.readings, NOTATIONS)):
+            notify(
+                f"The target {name!r} has a class for {quote(blanks)}, which among such values in "
+                "a file would be a missing label. To drop those rows, leave their labels empty."
             )
         if positive is not None:
             if (last := _find(positive, labels)) is None:
@@ -142,7 +147,7 @@ def _answers(column: Column) -> Cells:
     if are_truths(column.filled.texts):
         # As a label, "unknown" is a third answer.
         return column.cells.without(PLACEHOLDERS - {"unknown", "none"})
-    return column.cells.without(MISSING - {"na"} if are_initials(column.cells.texts) else MISSING)
+    return column.cells.without_missing()
 
 
 def _labels(column: Column) -> list[Label]:

@@ -1,13 +1,21 @@
 """A column reduced to its different texts, so that each is parsed once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymc_forest.reading.spellings import Floats, text_of
+from pymc_forest.reading.spellings import (
+    MISSING,
+    NAMES,
+    PLACEHOLDERS,
+    Floats,
+    are_initials,
+    is_value,
+    text_of,
+)
 
 
 class Cells(NamedTuple):
@@ -24,13 +32,23 @@ class Cells(NamedTuple):
         """Count the rows of each text, or add up their weights."""
         return np.bincount(self.codes + 1, weights, len(self.texts) + 1)[1:]
 
-    def without(self, words: frozenset[str]) -> "Cells":
-        """Treat some words, in any case, as missing."""
+    def without(self, words: frozenset[str], but: Collection[str] = ()) -> "Cells":
+        """Treat some words as missing, in any case but the given spellings."""
         if words.isdisjoint(map(str.casefold, self.texts)):
             return self
-        keep = np.array([text.casefold() not in words for text in self.texts], dtype=bool)
+        keep = np.array([t.casefold() not in words or t in but for t in self.texts], dtype=bool)
         position = np.append(np.where(keep, keep.cumsum() - 1, -1), -1).astype(self.codes.dtype)
         return Cells([self.texts[i] for i in np.flatnonzero(keep)], position[self.codes])
+
+    def without_missing(self) -> "Cells":
+        """Leave out the missing values of a column that is kept as text."""
+        if are_initials(self.texts):
+            return self
+        if names := NAMES.intersection(self.texts):
+            others = self.without(PLACEHOLDERS).texts
+            if others and all(is_value(t) or t.casefold() in ("true", "false") for t in others):
+                return self.without(MISSING)
+        return self.without(MISSING, but=names)
 
 
 def cells_of(column: pd.Series) -> Cells:

@@ -14,7 +14,6 @@ from pymc_forest.reading import notes, spellings
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.spellings import (
     DATE,
-    MISSING,
     NOTATIONS,
     NUMBER,
     PLACEHOLDERS,
@@ -197,7 +196,7 @@ def _text(cells: Cells) -> pd.Series:
 
 
 def _words(raw: Cells) -> pd.Series:
-    cells = raw if spellings.are_initials(raw.texts) else raw.without(MISSING)
+    cells = raw.without_missing()
     if not cells.texts:
         return pd.Series(cells.spread([]))
     if not all(text.casefold() in ("true", "false") for text in cells.texts):

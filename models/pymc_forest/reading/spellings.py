@@ -27,10 +27,12 @@ WIDE = 2**52
 _YEAR_10000 = 253_402_300_800
 
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-#: Missing in any column of a file.
+#: Missing in any column of a file, in any case but those of `NAMES`.
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "<na>", "\\n", "?"} | _SPREADSHEET_ERRORS
 )
+#: Among other words these are an element, a party or a person.
+NAMES = frozenset({"Na", "Nan", "Nat", "NAT", "nat"})
 #: Missing among numbers, dates or yes/no values. Among other words, "none" is an answer.
 PLACEHOLDERS = MISSING | {"none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", ".."}
 
@@ -121,6 +123,11 @@ def are_initials(texts: Sequence[str]) -> bool:
         and len(codes) > 2
         and all(len(code) == 2 and code.isalpha() and code.isupper() for code in codes)
     )
+
+
+def is_missing(text: str) -> bool:
+    """Tell whether a text is a missing value even among words."""
+    return text.casefold() in MISSING and text not in NAMES
 
 
 def has_padding(texts: Sequence[str]) -> bool:
