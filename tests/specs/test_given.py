@@ -83,3 +83,17 @@ def test_a_name_that_looks_like_a_missing_value_is_a_level():
     tree = Split("x", Leaf(0.9), Split("x", Leaf(0.5), Leaf(0.1), missing=True), equals="K")
     found = Tree(structure=tree).predict_proba({"x": ["K", "Na", "Nat", "NA"]})
     assert found[1].tolist() == [0.9, 0.1, 0.1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("equals", "same", "others"),
+    [
+        ("F", ["F", "f", "False"], ["M", "N", "no", "0"]),
+        ("Y", ["y", "yes", "True"], ["X", "T", "1"]),
+        (True, ["Y", "t", "yes", "1"], ["N", "0"]),
+    ],
+)
+def test_a_given_letter_is_not_every_word_for_yes_or_no(equals, same, others):
+    tree = Tree(structure=Split("x", Leaf(1.0), Leaf(0.0), equals=equals))
+    found = tree.predict_proba({"x": same + others})[1]
+    assert found.tolist() == [1] * len(same) + [0] * len(others)
