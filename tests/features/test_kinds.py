@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pymc_forest.errors import InputError
+from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
 from pymc_forest.reading.tables import read_table
@@ -76,3 +76,17 @@ def test_a_given_condition_on_a_long_number_is_exact():
 def test_the_first_and_last_dates_of_a_database_can_be_learned():
     x = np.array(["0001-01-01", "2024-01-01", "9999-12-31T23:59:59.999999"], "datetime64[us]")
     assert saved(Binarizer().fit({"x": x})).transform({"x": x}).sum(axis=1).tolist() == [0, 1, 2]
+
+
+def test_minutes_and_seconds_beside_hours_rank_below_them_also_in_new_rows():
+    race = ["19:30", "48:10", "55:00", "1:02:10", "1:15:00"]
+    with pytest.warns(DataWarning, match="read as mm:ss in 'x'"):
+        binarizer = saved(Binarizer().fit({"x": race}))
+    assert binarizer.transform({"x": race}).sum(axis=1).tolist() == [0, 1, 2, 3, 4]
+    assert [binarizer.transform({"x": [time]}).sum() for time in race] == [0, 1, 2, 3, 4]
+
+
+def test_new_times_with_hours_give_a_notice_if_training_had_only_two_parts():
+    binarizer = Binarizer().fit({"x": ["20:00", "59:00"]})
+    with pytest.warns(DataWarning, match="still taken as hh:mm"):
+        binarizer.transform({"x": ["48:10", "1:02:10"]})

@@ -54,7 +54,8 @@ class Encoding:
     declared_missing : tuple of str
         The values that were read as missing in training, and so are in new rows.
     unit : {"none", "UTC", "seconds"} or None
-        Whether the training rows were dates with a zone, or durations. None if unknown.
+        Whether the training rows were dates with a zone, or durations, as times written mm:ss
+        beside h:mm:ss are. None if unknown.
     """
 
     column: str
@@ -122,7 +123,7 @@ class Encoding:
             "yes_no": column.truths,
             "number": column.exact_numbers,
             "date": column.dates,
-            "time": column.times,
+            "time": lambda: column.times(self.unit),
         }
         return read[self.type]()
 

@@ -26,6 +26,8 @@ def announce_learned(encodings: Sequence[Encoding], dropped: Mapping[str, str]) 
     alike = [f"{quote(s)} in {e.column!r}" for e in encodings if (s := lookalikes(e.levels))]
     if alike:
         notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
+    if timed := [e.column for e in encodings if e.type == "time" and e.unit == "seconds"]:
+        notify(f"Times of two parts are read as mm:ss in {quote(timed)}, where others are h:mm:ss.")
     if pooled := [_pooling(e) for e in encodings if e.pooled or e.is_numbered]:
         notify(f"Pooled levels: {'; '.join(pooled)}. See min_level_rows and max_levels.")
 

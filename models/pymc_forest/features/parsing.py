@@ -23,8 +23,10 @@ from pymc_forest.reading.spellings import (
     Floats,
     Notation,
     Readings,
+    are_stopwatch_times,
     exactly,
     has_zone,
+    is_short_time,
     seconds_of,
     text_of,
 )
@@ -76,6 +78,8 @@ class Column:
     def unit(self, kind: str) -> Unit:
         """Return what the values, read as this type, are measured in, if the column says."""
         dtype = getattr(self.series.dtype, "pyarrow_dtype", self.series.dtype)
+        if kind == "time":
+            return "seconds" if are_stopwatch_times(self.filled.texts) else "none"
         if kind != "date":
             lengths = (
                 self.series.dtype.kind == "m"
@@ -131,9 +135,12 @@ class Column:
         )
         return np.array([*exact, np.nan], dtype=object).take(self.filled.codes)
 
-    def times(self) -> Floats:
-        """Read times of day as seconds since midnight, with NaN where missing."""
-        return self._parsed(TIME)
+    def times(self, unit: Unit | None) -> Floats:
+        """Read times as seconds, with NaN where missing. In the unit "seconds", 9:30 is mm:ss."""
+        values, cells = self._parsed(TIME), self.filled
+        if (unit or self.unit("time")) != "seconds":
+            return values
+        return values / cells.spread([60 if is_short_time(text) else 1 for text in cells.texts])
 
     def dates(self) -> Floats:
         """Read dates as seconds since 1970, with NaN where missing."""

@@ -21,6 +21,7 @@ _UNIT_CHANGES = {
     ("date", False): "had no time zone and now has one, so it is converted to UTC",
     ("number", True): "held durations and now holds numbers, taken as seconds",
     ("number", False): "held numbers and now holds durations, taken as seconds",
+    ("time", False): "now has mm:ss beside h:mm:ss, but two parts are still taken as hh:mm",
 }
 
 

@@ -263,6 +263,19 @@ def read_times(texts: Sequence[str]) -> Floats | None:
     return np.array(seconds)
 
 
+def is_short_time(text: str) -> bool:
+    """Tell whether a time has two parts and no am or pm, so that it could be mm:ss."""
+    return text.count(":") == 1 and text[-1].isdigit()
+
+
+def are_stopwatch_times(texts: Sequence[str]) -> bool:
+    """Tell whether times such as 48:10, which no clock shows, stand beside ones like 1:02:10."""
+    times = [(text, int(match["hour"])) for text in texts if (match := _TIME.fullmatch(text))]
+    minutes = [first for text, first in times if is_short_time(text)]
+    hours = [first for text, first in times if text.count(":") == 2]
+    return max(minutes, default=0) > 24 > max(hours, default=24)
+
+
 def time_text(seconds: float) -> str:
     """Write seconds since midnight as 18:30, with seconds only if there are any."""
     minutes, rest = divmod(round(seconds, 6), 60)
