@@ -16,7 +16,9 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.parsing import Table
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
-from pymc_forest.messages import quote
+from pymc_forest.messages import notify, quote
+from pymc_forest.reading.frames import as_frame
+from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.structure import conditions_of
 
@@ -36,6 +38,7 @@ def encode(
 
     An encoded table becomes the data ``<name>_X``, and so do a term's zeros and ones.
     """
+    X = _in_order(X, features)
     values = _numbers(X)
     if values is not None or isinstance(X, Variable):
         if len(shape := X.type.shape if values is None else values.shape) != 2:
@@ -57,6 +60,24 @@ def encode(
     return binarizer, pm.Data(f"{name}_X", binarizer.transform(parsed))
 
 
+def _in_order(X: Any, features: Any) -> Any:
+    """Return a frame as pandas, in the order of the features if it has just their names."""
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
+        X = as_frame(X)
+    if isinstance(features, Binarizer):
+        features = features.features if features.fitted else None
+    if features is None or not (names := _names(X)):
+        return X
+    wanted = list(map(text_of, features.names if isinstance(features, Features) else features))
+    return X.iloc[:, list(map(names.index, wanted))] if sorted(names) == sorted(wanted) else X
+
+
+def _names(X: Any) -> list[str]:
+    """Return the names of the columns, unless they are known only by position."""
+    named = isinstance(X, pd.DataFrame) and not X.columns.equals(pd.RangeIndex(X.shape[1]))
+    return list(map(text_of, X.columns)) if named else []
+
+
 def _numbers(X: Any) -> np.ndarray | None:
     """Return the present values, or None if they are random or not all numbers."""
     try:
@@ -75,13 +96,42 @@ def _are_features(X: Any, values: np.ndarray, features: Any, of_term: bool) -> b
         if not features.fitted:
             return False
         # A yes/no column and its feature have one name, so the features' own names come first.
-        names = tuple(map(str, getattr(X, "columns", ())))
-        if names != features.features.names and set(names) >= set(features.columns):
+        names, own = _names(X), list(map(text_of, features.features.names))
+        if names != own and set(names) >= set(features.columns):
             return False
+        if not names and binary.all() and (encoded := _encoded(values, features)) is not None:
+            if encoded.shape != values.shape:
+                return False
+            if (encoded != values).any():
+                notify(
+                    f"X is taken as the Binarizer's features, {quote(own)}, but its zeros and ones "
+                    f"could also be the columns {quote(features.columns)}, which mean something "
+                    "else. To say which, give X as a DataFrame with those names."
+                )
     if of_term or isinstance(X, pd.DataFrame):
         return bool(binary.all())
     # A stray value among zeros and ones is a mistake, which the check of features will name.
     return bool((2 * binary.sum(axis=0) >= len(values)).all())
+
+
+def _encoded(values: np.ndarray, binarizer: Binarizer) -> np.ndarray | None:
+    """Encode zeros and ones as a binarizer's columns, if those could have held them."""
+    columns = binarizer.columns
+    numbered = all(name.isdecimal() for name in columns)
+    places = list(map(int, columns)) if numbered else range(len(columns))
+    if not max(places) < values.shape[1] == len(columns) + numbered * len(binarizer.dropped):
+        return None
+    answers = []
+    for place, encoding in zip(places, map(binarizer._encoding, columns), strict=True):
+        try:
+            points = np.array([encoding.point(0), encoding.point(1)])
+        except InputError:
+            return None
+        low, high = map(encoding.point, encoding.span) if encoding.span else (0, 1)
+        if low > 0 or high < 1:
+            return None
+        answers.append(encoding.answers(points)[:, values[:, place].astype(int)])
+    return np.vstack(answers).T
 
 
 def _of_features(features: Any, width: int | None) -> Binarizer | Features:
@@ -114,7 +164,7 @@ def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
 
 def _in_graph(X: TensorVariable, binarizer: Binarizer, present: Table) -> TensorVariable:
     """Ask a binarizer's questions of a tensor of numbers, so that its rows can be replaced."""
-    place, bounds, binary = [], [], np.zeros(len(present.columns), bool)
+    place, spans, binary = [], [], np.zeros(len(present.columns), bool)
     for name in binarizer.columns:
         encoding, column = binarizer._encoding(name), list(present.columns).index(name)
         if encoding.type not in ("number", "yes_no") or encoding.expects_missing:
@@ -122,14 +172,18 @@ def _in_graph(X: TensorVariable, binarizer: Binarizer, present: Table) -> Tensor
         binary[column] = encoding.type == "yes_no"
         for form, points in encoding.tests:
             place.append(column)
-            bounds.append(
-                points if form == "interval" else (np.nextafter(points[0], -math.inf), points[-1])
+            spans.append(
+                [points]
+                if form == "interval"
+                else [(np.nextafter(p, -math.inf), p) for p in points]
             )
     X = _AS_BUILT(X, pt.eq(X.shape[1], len(binary)))
     is_known = pt.eq(X, 0) | pt.eq(X, 1) | (~pt.isnan(X) & ~binary)
-    asked = _AS_BUILT(X, pt.all(is_known))[:, place]
-    low, high = np.array(bounds, float).T
-    answers = (asked > low) & (asked <= high)
+    asked = _AS_BUILT(X, pt.all(is_known))[:, place][:, None]
+    # A feature holds in any of its intervals, which repeat until all have as many.
+    most = max(map(len, spans))
+    low, high = np.array([np.resize(own, (most, 2)) for own in spans], float).T
+    answers: TensorVariable = ((asked > low) & (asked <= high)).any(axis=1)
     if not np.array_equal(evaluate(answers, "X"), binarizer.transform(present)):
         raise InputError("The graph cannot ask this Binarizer's questions. Give X as a table.")
     return answers
