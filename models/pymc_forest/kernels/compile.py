@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numba
-from llvmlite.binding import Linkage
+from llvmlite.binding import Linkage, ModuleRef, ValueRef, create_new_module_pass_manager
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
@@ -32,6 +32,7 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "fastmath": {"contract"},
+    "forceinline": False,  # or else a function would inherit it from its first caller
 }
 
 
@@ -60,7 +61,7 @@ def cache_directory() -> Path | None:
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
-    return cast(F, _cached(function, nogil=True))
+    return cast(F, _cached(function, nogil=True, pipeline_class=_WholeCompiler))
 
 
 def routine[F: Callable[..., Any]](function: F) -> F:
@@ -163,6 +164,10 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, result)
 
 
+def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
+    return [own for own in module.functions if not own.is_declaration and own.linkage == linkage]
+
+
 class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A function that is optimised and turned into machine code only inside the kernels.
 
@@ -170,18 +175,41 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
     """
 
     def _optimize_final_module(self) -> None:
-        for function in self._final_module.functions:
-            if not function.is_declaration and function.linkage == Linkage.external:
-                function.linkage = Linkage.linkonce_odr
+        for function in _defined(self._final_module, Linkage.external):
+            function.linkage = Linkage.linkonce_odr
         self._shared_module = self._final_module.clone()  # what callers link in
-        super()._optimize_final_module()  # which finds that nothing here is used, and drops it
+        passes = create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()  # which drops every function here
+        passes.run(self._final_module, self._codegen._pass_builder())
 
 
-class _PartCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _: None, *others: Any) -> None:
-        library = _Part(target.codegen(), "part")
-        library.enable_object_caching()
-        super().__init__(typing, target, library, *others)
+class _Whole(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel with all its parts, optimised once.
+
+    Numba would do it twice, for the sake of counting references, and copy routines into callers.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in _defined(self._final_module, Linkage.linkonce_odr):
+            function.linkage = Linkage.internal
+            inlined = b"alwaysinline" in b" ".join(function.attributes)
+            if "pymc_forest" in function.name and not inlined:
+                function.add_function_attribute("noinline")
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+def _compiler(kind: type[JITCodeLibrary]) -> type[Compiler]:
+    class Into(Compiler):  # type: ignore[misc]
+        def __init__(self, typing: Any, target: Any, _: None, *others: Any) -> None:
+            library = kind(target.codegen(), kind.__name__)
+            library.enable_object_caching()
+            super().__init__(typing, target, library, *others)
+
+    return Into
+
+
+_PartCompiler, _WholeCompiler = _compiler(_Part), _compiler(_Whole)
 
 
 def _internal(function: Callable[..., Any], **options: Any) -> Any:

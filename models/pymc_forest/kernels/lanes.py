@@ -176,7 +176,8 @@ def greater(builder: Any, first: Any, second: Any) -> Any:
 
 def _define_operator(kind: Any, operation: Any, name: str) -> None:
     apply = _instruction(kind, 2)(lambda builder, a, b: getattr(builder, name)(a, b))
-    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == kind else None)
+    define = overload(operation, jit_options={"forceinline": True})
+    define(lambda a, b: (lambda a, b: apply(a, b)) if a == b == kind else None)
 
 
 _define_operator(_LANES, operator.add, "fadd")
