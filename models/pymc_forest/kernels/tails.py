@@ -4,13 +4,13 @@ A network makes the same comparisons whatever the values, so each lane of a vect
 quantity of its own. Nothing is transposed, and no more draws are held than the tails need.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned
-from pymc_forest.kernels.compile import kernel, routine
+from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.lanes import GROUP, greater, lesser, load_short, store_short
 
 
@@ -58,32 +58,42 @@ def take_in(tails: Tails, draws: Floats) -> None:
         for rank in range(size):
             most = greater(load_short(high, rank), load_short(batch, size - 1 - rank))
             store_short(high, rank, most)
-        _merge(low, ranks)
-        _merge(high, ranks)
+        _merge(low, ranks, ranks // 2)
+        _merge(high, ranks, ranks // 2)
 
 
 @routine
 def _sort(strip: Floats) -> None:
-    span = 1
-    while span < strip.size // GROUP:
-        _compare(strip, span, 2 * span - 1)  # two sorted runs, the second read backwards
-        _merge(strip, span)
+    span = 2
+    while span <= strip.size // GROUP:
+        _merge(strip, span, span - 1)  # two sorted runs, the second read backwards
         span *= 2
 
 
 @routine
-def _merge(strip: Floats, span: int) -> None:
-    """Sort each run of so many ranks, whose values rise and then fall, or fall and then rise."""
-    while span > 1:
-        span //= 2
-        _compare(strip, span, span)
+def _merge(strip: Floats, span: int, flipped: int) -> None:
+    """Sort each run of so many ranks, whose values rise and then fall, or fall and then rise.
+
+    A stage orders each rank with the one that differs from it by ``flipped``. Storing costs more
+    than comparing, so a pass makes two stages.
+    """
+    while span > 2:
+        half = span // 4
+        for four in range(strip.size // (4 * GROUP)):
+            first = four + 3 * (four & -half)
+            third = (first ^ flipped) & ~half
+            a, c = load_short(strip, first), load_short(strip, first ^ flipped)
+            b, d = load_short(strip, first + half), load_short(strip, first ^ flipped ^ half)
+            _store_ordered(strip, first, first + half, lesser(a, c), lesser(b, d))
+            _store_ordered(strip, third, third + half, greater(a, c), greater(b, d))
+        span, flipped = half, half // 2
+    if span == 2:
+        for first in range(0, strip.size // GROUP, 2):
+            a, b = load_short(strip, first), load_short(strip, first + 1)
+            _store_ordered(strip, first, first + 1, a, b)
 
 
-@routine
-def _compare(strip: Floats, bit: int, flipped: int) -> None:
-    """Order each rank that lacks a bit with the one that differs from it by ``flipped``."""
-    for pair in range(strip.size // (2 * GROUP)):
-        first = pair + (pair & -bit)
-        one, other = load_short(strip, first), load_short(strip, first ^ flipped)
-        store_short(strip, first, lesser(one, other))
-        store_short(strip, first ^ flipped, greater(one, other))
+@inline
+def _store_ordered(strip: Floats, first: int, second: int, one: Any, other: Any) -> None:
+    store_short(strip, first, lesser(one, other))
+    store_short(strip, second, greater(one, other))
