@@ -29,6 +29,7 @@ ORDER = [
     "reading",
     "variables",
     "kernels",
+    "collecting",
     "messages",
     "arguments",
     "errors",

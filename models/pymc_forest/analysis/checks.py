@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import gammaincc
+from threadpoolctl import threadpool_limits
 
 from pymc_forest.analysis.columns import Column, columns_of
 from pymc_forest.analysis.replicates import BAND, REPLICATES, Sums, Tally, tally
@@ -71,7 +72,8 @@ def check(record: Record, prior: bool = False) -> Checks:
         else Predictor.of(record)
     )
     columns = columns_of(record)
-    sums = tally(source, columns, training, rng, joint=not prior)
+    with threadpool_limits(1, "blas"):  # between its small products more threads would only spin
+        sums = tally(source, columns, training, rng, joint=not prior)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]

@@ -1,6 +1,5 @@
 """How kernels are compiled, and where the compiled code is kept."""
 
-import gc
 import hashlib
 import os
 import sys
@@ -21,6 +20,7 @@ from numba.core.compiler import Compiler
 from numba.extending import overload
 
 from pymc_forest import arguments
+from pymc_forest.collecting import not_collecting
 
 if TYPE_CHECKING:
     from functools import _SingleDispatchCallable
@@ -103,7 +103,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS | options)
-    dispatcher.compile = _keeping_interrupts()(_not_collecting()(dispatcher.compile))
+    dispatcher.compile = _keeping_interrupts()(not_collecting()(dispatcher.compile))
     if folder := cache_directory():
         users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
@@ -111,18 +111,6 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
         finally:
             numba.config.CACHE_DIR = users
     return dispatcher
-
-
-@contextmanager
-def _not_collecting() -> Iterator[None]:
-    """Numba makes so many objects that searching them for garbage takes a sixth of its time."""
-    collects = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if collects:
-            gc.enable()
 
 
 @contextmanager

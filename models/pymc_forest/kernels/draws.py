@@ -7,12 +7,12 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.elementary import exp
 
 # The smallest log-probability in a drawn vector: exp() of it is still a normal float.
 LOG_FLOOR = -690.0
 # A weight this far below the largest, in nats, is lost in a sum of floats.
 _NEGLIGIBLE = -40.0
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 @inline
@@ -90,23 +90,13 @@ def normalise(log_weights: Floats, out: Floats) -> float:
     if largest == -np.inf:
         return largest
     for index in range(log_weights.size):
-        out[index] = _exp(log_weights[index] - largest)
+        below = log_weights[index] - largest
+        out[index] = exp(max(below, _NEGLIGIBLE)) if below > _NEGLIGIBLE else 0.0
     total = _sum(out[: log_weights.size])
     scale = 1 / total
     for index in range(log_weights.size):
         out[index] *= scale
     return largest + math.log(total)
-
-
-@inline
-def _exp(x: float) -> float:
-    """Return exp(x) for x <= 0 to ten digits, in a form that vectorises, unlike ``math.exp``."""
-    small, value = max(x, _NEGLIGIBLE) * (1 / 64), 0.0
-    for coefficient in _TAYLOR:
-        value = value * small + coefficient
-    for _ in range(6):
-        value *= value
-    return value if x > _NEGLIGIBLE else 0.0
 
 
 @inline

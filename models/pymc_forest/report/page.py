@@ -14,6 +14,7 @@ from pymc_forest.analysis.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
+from pymc_forest.collecting import not_collecting
 from pymc_forest.messages import percent, places_for, plain, significant
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
@@ -76,6 +77,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         draft.write_text(page, encoding="utf-8")
 
 
+@not_collecting()
 def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     posterior, prior = check(record), check(record, prior=True)
     ranked, changes = importance(record, None, 0.9), sensitivity(record, None)
