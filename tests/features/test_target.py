@@ -138,7 +138,32 @@ def test_an_unknown_name_gets_a_suggestion(target, ignore):
         split_table({"x": [0, 1], "replied": [0, 1]}, target, ignore=ignore)
 
 
+@pytest.mark.parametrize(
+    ("cells", "family", "values"),
+    [
+        (["1", "0", "unknown"], "categorical", [1, 0]),
+        (["1", "2", "3", "-"], "categorical", [0, 1, 2]),
+        (["2024-01-31", "none", "2023-01-31"], "categorical", [1, 0]),
+        ([*(f"{n}.5" for n in range(30)), "-"], "normal", [n + 0.5 for n in range(30)]),
+    ],
+)
+def test_a_placeholder_among_values_is_no_label_in_a_file_or_a_frame(
+    cells, family, values, tmp_path
+):
+    table = pd.DataFrame({"x": range(len(cells)), "y": cells})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    for source in (table, tmp_path / "table.csv"):
+        with pytest.warns(DataWarning, match="Dropped 1 row"):
+            found = read_labelled(source, Request("y"))
+        assert (found.family.name, found.response.values.tolist()) == (family, values)
+
+
 @pytest.mark.parametrize("labels", [["0", "1", "unknown"], ["-", "1", "2", "3"]])
-def test_a_class_that_a_file_would_have_as_missing_gives_a_notice(labels):
+def test_a_category_that_a_file_would_have_as_missing_is_a_class_with_a_notice(labels):
     with pytest.warns(DataWarning, match="class for '(unknown|-)'.*missing label"):
-        assert Target.learn(pd.Series(labels), "y").classes == tuple(labels)
+        assert Target.learn(pd.Series(labels, dtype="category"), "y").classes == tuple(labels)
+
+
+def test_a_saved_class_that_is_a_placeholder_is_still_found():
+    target = Target.from_dict({"name": "y", "classes": ["0", "1", "unknown"]})
+    assert target.encode(pd.Series(["unknown", "1", "-"])).tolist() == [2, 1, -1]

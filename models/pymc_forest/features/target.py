@@ -64,7 +64,7 @@ class Target:
                 "classes. If they are one, spell them alike."
             )
         blanks = [label for label in labels if text_of(label).casefold() in PLACEHOLDERS]
-        if blanks and column.filled.texts and any(map(column.readings, NOTATIONS)):
+        if blanks and _has_blank_values(column):
             notify(
                 f"The target {name!r} has a class for {quote(blanks)}, which among such values in "
                 "a file would be a missing label. To drop those rows, leave their labels empty."
@@ -142,8 +142,16 @@ def _positivity(label: Label, labels: list[Label]) -> float:
     return {"yes": 1, "true": 1, "no": -1, "false": -1}.get(own, -(own in denials))
 
 
+def _has_blank_values(column: Column) -> bool:
+    """Tell whether a word such as "unknown" stands among numbers or dates."""
+    mixed = 0 < len(column.filled.texts) < len(column.cells.texts)
+    return mixed and any(map(column.readings, NOTATIONS))
+
+
 def _answers(column: Column) -> Cells:
     """Return the cells that are labels."""
+    if _has_blank_values(column) and not isinstance(column.series.dtype, pd.CategoricalDtype):
+        return column.filled
     if are_truths(column.filled.texts):
         # As a label, "unknown" is a third answer.
         return column.cells.without(PLACEHOLDERS - {"unknown", "none"})
