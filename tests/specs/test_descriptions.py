@@ -125,6 +125,15 @@ def test_a_bad_argument_is_named(make, message):
         make()
 
 
+@pytest.mark.parametrize("missing", ["false", "true", 1, None])
+def test_missing_is_true_or_false(missing):
+    node = {"column": "a", "yes": {"leaf": 0.9}, "no": {"leaf": 0.1}}
+    with pytest.raises(pmf.InputError, match=f"missing={missing!r}. Give True or False"):
+        Tree(structure=json.dumps(node | {"missing": missing}))
+    plain = Tree(structure=json.dumps(node | {"missing": False}))
+    assert plain.structure == Split("a", Leaf(0.9), Leaf(0.1))
+
+
 X = pd.DataFrame({"a": [0, 1, 1], "b": [1, 1, 0]})
 UNKNOWN = Tree(structure=Split("colour", Leaf(), Leaf()))
 

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from pymc_forest.arguments import MAX_DEPTH, expanded, number
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition
@@ -79,6 +81,11 @@ class Split:
                     f"The {side} side of Split({self.column!r}) is {subtree!r}. "
                     "Give a Split, a Leaf or Learn()."
                 )
+        if not isinstance(self.missing, bool | np.bool_):
+            raise InputError(
+                f"Split({self.column!r}) has missing={self.missing!r}. Give True or False, "
+                "which in JSON are true and false, without quotes."
+            )
         asked = self._asked()
         if len(asked) > (self.column is not None):
             raise InputError(
