@@ -74,6 +74,13 @@ def test_a_columns_weight_is_shared_among_its_features():
     np.testing.assert_allclose(plan.feature, [[0.375, 0.375, 0.25, 0]])
 
 
+@pytest.mark.parametrize("label", [1.0, " a ", pd.Timestamp("2024-01-31")])
+def test_feature_prior_names_a_column_by_the_tables_own_label(label):
+    binarizer = pmf.Binarizer().fit(pd.DataFrame({label: [0, 1, 1], "b": [1, 1, 0]}))
+    plan = Tree(feature_prior={label: 3})._plan(Problem.described(binarizer, 2, None))
+    assert plan.feature.tolist() == [[0.75, 0.25]]
+
+
 def test_pseudo_counts_follow_the_classes_or_else_the_base_rate():
     assert plan_of(Tree(leaf_prior={1: 3, 0: 2}), "a").leaf_prior.tolist() == [2, 3]
     assert plan_of(Tree(leaf_prior=1), "a", 3).leaf_prior.tolist() == [1, 1, 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -153,7 +153,7 @@ class Forest(FixedLeafPrior):
 
     @property
     def _structures(self) -> tuple[Node, ...]:
-        return tuple(self.structures or [Learn()] * (self.trees or _FOREST_TREES))
+        return tuple(self.structures or [Learn()] * cast(int, self.trees))
 
     def _plan(self, problem: Problem) -> MixturePlan:
         learned = self.weights == "learned" and self.trees != 1

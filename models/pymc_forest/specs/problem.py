@@ -18,6 +18,7 @@ from pymc_forest.features.measurement import Measurement
 from pymc_forest.features.target import MAX_CLASSES, Target
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import notify, quote, require_columns
+from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.values import by_label
 
 
@@ -103,9 +104,9 @@ class Problem:
         self, weights: Mapping[Any, float] | Sequence[float] | None
     ) -> Floats:
         """Share each column's weight, 1 unless given, among its features."""
-        columns = list(dict.fromkeys(self.features.columns))
+        columns = [text_of(name) for name in dict.fromkeys(self.features.columns)]
         if weights is None or isinstance(weights, Mapping):
-            named = {str(name): weight for name, weight in (weights or {}).items()}
+            named = {text_of(name): weight for name, weight in (weights or {}).items()}
             dropped = self.encoding.dropped if isinstance(self.encoding, Binarizer) else {}
             require_columns(named, [*columns, *dropped], "named by feature_prior")
             weights = [named.get(name, 1.0) for name in columns]
