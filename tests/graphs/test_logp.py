@@ -1,5 +1,7 @@
 """The PyMC graphs against NumPy, and the kernels against the graphs."""
 
+from dataclasses import fields
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -7,6 +9,7 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.families.response import Response
+from pymc_forest.graphs.plans import Plan
 from pymc_forest.specs.embedding import build_model
 from tests import oracles
 from tests.problems import models, plan_of
@@ -110,3 +113,18 @@ def test_separable_imbalanced_data_give_finite_logp_loo_and_reloaded_fits(spec, 
         for values in density(loaded.idata, **options).data_vars.values():
             assert np.isfinite(values).all(), values.name
     assert np.isfinite(loaded.loo().elpd)
+
+
+@pytest.mark.parametrize("parts", [(), (3,)])
+def test_the_default_total_heeds_loadings_and_level(parts):
+    class Shifted(Plan):
+        def loadings(self, shared):
+            return np.array([[2.0], [-3.0]])
+
+        def level(self, shared):
+            return np.full(parts, 0.5)
+
+    base = plan_of(pmf.Forest(trees=2), "ab")
+    plan = Shifted(**{field.name: getattr(base, field.name) for field in fields(Plan)})
+    terms = np.random.default_rng(0).random((2, 5, *parts))
+    np.testing.assert_allclose(plan.total(terms, {}, None), 0.5 + 2 * terms[0] - 3 * terms[1])

@@ -203,9 +203,12 @@ class Plan:
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
         """Add up the terms (tree, row, ...) that the graph's gates have switched on.
 
-        Only a model whose chain has ``set_offset`` may heed the offset.
+        A plan whose terms each count in several parts of the total must add them up itself. Only
+        one whose chain's kernel reads the offset may heed it.
         """
-        return (self.weights(shared).reshape((-1, *[1] * (terms.ndim - 1))) * terms).sum(axis=0)
+        loadings, level = self.loadings(shared), self.level(shared)
+        total = ((loadings if terms.ndim == 2 else loadings[:, None]) * terms).sum(axis=0)
+        return total if level is None else total + level
 
     @property
     def selector(self) -> str | None:
