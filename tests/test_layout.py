@@ -48,6 +48,7 @@ STRANGERS = {
     "families": PYMC | {"pandas", "features", "reading"},
     "features": PYMC,
     "reading": PYMC,
+    "variables": PYMC | {"pandas"},
     "kernels": PYMC | {"pandas"},
 }
 TYPE_NAMES = "pymc_forest.kernels.arrays"  # aliases such as Floats, which any part may use

@@ -60,7 +60,10 @@ _TERM = CheckAndRaise(InputError, "The values of a term.")
 def add_variable(
     member: Member, role: str, distribution: TensorVariable, axes: dict[str, int]
 ) -> TensorVariable:
-    """Add a distribution to the model in context, as the variable ``<name>_<role>``."""
+    """Add a distribution to the model in context, as the variable ``<name>_<role>``.
+
+    It must be a plain ``RandomVariable``. A symbolic one, such as HalfStudentT, cannot be rebuilt.
+    """
     model = pm.modelcontext(None)
     dims = {f"{model.name_for(member.name)}_{axis}": length for axis, length in axes.items()}
     for dim, length in dims.items():
