@@ -41,7 +41,7 @@ def estimate_cost(plan: Plan, data: Data) -> Cost:
     edges = (entries * (splits * np.where(learned, len(allowed), 1))[: plan.nodes // 2])[
         : plan.nodes // 4
     ].sum()
-    words, is_counted = len(data.rows), plan.family.is_closed and not data.weighted
+    words, is_counted = len(data.rows), bool(plan.family.classes) and not data.weighted
     weighing = words * (1 if is_counted else _SUMMING) + 30 * (len(data.start) - 1)
     work = entries.sum() * plan.features * weighing + edges * (12 * words + 600)
     return Cost(float(entries.sum()), float(edges), float(work))

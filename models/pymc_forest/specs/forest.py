@@ -98,7 +98,7 @@ class MixturePlan(Plan):
 
     def link(self, total: Any, math: Any) -> Any:
         # Rounding can carry an average of ones past 1.
-        return math.minimum(total, 1.0) if self.family.is_closed else total
+        return math.minimum(total, 1.0) if self.family.classes else total
 
     @property
     def selector(self) -> str:

@@ -154,7 +154,7 @@ class Tree(FixedLeafPrior, Summable):
 
     def _plan(self, problem: Problem) -> Plan:
         leaf_prior = self._leaf_prior(problem)  # which refuses pseudo-counts for a number
-        if problem.family.name == "term":
+        if self._plan_types[problem.family.name] is TreeTermPlan:
             return TreeTermPlan(**term_fields(self, problem))
         return TreePlan(**self._trees(problem, leaf_prior))
 
