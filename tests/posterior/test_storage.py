@@ -273,3 +273,14 @@ def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     found, tolerance = fit.predict(rows), {"rtol": 1e-10, "atol": 1e-6 * ("normal" in name)}
     pd.testing.assert_frame_equal(found, expected, **tolerance)
     assert fit.idata.posterior.sizes["draw"] == 10
+
+
+def test_the_log_dispersions_prior_may_have_any_mean_but_needs_some_spread(tmp_path):
+    path = tmp_path / "fit.nc"
+    pmf.load(VERSION_1.with_name("version_2") / "product-negative_binomial.nc").save(path)
+    rewrite(path, "plan/dispersion_prior", lambda _: np.array([-1.0, 2.0]))
+    assert pmf.load(path)._record.plan.dispersion_prior.tolist() == [-1, 2]
+    for wrong in ([1.0, 0.0], [1.0]):
+        rewrite(path, "plan/dispersion_prior", lambda _, wrong=wrong: np.array(wrong))
+        with pytest.raises(pmf.InputError, match="damaged"):
+            pmf.load(path)

@@ -222,6 +222,10 @@ class DispersedRatePlan(RatePlan):
 
     dispersion_prior: Floats  # the mean and standard deviation of log α
 
+    def __post_init__(self) -> None:
+        if not self.dispersion_prior[1] > 0:
+            raise InputError("The dispersion needs a prior with some spread.")
+
     @classmethod
     def of(cls, spec: Spec, problem: Problem) -> Self:
         return cls(
@@ -231,7 +235,7 @@ class DispersedRatePlan(RatePlan):
         )
 
     def rules(self, rows: int) -> dict[str, Rule]:
-        return super().rules(rows) | {"dispersion_prior": Rule(float, (2,), TINY)}
+        return super().rules(rows) | {"dispersion_prior": Rule(float, (2,))}
 
     def scales(self) -> list[Variable]:
         dispersion = LogNormal("dispersion", {}, lambda _: tuple(self.dispersion_prior))
