@@ -89,6 +89,12 @@ def suggest(name: str, known: Sequence[str], noun: str) -> str:
     return f"The {noun} are {quote(known, 20)}." if known else f"There are no {noun}."
 
 
+def require_rows(rows: int) -> None:
+    """Raise an error if a training table is empty."""
+    if not rows:
+        raise InputError("The table has no rows, so there is nothing to learn from.")
+
+
 def require_columns(names: Iterable[str], known: Sequence[str], purpose: str) -> None:
     """Raise an error that names every wanted column that a table lacks."""
     wanted, present = dict.fromkeys(names), set(known)

@@ -20,7 +20,7 @@ from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.surprises import Surprises
-from pymc_forest.messages import count, notify, quote, require_columns, suggest
+from pymc_forest.messages import count, notify, quote, require_columns, require_rows, suggest
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import Floats, text_of
@@ -110,8 +110,7 @@ class Binarizer:
         if self.fitted:
             return self._extended(table, wanted)
         require_columns(self._options.columns, list(table.columns), "named by the binarizer")
-        if not len(table.frame):
-            raise InputError("The table has no rows, so there is nothing to learn from.")
+        require_rows(len(table.frame))
         learned = {
             name: learning.learn(column, self._options, thresholds, wanted.get(name, ()))
             for name, column in table.columns.items()

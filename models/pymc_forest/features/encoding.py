@@ -90,6 +90,11 @@ class Encoding:
         """The test of each condition."""
         return tuple(self.test(condition) for condition in self.conditions)
 
+    @property
+    def edges(self) -> list[float]:
+        """The ends of the intervals that its conditions ask about, ascending."""
+        return sorted({p for test in self.tests if test.form == "interval" for p in test.points})
+
     @cached_property
     def pooled_test(self) -> Test | None:
         """The test of the feature that rare levels share."""

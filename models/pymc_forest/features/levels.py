@@ -75,7 +75,6 @@ def levels_of(encoding: Encoding) -> list[Level]:
 
 
 def _intervals(encoding: Encoding) -> list[_State]:
-    edges = {p for test in encoding.tests if test.form == "interval" for p in test.points}
     singles = {p for test in encoding.tests if test.form == "member" for p in test.points}
     span = [encoding.point(end) for end in encoding.span or ()]
     # An edge such as 64.5 is written as the least whole value above it.
@@ -85,7 +84,7 @@ def _intervals(encoding: Encoding) -> list[_State]:
         if c.least is not None
     }
     states: list[_State] = []
-    for low, high in pairwise(sorted(edges | {-math.inf, math.inf})):
+    for low, high in pairwise(sorted({-math.inf, *encoding.edges, math.inf})):
         inside = high
         while inside in singles:
             inside = math.nextafter(inside, -math.inf)

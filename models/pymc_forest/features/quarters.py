@@ -21,9 +21,8 @@ def quarters_of(binarizer: Binarizer, table: Table) -> NDArray[np.uint8]:
         quarters.T, binarizer._parsed(table, binarizer.columns), strict=True
     ):
         if encoding.type not in ("yes_no", "category"):
-            edges = sorted({p for t in encoding.tests if t.form == "interval" for p in t.points})
-            filled = pd.notna(parsed)
-            own[filled] = QUARTERS * _shares(parsed[filled].astype(float), np.array(edges, float))
+            filled, edges = pd.notna(parsed), np.array(encoding.edges, float)
+            own[filled] = QUARTERS * _shares(parsed[filled].astype(float), edges)
     return quarters
 
 

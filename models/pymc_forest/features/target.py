@@ -19,7 +19,7 @@ from pymc_forest.features.labels import (
 )
 from pymc_forest.features.matching import TRUTH, are_truths, lookalikes, match_levels
 from pymc_forest.features.parsing import Column
-from pymc_forest.messages import count, notify, quote, require_columns
+from pymc_forest.messages import count, notify, quote, require_columns, require_rows
 from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.frames import as_frame
@@ -241,8 +241,7 @@ def split_table(
     for purpose, column in named.items():
         require_columns([column], list(frame.columns), purpose)
     require_columns(ignored, list(frame.columns), "to be ignored")
-    if not len(frame):
-        raise InputError("The table has no rows, so there is nothing to learn from.")
+    require_rows(len(frame))
     if len(set(named.values())) < len(named):
         raise InputError(f"One column cannot be {' and '.join(named)}. Give each its own.")
     predictors, width = frame.drop(columns=[*named.values(), *ignored]), frame.shape[1]

@@ -19,6 +19,7 @@ from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
 from pymc_forest.specs.problem import Problem, notify_ungrouped
 from pymc_forest.specs.structure import conditions_of
+from pymc_forest.specs.tree import Tree
 
 
 def checked_binarizer(binarizer: Any) -> Binarizer:
@@ -66,7 +67,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
 
 def _outcome(family: Family, response: Response) -> Outcome:
     """Describe the outcomes to the search for thresholds, as a `Tree`'s default leaves see them."""
-    prior = family.leaf_prior(family.centre(response), 2.0, None)
+    prior = family.leaf_prior(family.centre(response), Tree._strength, None)
     observed, weights = family.signal(response)
     return Outcome(
         statistics=family.statistics(response, prior),
