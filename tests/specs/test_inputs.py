@@ -1,12 +1,15 @@
 """What ``prior`` and ``term`` take their ``X`` to be."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pymc as pm
 import pytest
 
-from pymc_forest import Binarizer, DataWarning, Leaf, Split, Tree
+from pymc_forest import Binarizer, DataWarning, Forest, Leaf, Split, Tree
+from pymc_forest.specs.inputs import encode
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
@@ -68,3 +71,11 @@ def test_the_graph_asks_for_a_list_of_values_and_not_for_their_range():
         p = given("0", equals=(1, 3)).prior("t", pm.Data("X", np.array([[1.0], [3], [5]])))
         pm.set_data({"X": np.arange(5.0)[:, None]})
     assert drawn(p) == [0.1, 0.9, 0.1, 0.9, 0.1]
+
+
+def test_given_questions_become_features_in_the_order_of_their_trees():
+    pairs = list(combinations("abcde", 2))
+    forest = Forest(structures=[Split("x", Leaf(), Leaf(), equals=pair) for pair in pairs])
+    with pm.Model():
+        binarizer, _ = encode("t", forest, {"x": list("abcdef") * 5}, None, of_term=False)
+    assert [c.value for c in binarizer.conditions if isinstance(c.value, tuple)] == pairs

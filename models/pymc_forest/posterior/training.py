@@ -38,7 +38,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
             f"A {type(spec).__name__} cannot take the {family.name} family, whose leaves cannot be "
             f"integrated out. Use {' or '.join(able)}."
         )
-    required = [condition for tree in spec._structures for condition in conditions_of(tree)]
+    required = conditions_of(spec._structures)
     parsed = Table(predictors, response.row_weights)
     thresholds = spec._thresholds(max(len(response), round(response.size)), predictors.shape[1])
     fitted = binarizer.fit(parsed, required=required, default_thresholds=thresholds)

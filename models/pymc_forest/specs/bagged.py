@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -136,7 +136,6 @@ class BaggedForest(FixedLeafPrior):
         return (Learn(),) * self.trees
 
     def _plan(self, problem: Problem) -> BaggedPlan:
-        problem = replace(problem, learns_groups=False)
         trees, rng = (
             self._trees(problem, self._leaf_prior(problem)),
             np.random.default_rng(problem.seed),

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -117,6 +117,8 @@ class Spec(ABC):
                     stop[tree, place] = 1
                     if node.p is not None:
                         fixed[tree, place] = problem.given_leaf(node.p)
+        if not self._learns_groups:
+            problem = replace(problem, learns_groups=False)
         feature = problem.feature_probabilities(self.feature_prior)[None]
         trees = {"stop": stop, "given": given, "fixed": fixed, "leaf_prior": leaf_prior}
         trees |= {"groupings": problem.groupings(feature[0])}

@@ -21,7 +21,7 @@ from pymc_forest.specs.structure import Leaf, Node, Split, condition_of, conditi
 def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     """Return the mean of the trees' probabilities."""
     target = _target(structures)
-    conditions = [condition for tree in structures for condition in conditions_of(tree)]
+    conditions = conditions_of(structures)
     binarizer = Binarizer.for_conditions(conditions)
     # A file may spell a number or a date in its own way, so those are read before being matched.
     words = {c.column for c in conditions if not all(map(_is_plain_value, c.values or [""]))}

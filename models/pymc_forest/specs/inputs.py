@@ -157,7 +157,7 @@ def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
         if len(names := list(map(str, features))) != frame.shape[1]:
             raise InputError(f"X has {frame.shape[1]} columns, but features names {len(names)}.")
         frame = frame.set_axis(names, axis="columns")
-    required = [condition for tree in set(spec._structures) for condition in conditions_of(tree)]
+    required = conditions_of(spec._structures)
     thresholds, parsed = spec._thresholds(*frame.shape, _LEAST_THRESHOLDS), Table(frame)
     return binarizer.fit(parsed, required=required, default_thresholds=thresholds), parsed
 

@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -137,9 +137,10 @@ def depth_of(structure: Node) -> int:
     return max((place + 1).bit_length() - 1 for place, _ in walk(structure))
 
 
-def conditions_of(structure: Node) -> list[Condition]:
-    """List the given questions."""
-    found = (condition_of(node) for _, node in walk(structure) if isinstance(node, Split))
+def conditions_of(structures: Iterable[Node]) -> list[Condition]:
+    """List some trees' given questions, in the order of the trees."""
+    nodes = (node for structure in structures for _, node in walk(structure))
+    found = (condition_of(node) for node in nodes if isinstance(node, Split))
     return [condition for condition in found if condition is not None]
 
 
