@@ -7,6 +7,7 @@ import pytest
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
+from pymc_forest.features.refining import movable_columns, with_gaps
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -95,18 +96,20 @@ def fitted(**options):
 
 
 def test_only_thresholds_that_were_just_chosen_freely_may_move():
-    n, size = fitted()._ranked(TABLE)
-    assert (n.column, n.ranks.tolist(), n.ranks.dtype) == ("n", [4, 0, -1, 1, 5, 3, 2], np.int32)
-    assert (n.gaps, size.column) == ((2,), "size")
-    assert not list(fitted().fit(TABLE)._ranked(TABLE))
-    assert not list(Binarizer(max_thresholds=1).fit(TABLE)._ranked(TABLE))
+    columns = movable_columns(fitted(), TABLE)
+    n = columns["n"]
+    assert list(columns) == ["n", "size"]
+    assert (n.ranks.tolist(), n.ranks.dtype) == ([4, 0, -1, 1, 5, 3, 2], np.int32)
+    assert (n.values, n.cuts.tolist()) == (6, [2])
+    assert not movable_columns(fitted().fit(TABLE), TABLE)
+    assert not movable_columns(Binarizer(max_thresholds=1).fit(TABLE), TABLE)
 
 
 def test_moved_thresholds_part_the_ranks_and_divide_their_share():
-    moved = fitted()._with_gaps(TABLE, {"n": {4: 3, 0: 1}})
+    moved = with_gaps(fitted(), TABLE, {"n": {4: 3, 0: 1}})
     assert moved.features.names[:3] == ("n ≥ 2", "n ≥ 7", "n is missing")
     assert moved.features.shares[:4] == (0.125, 0.375, 0.5, 1)
-    ranks = next(moved._ranked(TABLE)).ranks
+    ranks = movable_columns(fitted(), TABLE)["n"].ranks
     assert np.array_equal(moved.transform(TABLE)[:, :2], ranks[:, None] > [0, 4])
     assert Binarizer.from_dict(json.loads(json.dumps(moved.to_dict()))).features == moved.features
     grown = moved.fit(TABLE, required=[Condition("n", "above", 3)])
@@ -115,7 +118,7 @@ def test_moved_thresholds_part_the_ranks_and_divide_their_share():
 
 @pytest.mark.parametrize("masses", [{0: 1}, {0: 1, 4: 1}])
 def test_a_required_threshold_never_moves(masses):
-    moved = fitted(required=[Condition("n", "above", 8)])._with_gaps(TABLE, {"n": masses})
+    moved = with_gaps(fitted(required=[Condition("n", "above", 8)]), TABLE, {"n": masses})
     assert moved.features.names[:3] == ("n ≥ 2", "n > 8", "n is missing")
 
 

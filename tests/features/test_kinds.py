@@ -9,6 +9,7 @@ import pytest
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
+from pymc_forest.features.refining import movable_columns
 from pymc_forest.reading.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -58,7 +59,7 @@ def test_whole_numbers_too_long_for_a_float_stay_distinct_and_ordered(base, hold
     values = sorted([7, base, base + 1, base + 2])
     table = {"x": holder([*values, None])}
     fitted = Binarizer().fit(table)
-    assert next(fitted._ranked(table)).ranks.tolist() == [0, 1, 2, 3, -1]
+    assert movable_columns(fitted, table)["x"].ranks.tolist() == [0, 1, 2, 3, -1]
     assert f"x ≥ {base + 2}" in fitted.features.names
     assert len(fitted.levels("x")) == 5
     for binarizer in (saved(fitted), Binarizer.for_conditions(fitted.conditions)):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import FIRST_NUMBER, Encoding
-from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
@@ -24,16 +23,6 @@ from pymc_forest.messages import count, notify, quote, require_columns, require_
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import Floats, text_of
-
-
-class Ranked(NamedTuple):
-    """A column whose thresholds may be moved. Gap g lies between ranks g and g + 1."""
-
-    column: str
-    #: Each training row's rank among the column's different values, or -1 if it has none.
-    ranks: NDArray[np.int32]
-    #: The gaps that hold a threshold, ascending.
-    gaps: tuple[int, ...]
 
 
 class Binarizer:
@@ -127,25 +116,6 @@ class Binarizer:
             if self._options.leaves_thresholds(e.column)
             and any(c.kind == "above" and c not in wanted.get(e.column, []) for c in e.conditions)
         }
-        return fitted
-
-    def _ranked(self, table: Any) -> Iterator[Ranked]:
-        """Yield, one at a time, the training table's columns whose thresholds `fit` chose."""
-        for encoding, parsed in self._parsed(table, self._movable):
-            gaps = Gaps(encoding, parsed)
-            yield Ranked(encoding.column, gaps.ranks(parsed), tuple(gaps.held()))
-
-    def _with_gaps(self, table: Any, masses: Mapping[str, Mapping[int, float]]) -> Self:
-        """Return a binarizer with other thresholds for some of the `_ranked` columns.
-
-        `masses` has, for each, a positive prior mass for every gap that is to hold a threshold.
-        """
-        moved = {
-            e.column: Gaps(e, parsed).moved(masses[e.column], self._movable[e.column])
-            for e, parsed in self._parsed(table, masses)
-        }
-        fitted = copy.copy(self)
-        fitted._encodings = self._fitted | moved
         return fitted
 
     def _parsed(self, table: Any, names: Iterable[str]) -> Iterator[tuple[Encoding, Floats]]:

@@ -7,7 +7,7 @@ features are a quadrature of that prior. For the likelihood L of any split that 
 so a cut that was picked for its likelihood carries only the mass of the gaps that it stands for.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -15,6 +15,7 @@ import numpy as np
 
 from pymc_forest.arguments import MAX_FEATURES
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Ordered, Outcome, Profile, find_profiles
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -34,10 +35,10 @@ class Cuts(NamedTuple):
 
 def refined(binarizer: Binarizer, table: Table, outcome: Outcome) -> Binarizer:
     """Add thresholds to the columns whose cuts a binarizer has just chosen from this table."""
-    ranked = {column.column: column for column in binarizer._ranked(table) if column.gaps}
+    ranked = {name: c for name, c in movable_columns(binarizer, table).items() if len(c.cuts)}
     if not ranked:
         return binarizer
-    columns = [Ordered(c.ranks, int(c.ranks.max()) + 1, np.array(c.gaps)) for c in ranked.values()]
+    columns = list(ranked.values())
     others = [np.zeros((0, len(table.frame)), bool)]
     for encoding, parsed in binarizer._parsed(table, binarizer.columns):
         kinds = ("above", "digit") if encoding.column in ranked else ("digit",)
@@ -49,9 +50,33 @@ def refined(binarizer: Binarizer, table: Table, outcome: Outcome) -> Binarizer:
     masses = {
         name: dict(zip(cuts.gaps.tolist(), cuts.masses.tolist(), strict=True))
         for name, cuts in zip(ranked, refine(columns, flags, outcome, budget), strict=True)
-        if len(cuts.gaps) > len(ranked[name].gaps)
+        if len(cuts.gaps) > len(ranked[name].cuts)
     }
-    return binarizer._with_gaps(table, masses)
+    return with_gaps(binarizer, table, masses)
+
+
+def movable_columns(binarizer: Binarizer, table: Table) -> dict[str, Ordered]:
+    """Rank the training table's columns whose thresholds `Binarizer.fit` has just chosen."""
+    columns = {}
+    for encoding, parsed in binarizer._parsed(table, binarizer._movable):
+        gaps = Gaps(encoding, parsed)
+        ranks, cuts = gaps.ranks(parsed), np.array(list(gaps.held()))
+        columns[encoding.column] = Ordered(ranks, int(ranks.max()) + 1, cuts)
+    return columns
+
+
+def with_gaps(
+    binarizer: Binarizer, table: Table, masses: Mapping[str, Mapping[int, float]]
+) -> Binarizer:
+    """Return a binarizer with other thresholds for some of the `movable_columns`.
+
+    `masses` has, for each, a positive prior mass for every gap that is to hold a threshold.
+    """
+    moved = {
+        e.column: Gaps(e, parsed).moved(masses[e.column], binarizer._movable[e.column])
+        for e, parsed in binarizer._parsed(table, masses)
+    }
+    return binarizer._with((binarizer._fitted | moved).values(), binarizer.dropped)
 
 
 def refine(columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: int) -> list[Cuts]:

@@ -19,10 +19,8 @@ from pymc_forest.features.labels import (
 )
 from pymc_forest.features.matching import TRUTH, are_truths, lookalikes, match_levels
 from pymc_forest.features.parsing import Column
-from pymc_forest.messages import count, notify, quote, require_columns, require_rows
-from pymc_forest.reading import notes
+from pymc_forest.messages import count, notify, quote
 from pymc_forest.reading.cells import Cells
-from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import (
     NOTATIONS,
     NUMBER,
@@ -224,29 +222,3 @@ def _check_discrete(column: Column, answers: Cells) -> None:
             f"as {quote(answers.texts[:3])}. Choose another target, or merge labels: the limit is "
             f"{MAX_CLASSES} classes, with two rows for each on average."
         )
-
-
-def split_table(
-    table: Any,
-    target: str,
-    ignore: Iterable[str] = (),
-    text_columns: Iterable[str] = (),
-    amounts: Mapping[str, str] | None = None,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the predictors, and the target with the columns of any ``amounts``, by purpose."""
-    ignored = [text_of(column) for column in ([ignore] if isinstance(ignore, str) else ignore)]
-    named = {"the target": (name := text_of(target)), **(amounts or {})}
-    # Left as text, a column that is ignored cannot stop the reading.
-    frame = as_frame(table, text_columns=[*text_columns, *ignored])
-    for purpose, column in named.items():
-        require_columns([column], list(frame.columns), purpose)
-    require_columns(ignored, list(frame.columns), "to be ignored")
-    require_rows(len(frame))
-    if len(set(named.values())) < len(named):
-        raise InputError(f"One column cannot be {' and '.join(named)}. Give each its own.")
-    predictors, width = frame.drop(columns=[*named.values(), *ignored]), frame.shape[1]
-    # Leaving a numbered target out of an array shifts the columns after it; so does putting in a
-    # named one.
-    widths = [width] if name.isdecimal() else [width - len(named)]
-    predictors.attrs[notes.WIDTHS] = [width, width - 1] if name == frame.columns[-1] else widths
-    return predictors, frame[list(named.values())]

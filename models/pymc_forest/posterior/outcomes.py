@@ -1,5 +1,6 @@
 """Read a table's outcomes, with their row weights and exposures."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from pymc_forest.families.catalogue import FAMILIES, family_named
 from pymc_forest.families.response import Response
 from pymc_forest.features.measurement import TARGETS
 from pymc_forest.features.parsing import Column
-from pymc_forest.features.target import Target, looks_continuous, looks_counted, split_table
+from pymc_forest.features.target import Target, looks_continuous, looks_counted
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.messages import count, notify, require_columns
+from pymc_forest.messages import count, notify, require_columns, require_rows
+from pymc_forest.reading import notes
+from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
 
 _LEAST_SPREAD = 1e-100  # a target's, whose square must be an ordinary float
@@ -75,6 +78,32 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     return Labelled(
         predictors if kept.all() else predictors[kept], target, family, response, weights
     )
+
+
+def split_table(
+    table: Any,
+    target: str,
+    ignore: Iterable[str] = (),
+    text_columns: Iterable[str] = (),
+    amounts: Mapping[str, str] | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the predictors, and the target with the columns of any ``amounts``, by purpose."""
+    ignored = [text_of(column) for column in ([ignore] if isinstance(ignore, str) else ignore)]
+    named = {"the target": (name := text_of(target)), **(amounts or {})}
+    # Left as text, a column that is ignored cannot stop the reading.
+    frame = as_frame(table, text_columns=[*text_columns, *ignored])
+    for purpose, column in named.items():
+        require_columns([column], list(frame.columns), purpose)
+    require_columns(ignored, list(frame.columns), "to be ignored")
+    require_rows(len(frame))
+    if len(set(named.values())) < len(named):
+        raise InputError(f"One column cannot be {' and '.join(named)}. Give each its own.")
+    predictors, width = frame.drop(columns=[*named.values(), *ignored]), frame.shape[1]
+    # Leaving a numbered target out of an array shifts the columns after it; so does putting in a
+    # named one.
+    widths = [width] if name.isdecimal() else [width - len(named)]
+    predictors.attrs[notes.WIDTHS] = [width, width - 1] if name == frame.columns[-1] else widths
+    return predictors, frame[list(named.values())]
 
 
 def _name(request: Request, what: str) -> str | None:
