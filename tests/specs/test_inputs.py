@@ -1,7 +1,5 @@
 """What ``prior`` and ``term`` take their ``X`` to be."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -73,9 +71,9 @@ def test_the_graph_asks_for_a_list_of_values_and_not_for_their_range():
     assert drawn(p) == [0.1, 0.9, 0.1, 0.9, 0.1]
 
 
-def test_given_questions_become_features_in_the_order_of_their_trees():
-    pairs = list(combinations("abcde", 2))
-    forest = Forest(structures=[Split("x", Leaf(), Leaf(), equals=pair) for pair in pairs])
+def test_a_fitted_binarizer_gains_columns_in_the_order_of_the_trees():
+    forest = Forest(structures=[Split(name, Leaf(), Leaf()) for name in "gbfcead"])
+    table = {name: [0, 1] for name in "abcdefgx"}
     with pm.Model():
-        binarizer, _ = encode("t", forest, {"x": list("abcdef") * 5}, None, of_term=False)
-    assert [c.value for c in binarizer.conditions if isinstance(c.value, tuple)] == pairs
+        binarizer, _ = encode("t", forest, table, Binarizer().fit({"x": [0, 1]}), of_term=False)
+    assert binarizer.columns == tuple("xgbfcead")
