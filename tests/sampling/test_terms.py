@@ -15,7 +15,7 @@ import pymc_forest as pmf
 from pymc_forest.graphs.detaching import detach
 from pymc_forest.graphs.separation import sum_over_rows
 from pymc_forest.sampling.assignment import OtherSteps, TreeSteps
-from pymc_forest.sampling.levels import ShearedPotential
+from pymc_forest.sampling.level_nuts import ShearedPotential
 from tests.oracles import assert_means
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.SamplerWarning")

@@ -1,1 +1,1 @@
-"""What an outcome is. Each family is a module of NumPy, and knows nothing of trees or PyMC."""
+"""The kinds of outcome, a module each, with their leaves. They need no pandas or PyMC."""

@@ -14,7 +14,7 @@ def _sigmoid(x: Floats) -> Floats:  # several times as fast as NumPy's or SciPy'
     return out
 
 
-def _softmax(x: Floats, axis: int) -> Floats:
+def _softmax(x: Floats, axis: int) -> Floats:  # SciPy's gives the same, more slowly
     odds = np.exp(x - x.max(axis=axis, keepdims=True))
     return np.asarray(odds / odds.sum(axis=axis, keepdims=True))
 

@@ -269,7 +269,7 @@ class Encoding:
         declared = sorted({*self.declared_missing, *column.declared_missing})
         return replace(self, declared_missing=tuple(declared))
 
-    def stand_in(self) -> Scalar | None:
+    def fill_value(self) -> Scalar | None:
         """Return the value for a cell that is missing where no training row was."""
         # Other readers turn a level such as "None" or "NA" into a missing value.
         lost = [x for x in self.levels if spellings.is_missing(x) or x.casefold() == "none"]

@@ -56,10 +56,10 @@ class Surprises:
             )
         if absent.any() and not encoding.expects_missing:
             rule = "no to each of its conditions"
-            if (stand_in := encoding.stand_in()) is not None:
+            if (fill_value := encoding.fill_value()) is not None:
                 parsed, rule = (
-                    np.where(absent, np.array(encoding.point(stand_in), parsed.dtype), parsed),
-                    repr(stand_in),
+                    np.where(absent, np.array(encoding.point(fill_value), parsed.dtype), parsed),
+                    repr(fill_value),
                 )
             self._found[_MISSING].append(f"{about}, taken as {rule}")
         elif encoding.has_levels and encoding.typical is None:

@@ -235,7 +235,7 @@ class Plan:
         return self.mixes
 
     def unseen(self) -> Bools | None:
-        """Mark (row, tree) where a tree never saw a training row; None if there is no such row."""
+        """Mark (row, tree) where a tree missed a row or a copy of it; None if none did."""
         return None
 
     def spread(self, picks: Ints) -> Ints:

@@ -89,7 +89,7 @@ def _features(member: Embedded, data: Any) -> Bools:
         features = check_features(evaluate(X, "its features"), member.plan.features)
     except NotStandardError as reason:
         raise InputError(f"Cannot extract {member.name!r}: {reason}.") from None
-    if checksum_of_rows(features) != member.rows:
+    if checksum_of_rows(features) != member.rows_checksum:
         notify(
             f"The {len(features):,} rows of {member.name!r} in idata.constant_data count as its "
             "training rows, though it was built with others. If they are new rows that "

@@ -1,1 +1,1 @@
-"""PyMC step methods: thin adapters between a model's graph and the kernels."""
+"""The PyMC steps, the chains that they drive, and routing rows through sampled trees."""

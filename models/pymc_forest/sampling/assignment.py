@@ -21,8 +21,8 @@ from pymc_forest.graphs.recognition import (
     members,
     require_intact,
 )
-from pymc_forest.sampling.levels import LevelNUTS
-from pymc_forest.sampling.steps import ConjugateStep, SubtreeStep
+from pymc_forest.sampling.level_nuts import LevelNUTS
+from pymc_forest.sampling.steps import FastStep, SubtreeStep
 from pymc_forest.sampling.term_step import TermStep
 
 
@@ -99,7 +99,7 @@ def _choose(
             options_of_term = {"member": member, "detached": detached, "initial_point": point}
             return TermStep(every, **options_of_term, **options), None
         likelihood = find_likelihood(model, plan, variables)
-        return ConjugateStep(every, plan=plan, likelihood=likelihood, **options), None
+        return FastStep(every, plan=plan, likelihood=likelihood, **options), None
     except NotStandardError as reason:
         own = [values["split"], *(values[leaf.role] for leaf in plan.leaf_variables())]
         return SubtreeStep(own, plan=plan, **options), (

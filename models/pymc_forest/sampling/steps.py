@@ -47,7 +47,7 @@ class TreeStep(BlockedStep):  # type: ignore[misc]
         return {**point, **{n: v.astype(point[n].dtype, copy=False) for n, v in named.items()}}
 
 
-class ConjugateStep(TreeStep):
+class FastStep(TreeStep):
     """Updates all of one tree's or forest's variables, under the likelihood that it assumes."""
 
     name = "conjugate_tree"
@@ -102,7 +102,7 @@ class ConjugateStep(TreeStep):
         return point, [{"log_likelihood": log_likelihood}]
 
 
-class ReachedStep(ConjugateStep):
+class ReachedStep(FastStep):
     """For a model that is the trees alone, and a caller who reads their reached nodes from `chain`.
 
     Nothing looks at the point then, so the unreached nodes are neither drawn nor written to it.

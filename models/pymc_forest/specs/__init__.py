@@ -1,1 +1,1 @@
-"""The models, a module each: an immutable description, its plan, and its chain."""
+"""The models' descriptions, plans and chains, given structures, and putting them in PyMC."""

@@ -35,7 +35,7 @@ class Embedded(_Registering):
     spec: Spec
     problem: Problem
     X: TensorVariable  # the binary features
-    rows: int | None  # a checksum of their first values, unless those are random
+    rows_checksum: int | None  # of their first values, unless those are random
 
     def checksum(self) -> int:
         """Return a number by which a posterior tells whether a model's trees mean the same."""
@@ -46,10 +46,10 @@ class Embedded(_Registering):
 
 def _add(name: str, spec: Spec, problem: Problem, plan: Plan, X: TensorVariable) -> Tensors:
     try:
-        rows = checksum_of_rows(evaluate(X, "X"))
+        rows_checksum = checksum_of_rows(evaluate(X, "X"))
     except NotStandardError:
-        rows = None
-    member = Embedded(name, plan, spec, problem, X, rows)
+        rows_checksum = None
+    member = Embedded(name, plan, spec, problem, X, rows_checksum)
     pm.Data(f"{name}_checksum", np.array(member.checksum()))
     return add_priors(member)
 
