@@ -214,7 +214,8 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
         remedy = "The cuts are too coarse: leave out max_thresholds and cuts, or give more."
     if len(shapes := failed[failed["statistic"].isin(family.shape_checks)].set_index("statistic")):
         larger = shapes["observed"] > shapes["replicated"]
-        remedy = family.remedy(larger.to_dict(), response, record.plan.mixes)
+        sides = dict(zip(larger.index, larger, strict=True))
+        remedy = family.remedy(sides, response, record.plan.mixes)
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"

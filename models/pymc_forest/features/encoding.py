@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -124,7 +124,7 @@ class Encoding:
                 return column.positions(self.levels, PLACEHOLDERS)
             # If training had missing values and no level "Nan", that may be how they were written.
             return column.positions(self.levels, MISSING, but=() if self.had_missing else NAMES)
-        read = {
+        read: dict[str, Callable[[], Floats]] = {
             "yes_no": column.truths,
             "number": column.exact_numbers,
             "date": column.dates,
