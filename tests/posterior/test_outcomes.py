@@ -84,7 +84,8 @@ def test_a_given_leaf_must_suit_the_family(leaf, family, cause):
 def test_equal_counts_in_different_exposures_are_different_rates():
     table = pd.DataFrame({"a": [0, 1] * 100, "y": 2, "years": [1, 10] * 100})
     exact = pmf.exact(table, "y", pmf.Tree(max_depth=1), family="poisson", exposure="years")
-    np.testing.assert_allclose(exact.predict({"a": [0, 1], "years": 1})["mean"], [2, 0.2], 0.02)
+    rates = (1 + 200) / (1100 / 400 + np.array([100, 1000]))  # the prior is worth one event
+    np.testing.assert_allclose(exact.predict({"a": [0, 1], "years": 1})["mean"], rates)
 
 
 def test_rows_that_can_teach_nothing_are_dropped():
