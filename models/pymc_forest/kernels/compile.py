@@ -179,7 +179,8 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_final_module(self) -> None:
         for function in _defined(self._final_module, Linkage.linkonce_odr):
-            function.linkage = Linkage.internal
+            # LLVM may now change its arguments, yet would still offer it to any code by name.
+            function.linkage, function.name = Linkage.internal, f"{function.name}.own"
             inlined = b"alwaysinline" in b" ".join(function.attributes)
             if "pymc_forest" in function.name and not inlined:
                 function.add_function_attribute("noinline")
