@@ -40,7 +40,7 @@ def test_ctrl_c_inside_llvm_stops_the_compiler_and_the_next_call_works(monkeypat
         return double(double(x))
 
     def ctrl_c(module, code):
-        if module.name == "part":  # the routine, inside the kernel's own compilation
+        if module.name == "_Part":  # the routine, inside the kernel's own compilation
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
