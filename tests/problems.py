@@ -22,19 +22,20 @@ def plan_of(spec, columns, classes=2, base_rate=None, rows=0):
     return spec._plan(replace(Problem.described(features, classes, base_rate), rows=rows))
 
 
-def start_chain(plan, X, y, point, sweeps=1, offset=None):
+def start_chain(plan, X, y, point, sweeps=1, offset=None, row_weights=None):
     """Return a model's chain, standing at a point."""
-    chain = plan.chain(plan, Packed.of(plan, X, Response(y)), sweeps)
+    chain = plan.chain(plan, Packed.of(plan, X, Response(y, row_weights)), sweeps)
     chain.state.read(point)
     if offset is not None:
         chain.set_offset(offset)
     return chain
 
 
-def run_chain(plan, X, y, draws, *, tune=100, sweeps=1, offset=None, seed=0):
+def run_chain(plan, X, y, draws, *, tune=100, sweeps=1, offset=None, row_weights=None, seed=0):
     """Return the draws of a chain that starts from the prior."""
     rng, points = np.random.default_rng(seed), []
-    chain = start_chain(plan, X, y, oracles.draw_prior(plan, rng, 1).point(plan, 0), sweeps, offset)
+    start = oracles.draw_prior(plan, rng, 1).point(plan, 0)
+    chain = start_chain(plan, X, y, start, sweeps, offset, row_weights)
     for _ in range(tune):
         chain.advance(rng, True)
     for _ in range(draws):

@@ -1,9 +1,10 @@
-"""The forests' chains against enumeration and quadrature."""
+"""The forests' chains against enumeration, quadrature and importance sampling."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split
 from tests import oracles
@@ -73,3 +74,30 @@ def test_a_product_forest_with_an_offset_matches_quadrature():
     oracles.assert_means(sampled.concentration, log_c)
     oracles.assert_means(np.exp(sampled.column_prob), columns)
     oracles.assert_means(np.exp(oracles.log_probabilities(plan, sampled, rows, offset)[..., 1]), p)
+
+
+@SLOW
+@pytest.mark.parametrize(
+    ("model", "row_weights"),
+    [(Forest, [2.0, 1, 1, 2, 1, 1]), (ProductForest, [2.1, 0.3, 0.7, 1.6, 0.2, 1.5])],
+    ids=["whole", "fractional"],
+)
+def test_weighted_rows_of_three_classes_match_the_priors_draws_weighed(model, row_weights):
+    plan, y = plan_of(model(trees=2, max_depth=2, **PRIOR), "ab", 3), Y + X[:, 0]
+    rng, row_weights = np.random.default_rng(1), np.array(row_weights)
+
+    def describe(draws):
+        p = np.exp(oracles.log_probabilities(plan, draws, oracles.patterns(2)))
+        parts = p, p**2, draws.split[:, :, 0, None] == np.arange(3), np.tanh(draws.concentration)
+        return np.hstack([part.reshape(len(p), -1) for part in parts])
+
+    expected = []
+    for _ in range(oracles.BATCHES):
+        prior = oracles.draw_prior(plan, rng, 20_000)
+        log_p = oracles.log_probabilities(plan, prior, X)[:, np.arange(len(y)), y]
+        share = softmax(log_p @ row_weights)
+        assert 1 / (share @ share) > 100, "too few of the prior's draws count"
+        expected.append(share @ describe(prior))
+    sampled = describe(run_chain(plan, X, y, 16_000, sweeps=2, row_weights=row_weights))
+    batches = sampled.reshape(oracles.BATCHES, -1, sampled.shape[1]).mean(axis=1)
+    oracles.assert_means(batches - expected, 0, independent=True)
