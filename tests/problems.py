@@ -9,9 +9,9 @@ import numpy as np
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
 from pymc_forest.families.response import Response
 from pymc_forest.features.conditions import Features
-from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.problem import Problem
 from tests import oracles
+from tests.families import reference
 
 NAMES = "abcdefghijklmnopqrst"
 
@@ -24,8 +24,7 @@ def plan_of(spec, columns, classes=2, base_rate=None, rows=0):
 
 def start_chain(plan, X, y, point, sweeps=1, offset=None, row_weights=None):
     """Return a model's chain, standing at a point."""
-    chain = plan.chain(plan, Packed.of(plan, X, Response(y, row_weights)), sweeps)
-    chain.state.read(point)
+    chain = reference.start_chain(plan, X, Response(y, row_weights), point, sweeps)
     if offset is not None:
         chain.set_offset(offset)
     return chain
