@@ -116,7 +116,7 @@ def sheet_records(file: File, sheet: str | int | None, header_line: int | None) 
                 if sheet is None
                 else _sheet_name(sheet, book.sheet_names)
             )
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            rows = _sheet(book, name).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {file.name}: {error}.") from error
 
@@ -130,10 +130,13 @@ def sheet_records(file: File, sheet: str | int | None, header_line: int | None) 
     return Records(read, None)
 
 
+def _sheet(book: Any, name: str) -> Any:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _first_table(book: Any, shown: list[str], file: File) -> str:
-    sizes = {
-        sheet.name: min(sheet.height, sheet.width) for sheet in map(book.get_sheet_by_name, shown)
-    }
+    sheets = (_sheet(book, name) for name in shown)
+    sizes = {sheet.name: min(sheet.height, sheet.width) for sheet in sheets}
     filled = [name for name in shown if sizes[name]]
     # A cover sheet has a single row or column.
     name = ([name for name in filled if sizes[name] > 1] or filled or book.sheet_names)[0]
