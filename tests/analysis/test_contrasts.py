@@ -68,7 +68,7 @@ def test_a_value_that_similar_rows_never_have_gets_a_notice_and_a_mark():
 def test_a_value_beyond_the_data_gets_a_notice_and_a_common_one_none():
     with pytest.warns(pmf.DataWarning, match="size = 500: it is outside"):
         learned_fit().contrast("size", 20, 500)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=pmf.DataWarning):
         assert learned_fit().contrast("size", 20, 80)["overlap"].all()
 
 

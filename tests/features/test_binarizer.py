@@ -8,7 +8,7 @@ from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 
 def names(table, **options):

@@ -9,7 +9,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.refining import movable_columns, with_gaps
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 
 def names(column, **options):

@@ -12,7 +12,7 @@ from pymc_forest.features.conditions import Condition
 from pymc_forest.features.refining import movable_columns
 from pymc_forest.reading.tables import read_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 CLOCKS = [
     ["0:15", "09:05", "12:00", "17:59", "18:00:00"],

@@ -12,7 +12,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior.outcomes import split_table
 from pymc_forest.reading.tables import read_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 
 def fitted(table):

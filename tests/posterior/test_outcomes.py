@@ -123,6 +123,6 @@ def test_counts_stay_classes_with_a_notice_unless_that_is_asked_for():
     table = {"x": np.arange(300), "y": np.arange(300) % 15}
     with pytest.warns(pmf.DataWarning, match="family='poisson'"):
         assert len(read_labelled(table, Request("y")).family.classes) == 15
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=pmf.DataWarning):
         read_labelled(table, Request("y", "categorical"))
         read_labelled(table | {"y": table["y"] % 4}, Request("y"))

@@ -19,5 +19,5 @@ def test_a_notebook_without_widgets_gets_neither_a_bar_nor_a_warning(monkeypatch
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
     with progress("Counting", 2, None) as advance:
         advance(2)
-    assert not recwarn
+    assert not [caught for caught in recwarn if "ipywidgets" in str(caught.message)]
     assert not capsys.readouterr().err

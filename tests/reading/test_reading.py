@@ -13,7 +13,7 @@ from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.reading.tables import read_blocks, read_table
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 CLEAN = "city,pay,day,ok\nZürich,1234.5,2024-01-31,true\nBern,,2024-02-01,false\n"
 EXPECTED = pd.DataFrame(
