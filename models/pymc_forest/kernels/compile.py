@@ -1,26 +1,22 @@
-"""How kernels are compiled, and where the compiled code is kept."""
+"""How kernels are compiled."""
 
-import hashlib
-import os
+import secrets
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, singledispatch
-from pathlib import Path
+from contextlib import contextmanager
+from functools import singledispatch
 from typing import TYPE_CHECKING, Any, cast
 
 import numba
 from llvmlite.binding import Linkage, ModuleRef, ValueRef, create_new_module_pass_manager
 from numba.core import event
-from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import overload
 
-from pymc_forest import arguments
 from pymc_forest.collecting import not_collecting
+from pymc_forest.kernels.cache import KernelCache, cache_directory
 
 if TYPE_CHECKING:
     from functools import _SingleDispatchCallable
@@ -34,29 +30,6 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "forceinline": False,  # or else a function would inherit it from its first caller
 }
-
-
-@cache
-def cache_directory() -> Path | None:
-    """Return a writable folder named after the kernels' source, or None if there is none.
-
-    Numba checks only the file that defines a cached function, so an edit to a function that it
-    calls would leave stale code running. A folder for each version of the source prevents that,
-    and serves a read-only installation too.
-    """
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    sources.append(Path(arguments.__file__))  # whose constants some kernels compile in
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-    user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    for base in filter(None, [numba.config.CACHE_DIR, user]):
-        folder = Path(base, "pymc-forest", version)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        return folder
-    return None
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -105,11 +78,7 @@ def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS | options)
     dispatcher.compile = _keeping_interrupts()(not_collecting()(dispatcher.compile))
     if folder := cache_directory():
-        users, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher._cache = _ForgivingCache(function)  # it reads the setting once, here
-        finally:
-            numba.config.CACHE_DIR = users
+        dispatcher._cache = KernelCache(function, sorted(options), folder)
     return dispatcher
 
 
@@ -134,22 +103,6 @@ def _keeping_interrupts() -> Iterator[None]:
         sys.unraisablehook = report
         if interrupts:
             raise interrupts[0] from None
-
-
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """Compiles again what cannot be read, and goes on without what cannot be written."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # unpickling damaged bytes can raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(Exception):
-            super().save_overload(signature, result)
 
 
 def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
@@ -194,6 +147,11 @@ def _compiler(kind: type[JITCodeLibrary]) -> type[Compiler]:
             library = kind(target.codegen(), kind.__name__)
             library.enable_object_caching()
             super().__init__(typing, target, library, *others)
+
+        def _compile_bytecode(self) -> Any:
+            # Numba tells symbols apart by a counter, which another process's cached code repeats.
+            self.state.func_id.unique_id = secrets.randbits(64)
+            return super()._compile_bytecode()
 
     return Into
 
