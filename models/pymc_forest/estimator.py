@@ -249,7 +249,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
         rows, record = self._new_rows(X), self.fit_._record
-        return np.array(predict_means(record.training, rows, Predictor.of(record).mean)["mean"])
+        return np.array(predict_means(record.schema, rows, Predictor.of(record).mean)["mean"])
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

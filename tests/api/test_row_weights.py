@@ -20,8 +20,10 @@ WEIGHTED, REPEATED = INBOX.assign(copies=COPIES), INBOX.loc[INBOX.index.repeat(C
 
 
 def planned(table, target, spec, **request):
-    training = prepare(read_labelled(table, Request(target, **request)), spec, pmf.Binarizer())
-    return training.binarizer, spec._plan(problem_of(training))
+    schema, training = prepare(
+        read_labelled(table, Request(target, **request)), spec, pmf.Binarizer()
+    )
+    return schema.binarizer, spec._plan(problem_of(schema, training))
 
 
 @pytest.mark.parametrize("spec", [pmf.Forest(), pmf.ProductForest()], ids=repr)

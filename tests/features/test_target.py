@@ -126,10 +126,12 @@ def test_a_damaged_target_is_refused(classes):
 def test_rows_without_a_label_are_dropped_and_counted():
     table = pd.DataFrame({"x": [1, 2, 3], "skip": 0, "y": ["b", None, "a"]}, index=[7, 7, 9])
     with pytest.warns(DataWarning, match="Dropped 1 row of 3"):
-        training = prepare(read_labelled(table, Request("y", ignore="skip")), Tree(), Binarizer())
-    assert training.binarizer.columns == ("x",)
+        schema, training = prepare(
+            read_labelled(table, Request("y", ignore="skip")), Tree(), Binarizer()
+        )
+    assert schema.binarizer.columns == ("x",)
     assert training.features.tolist() == [[False], [True]]
-    assert (training.target.classes, training.response.values.tolist()) == (("a", "b"), [1, 0])
+    assert (schema.target.classes, training.response.values.tolist()) == (("a", "b"), [1, 0])
 
 
 @pytest.mark.parametrize(("target", "ignore"), [("replyed", []), ("x", ["Replied"])])

@@ -86,7 +86,7 @@ def _keys(patterns: Bools) -> np.ndarray:
 
 def columns_of(record: Record) -> list[Column]:
     """List the columns that a fit uses."""
-    binarizer, columns = record.training.binarizer, list[Column]()
+    binarizer, columns = record.schema.binarizer, list[Column]()
     for name in binarizer.columns:
         columns.append(Column.of(binarizer, name, columns[-1].span.stop if columns else 0))
     return columns
@@ -97,7 +97,7 @@ def rows_to_use(record: Record, table: Any, most: int) -> tuple[pd.Index, Bools]
     if table is None:
         rows = weighted_rows(record, most)
         return pd.Index(rows), record.training.features[rows]
-    index, features = encode(record.training, table)
+    index, features = encode(record.schema, table)
     if not len(index):
         raise InputError("The table has no rows. Give some, or leave it out to use training rows.")
     return index, features

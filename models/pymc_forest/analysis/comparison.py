@@ -12,7 +12,7 @@ import xarray as xr
 from pymc_forest.analysis.loo import error_of_sum, leave_one_out, pareto_notice, require_loo
 from pymc_forest.errors import InputError
 from pymc_forest.messages import quote
-from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import weighted_rows
 
 _STACKED_ROWS = 100_000
@@ -60,24 +60,27 @@ def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
     return table.assign(elpd_diff=gaps, dse=errors, p_worse=worse)
 
 
-def _type_in(training: Training, column: str) -> str | None:
+def _type_in(record: Record, column: str) -> str | None:
     """Times of day hash alike only if both fits read them as times; version 1 had no such type."""
-    if column not in training.fingerprints:
+    if column not in record.training.fingerprints:
         return None
-    return "time" if training.binarizer._encoding(column).type == "time" else "other"
+    return "time" if record.schema.binarizer._encoding(column).type == "time" else "other"
 
 
 def _difference(first: Record, second: Record) -> str | None:
     a, b = first.training, second.training
     if len(a.response) != len(b.response):
         return f"they have {len(a.response):,} and {len(b.response):,} rows"
-    if a.family.cells != b.family.cells or not a.family.same_outcomes(a.response, b.response):
-        return f"the {a.family.cells} of {a.target.name!r} and {b.target.name!r} differ"
-    if a.family.discrete != b.family.discrete:
+    if first.family.cells != second.family.cells or not first.family.same_outcomes(
+        a.response, b.response
+    ):
+        names = first.schema.target.name, second.schema.target.name
+        return f"the {first.family.cells} of {names[0]!r} and {names[1]!r} differ"
+    if first.family.discrete != second.family.discrete:
         return "one gives its outcomes densities, and the other probabilities"
     if not np.array_equal(a.response.weights, b.response.weights):
         return "their row weights differ"
-    shared = [name for name in a.fingerprints if _type_in(a, name) == _type_in(b, name)]
+    shared = [name for name in a.fingerprints if _type_in(first, name) == _type_in(second, name)]
     if changed := [name for name in shared if a.fingerprints[name] != b.fingerprints[name]]:
         return f"the values of {quote(changed)} differ"
     return None

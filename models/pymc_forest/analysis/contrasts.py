@@ -22,9 +22,9 @@ def contrast(
     record: Record, name: str, values: tuple[Any, Any], table: Any, prob: float
 ) -> xr.Dataset:
     """Predict each row with either value in the same draws; see `Fit.contrast`."""
-    prob, training = checked_prob(prob), record.training
-    column = Column.of(training.binarizer, name)
-    before, after = settings = [Setting.of(training.binarizer, column, value) for value in values]
+    prob, schema = checked_prob(prob), record.schema
+    column = Column.of(schema.binarizer, name)
+    before, after = settings = [Setting.of(schema.binarizer, column, value) for value in values]
     if before.level == after.level:
         raise InputError(
             f"The fit cannot tell {values[0]!r} from {values[1]!r} in {column.name!r}: it takes "
@@ -33,10 +33,11 @@ def contrast(
         )
     index: pd.Index
     if table is None:
+        training = record.training
         index, features = pd.RangeIndex(len(training.features)), training.features
         exposure, weights = training.response.exposures, training.response.weights
     else:
-        index, features, exposure, weights = encode_weighted(training, table)
+        index, features, exposure, weights = encode_weighted(schema, table)
     predictor, shares = Predictor.of(record), weights / weights.sum()
     by_row = np.empty((3, len(index), len(record.family.shown)))
 

@@ -110,7 +110,7 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
     use, size = column_use(record, predictor.picks), len(probes.rows)
     items = [("level" if record.embedding else "log_likelihood", ""), ("leaves", "")]
     busiest = np.sort(np.argsort(-use.sum(axis=0), kind="stable")[:_COLUMNS])
-    columns = record.training.binarizer.columns
+    columns = record.schema.binarizer.columns
     items += [("column_use", columns[at]) for at in busiest]
     items += [("prediction", f"row {row}") for row in probes.rows]
     fit, predictions = record.draws.log_likelihood.ravel(), probes.draws(record, predictor)

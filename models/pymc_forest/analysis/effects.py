@@ -22,7 +22,7 @@ _GRID = 12  # the most levels of each of two columns
 def varied_columns(record: Record, named: Any) -> list[Column]:
     """Look up one column or two, with the levels that are worth a prediction each."""
     names = list(named) if isinstance(named, list | tuple) else [named]
-    columns = [Column.of(record.training.binarizer, name) for name in names]
+    columns = [Column.of(record.schema.binarizer, name) for name in names]
     if not 1 <= len({column.name for column in columns}) == len(columns) <= 2:
         raise InputError(
             f"Partial dependence takes one column or two different ones, not {named!r}."

@@ -57,10 +57,10 @@ class Explainer:
 
 def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:
     """Share each row's prediction among the columns; see `Fit.explain`."""
-    prob, binarizer = checked_prob(prob), record.training.binarizer
+    prob, binarizer = checked_prob(prob), record.schema.binarizer
     frame = None if table is None else binarizer._frame(table, binarizer.columns)
     index, features = (
-        rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.training, frame)
+        rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.schema, frame)
     )
     predictor = Predictor.of(record, draws)
     whole, spread = (Explainer.of(record, each) for each in (predictor, predictor.spread))
@@ -102,7 +102,7 @@ def _levels(record: Record, features: Bools) -> np.ndarray:
 
 
 def _cells(record: Record, frame: pd.DataFrame) -> np.ndarray:
-    cells = frame[list(record.training.binarizer.columns)].astype(object)
+    cells = frame[list(record.schema.binarizer.columns)].astype(object)
     return np.asarray(cells.map(_brief).where(cells.notna(), "missing").to_numpy(object))
 
 

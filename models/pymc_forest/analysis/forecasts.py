@@ -129,7 +129,7 @@ def forecasts_of(record: Record, table: Any) -> Forecasts:
         if found.doubtful > _FEW_DOUBTFUL * len(found.response):
             notify(found.doubt)
         return found
-    features, response = encode_labelled(record.training, table)
+    features, response = encode_labelled(record.schema, table)
     if not len(response):
-        raise InputError(f"No row has a value in {record.training.target.name!r} to score.")
+        raise InputError(f"No row has a value in {record.schema.target.name!r} to score.")
     return held_out(forecaster(record), features, response)

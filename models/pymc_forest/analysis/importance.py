@@ -121,9 +121,9 @@ def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> It
 
 
 def _held_out(record: Record, table: Any) -> _Rows:
-    features, response = encode_labelled(record.training, table)
+    features, response = encode_labelled(record.schema, table)
     if len(response) < 2:
-        name = record.training.target.name
+        name = record.schema.target.name
         raise InputError(f"Shuffling needs at least two rows with a label in {name!r}.")
     rows = sample_copies(response, max(len(response), _ROWS))
     return _Rows(

@@ -68,7 +68,7 @@ class _Questions(NamedTuple):
 
     @classmethod
     def about(cls, record: Record, other_than: Column) -> Self:
-        binarizer, name = record.training.binarizer, other_than.name
+        binarizer, name = record.schema.binarizer, other_than.name
         asked = [(at, c) for at, c in enumerate(binarizer.conditions) if c.column != name]
         asked = [(at, c) for at, c in asked if c.kind != "digit"]
         levels = [
@@ -94,7 +94,7 @@ def overlap(record: Record, column: Column, settings: Sequence[Setting], feature
     answers = np.zeros((len(training), len(questions.conditions)), bool)
     for at in range(answers.shape[1]):
         answers[:, at] = questions.answers(training, at)
-    supported, binarizer = np.ones(len(features), bool), record.training.binarizer
+    supported, binarizer = np.ones(len(features), bool), record.schema.binarizer
     for setting in settings:
         near = _near(column, codes, setting.level)
         has, about = np.isin(codes, near), f"{plain(column.name)} = {plain(setting.words)}"

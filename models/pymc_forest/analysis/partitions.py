@@ -118,7 +118,7 @@ class Pruner:
 
         A missing level must answer no, so a question that it passes gives way to its opposite.
         """
-        record, binarizer = self._record, self._record.training.binarizer
+        record, binarizer = self._record, self._record.schema.binarizer
         for (first, own), levels in zip(record.plan.level_spans, self._levels, strict=True):
             if first <= feature < first + DIGITS:
                 above = record.draws.pooled["group"][draw] > feature - first
@@ -198,7 +198,7 @@ def partitions(record: Record) -> list[Partition]:
 
 def structure_of(branch: Branch, record: Record, frozen: bool = False) -> Node:
     """Return a tree as ``structure=`` takes it. If ``frozen``, leaves hold posterior means."""
-    binarizer = record.training.binarizer
+    binarizer = record.schema.binarizer
     if isinstance(branch, Fork):
         yes, no = (structure_of(side, record, frozen) for side in (branch.yes, branch.no))
         feature, levels = branch.question

@@ -20,10 +20,10 @@ def top_reasons(
     shares = explained["contribution"].to_numpy()
     if "label" in explained.dims:
         labels = pd.Series(picked if label is None else label, table.index).map(
-            record.training.target.index
+            record.schema.target.index
         )
         shares = shares[rows, :, labels.to_numpy(int)]
-    elif label is not None and record.training.target.index(label) not in record.family.shown:
+    elif label is not None and record.schema.target.index(label) not in record.family.shown:
         shares = 0 - shares
     names, values, columns = explained["column"].to_numpy(), explained["value"].to_numpy(), {}
     order = np.argsort(-np.abs(shares), axis=1, kind="stable")[:, :most]

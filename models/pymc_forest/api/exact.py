@@ -29,8 +29,8 @@ class Exact:
     @property
     def classes(self) -> list[Any]:
         """The table's labels, sorted, except that the positive one is last."""
-        self._solution.training.family.require("classes")
-        return list(self._solution.training.target.classes)
+        self._solution.schema.family.require("classes")
+        return list(self._solution.schema.target.classes)
 
     @property
     def log_evidence(self) -> float:
@@ -50,21 +50,21 @@ class Exact:
     @property
     def root_probabilities(self) -> pd.Series:
         """Each feature's probability at the root. What is left is that of no split at all."""
-        names = pd.Index(self._solution.training.binarizer.features.names, name="feature")
+        names = pd.Index(self._solution.schema.binarizer.features.names, name="feature")
         return pd.Series(self._solution.root_probabilities(), names, name="probability")
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
         """Return the exact predictive probabilities, a column for each class."""
-        self._solution.training.family.require("classes")
-        index, features = encode(self._solution.training, table)
-        return by_class(self._solution.training, index, self._solution.predict(features))
+        self._solution.schema.family.require("classes")
+        index, features = encode(self._solution.schema, table)
+        return by_class(self._solution.schema, index, self._solution.predict(features))
 
     def predict(self, table: Any) -> pd.DataFrame:
         """Return each row's exact ``mean``; or its likeliest ``class``, with its ``probability``.
 
         For intervals, predict with what `sample` returns.
         """
-        return predict_means(self._solution.training, table, self._solution.predict)
+        return predict_means(self._solution.schema, table, self._solution.predict)
 
     def sample(
         self,
@@ -104,4 +104,4 @@ def exact(
     encoding = checked_binarizer(binarizer)
     request = Request(target, family, exposure, row_weights, positive, ignore)
     labelled = read_labelled(table, request, encoding.text_columns)
-    return Exact(Solution.of(spec, prepare(labelled, spec, encoding)))
+    return Exact(Solution.of(spec, *prepare(labelled, spec, encoding)))

@@ -118,12 +118,12 @@ def fit_labelled(
     seed, saved = as_seed(asked_seed), None
     if checkpoint is not None:
         saved = checkpoints.find(checkpoint, spec, settings.call, asked_seed)
-    training = prepare(labelled, spec, encoding)
+    schema, training = prepare(labelled, spec, encoding)
     if saved and checkpoint is not None:
-        checkpoints.require_same_table(checkpoint, saved.training, training)
+        checkpoints.require_same_table(checkpoint, saved, schema, training)
         seed = saved.run.seed
     record, diagnostics = sample(
-        spec, training, settings, workers, seed=seed, saved=saved, checkpoint=checkpoint
+        spec, schema, training, settings, workers, seed=seed, saved=saved, checkpoint=checkpoint
     )
     result = Fit(record)
     result._diagnostics = diagnostics

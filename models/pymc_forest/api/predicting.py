@@ -9,11 +9,11 @@ import pandas as pd
 
 from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
 from pymc_forest.arguments import PathLike
-from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames, storage
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.posterior.tables import encode
 from pymc_forest.specs.base import Spec
 
@@ -25,12 +25,19 @@ if TYPE_CHECKING:
 class Predicting:
     """The posterior of some trees, and their training rows."""
 
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
+
+    @property
+    def _record(self) -> Record:
+        """The posterior with its training rows, for whatever needs them."""
+        if not isinstance(self._posterior, Record):
+            raise InputError("This needs the training rows, and the fit was loaded without them.")
+        return self._posterior
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Everything else is rebuilt from the record on demand.
-        return type(self), (self._record,)
+        return type(self), (self._posterior,)
 
     def __repr__(self) -> str:
         from pymc_forest.report.text import headline
@@ -40,28 +47,28 @@ class Predicting:
     @property
     def spec(self) -> Spec:
         """The description of the model that was fitted."""
-        return self._record.spec
+        return self._posterior.spec
 
     @property
     def classes(self) -> list[Any]:
         """The table's labels, sorted, except that the positive one is last."""
-        self._record.require("classes")
-        return list(self._record.family.classes)
+        self._posterior.require("classes")
+        return list(self._posterior.family.classes)
 
     @property
     def binarizer(self) -> Binarizer:
         """The frozen encoding of the table's columns."""
-        return self._record.training.binarizer
+        return self._posterior.schema.binarizer
 
     def predict_proba(self, table: Any, *, draws: int | None = None) -> pd.DataFrame:
         """Return the posterior mean probabilities: the table's index, a column for each class.
 
         Columns are matched by name. ``draws`` uses only that many, to save time.
         """
-        self._record.require("classes")
-        index, features = encode(self._record.training, table)
-        mean = Predictor.of(self._record, draws).mean(features)
-        return frames.by_class(self._record.training, index, mean)
+        self._posterior.require("classes")
+        index, features = encode(self._posterior.schema, table)
+        mean = Predictor.of(self._posterior, draws).mean(features)
+        return frames.by_class(self._posterior.schema, index, mean)
 
     def predict(
         self,
@@ -87,7 +94,7 @@ class Predicting:
             The cost of missing each class, 1 if it is not named. ``class`` is then the one with the
             least expected cost.
         """
-        return frames.table_predictor(self._record, prob, draws, label, costs)(table)[1]
+        return frames.table_predictor(self._posterior, prob, draws, label, costs)(table)[1]
 
     def predict_draws(self, table: Any) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
@@ -95,7 +102,7 @@ class Predicting:
         For a `BaggedForest` each draw takes one of the trees, in turn. For a number or a count
         they are means (chain, draw, row).
         """
-        return frames.predict_draws(self._record, table)
+        return frames.predict_draws(self._posterior, table)
 
     def diagnostics(self) -> Diagnostics:
         """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""

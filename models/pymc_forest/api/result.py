@@ -39,12 +39,12 @@ class Fit(Predicting):
     @property
     def target(self) -> str:
         """The name of the column that is predicted."""
-        return self._record.training.target.name
+        return self._posterior.schema.target.name
 
     @property
     def family(self) -> str:
         """The name of the kind of outcome."""
-        return self._record.family.name
+        return self._posterior.family.name
 
     @cached_property
     def model(self) -> "pm.Model":

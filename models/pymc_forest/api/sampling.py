@@ -10,7 +10,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.fitting import begun, continued, next_leg, require_room
-from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.rounds import doubled
 from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.training import problem_of
@@ -20,6 +20,7 @@ from pymc_forest.specs.base import Spec
 
 def sample(
     spec: Spec,
+    schema: Schema,
     training: Training,
     settings: Settings,
     workers: Workers,
@@ -29,8 +30,9 @@ def sample(
     checkpoint: PathLike | None,
 ) -> tuple[Record, Diagnostics]:
     """Make rounds until there is a reason to stop. Each follows from the record alone."""
-    require_room(spec, training, settings.chains * settings.draws, settings.chains * settings.tune)
-    plan = saved.plan if saved else spec._plan(problem_of(training, seed))
+    sizes = settings.chains * settings.draws, settings.chains * settings.tune
+    require_room(spec, (schema, training), *sizes)
+    plan = saved.plan if saved else spec._plan(problem_of(schema, training, seed))
     run = settings.run(plan, len(training.response), seed)
 
     def kept(record: Record) -> Record:
@@ -42,7 +44,7 @@ def sample(
         if saved:
             record = replace(saved, run=replace(saved.run, budget=run.budget))
         else:
-            record = kept(begun(spec, plan, training, settings, run, chains))
+            record = kept(begun(spec, plan, schema, training, settings, run, chains))
         while leg := next_leg(record, settings.draws):
             title = f"Going on from draw {len(leg.kept):,} of {settings.draws:,}"
             record = kept(continued(record, leg, chains, title))
@@ -64,7 +66,7 @@ def extended(record: Record, workers: Workers) -> Record:
             "extend. For more of them, call sample(draws=...) again."
         )
     spec, training, run = record.spec, record.training, record.run
-    require_room(spec, training, record.draws.count)
+    require_room(spec, (record.schema, training), record.draws.count)
     step = doubled(record, is_drifting(record.draws.log_likelihood))
     with _chains(spec, record.plan, training, run.seed, workers) as chains:
         more = continued(record, step, chains, f"Extending {record.draws.shape[0]} chains")

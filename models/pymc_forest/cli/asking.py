@@ -26,7 +26,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 def score_from_flags(flags: dict[str, Any]) -> None:
     """Print each score beside the base's."""
     fit = load_fit(flags["fit"])
-    table = whole(flags["table"], flags, fit._record.training)
+    table = whole(flags["table"], flags, fit._posterior.schema)
     scores = fit.score(table)
     lines = [
         [score_words(name)] + [significant(scores[key], 4) for key in (name, f"base_{name}")]
@@ -42,7 +42,7 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
     if (out := flags["out"]) and not flags["rows"]:
         raise InputError("--out has a line for each row of the table that --rows names. Give both.")
     fit = load(flags["fit"])
-    rows = whole(flags["rows"], flags, fit._record.training)
+    rows = whole(flags["rows"], flags, fit._posterior.schema)
     values = flags["before"] or None, flags["after"] or None
     with ExitStack() as stack:
         stream = out and stack.enter_context(opened(out, [flags["fit"], flags["rows"]]))
@@ -76,7 +76,7 @@ def plot_from_flags(flags: dict[str, Any]) -> None:
         raise InputError(f"Name the picture {out!r} with {' or '.join(_PICTURES)}.")
     check_writable(out, filter(None, [flags["fit"], flags["rows"]]))
     fit = load(flags["fit"])
-    rows = whole(flags["rows"], flags, fit._record.training)
+    rows = whole(flags["rows"], flags, fit._posterior.schema)
     if flags["row"] is not None:
         if rows is None:
             raise InputError("--row picks a row of the table that --rows names. Give both.")

@@ -47,7 +47,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         (mean, lower, upper), table = predict(block)
         scorer.add(block, mean)
         parts = [
-            by_class(record.training, block.index, mean).set_axis(names, axis=1).add_prefix("p_"),
+            by_class(record.schema, block.index, mean).set_axis(names, axis=1).add_prefix("p_"),
             table,
         ]
         if len(names) == 2:
@@ -59,7 +59,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         return pd.concat(parts, axis="columns")
 
     rows = transcribe(
-        flags, record.training, "Predicting", answer, _piece(record) if reasons else None
+        flags, record.schema, "Predicting", answer, _piece(record) if reasons else None
     )
     report = tell if is_stream(out) else say  # standard output may be holding the table
     if out != "-":
@@ -78,7 +78,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
 
 
 def _piece(record: Record) -> int:
-    lines = len(record.training.binarizer.columns) * len(record.family.shown)
+    lines = len(record.schema.binarizer.columns) * len(record.family.shown)
     return max(1, min(BLOCK_ROWS, _EXPLAINED_LINES // lines))
 
 
@@ -92,7 +92,7 @@ def explain_from_flags(flags: dict[str, Any]) -> None:
         lines = explained.to_dataframe(axes).reset_index()
         return lines[[*axes, "value", *map(str, explained)]].set_index(lines["row"])
 
-    rows = transcribe(flags, record.training, "Explaining", answer, _piece(record))
+    rows = transcribe(flags, record.schema, "Explaining", answer, _piece(record))
     (tell if is_stream(flags["out"]) else say)(
         f"Explained {count(rows, 'row')}. Each one's base and contributions add up to its total, "
         f"on the scale of the {record.plan.additive[0]}."
@@ -111,22 +111,22 @@ class _Scorer:
         return forecaster(self._record, self._draws)
 
     def add(self, block: pd.DataFrame, mean: np.ndarray) -> None:
-        training = self._record.training
-        if not self._usable or training.target.name not in block:
+        schema = self._record.schema
+        if not self._usable or schema.target.name not in block:
             return
         try:
             with warnings.catch_warnings(action="ignore", category=DataWarning):
                 kept, response = read_response(
-                    block, training.target, training.family, training.row_weights
+                    block, schema.target, schema.family, schema.row_weights
                 )
         except InputError as error:  # the predictions are good all the same
             tell(f"Notice: The predictions are not scored. {in_flags(str(error))}")
             self._usable = False
             return
-        if training.family.classes:  # their probabilities are the whole forecast
+        if schema.family.classes:  # their probabilities are the whole forecast
             self._found.append(Forecasts(mean[kept], response))
         elif kept.any():
-            features = training.binarizer.transform(block[kept])
+            features = schema.binarizer.transform(block[kept])
             self._found.append(held_out(self._predictor, features, response))
 
     def scores(self) -> str | None:

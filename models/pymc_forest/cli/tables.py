@@ -10,26 +10,26 @@ import pandas as pd
 from pymc_forest.arguments import expanded
 from pymc_forest.cli.flags import READING, given
 from pymc_forest.errors import InputError
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Schema
 from pymc_forest.reading.sources import File, on_disk
 from pymc_forest.reading.tables import read_blocks
 
 BLOCK_ROWS = 10_000
 
 
-def _options(flags: dict[str, Any], training: Training, keep: Sequence[str]) -> dict[str, Any]:
-    binarizer = training.binarizer
-    texts = [*keep, *[training.target.name] * bool(training.target.classes)]
-    others = [name for name in texts if name not in (*binarizer.columns, training.family.exposure)]
+def _options(flags: dict[str, Any], schema: Schema, keep: Sequence[str]) -> dict[str, Any]:
+    binarizer = schema.binarizer
+    texts = [*keep, *[schema.target.name] * bool(schema.target.classes)]
+    others = [name for name in texts if name not in (*binarizer.columns, schema.family.exposure)]
     options = given(flags, *READING) | {"text_columns": [*binarizer.text_columns, *others]}
     return options | {"missing": [*options.get("missing", ()), *binarizer._missing]}
 
 
-def whole(path: str | None, flags: dict[str, Any], training: Training) -> pd.DataFrame | None:
+def whole(path: str | None, flags: dict[str, Any], schema: Schema) -> pd.DataFrame | None:
     """Read a table, if one was named."""
     if path is None:
         return None
-    with on_disk(path) as file, blocks_of(file, flags | {"table": path}, training, []) as blocks:
+    with on_disk(path) as file, blocks_of(file, flags | {"table": path}, schema, []) as blocks:
         return pd.concat(blocks)
 
 
@@ -37,12 +37,12 @@ def whole(path: str | None, flags: dict[str, Any], training: Training) -> pd.Dat
 def blocks_of(
     file: File,
     flags: dict[str, Any],
-    training: Training,
+    schema: Schema,
     keep: Sequence[str],
     size: int | None = None,
 ) -> Iterator[Iterator[pd.DataFrame]]:
     """Read only the columns that are needed, and the target and row weights if they are there."""
-    table, options = flags["table"], _options(flags, training, keep)
+    table, options = flags["table"], _options(flags, schema, keep)
 
     @contextmanager
     def opened(columns: list[str], **changes: Any) -> Iterator[Iterator[pd.DataFrame]]:
@@ -59,6 +59,6 @@ def blocks_of(
             return True
         return False
 
-    optional = [name for name in (training.target.name, training.row_weights) if name and has(name)]
-    with opened([*training.columns, *keep, *optional], rows=size or BLOCK_ROWS) as blocks:
+    optional = [name for name in (schema.target.name, schema.row_weights) if name and has(name)]
+    with opened([*schema.columns, *keep, *optional], rows=size or BLOCK_ROWS) as blocks:
         yield blocks

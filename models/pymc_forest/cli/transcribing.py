@@ -12,14 +12,14 @@ from pymc_forest.cli.writing import opened, write_rows
 from pymc_forest.errors import InputError
 from pymc_forest.messages import quote
 from pymc_forest.posterior.progress import progress
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Schema
 from pymc_forest.reading.sources import File, on_disk
 from pymc_forest.reading.spellings import text_of
 
 
 def transcribe(
     flags: dict[str, Any],
-    training: Training,
+    schema: Schema,
     title: str,
     answer: Callable[[pd.DataFrame], pd.DataFrame],
     size: int | None = None,
@@ -32,7 +32,7 @@ def transcribe(
     with ExitStack() as stack:
         stream = stack.enter_context(opened(flags["out"], [flags["fit"], flags["table"]]))
         file = stack.enter_context(on_disk(flags["table"]))
-        blocks = stack.enter_context(blocks_of(file, flags, training, keep, size))
+        blocks = stack.enter_context(blocks_of(file, flags, schema, keep, size))
         shown = False if stream.isatty() else flags["progressbar"]
         tick = stack.enter_context(progress(title, _lines(file), shown))
         for number, block in enumerate(blocks):

@@ -9,7 +9,7 @@ from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.files import check_writable
-from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import spec_to_dict
 
@@ -30,8 +30,9 @@ def find(path: PathLike, spec: Spec, call: str, seed: int | None) -> Record | No
     return record
 
 
-def require_same_table(path: PathLike, saved: Training, given: Training) -> None:
+def require_same_table(path: PathLike, record: Record, schema: Schema, given: Training) -> None:
     """Refuse a checkpoint whose rows, outcomes or encoding differ in any way."""
+    saved = record.training
     first, second = (
         _text(
             [
@@ -40,10 +41,10 @@ def require_same_table(path: PathLike, saved: Training, given: Training) -> None
                 t.row_weights,
                 t.target.to_dict(),
                 t.binarizer.to_dict(),
-                t.fingerprints,
+                rows.fingerprints,
             ]
         )
-        for t in (saved, given)
+        for t, rows in ((record.schema, saved), (schema, given))
     )
     if not (
         first == second

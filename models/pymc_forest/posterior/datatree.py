@@ -31,7 +31,7 @@ def to_datatree(record: Record) -> xr.DataTree:
         "constant_data": xr.Dataset(
             {"X": (("row", "feature"), training.features)}
             | {name: ("row", values) for name, values in amounts.items() if values is not None},
-            {"feature": list(training.binarizer.features.names)},
+            {"feature": list(record.schema.binarizer.features.names)},
         ),
     }
     return xr.DataTree.from_dict({group: _numbered(data) for group, data in groups.items()})

@@ -9,7 +9,7 @@ import pandas as pd
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Schema
 
 
 class Decision(NamedTuple):
@@ -21,11 +21,11 @@ class Decision(NamedTuple):
 
     @classmethod
     def of(
-        cls, training: Training, label: Any = None, costs: Mapping[Any, float] | None = None
+        cls, schema: Schema, label: Any = None, costs: Mapping[Any, float] | None = None
     ) -> Self:
         """Check the arguments."""
-        training.family.require("classes")
-        target = training.target
+        schema.family.require("classes")
+        target = schema.target
         if not isinstance(named := {} if costs is None else costs, Mapping):
             example = {target.classes[-1]: 20}
             raise InputError(f"costs must map classes to numbers, as in {example}, not {costs!r}.")

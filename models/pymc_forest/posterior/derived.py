@@ -9,7 +9,7 @@ from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import all_of
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.posterior.samples import unweighted_rows
 from pymc_forest.posterior.trees import reached
 
@@ -18,10 +18,10 @@ _MOST_PANELS, _LEADING = 40, 8  # ArviZ refuses to draw more panels
 SAMPLE = ("chain", "draw")
 
 
-def column_use(record: Record, picks: Ints | None = None) -> Ints:
+def column_use(record: Posterior, picks: Ints | None = None) -> Ints:
     """Count the splits on each column, (draw number, column): in all trees, or those picked."""
     plan, trees = record.plan, record.draws.trees
-    columns, splits = len(record.training.binarizer.columns), trees.split != STOP
+    columns, splits = len(record.schema.binarizer.columns), trees.split != STOP
     if picks is not None:
         splits &= np.isin(trees.owner, picks)
     cells = trees.owner[splits] // plan.trees * columns + plan.column[trees.split[splits]]
@@ -31,7 +31,10 @@ def column_use(record: Record, picks: Ints | None = None) -> Ints:
 def derived_variables(record: Record) -> xr.Dataset:
     """Return the variables worth handing to ArviZ. What the model fixes is left out."""
     plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
-    rows, names = unweighted_rows(record, _SHOWN_ROWS), np.array(training.binarizer.columns, object)
+    rows, names = (
+        unweighted_rows(record, _SHOWN_ROWS),
+        np.array(record.schema.binarizer.columns, object),
+    )
     family = plan.family
     coords: dict[str, object] = dict(record.sample)
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
@@ -95,7 +98,7 @@ def _settled(record: Record) -> np.ndarray:
 
 def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
     """Yield the rule and the draws (draw number, ...) of each learned leaf at a given place."""
-    plan, trees, binarizer = record.plan, record.draws.trees, record.training.binarizer
+    plan, trees, binarizer = record.plan, record.draws.trees, record.schema.binarizer
     wanted = np.argwhere(settled & (plan.stop == 1) & ~plan.is_given)
     owner, place = trees.leaf_places
     for tree, leaf in wanted:

@@ -23,7 +23,7 @@ from pymc_forest.kernels.exact import (
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.fitting import checked, require_room
 from pymc_forest.posterior.memory import available_memory
-from pymc_forest.posterior.record import Draws, Record, Run, Training
+from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.recursion import Cost, estimate_cost, run_recursion
@@ -44,15 +44,16 @@ class Solution:
 
     spec: Tree
     plan: Plan
+    schema: Schema
     training: Training
     table: Packed
     whole: Recursion
 
     @classmethod
-    def of(cls, spec: Tree, training: Training) -> Self:
+    def of(cls, spec: Tree, schema: Schema, training: Training) -> Self:
         """Run the recursion, or refuse if it is out of reach."""
-        notify_ungrouped(training.binarizer.features, "Exact inference")
-        plan = _plan(spec, training)
+        notify_ungrouped(schema.binarizer.features, "Exact inference")
+        plan = _plan(spec, schema, training)
         table = Packed.of(plan, training.features, training.response)
         data = table.data
         cost, solved = estimate_cost(plan, data), None
@@ -63,9 +64,10 @@ class Solution:
         if solved is None:
             raise InputError(
                 f"Exact inference is out of reach at depth {plan.depth}: {plan.features} features "
-                f"give about {cost.entries:.0e} sets of rows. {_remedy(spec, training, data)}"
+                f"give about {cost.entries:.0e} sets of rows. "
+                f"{_remedy(spec, schema, training, data)}"
             )
-        solution = cls(spec, plan, training, table, solved)
+        solution = cls(spec, plan, schema, training, table, solved)
         if plan.family.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
             solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
         return solution
@@ -119,7 +121,7 @@ class Solution:
             link, yes = self._edges(entry).get(feature), training.features[:, feature]
             below = (NONE, NONE) if link is None else (link["yes"], link["no"])
             return split_on(
-                training.binarizer._self_contained(feature),
+                self.schema.binarizer._self_contained(feature),
                 self._subtree(choice, below[0], 2 * node + 1, rows & yes),
                 self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
             )
@@ -157,7 +159,7 @@ class Solution:
 
     def sample(self, chains: int, draws: int, seed: int) -> Record:
         """Return a record of independent draws."""
-        require_room(self.spec, self.training, chains * draws)
+        require_room(self.spec, (self.schema, self.training), chains * draws)
         plan, rng = self.plan, np.random.default_rng(seed)
         chain, drawn = TreeChain(plan, self.table._replace(solved=[self.whole.atlas]), 1), []
         log_likelihood = np.empty((chains, draws))
@@ -166,22 +168,23 @@ class Solution:
                 log_likelihood[number] = chain.advance(rng, False)
             drawn.append(chain.state.draw())
         sampled = Draws.of(plan, drawn, log_likelihood)
-        return checked(Record(self.spec, plan, self.training, sampled, Run(seed, tune=0, sweeps=0)))
+        run = Run(seed, tune=0, sweeps=0)
+        return checked(Record(self.spec, plan, self.schema, sampled, run, training=self.training))
 
 
-def _plan(spec: Tree, training: Training) -> Plan:
+def _plan(spec: Tree, schema: Schema, training: Training) -> Plan:
     """The recursion needs features that are fixed."""
-    return spec._plan(replace(problem_of(training), learns_groups=False))
+    return spec._plan(replace(problem_of(schema, training), learns_groups=False))
 
 
 def _affordable(cost: Cost) -> bool:
     return cost.work <= _MOST_WORK and 90 * cost.entries + 32 * cost.edges < available_memory() / 2
 
 
-def _remedy(spec: Tree, training: Training, data: Data) -> str:
+def _remedy(spec: Tree, schema: Schema, training: Training, data: Data) -> str:
     least = max(1, *map(depth_of, spec._structures))
     for depth in range(spec._depth - 1, least - 1, -1):
-        plan = _plan(replace(spec, max_depth=depth), training)
+        plan = _plan(replace(spec, max_depth=depth), schema, training)
         if _affordable(estimate_cost(plan, data)):
             return f"max_depth={depth} would do; or sample with pmf.fit."
     return "Give more of the structure, use fewer features, or sample with pmf.fit."

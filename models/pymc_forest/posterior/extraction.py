@@ -19,7 +19,7 @@ from pymc_forest.graphs.recognition import NotStandardError, check_features, eva
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import notify, suggest
-from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Training
+from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.posterior.trees import reached
 from pymc_forest.sampling.state import Draw
@@ -42,9 +42,6 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
     features = _features(member, data)
     binarizer = _binarizer(member, features)
     training = Training(
-        binarizer=binarizer,
-        target=problem.target,
-        family=problem.family,
         features=features,
         response=Response(np.zeros(len(features), problem.family.dtype)),
         fingerprints={},
@@ -56,7 +53,8 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
     }
     labels = Embedding(*(posterior[axis].to_numpy().tolist() for axis in ("chain", "draw")))
     draws = _draws(member.plan, values, np.zeros((len(labels.chains), len(labels.draws))))
-    return Record(member.spec, member.plan, training, draws, Run(0, 0, 1), labels)
+    schema = Schema(binarizer, problem.target, problem.family)
+    return Record(member.spec, member.plan, schema, draws, Run(0, 0, 1), labels, training=training)
 
 
 def _find(model: pm.Model | None, name: str) -> tuple[Embedded, str]:

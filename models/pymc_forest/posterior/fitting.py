@@ -8,7 +8,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor, spaced
-from pymc_forest.posterior.record import Draws, Record, Run, Training
+from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
 from pymc_forest.posterior.rounds import Round, Stretch, leg
 from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.workers import RunChains
@@ -18,10 +18,12 @@ from pymc_forest.specs.base import Spec
 _GUIDES = 1000
 
 
-def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 0) -> None:
+def require_room(
+    spec: Spec, table: tuple[Schema, Training] | None, draws: int, tune: int = 0
+) -> None:
     """Refuse if so many draws in all cannot be held: with this table, or else with any."""
-    rows, features = training.features.shape if training else (0, 0)
-    trees, parts = len(spec._structures), len(training.family.quantities) if training else 2
+    rows, features = table[1].features.shape if table else (0, 0)
+    trees, parts = len(spec._structures), len(table[0].family.quantities) if table else 2
     size = {"trees": trees, "depth": spec._depth, "parts": max(parts, 2), "features": features}
     require_memory(
         fit_bytes(**size, rows=rows, draws=draws, tune=tune),
@@ -31,13 +33,20 @@ def require_room(spec: Spec, training: Training | None, draws: int, tune: int = 
 
 
 def begun(
-    spec: Spec, plan: Plan, training: Training, settings: Settings, run: Run, chains: RunChains
+    spec: Spec,
+    plan: Plan,
+    schema: Schema,
+    training: Training,
+    settings: Settings,
+    run: Run,
+    chains: RunChains,
 ) -> Record:
     """Make the first round, from the prior."""
     draws = leg(plan, len(training.response), run.sweeps, settings.draws)
     stretch = Stretch(run.tune, draws, run.sweeps)
     new = chains(f"Sampling {settings.chains} chains", stretch, [None] * settings.chains)
-    return checked(Record(spec, plan, training, Draws.joined(new), replace(run, work=stretch.work)))
+    run = replace(run, work=stretch.work)
+    return checked(Record(spec, plan, schema, Draws.joined(new), run, training=training))
 
 
 def next_leg(record: Record, draws: int) -> Round | None:
@@ -69,7 +78,7 @@ def checked(record: Record) -> Record:
         block = predictor.parameters(training.features[rows])
         impossible = record.family.rules_out(block[0], training.response.values[rows])
         for row in rows.start + np.flatnonzero(impossible)[:1]:
-            value, classes = int(training.response.values[row]), training.target.classes
+            value, classes = int(training.response.values[row]), record.schema.target.classes
             label = classes[value] if classes else value
             raise InputError(
                 f"The given leaves make {label!r} impossible for training row {row}, which has "

@@ -14,7 +14,7 @@ from pymc_forest.families.predictive import Predictive
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.decisions import Decision
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record, Training
+from pymc_forest.posterior.record import Posterior, Schema
 from pymc_forest.posterior.tables import encode_exposed
 
 _OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
@@ -25,14 +25,14 @@ def checked_prob(prob: Any) -> float:
     return number("prob", prob, 0, 1, ends=False)
 
 
-def by_class(training: Training, index: pd.Index, mean: Floats) -> pd.DataFrame:
+def by_class(schema: Schema, index: pd.Index, mean: Floats) -> pd.DataFrame:
     """Label the classes' probabilities (row, class). An outcome without classes gets no column."""
-    classes = list(training.family.classes)
+    classes = list(schema.family.classes)
     return pd.DataFrame(mean[:, : len(classes)], index=index, columns=classes)
 
 
 def table_predictor(
-    record: Record,
+    posterior: Posterior,
     prob: float,
     draws: int | None,
     label: Any = None,
@@ -42,13 +42,13 @@ def table_predictor(
 
     It gives every quantity's estimate, and the table of `Fit.predict`.
     """
-    prob, predictor = checked_prob(prob), Predictor.of(record, draws)
-    family, few = record.family, predictor.thinned(_OUTCOME_DRAWS).spread
+    prob, predictor = checked_prob(prob), Predictor.of(posterior, draws)
+    family, few = posterior.family, predictor.thinned(_OUTCOME_DRAWS).spread
     deciding = family.classes or label is not None or costs is not None
-    decision = Decision.of(record.training, label, costs) if deciding else None
+    decision = Decision.of(posterior.schema, label, costs) if deciding else None
 
     def predict(table: Any) -> tuple[Estimate, pd.DataFrame]:
-        index, features, exposure = encode_exposed(record.training, table)
+        index, features, exposure = encode_exposed(posterior.schema, table)
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if "outcome_lower" in family.columns:
@@ -59,13 +59,11 @@ def table_predictor(
     return predict
 
 
-def predict_means(
-    training: Training, table: Any, mean_of: Callable[[Bools], Floats]
-) -> pd.DataFrame:
+def predict_means(schema: Schema, table: Any, mean_of: Callable[[Bools], Floats]) -> pd.DataFrame:
     """Return the table of `Fit.predict` without its intervals, given how features give means."""
-    index, features, exposure = encode_exposed(training, table)
-    family, mean = training.family, _exposed(mean_of(features), exposure)
-    columns = Decision.of(training).columns(mean) if family.classes else [mean[:, 0]]
+    index, features, exposure = encode_exposed(schema, table)
+    family, mean = schema.family, _exposed(mean_of(features), exposure)
+    columns = Decision.of(schema).columns(mean) if family.classes else [mean[:, 0]]
     return pd.DataFrame(dict(zip(family.columns, columns, strict=False)), index=index)
 
 
@@ -79,13 +77,13 @@ def _outcome_ends(block: Predictive, prob: float) -> Floats:
     return np.column_stack([family.quantile(pooled, 0.5 + side * prob / 2) for side in (-1, 1)])
 
 
-def predict_draws(record: Record, table: Any) -> xr.DataArray:
+def predict_draws(posterior: Posterior, table: Any) -> xr.DataArray:
     """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
-    index, features, exposure = encode_exposed(record.training, table)
-    values = _exposed(Predictor.of(record).spread.draws(features), exposure)
-    values, axes = record.family.labelled(values, "label")
-    chains, draws = record.draws.shape
-    coords = {**record.sample, "row": index.to_flat_index().to_numpy()}
+    index, features, exposure = encode_exposed(posterior.schema, table)
+    values = _exposed(Predictor.of(posterior).spread.draws(features), exposure)
+    values, axes = posterior.family.labelled(values, "label")
+    chains, draws = posterior.draws.shape
+    coords = {**posterior.sample, "row": index.to_flat_index().to_numpy()}
     coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
     values = values.reshape(chains, draws, *values.shape[1:])
-    return xr.DataArray(values, coords, dims=list(coords), name=record.family.quantity)
+    return xr.DataArray(values, coords, dims=list(coords), name=posterior.family.quantity)

@@ -13,7 +13,7 @@ from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior
 from pymc_forest.posterior.summaries import Source, batch_size, estimate_of, mean_of
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
@@ -39,11 +39,12 @@ class Predictor:
     sums: Sums  # a line for each draw
 
     @classmethod
-    def of(cls, record: Record, draws: int | None = None) -> Self:
+    def of(cls, posterior: Posterior, draws: int | None = None) -> Self:
         """Predict with whole forests, using all draws or at most ``draws``, evenly spaced."""
-        trees = record.draws.trees
+        trees = posterior.draws.trees
         return cls(
-            record.plan, Sums.of(record.plan, trees.listing, trees.leaf, record.draws.pooled)
+            posterior.plan,
+            Sums.of(posterior.plan, trees.listing, trees.leaf, posterior.draws.pooled),
         ).thinned(draws)
 
     @property

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymc_forest.posterior.record import Draws, Record
+from pymc_forest.posterior.record import Draws, Posterior
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import State
 
 
-def prior_record(record: Record, count: int, rng: np.random.Generator) -> Record:
+def prior_record[P: Posterior](record: P, count: int, rng: np.random.Generator) -> P:
     """Return the record with prior draws in place of its own."""
     state, draws = State(record.plan), []
     for _ in range(count):

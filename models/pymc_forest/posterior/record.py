@@ -21,16 +21,12 @@ from pymc_forest.specs.base import Spec
 
 
 @dataclass(frozen=True, eq=False)
-class Training:
-    """A training table as the model saw it."""
+class Schema:
+    """How a table is read: what its columns become, and which of them are not predictors."""
 
     binarizer: Binarizer
     target: Target
     family: Family
-    features: Bools  # (row, feature)
-    response: Response
-    fingerprints: dict[str, str]  # a hash of each used column's raw values
-    quarters: np.ndarray  # (checked row, column) where in its interval each value lies
     row_weights: str | None = None  # the name of their column
 
     @property
@@ -38,6 +34,16 @@ class Training:
         """The columns that rows need, in order to be predicted."""
         exposure = [] if self.family.exposure is None else [self.family.exposure]
         return [*self.binarizer.columns, *exposure]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The training rows as the model saw them."""
+
+    features: Bools  # (row, feature)
+    response: Response
+    fingerprints: dict[str, str]  # a hash of each used column's raw values
+    quarters: np.ndarray  # (checked row, column) where in its interval each value lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,12 +164,12 @@ class Embedding:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    """Everything that a fit is."""
+class Posterior:
+    """What predicts. It holds no training rows."""
 
     spec: Spec
     plan: Plan
-    training: Training
+    schema: Schema
     draws: Draws
     run: Run
     # Set if the trees come from someone else's model. The outcomes and their likelihood stay
@@ -198,3 +204,10 @@ class Record:
             kind = type(self.spec).__name__
             raise InputError(f"{name} is a {kind}, which has no {what}: {why}")
         self.family.require(what, name)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Record(Posterior):
+    """Everything that a fit is: a posterior, and the rows that it was fitted to."""
+
+    training: Training

@@ -19,7 +19,7 @@ from pymc_forest.posterior import version_1
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.memory import require_memory
-from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Training
+from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Schema, Training
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.posterior.validation import validate
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
@@ -44,15 +44,15 @@ _SIGNS_OF_DAMAGE = (
 
 def save(record: Record, path: PathLike) -> None:
     """Write a record, atomically."""
-    training, draws = record.training, record.draws
+    schema, training, draws = record.schema, record.training, record.draws
     rows = len(training.response)
     description = {
         "spec": spec_to_dict(record.spec),
         "family": record.family.name,
         "exposure": record.family.exposure,
-        "row_weights": training.row_weights,
-        "binarizer": training.binarizer.to_dict(),
-        "target": training.target.to_dict(),
+        "row_weights": schema.row_weights,
+        "binarizer": schema.binarizer.to_dict(),
+        "target": schema.target.to_dict(),
         "fingerprints": training.fingerprints,
         "run": asdict(record.run),
         "embedding": record.embedding and asdict(record.embedding),
@@ -191,19 +191,19 @@ def _read(content: Any, version: int) -> Record:
     packed = rows["features"]
     if packed.shape[1] != -(-plan.features // 8):
         raise InputError("training/features does not match the number of features.")
+    binarizer = Binarizer.from_dict(description["binarizer"])
+    schema = Schema(binarizer, target, family, description.get("row_weights"))
     training = Training(
-        binarizer=Binarizer.from_dict(description["binarizer"]),
-        target=target,
-        family=family,
         features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
         response=Response(rows["values"], rows.get("row_weights"), rows.get("exposure")),
         fingerprints=dict(description["fingerprints"]),
         quarters=rows["quarters"],
-        row_weights=description.get("row_weights"),
     )
     log_likelihood = values.pop("log_likelihood")
     count = log_likelihood.size * plan.trees
     trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
     draws = Draws(trees, log_likelihood, values)
     embedding = Embedding(**labels) if (labels := description.get("embedding")) else None
-    return Record(spec, plan, training, draws, Run(**description["run"]), embedding)
+    return Record(
+        spec, plan, schema, draws, Run(**description["run"]), embedding, training=training
+    )

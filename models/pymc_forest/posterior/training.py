@@ -13,7 +13,7 @@ from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
@@ -29,7 +29,7 @@ def checked_binarizer(binarizer: Any) -> Binarizer:
     return binarizer or Binarizer()
 
 
-def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
+def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schema, Training]:
     """Encode the columns."""
     predictors, family, response = labelled.predictors, labelled.family, labelled.response
     if family.name not in spec._plan_types:
@@ -53,16 +53,8 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> Training:
     )
     features, fingerprints = fitted.transform(parsed), fitted.fingerprints(parsed)
     quarters = quarters_of(fitted, Table(predictors.iloc[sample_copies(response, CHECKED_ROWS)]))
-    return Training(
-        binarizer=fitted,
-        target=labelled.target,
-        family=family,
-        features=features,
-        response=response,
-        fingerprints=fingerprints,
-        quarters=quarters,
-        row_weights=labelled.row_weights,
-    )
+    schema = Schema(fitted, labelled.target, family, labelled.row_weights)
+    return schema, Training(features, response, fingerprints, quarters)
 
 
 def _outcome(family: Family, response: Response) -> Outcome:
@@ -77,12 +69,12 @@ def _outcome(family: Family, response: Response) -> Outcome:
     )
 
 
-def problem_of(training: Training, seed: int = 0) -> Problem:
+def problem_of(schema: Schema, training: Training, seed: int = 0) -> Problem:
     """Return what a description needs to know of a table."""
-    family, response = training.family, training.response
+    family, response = schema.family, training.response
     return Problem(
-        encoding=training.binarizer,
-        target=training.target,
+        encoding=schema.binarizer,
+        target=schema.target,
         family=family,
         centre=family.centre(response),
         rows=len(response),

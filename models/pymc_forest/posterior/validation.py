@@ -18,8 +18,8 @@ from pymc_forest.posterior.training import problem_of
 def validate(record: Record) -> Record:
     """Return a record, or raise an error that names the first array found wrong."""
     spec, plan, training, draws = record.spec, record.plan, record.training, record.draws
-    family, rows = record.family, len(training.features)
-    features = len(training.binarizer.conditions)
+    schema, family, rows = record.schema, record.family, len(training.features)
+    features = len(schema.binarizer.conditions)
     response, kind = training.response, plan.leaf_kind
     _check("training/features", training.features, Rule(bool, (max(rows, 1), features)))
     _check("training/values", response.values, Rule(family.dtype, (rows,)))
@@ -28,9 +28,9 @@ def validate(record: Record) -> Record:
     _check("training/exposure", response.exposures, Rule(float, (rows,), TINY))
     _require("training/exposure", (family.exposure is None) == (response.exposure is None))
     _require("The exposure", family.takes_exposure or family.exposure is None)
-    names = family.exposure, training.row_weights
+    names = family.exposure, schema.row_weights
     _require("A column's name", all(isinstance(name, str | None) for name in names))
-    checked = len(sample_copies(response, CHECKED_ROWS)), len(training.binarizer.columns)
+    checked = len(sample_copies(response, CHECKED_ROWS)), len(schema.binarizer.columns)
     _check("training/quarters", training.quarters, Rule(np.uint8, checked, 0, QUARTERS - 1))
 
     shape = len(spec._structures) + plan.extra_trees, 2 ** (spec._depth + 1) - 1
@@ -41,8 +41,8 @@ def validate(record: Record) -> Record:
     _require("plan/stop", (plan.stop[:, plan.branches :] == 1).all())
     _require("plan/fixed", kind.allows(np.nan_to_num(plan.fixed[plan.is_given], nan=1)))
     _require("plan/feature", np.allclose(plan.feature.sum(axis=1), 1))
-    _require("plan/column", np.array_equal(plan.column, problem_of(training).column))
-    numbered = set(training.binarizer.features.numbered)
+    _require("plan/column", np.array_equal(plan.column, problem_of(schema, training).column))
+    numbered = set(schema.binarizer.features.numbered)
     _require("plan/groupings", set(map(tuple, plan.groupings.tolist())) <= numbered)
     _require("plan/leaf_prior", kind.allows_prior(plan.leaf_prior))
 

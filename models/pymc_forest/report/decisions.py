@@ -58,7 +58,7 @@ def plot_thresholds(record: Record, table: pd.DataFrame, label: int, source: str
 def _scale(record: Record, explained: xr.Dataset, label: int) -> str:
     if (scale := explained.attrs["scale"]) == record.family.quantity:
         return shortened(wording(record, label), 36)
-    return f"{scale} of {shortened(record.family.subject(record.training.target.name, label), 33)}"
+    return f"{scale} of {shortened(record.family.subject(record.schema.target.name, label), 33)}"
 
 
 def plot_waterfall(record: Record, explained: xr.Dataset, label: int) -> Picture:

@@ -38,7 +38,7 @@ def plot_residuals(record: Record, residuals: pd.DataFrame) -> Picture:
         np.where(outside, ALARM, COLOURS[0]),
     )
     axes.scatter(residuals["mean"], errors, 8, colours, alpha=0.5, linewidths=0, rasterized=True)
-    axes.set_xlabel(f"predicted {shortened(record.training.target.name, 26)}", fontsize=9)
+    axes.set_xlabel(f"predicted {shortened(record.schema.target.name, 26)}", fontsize=9)
     axes.set_ylabel("observed less predicted", fontsize=9)
     axes.set_title("Residuals", **TITLE)
     return finish(
@@ -96,7 +96,7 @@ def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
     )
     grouped = f", in steps of {width:,}" * (width > 1)
     axes.set_xlabel(
-        f"{shortened(record.training.target.name, 26)}{grouped} (the last: or more)", fontsize=9
+        f"{shortened(record.schema.target.name, 26)}{grouped} (the last: or more)", fontsize=9
     )
     axes.set_ylabel("rows, on a root scale", fontsize=9)
     axes.set_title("Rootogram", **TITLE)

@@ -51,7 +51,7 @@ def _text_width(text: str) -> float:
 
 def _words(record: Record, branch: Branch, readings: Readings) -> list[str]:
     if isinstance(branch, Fork):
-        question = path_words(record.training.binarizer, ((branch.question, True),))
+        question = path_words(record.schema.binarizer, ((branch.question, True),))
         return wrapped(f"{question}?", 24).splitlines()
     name = wrapped(record.family.quantities[readings[branch].lead], 16, 2).splitlines()
     figures = leaf_words(record, readings[branch])

@@ -42,7 +42,8 @@ class _Writer:
     """Collects the statements of the gates, and those that belong outside all of them."""
 
     def __init__(self, record: Record, depth: int) -> None:
-        self.record, self.depth, self.problem = record, depth, problem_of(record.training)
+        self.record, self.depth = record, depth
+        self.problem = problem_of(record.schema, record.training)
         self.numbers = itertools.count(1)
         self.leaves = itertools.count(1)
         self.top = 0  # the rank of a tree's root within the plate
@@ -160,7 +161,7 @@ def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
     plate = [
         f'style=solid; labelloc=b; labeljust=r; label="{len(record.training.response):,} rows";',
         *gates,
-        f"y [label={_quoted(record.training.target.name)}, {_OBSERVED}];",
+        f"y [label={_quoted(record.schema.target.name)}, {_OBSERVED}];",
     ]
     body = [
         'graph [compound=true, fontname="Helvetica", fontsize=11, ranksep=0.35, nodesep=0.2];',

@@ -79,7 +79,7 @@ class Scored(NamedTuple):
     def in_practice(self) -> str:
         """Put the scores in the user's own terms."""
         record, scores = self.record, self.table()
-        target = plain(record.training.target.name)
+        target = plain(record.schema.target.name)
         if not record.family.classes:
             error, base = map(significant, scores.T[score_words("mae")])
             covered = percent(scores["fit"][score_words("coverage")])
@@ -127,7 +127,7 @@ def drivers(record: Record, ranked: pd.DataFrame, curves: Sequence[xr.Dataset]) 
 
 def _direction(record: Record, curve: xr.Dataset) -> str:
     family, name = record.family, curve.attrs["column"]
-    scale, sizes = Column.of(record.training.binarizer, name).scale, curve["training_rows"].values
+    scale, sizes = Column.of(record.schema.binarizer, name).scale, curve["training_rows"].values
     means = curve[family.quantity].to_numpy().reshape(len(sizes), -1)
     at = max(family.shown, key=lambda quantity: float(np.ptp(means[:, quantity])))
     # A level of a handful of rows is no finding.
@@ -142,7 +142,7 @@ def _direction(record: Record, curve: xr.Dataset) -> str:
         f"{plain(stated(name, curve['level'].values[level]))}"
         for level in (low, high)
     ]
-    subject = family.wording(record.training.target.name, at, capital=True)
+    subject = family.wording(record.schema.target.name, at, capital=True)
     if shape in ("rises", "falls"):
         first, last = ends[:: 1 if shape == "rises" else -1]
         return f"{subject} {shape} with it, from {first} to {last}."

@@ -33,7 +33,7 @@ def _quantity(record: Record, label: Any) -> int:
     if label is None:
         return record.family.shown[-1]
     record.require("classes")
-    return record.training.target.index(label)
+    return record.schema.target.index(label)
 
 
 def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
@@ -47,7 +47,7 @@ def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
 
 def _rates(record: Record, column: Any = (), *, prior: bool) -> Picture:
     names = column if isinstance(column, list | tuple) else [column]
-    named = [Column.of(record.training.binarizer, name).name for name in names]
+    named = [Column.of(record.schema.binarizer, name).name for name in names]
     checks = check(record, prior)
     return plots.plot_rates(record, checks, named or plots.worst_columns(checks, _PANELS))
 
@@ -60,7 +60,7 @@ def _calibration(record: Record) -> Picture:
 
 def _dependence(record: Record, column: Any = None, rows: Any = None, label: Any = None) -> Picture:
     if column is None:
-        example = record.training.binarizer.columns[0]
+        example = record.schema.binarizer.columns[0]
         raise InputError(f"Name a column, as in plot('partial_dependence', {example!r}).")
     at, dependence = _quantity(record, label), partial_dependence(record, column, rows, 0.9)
     if "second_level" in dependence.dims:
@@ -81,7 +81,7 @@ def _thresholds(record: Record, rows: Any = None, label: Any = None) -> Picture:
 
 
 def _waterfall(record: Record, rows: Any = None, label: Any = None) -> Picture:
-    binarizer = record.training.binarizer
+    binarizer = record.schema.binarizer
     frame = () if rows is None else binarizer._frame(rows, binarizer.columns)
     if len(frame) != 1:
         raise InputError(
@@ -97,7 +97,7 @@ def _waterfall(record: Record, rows: Any = None, label: Any = None) -> Picture:
 
 def contributions(record: Record, rows: Any = None, label: Any = None) -> Picture:
     """Draw the Shapley values of many rows. Their means need few draws."""
-    at, binarizer = _quantity(record, label), record.training.binarizer
+    at, binarizer = _quantity(record, label), record.schema.binarizer
     frame = None if rows is None else binarizer._frame(rows, binarizer.columns)
     _, features = rows_to_use(record, frame, SHOWN_ROWS)
     ranks = np.column_stack([column.ranks(features) for column in columns_of(record)])

@@ -45,14 +45,14 @@ def _shown_classes(record: Record) -> list[int]:
 
 def _scale(record: Record, noun: str) -> str:
     """Name an axis of the quantities."""
-    (first, *more), target = record.family.shown, record.training.target.name
+    (first, *more), target = record.family.shown, record.schema.target.name
     name = f"{target} = {record.family.quantities[first]}" if record.family.classes else target
     return f"{noun} of {'each class' if more else shortened(name, 26)}"
 
 
 def finish(figure: Picture, record: Record, note: str) -> Picture:
     """Add a key to the colours of the classes, and one to the marks."""
-    shown, classes = _shown_classes(record), record.training.target.classes
+    shown, classes = _shown_classes(record), record.schema.target.classes
     if len(shown) > 1:
         handles = [Line2D([], [], color=colour, linewidth=4) for colour in COLOURS[: len(shown)]]
         names = [shortened(classes[c], 14) for c in shown]
@@ -137,7 +137,7 @@ def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Pictur
         table = checks.rates[checks.rates.index.get_level_values("column") == name]
         by_class = [table.xs(classes[c], level="label") for c in _shown_classes(record)]
         present = set(table.index.get_level_values("level"))
-        column = Column.of(record.training.binarizer, name)
+        column = Column.of(record.schema.binarizer, name)
         levels = [x for x in column.levels if x.label in present]
         tables.append(by_class)
         scales.append(_Levels(record, column, levels, by_class[0]["rows"].to_numpy()))
@@ -162,7 +162,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
     figure, (axes,) = panels([3.8])
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
     for colour, c in zip(COLOURS, _shown_classes(record), strict=False):
-        label = record.training.target.classes[c]
+        label = record.schema.target.classes[c]
         table = calibration[calibration.index.get_level_values("label") == label]
         axes.vlines(table["expected"], table["lower"], table["upper"], colour, alpha=0.3, lw=6)
         area = 10 + 60 * np.sqrt(table["rows"] / calibration["rows"].max())
@@ -184,7 +184,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
 def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
     """Plot a column's partial dependence, and for one quantity some single rows' curves."""
     name = dependence.attrs["column"]
-    column = Column.of(record.training.binarizer, name).to_try(record)
+    column = Column.of(record.schema.binarizer, name).to_try(record)
     scale = _Levels(record, column, column.levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
     first, *more = (family := record.family).shown

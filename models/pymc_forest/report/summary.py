@@ -46,7 +46,7 @@ def _fill(text: str) -> str:
 
 def describe_outcomes(record: Record) -> str:
     """Say what the training rows' outcomes are."""
-    return record.family.describe(record.training.target.name, record.training.response)
+    return record.family.describe(record.schema.target.name, record.training.response)
 
 
 def describe_forest(record: Record) -> str:

@@ -10,7 +10,7 @@ from pymc_forest.analysis.partitions import Path
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.messages import count, plain
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 
 
 def shortened(text: object, most: int) -> str:
@@ -47,21 +47,21 @@ def path_words(binarizer: Binarizer, path: Path) -> str:
     return rule_words(binarizer, answers)
 
 
-def leaf_words(record: Record, reading: Reading) -> tuple[str, str]:
+def leaf_words(record: Posterior, reading: Reading) -> tuple[str, str]:
     """Write a leaf's leading quantity, and its interval."""
     mean, low, high = record.family.figures(*reading.figures)
     return mean, "given" if reading.given else span_of(low, high)
 
 
-def wording(record: Record, quantity: int) -> str:
+def wording(record: Posterior, quantity: int) -> str:
     """Name one of the quantities that are predicted, as in ``P(replied = yes)``."""
-    return record.family.wording(record.training.target.name, quantity)
+    return record.family.wording(record.schema.target.name, quantity)
 
 
 def headline(record: Record) -> str:
     """Say in one line what was fitted to what."""
-    training, (chains, draws) = record.training, record.draws.shape
-    response = training.response
+    schema, (chains, draws) = record.schema, record.draws.shape
+    response = record.training.response
     weighing = "" if response.row_weights is None else f" standing for {response.size:,.0f}"
     trees = (
         f" of {count(record.plan.trees - record.plan.extra_trees, 'tree')}"
@@ -69,7 +69,7 @@ def headline(record: Record) -> str:
         else ""
     )
     return (
-        f"{type(record.spec).__name__}{trees} for {plain(training.target.name)}: "
+        f"{type(record.spec).__name__}{trees} for {plain(schema.target.name)}: "
         f"{count(len(response), 'row')}{weighing}, "
-        f"{count(len(training.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
+        f"{count(len(schema.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
     )

@@ -67,7 +67,7 @@ class TopTree:
 
     def _leaves(self) -> Iterator[tuple[str, Tip, Reading]]:
         for path, tip in tips(self._root):
-            yield path_words(self._record.training.binarizer, path), tip, self._readings[tip]
+            yield path_words(self._record.schema.binarizer, path), tip, self._readings[tip]
 
     @property
     def leaves(self) -> pd.DataFrame:
@@ -114,7 +114,7 @@ class TopTree:
             yield [words, *self._cells(branch)]
             return
         yield [words]
-        binarizer = self._record.training.binarizer
+        binarizer = self._record.schema.binarizer
         yes, no = (plain(path_words(binarizer, ((branch.question, a),))) for a in (True, False))
         yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
         yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
