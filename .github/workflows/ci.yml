@@ -4,6 +4,10 @@ on:
   push:
     branches: [main]
   pull_request:
+  # Nothing is locked, so this finds a dependency's new release that breaks a fresh clone.
+  schedule:
+    - cron: "17 5 * * 1"
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -19,6 +23,23 @@ jobs:
           python-version-file: .python-version
           cache: pip
       - run: .ci/run
+
+  lowest-bounds:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - run: python -m pip install uv
+      - name: Pin each dependency that users install to its lower bound
+        run: >-
+          uv pip compile pyproject.toml --resolution lowest-direct --no-deps
+          --extra parquet --extra excel --extra sklearn --extra dask --output-file lowest.txt
+      - run: make test test-slow
+        env:
+          UV_CONSTRAINT: lowest.txt
 
   fast-tests:
     strategy:
