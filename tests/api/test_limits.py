@@ -82,27 +82,6 @@ def test_an_encoding_that_cannot_be_held_is_refused(monkeypatch):
         quick_fit(table, "y")
 
 
-@pytest.mark.parametrize(
-    ("folder", "limit", "use", "cached"),
-    [
-        (".", "memory.max", "memory.current", "inactive_file"),
-        ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-    ],
-)
-def test_a_container_has_its_limit_less_what_is_in_use(
-    folder, limit, use, cached, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(memory, "_CGROUP", tmp_path)
-    (tmp_path / folder).mkdir(exist_ok=True)
-    for name, text in {
-        limit: "9000\n",
-        use: "8000\n",
-        "memory.stat": f"anon 1\n{cached} 500\n",
-    }.items():
-        (tmp_path / folder / name).write_text(text)
-    assert memory.available_memory() == 1500
-
-
 def test_a_continuous_target_cannot_be_classes():
     with pytest.raises(pmf.InputError, match="'replied' looks continuous"):
         quick_fit(INBOX.assign(replied=np.linspace(0, 1, 300)), "replied", family="categorical")

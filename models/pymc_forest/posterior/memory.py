@@ -1,31 +1,18 @@
 """Refuse a fit that cannot be held, before any work is done on it."""
 
-from contextlib import suppress
-from pathlib import Path
-
+import proclimits
 import psutil
 
 from pymc_forest.errors import InputError
 
 _LEAVES = 32  # of a large tree, whatever its depth allows
-_CGROUP = Path("/sys/fs/cgroup")
-# For each version of control groups: the limit, the use, and the part of that which can be dropped.
-_CONTAINER_FILES = (
-    ("memory.max", "memory.current", "inactive_file"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "total_inactive_file"),
-)
 
 
 def available_memory() -> float:
-    """Return the bytes that this machine, or this container, has left to give."""
-    free = [float(psutil.virtual_memory().available)]
-    for limit, use, cached in _CONTAINER_FILES:
-        with suppress(OSError, ValueError):  # no such limit, or "max"
-            free.append(float((_CGROUP / limit).read_text()))
-            free[-1] -= float((_CGROUP / use).read_text())
-            lines = (_CGROUP / use).with_name("memory.stat").read_text().splitlines()
-            free[-1] += float(dict(map(str.split, lines)).get(cached, 0))
-    return max(min(free), 0)
+    """Return the bytes that this machine, and any container or batch job, has left to give."""
+    free = float(psutil.virtual_memory().available)
+    budget = proclimits.get_memory_budget()
+    return free if budget is None else min(free, budget.available)
 
 
 def require_memory(needed: float, what: str, remedy: str) -> None:

@@ -1,16 +1,18 @@
 """Use all the cores that this process may."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import proclimits
 import psutil
 
 
 def usable_cores() -> int:
-    """Count them."""
+    """Count the cores that this process may run on, or its CPU quota if that is less."""
     process = psutil.Process()
     cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    return cores or 1
+    return math.ceil(min(cores or 1, proclimits.get_cpu_limit() or math.inf))
 
 
 def in_threads[A, R](work: Callable[[A], R], pieces: Sequence[A]) -> list[R]:
