@@ -11,7 +11,7 @@ import pymc_forest as pmf
 from pymc_forest.analysis.diagnostics import compare_chains, diagnose
 from pymc_forest.posterior.record import Draws
 from tests import oracles
-from tests.workflow import ROOT
+from tests.workflow import fitted
 
 NOISE = np.random.default_rng(0).normal(size=(4, 400))
 LAST = np.arange(4)[:, None] == 3
@@ -155,9 +155,18 @@ def test_the_error_covers_the_few_rows_of_a_rare_event():
     assert 0.8 < fit.diagnostics().error / np.sqrt(0.25 / 15 / 2000) < 2
 
 
-def test_a_bagged_forest_is_quiet_about_single_trees():
-    table = pd.read_csv(ROOT / "data" / "inbox.csv").rename(columns={"replied": "y"})
-    fit, messages = fit_and_warnings(pmf.BaggedForest(), table, tune=100, draws=200, chains=2)
-    assert messages == []
-    assert all(fit.diagnostics().settled.values())
-    assert fit.diagnostics().error < 0.01
+def test_a_bagged_forest_is_judged_on_the_mean_of_its_trees():
+    """One chain's predictions are moved by far less than single trees differ."""
+    record = fitted("bagged")._record
+    trees, shape = record.draws.trees, (2, 400)
+    rng, count = np.random.default_rng(0), 800 * record.plan.trees
+    leaf = rng.normal(np.linspace(0.2, 0.8, record.plan.trees), 0.005, (*shape, record.plan.trees))
+
+    def verdict(shift):
+        moved = leaf + np.array([0, shift])[:, None, None]
+        stumps = replace(trees, count=count, split=np.full(count, -1, np.int16), leaf=moved.ravel())
+        return diagnose(replace(record, draws=Draws(stumps, np.zeros(shape), {})))
+
+    assert all(verdict(0).settled.values())
+    assert not verdict(0.02).settled["predictions"]
+    assert "disagree on the predictions" in verdict(0.02).message

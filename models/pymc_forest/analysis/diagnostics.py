@@ -73,26 +73,20 @@ class Diagnostics:
 
 def diagnose(record: Record) -> Diagnostics:
     """Compare the chains of a fit."""
-    whole, probes = Predictor.of(record), fixed_probes(record)
-    table, predictions = _compare(record, whole, probes)
-    # What a user is shown is judged against the spread that goes with it.
-    judged = table if whole.spread is whole else _compare(record, whole.spread, probes)[0]
-    bad = failed(judged)
+    whole = Predictor.of(record)
+    table, predictions = _compare(record, whole, fixed_probes(record))
+    bad = failed(table)
     agreed = not bad[bad.index.isin(["prediction", "level"], level=0)].any()
     settled = {
         "predictions": agreed,
-        "intervals": agreed and not _thin_tails(record, judged).any(),
+        "intervals": agreed and not _thin_tails(record, table).any(),
         "column_use": not bad[["leaves", "column_use"]].any(),
     }
-    if judged is not table:  # the sum of all trees' likelihoods is no part of that
-        judged = judged.drop("log_likelihood", level=0)
     wide = _by_chain(record, widest_probes(record).draws(record, whole))
     ess = np.r_[table.loc["prediction", "ess"], compare_chains(wide)["ess"]]
     error = float(np.quantile(standard_errors(np.vstack([predictions, wide]), ess), 0.95))
-    verdict = Verdict(
-        record, judged, settled, Distance.of(record, judged.loc[["prediction"]]), error
-    )
-    thin = _thin_tails(record, table) & ~failed(table)
+    verdict = Verdict(record, table, settled, Distance.of(record, table.loc[["prediction"]]), error)
+    thin = _thin_tails(record, table) & ~bad
     table = table.assign(status=table["status"].mask(thin, "too few draws"))
     return Diagnostics(
         converged=not failed(table).any(),
@@ -106,8 +100,8 @@ def diagnose(record: Record) -> Diagnostics:
 
 
 def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.DataFrame, Floats]:
-    """Return the table for a predictor's trees, and its predictions (probe, chain, draw)."""
-    use, size = column_use(record, predictor.picks), len(probes.rows)
+    """Return the table of R-hat and ESS, and the predictions (probe, chain, draw)."""
+    use, size = column_use(record), len(probes.rows)
     items = [("level" if record.embedding else "log_likelihood", ""), ("leaves", "")]
     busiest = np.sort(np.argsort(-use.sum(axis=0), kind="stable")[:_COLUMNS])
     columns = record.schema.binarizer.columns
@@ -122,7 +116,10 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
     )
     table = compare_chains(values, independent=record.run.is_exact)
     table.index = pd.MultiIndex.from_tuples(items, names=["quantity", "item"])
-    table["tail_ess"] = np.r_[np.full(len(values) - size, np.nan), tail_ess(values[-size:])]
+    ends = values[-size:]
+    if predictor.spread is not predictor:  # the intervals come from other draws than the means
+        ends = _by_chain(record, probes.draws(record, predictor.spread))
+    table["tail_ess"] = np.r_[np.full(len(values) - size, np.nan), tail_ess(ends)]
     return table, values[-size:]
 
 

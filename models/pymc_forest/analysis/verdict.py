@@ -52,11 +52,6 @@ class Verdict:
             )
         if self.record.embedding:
             return f"{agree} values, intervals and column use{_worst(self.table)}. {error}."
-        if "log_likelihood" not in self.table.index:
-            return (
-                f"{agree} predictions, intervals and column use, measured against the spread of "
-                f"single trees{_worst(self.table)}. {error}."
-            )
         everything = f"predictions, intervals, fit, tree size and column use{_worst(self.table)}"
         return f"{agree} {everything}. {error}."
 

@@ -18,12 +18,10 @@ _MOST_PANELS, _LEADING = 40, 8  # ArviZ refuses to draw more panels
 SAMPLE = ("chain", "draw")
 
 
-def column_use(record: Posterior, picks: Ints | None = None) -> Ints:
-    """Count the splits on each column, (draw number, column): in all trees, or those picked."""
+def column_use(record: Posterior) -> Ints:
+    """Count the splits on each column, (draw number, column)."""
     plan, trees = record.plan, record.draws.trees
     columns, splits = len(record.schema.binarizer.columns), trees.split != STOP
-    if picks is not None:
-        splits &= np.isin(trees.owner, picks)
     cells = trees.owner[splits] // plan.trees * columns + plan.column[trees.split[splits]]
     return np.bincount(cells, minlength=record.draws.count * columns).reshape(-1, columns)
 
