@@ -8,6 +8,7 @@ from scipy import stats
 
 import pymc_forest as pmf
 from pymc_forest import Leaf, Split
+from pymc_forest.report.trees import TopTrees
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
 from tests.workflow import example, fitted
 
@@ -129,3 +130,15 @@ def test_the_summary_of_a_forest_says_what_it_uses_and_whether_it_converged(mode
     assert f" to_line {use['use']:.2f} {use['prior_use']:.2f}" in text
     assert fit.diagnostics().message in text
     assert ("Out of bag" in text) == (model == "bagged")
+
+
+@pytest.mark.parametrize(("copies", "named"), [(1, False), (4, False), (5, True)])
+def test_a_tree_can_leave_out_what_stands_for_under_five_rows(copies, named):
+    roles = ["clerk"] * 20 + ["driver"] * 20 + ["director"]
+    table = pd.DataFrame({"role": roles, "y": [0] * 20 + [1] * 21, "n": [1] * 40 + [copies]})
+    rest = Split("role", equals="clerk", yes=Leaf(), no=Leaf())
+    model = pmf.Tree(structure=Split("role", equals="director", yes=Leaf(), no=rest))
+    top = TopTrees(independent(table, model, 20, row_weights="n")._record, 1, 0.9, least_rows=5)
+    assert ("director" in repr(top) + top[0].rules()) == named
+    assert ("left out" in top.message) != named
+    assert top[0].leaves["rows"].tolist() == ([5, 20, 20] if named else [20, 20 + copies])

@@ -33,8 +33,8 @@ class Reading(NamedTuple):
 def readings(record: Record, partition: Partition, prob: float) -> dict[Tip, Reading]:
     """Read each leaf. If every draw is this tree, its exact posterior is the whole of it."""
     members: dict[Tip, Ints] = {}
-    if partition.probability < 1:
-        Pruner(record).pruned(partition.example, members)
+    if partition.probability < 1 or partition.least_rows > 1:
+        Pruner(record, partition.least_rows).pruned(partition.example, members)
     found, predictor = {}, Predictor.of(record)
     for _, tip in tips(partition.tree):
         overall = alone = tip.estimate(record.plan, prob)

@@ -16,7 +16,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.predict import spaced
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.specs.structure import Leaf, Node, split_on
 
 _GROUPED_DRAWS = 200  # where levels fall into groups, nearly every draw is a partition of its own
@@ -72,10 +72,15 @@ def tips(branch: Branch, path: Path = ()) -> Iterator[tuple[Path, Tip]]:
 
 
 class Pruner:
-    """Sends the training rows down trees, and drops the splits that send none one way."""
+    """Sends the training rows down trees, and drops the splits that send too few one way.
 
-    def __init__(self, record: Record) -> None:
+    Those few go the other way with the rest, so a leaf has just the rows that its path describes.
+    """
+
+    def __init__(self, record: Record, least_rows: int = 1) -> None:
         self._record, training = record, record.training
+        self._least_rows, self._repeats = least_rows, training.response.repeats
+        self.has_merged = False  # whether any row was sent to a leaf that is not its own
         # A set of rows is the bits of one integer.
         self._features = [_bits(answers) for answers in training.features.T]
         family, self._prior = record.family, record.plan.leaf_prior
@@ -103,8 +108,10 @@ class Pruner:
                 return self._known[key]
             question, answers, turned = self._asked(feature, index // plan.trees)
             yes, (left, right) = rows & answers, (2 * node + 1 + turned, 2 * node + 2 - turned)
-            if yes in (0, rows):
-                return descend(left if yes else right, rows, path)
+            sizes = self._size(yes), self._size(rows ^ yes)
+            if min(sizes) < self._least_rows:
+                self.has_merged |= min(sizes) > 0
+                return descend(left if sizes[0] > sizes[1] else right, rows, path)
             return Fork(
                 question,
                 descend(left, yes, (*path, (question, True))),
@@ -128,6 +135,12 @@ class Pruner:
                 return Question(feature, encoding.among(above[own])), _bits(above[levels]), turned
         return Question(feature), self._features[feature], False
 
+    def _size(self, rows: int) -> float:
+        """Count a set of rows; with their repeats, where those could make them enough."""
+        if 0 < (size := rows.bit_count()) < self._least_rows:
+            return float(self._repeats[self._members(rows)].sum())
+        return size
+
     def _members(self, rows: int) -> Ints:
         size = len(self._statistics)
         packed = np.frombuffer(rows.to_bytes(-(-size // 8), "little"), np.uint8)
@@ -146,7 +159,7 @@ class Pruner:
             evidence = np.sum(response.weights * log_p)
         digest, copies = (
             hashlib.sha256(rows.to_bytes(-(-len(self._statistics) // 8))).digest(),
-            round(response.size),
+            round(self._repeats[own].sum()),
         )
         return Tip(digest, copies, tuple(statistics), given, float(evidence))
 
@@ -163,15 +176,16 @@ class Partition:
     example: int  # a draw that is this tree
     draws: int
     probability: float
+    least_rows: int  # splits that set fewer apart were dropped; 1 if none was
 
 
-def partitions(record: Record) -> list[Partition]:
+def partitions(record: Record, least_rows: int = 1) -> list[Partition]:
     """List every partition that was drawn, the commonest first.
 
     Ties go to the higher marginal likelihood, less what the prior charges for each question.
     """
     record.require("best tree")
-    pruner, pruned, grouped = Pruner(record), {}, len(record.plan.groupings)
+    pruner, pruned, grouped = Pruner(record, least_rows), {}, len(record.plan.groupings)
     groups: dict[frozenset[Tip], Counter[Branch]] = defaultdict(Counter)
     examples: dict[Branch, int] = {}
     drawn = spaced(record.draws.count, _GROUPED_DRAWS if grouped else None)
@@ -188,15 +202,16 @@ def partitions(record: Record) -> list[Partition]:
             return branch.log_evidence
         return merit(branch.yes) + merit(branch.no) - float(cost[branch.question.feature])
 
+    least_rows = least_rows if pruner.has_merged else 1
     found = (
-        Partition(tree, examples[tree], group.total(), group.total() / len(drawn))
+        Partition(tree, examples[tree], group.total(), group.total() / len(drawn), least_rows)
         for group in groups.values()
         for tree, _ in group.most_common(1)
     )
     return sorted(found, key=lambda partition: (-partition.probability, -merit(partition.tree)))
 
 
-def structure_of(branch: Branch, record: Record, frozen: bool = False) -> Node:
+def structure_of(branch: Branch, record: Posterior, frozen: bool = False) -> Node:
     """Return a tree as ``structure=`` takes it. If ``frozen``, leaves hold posterior means."""
     binarizer = record.schema.binarizer
     if isinstance(branch, Fork):

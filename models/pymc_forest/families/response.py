@@ -45,6 +45,11 @@ class Response:
         """Whether the weights are those of a table of repeated rows."""
         return not (self.weights % 1).any()
 
+    @property
+    def repeats(self) -> Floats:
+        """How often each row is repeated. Fractional weights say nothing of that."""
+        return self.weights if self.is_whole else np.ones(len(self))
+
     def copies(self, rows: Any) -> "Response":
         """Pick rows that are each to count once, as those of a sample drawn by weight do."""
         picked = self[rows]

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from pymc_forest.messages import show
 Kind = Literal["yes", "above", "between", "equals", "missing", "digit"]
 type Scalar = bool | int | float | str
 
+#: In place of a rare level's name: hashes of its loose and exact spellings, or else its position.
+MASK = re.compile(r"<rare (level|number) (\w+)(?: \w+)?>")
 _LEVELS_SHOWN = 4
 
 
@@ -127,8 +130,8 @@ class Condition:
                 return f"{column} ≤ {high}", f"{column} > {high}"
             case "between", [low, high]:
                 return f"{low} < {column} ≤ {high}", f"not {low} < {column} ≤ {high}"
-            case "equals", [level]:
-                return f"{column} = {level}", f"{column} ≠ {level}"
+            case "equals", [_]:
+                return f"{column} = {list_levels(shown)}", f"{column} ≠ {list_levels(shown)}"
         levels = list_levels(shown)
         return f"{column} in ({levels})", f"{column} not in ({levels})"
 
@@ -150,11 +153,20 @@ class Condition:
         )
 
 
+def is_mask(level: str) -> bool:
+    """Tell whether a level's name is hidden."""
+    return MASK.fullmatch(level) is not None
+
+
 def list_levels(levels: list[str]) -> str:
-    """Join levels with commas, counting those that would make the line too long."""
-    if len(levels) <= _LEVELS_SHOWN:
+    """Join levels with commas, counting those that are masked or would make the line too long."""
+    named = [level for level in levels if not is_mask(level)]
+    if not named and levels:
+        return "a rare level" if len(levels) == 1 else f"{len(levels)} rare levels"
+    if len(named) == len(levels) <= _LEVELS_SHOWN:
         return ", ".join(levels)
-    return f"{', '.join(levels[: _LEVELS_SHOWN - 1])} and {len(levels) - _LEVELS_SHOWN + 1} more"
+    named = named[: _LEVELS_SHOWN - 1]
+    return f"{', '.join(named)} and {len(levels) - len(named)} more"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, Scalar
-from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.features.matching import TRUTH, are_numbers, match_levels
 from pymc_forest.features.parsing import Column, Unit
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
@@ -119,7 +119,7 @@ class Encoding:
         if self.has_levels:
             # Among words, "unknown" is another. Only a learned order has no place for it.
             open_ended = self.type == "category" or self.typical is None
-            words = open_ended and spellings.read_numbers(list(self.levels)) is None
+            words = open_ended and not are_numbers(self.levels)
             if not (words and self.levels):
                 return column.positions(self.levels, PLACEHOLDERS)
             # If training had missing values and no level "Nan", that may be how they were written.

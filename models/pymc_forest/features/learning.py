@@ -95,6 +95,11 @@ def given(name: str, conditions: Sequence[Condition]) -> Encoding:
     return Encoding(name, "category", levels=tuple(levels)).adding(conditions)
 
 
+def levels_in(column: Column, options: Options) -> tuple[str, ...]:
+    """Return the levels that a column would be learned with."""
+    return _typed(column, options, ()).levels
+
+
 def _typed(column: Column, options: Options, required: Sequence[Condition]) -> Encoding:
     """Settle the type and the levels."""
     name = column.name

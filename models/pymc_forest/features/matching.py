@@ -1,11 +1,13 @@
 """When two texts mean the same level."""
 
+import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, InvalidOperation
 
-from pymc_forest.reading.spellings import NAMES, PLACEHOLDERS
+from pymc_forest.features.conditions import MASK, is_mask
+from pymc_forest.reading.spellings import NAMES, PLACEHOLDERS, read_number, read_numbers
 
 TRUTH = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), 1.0),
@@ -57,7 +59,9 @@ def _loose(text: str, synonyms: Mapping[str, Hashable]) -> Hashable:
         number = Decimal(folded)
     except InvalidOperation:
         return folded.replace(" 00:00:00", "").replace(" ", "t" if folded[:1].isdigit() else " ")
-    return number if number.is_finite() and "_" not in folded else folded
+    if not number.is_finite() or "_" in folded:
+        return folded
+    return number.normalize(Context(len(folded), Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[]))
 
 
 def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None]:
@@ -65,9 +69,47 @@ def match_levels(texts: Sequence[str], levels: Sequence[str]) -> list[int | None
     exact = {level: position for position, level in enumerate(levels)}
     if all(text in exact for text in texts):
         return [exact[text] for text in texts]
-    synonyms = _synonyms(levels)
+    synonyms, has_masks = _synonyms(levels), any(map(is_mask, levels))
+
+    def key(text: str) -> Hashable:
+        if mask := MASK.fullmatch(text):
+            return mask[2]
+        return _hashed(_loose(text, {})) if has_masks else _loose(text, synonyms)
+
     loose = defaultdict(list)
     for position, level in enumerate(levels):
-        loose[_loose(level, synonyms)].append(position)
-    found = ([exact[text]] if text in exact else loose[_loose(text, synonyms)] for text in texts)
+        loose[key(level)].append(position)
+    spelled = [_mask(text) if has_masks and text not in exact else text for text in texts]
+    found = (
+        [exact[own]] if own in exact else loose[key(text)]
+        for text, own in zip(texts, spelled, strict=True)
+    )
     return [positions[0] if len(positions) == 1 else None for positions in found]
+
+
+def masked(levels: Sequence[str], rare: Sequence[bool], as_unseen: Sequence[bool]) -> list[str]:
+    """Hide the names of the rare levels, but for words such as "no" and "unknown".
+
+    A level that gets the features of an unseen one need not be found again, so it keeps no hash.
+    """
+    alike, names = Counter(_loose(level, {}) for level in levels), list(levels)
+    for at, level in enumerate(levels):
+        word = level.casefold()
+        if rare[at] and not (word in TRUTH or word in PLACEHOLDERS or is_mask(level)):
+            forgotten = as_unseen[at] and alike[_loose(level, {})] == 1
+            names[at] = _mask(level, at if forgotten else None)
+    return names
+
+
+def are_numbers(levels: Sequence[str]) -> bool:
+    """Tell whether all the levels are numbers, masked or not."""
+    return read_numbers([x for x in levels if not x.startswith("<rare number ")]) is not None
+
+
+def _mask(level: str, position: int | None = None) -> str:
+    known_by = f"{_hashed(_loose(level, {}))} {_hashed(level)}" if position is None else position
+    return f"<rare {'level' if read_number(level) is None else 'number'} {known_by}>"
+
+
+def _hashed(value: Hashable) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

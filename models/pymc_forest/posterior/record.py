@@ -1,7 +1,7 @@
 """The plain record of a fit. It holds arrays and values only: no PyMC model, no process."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Self
 
@@ -11,6 +11,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.concealing import concealed
 from pymc_forest.features.target import Target
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -211,3 +212,9 @@ class Record(Posterior):
     """Everything that a fit is: a posterior, and the rows that it was fitted to."""
 
     training: Training
+
+    def concealed(self) -> Self:
+        """Return the same fit with an encoding that names no rare level and no row's own value."""
+        rows = self.training
+        binarizer = concealed(self.schema.binarizer, rows.features, rows.response.repeats)
+        return replace(self, schema=replace(self.schema, binarizer=binarizer))

@@ -140,9 +140,10 @@ class TopTrees(list[TopTree]):
         That in words.
     """
 
-    def __init__(self, record: Record, k: Any, prob: Any) -> None:
+    def __init__(self, record: Record, k: Any, prob: Any, least_rows: int = 1) -> None:
         k, prob = whole_number("k", k, 1), checked_prob(prob)
-        found = partitions(record)
+        record = record.concealed() if least_rows > 1 else record
+        found = partitions(record, least_rows)
         super().__init__(TopTree(record, partition, prob) for partition in found[:k])
         first, second, *_ = (*(partition.probability for partition in found[:2]), 0.0)
         self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
@@ -163,6 +164,8 @@ class TopTrees(list[TopTree]):
                 f"No tree stands out: the best has probability {percent(first)} and the next "
                 f"{percent(second)}, among {len(found):,} drawn. Predictions average them all."
             )
+        if found[0].least_rows > 1:
+            self.message += f" Splits that set fewer than {least_rows} rows apart are left out."
 
     def __repr__(self) -> str:
         trees = (
