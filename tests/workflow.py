@@ -47,7 +47,7 @@ def _record(model, name):
 
 def assert_same_draws(first, second):
     """Compare every draw of two fits exactly."""
-    a, b = first._record.draws, second._record.draws
+    a, b = first._posterior.draws, second._posterior.draws
     np.testing.assert_array_equal(a.trees.split, b.trees.split)
     np.testing.assert_array_equal(a.trees.leaf, b.trees.leaf)
     np.testing.assert_array_equal(a.log_likelihood, b.log_likelihood)

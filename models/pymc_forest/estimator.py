@@ -93,6 +93,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             options["row_weights"] = _unused("sample_weight", table)
             table[options["row_weights"]] = weights.astype(float)
         options |= self.get_params(deep=False)
+        if weights is None:
+            del options["weights_are"]
         seed = options.pop("random_state")
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         self.fit_ = fit(table, str(column.name), random_seed=seed, progressbar=False, **options)
@@ -122,6 +124,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         Its arguments are parameters too, such as ``model__max_depth``.
     draws, tune, chains, sweeps, effort, positive, binarizer
         As for `fit`.
+    weights_are : {"counts", "relative"}, optional
+        What ``sample_weight`` holds, by the rule of `fit`.
     cores : int or None, default 1
         Chains run at once. One, so that sampling does not compete with scikit-learn's ``n_jobs``.
         Predicting uses every core that the process may.
@@ -149,6 +153,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         cores: int | None = 1,
         positive: Any = None,
         binarizer: Binarizer | None = None,
+        weights_are: str | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.model = model
@@ -160,6 +165,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.cores = cores
         self.positive = positive
         self.binarizer = binarizer
+        self.weights_are = weights_are
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -216,6 +222,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         effort: float = 1,
         cores: int | None = 1,
         binarizer: Binarizer | None = None,
+        weights_are: str | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.model = model
@@ -228,6 +235,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         self.effort = effort
         self.cores = cores
         self.binarizer = binarizer
+        self.weights_are = weights_are
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -248,7 +256,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
-        rows, record = self._new_rows(X), self.fit_._record
+        rows, record = self._new_rows(X), self.fit_._posterior
         return np.array(predict_means(record.schema, rows, Predictor.of(record).mean)["mean"])
 
 

@@ -1,7 +1,11 @@
 """Rounds, ``extend`` and checkpoints."""
 
+import errno
 import multiprocessing
+import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -41,7 +45,7 @@ def inbox_fit(model="forest", **options):
 
 def interrupted(monkeypatch, saves, model, **options):
     """Fit, with Ctrl-C just after so many checkpoints."""
-    save, made = storage.save, []
+    save, made = storage.save_posterior, []
 
     def save_and_stop(record, path):
         made.append(save(record, path))
@@ -49,7 +53,7 @@ def interrupted(monkeypatch, saves, model, **options):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "save", save_and_stop)
+        patch.setattr(storage, "save_posterior", save_and_stop)
         with pytest.raises(KeyboardInterrupt):
             inbox_fit(model, **options)
 
@@ -61,7 +65,7 @@ def test_a_fit_interrupted_twice_gives_exactly_the_unbroken_draws(model, monkeyp
     sweeps = []
     for _ in range(2):
         interrupted(monkeypatch, 1, model, **options)
-        sweeps.append(pmf.load(options["checkpoint"])._record.run.sweeps)
+        sweeps.append(pmf.load(options["checkpoint"])._posterior.run.sweeps)
     assert sweeps[0] < sweeps[1] < whole._record.run.sweeps
     with ThreadPoolExecutor(2) as pool:
         resumed = inbox_fit(model, **options, executor=pool, random_seed=None)
@@ -73,7 +77,7 @@ def test_a_fit_interrupted_twice_gives_exactly_the_unbroken_draws(model, monkeyp
 def test_a_long_fit_with_given_sweeps_has_checkpoints_too(monkeypatch, tmp_path):
     monkeypatch.setattr(rounds, "_LEG", 2)
     interrupted(monkeypatch, 2, "forest", sweeps=3, checkpoint=(path := tmp_path / "run.nc"))
-    assert pmf.load(path)._record.draws.shape[1] < 30
+    assert pmf.load(path)._posterior.draws.shape[1] < 30
     resumed = inbox_fit(sweeps=3, checkpoint=path)
     assert resumed._record.draws.shape == (2, 30)
     assert_same_draws(resumed, inbox_fit(sweeps=3))
@@ -99,6 +103,35 @@ def test_a_checkpoint_of_another_call_is_refused_and_kept(change, words, tmp_pat
     with pytest.raises(pmf.InputError, match=words):
         quick_fit(change.pop("table", lambda t: t)(table), "replied", checkpoint=path, **change)
     assert path.read_bytes() == before
+
+
+def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_fit(monkeypatch, tmp_path):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.warns(pmf.DataWarning, match="not in its checkpoint.*No space"):
+        fit = inbox_fit("tree", sweeps=1, checkpoint=tmp_path / "run.nc")
+    assert_same_draws(fit, fitted("tree"))
+
+
+def test_a_checkpoint_is_refused_while_another_fit_runs_on_it(monkeypatch, tmp_path):
+    path, link = tmp_path / "run.nc", tmp_path / "link.nc"
+    link.symlink_to(path)
+    script = f"import pymc_forest.posterior.checkpoints as c; c.claimed({str(path)!r}).__enter__()"
+
+    def meanwhile(*_):
+        with ThreadPoolExecutor(1) as pool, pytest.raises(pmf.InputError, match="still running"):
+            pool.submit(inbox_fit, checkpoint=link).result()
+        other = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+        assert b"still running" in other.stderr
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "save_posterior", meanwhile)
+        with pytest.raises(KeyboardInterrupt):
+            inbox_fit("tree", sweeps=1, checkpoint=path)
+    assert_same_draws(inbox_fit("tree", sweeps=1, checkpoint=path), fitted("tree"))
 
 
 def test_a_checkpoint_never_replaces_another_kind_of_file(tmp_path):

@@ -1,5 +1,7 @@
 """``pymc-forest extend``, and the flags of a fit that goes on."""
 
+from pathlib import Path
+
 import pytest
 
 import pymc_forest as pmf
@@ -36,3 +38,20 @@ def test_the_same_command_takes_up_its_checkpoint_and_its_seed(run):
 )
 def test_what_cannot_go_on_is_refused(refused, line, words):
     assert words in refused(line)
+
+
+def test_a_fit_without_its_rows_predicts_until_they_are_restored(run, refused):
+    assert "rows.nc" not in run(f"{FIT} --sweeps 1 --no-rows --out bare.nc").out
+    assert not Path("bare.rows.nc").exists()
+    assert "labelled rows" in run("predict bare.nc inbox.csv --out p.csv").out
+    assert run("show bare.nc").code == 0
+    assert "`pymc-forest restore FIT.nc TABLE`" in refused("score bare.nc")
+    assert "--reasons needs" in refused("predict bare.nc inbox.csv --reasons 1")
+    assert "bare.rows.nc" in run("restore bare.nc inbox.csv").out
+    assert run("score bare.nc").code == 0
+
+
+def test_ambiguous_weights_name_both_flags(run, refused):
+    line = f"{FIT} --sweeps 1 --row-weights body_length"
+    assert "--weights-are relative" in refused(line)
+    assert "300 rows worth " in run(f"{line} --weights-are relative").out

@@ -33,6 +33,17 @@ def test_a_finished_file_replaces_the_old_one_and_keeps_its_permissions(old):
     assert list(old.parent.iterdir()) == [old]
 
 
+@pytest.mark.parametrize(
+    ("mode", "private", "final"), [(0o640, False, 0o640), (0o644, True, 0o600)]
+)
+def test_a_draft_is_never_more_readable_than_its_file(old, mode, private, final):
+    old.chmod(mode)
+    with replacing(old, private=private) as draft:
+        draft.write_text("new")
+        assert draft.stat().st_mode & 0o777 == 0o600
+    assert old.stat().st_mode & 0o777 == final
+
+
 def test_ctrl_c_while_saving(old, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
@@ -46,6 +57,7 @@ def test_a_disk_that_fills_while_saving(old):
     fit, limits = fitted("tree"), resource.getrlimit(resource.RLIMIT_FSIZE)
     fit.save(old)  # whatever has to be compiled and cached first
     old.write_text("old")
+    old.with_name("fit.rows.nc").unlink()
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(pmf.InputError, match=r"Cannot write .* earlier file is unchanged"):

@@ -94,13 +94,9 @@ def test_rows_that_can_teach_nothing_are_dropped():
         found = read_labelled(table, COUNTS)
     assert found.predictors.to_dict("list") == {"x": [2, 4]}
     np.testing.assert_equal(
-        vars(found.response), {"values": [3, 7], "row_weights": [2, 1], "exposure": [2.5, 4]}
+        vars(found.response),
+        {"values": [3, 7], "row_weights": [2, 1], "exposure": [2.5, 4], "relative": False},
     )
-
-
-def test_weights_that_look_like_shares_get_a_notice():
-    with pytest.warns(pmf.DataWarning, match="add up to 0.045"):
-        read_labelled(TABLE.assign(w=TABLE["w"] / 100), COUNTS)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 
 import pymc_forest as pmf
 from pymc_forest.posterior import memory
-from pymc_forest.posterior.storage import sealed
+from pymc_forest.posterior.netcdf import sealed
+from pymc_forest.posterior.record import Detached
+from pymc_forest.posterior.storage import rows_path
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit, run_python
 
 VERSION_1 = Path(__file__).parent / "version_1"
@@ -31,7 +33,11 @@ def folder(tmp_path_factory):
 
 @pytest.fixture
 def copy_of(folder, tmp_path):
-    return lambda model: Path(shutil.copy(folder / f"{model}.nc", tmp_path))
+    def copy_of(model):
+        shutil.copy(folder / f"{model}.rows.nc", tmp_path)
+        return Path(shutil.copy(folder / f"{model}.nc", tmp_path))
+
+    return copy_of
 
 
 @pytest.mark.parametrize("model", SPECS)
@@ -58,7 +64,7 @@ assert not {{"pymc", "pytensor", "sklearn", "matplotlib"}} & set(sys.modules)
 
 def test_xarray_opens_the_derived_variables(folder):
     with xr.open_dataset(folder / "forest.nc", group="posterior") as posterior:
-        assert list(posterior) == fitted("forest").var_names
+        assert list(posterior) == [n for n in fitted("forest").var_names if n != "prediction"]
 
 
 NAMES = st.text(min_size=1, max_size=6).map(lambda text: f"<{text}>")
@@ -190,9 +196,6 @@ def rewrite(path, name, change):
         ("tree", "draws/leaf", lambda leaf: leaf + 1),
         ("tree", "draws/leaf", lambda leaf: leaf * np.nan),
         ("tree", "draws/log_likelihood", lambda values: np.vstack([values, values])),
-        ("tree", "training/values", lambda labels: labels + 1),
-        ("tree", "training/features", lambda packed: packed[:, :-1]),
-        ("tree", "training/quarters", lambda quarters: quarters + 4),
         ("tree", "plan/leaf_prior", np.negative),
         ("tree", "plan/stop", lambda stop: stop[:, :3]),
         ("tree", "plan/given", lambda given: given + 1000),
@@ -200,7 +203,6 @@ def rewrite(path, name, change):
         ("tree", "plan/leaf_prior", lambda alpha: np.array([b"1", b"1"])),
         ("tree", "description/json", lambda text: text[:-1]),
         ("forest", "draws/weight", lambda weight: 2 * weight),
-        ("bagged", "plan/in_bag", lambda in_bag: in_bag[:, :-1]),
         ("product", "draws/concentration", np.negative),
     ],
 )
@@ -210,10 +212,27 @@ def test_a_wrong_array_is_refused(copy_of, model, name, change):
         pmf.load(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("training/values", lambda labels: labels + 1),
+        ("training/values", lambda labels: labels[::-1]),
+        ("training/features", lambda packed: packed[:, :-1]),
+        ("training/quarters", lambda quarters: quarters + 4),
+        ("plan/in_bag", lambda in_bag: in_bag[:, :-1]),
+    ],
+)
+def test_wrong_rows_are_left_out_and_the_fit_still_opens(copy_of, name, change):
+    rewrite(rows_path(path := copy_of("bagged")), name, change)
+    with pytest.warns(pmf.DataWarning, match="without its training rows"):
+        assert isinstance(pmf.load(path)._posterior, Detached)
+
+
 def test_rewriting_an_array_unchanged_does_no_harm(copy_of):
     """So the refusals above come from the changes."""
-    rewrite(path := copy_of("bagged"), "plan/in_bag", np.copy)
-    assert_same_draws(pmf.load(path), fitted("bagged"))
+    rewrite(path := copy_of("bagged"), "plan/stop", np.copy)
+    rewrite(rows_path(path), "plan/in_bag", np.copy)
+    assert pmf.load(path).out_of_bag() == fitted("bagged").out_of_bag()
 
 
 def test_a_file_cannot_make_loading_open_another(copy_of, folder, tmp_path):
@@ -248,7 +267,7 @@ def test_a_version_1_file_still_opens_and_predicts_the_same(name, tmp_path):
     pd.testing.assert_frame_equal(found, pd.read_csv(VERSION_1 / f"{name}.csv"), rtol=1e-10)
     assert fit.idata.posterior.sizes["draw"] == 10
     fit.save(tmp_path / "again.nc")
-    assert_same_draws(pmf.load(tmp_path / "again.nc"), fit)
+    xr.testing.assert_identical(pmf.load(tmp_path / "again.nc").idata, fit.idata)
 
 
 @pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")

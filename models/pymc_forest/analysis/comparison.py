@@ -57,7 +57,12 @@ def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
     best = each[table.index[0]]
     errors = [error_of_sum(each[name] - best, response, ddof=0) for name in table.index]
     worse = ndtr(-gaps / np.maximum(errors, 1e-12)).where(gaps != 0)
-    return table.assign(elpd_diff=gaps, dse=errors, p_worse=worse)
+    # ArviZ's own cautions about that probability, for all the copies.
+    if response.size < 100:
+        caution = np.where(gaps != 0, "N < 100", "")
+    else:
+        caution = np.where((gaps != 0) & (gaps.abs() < 4), "|elpd_diff| < 4", "")
+    return table.assign(elpd_diff=gaps, dse=errors, p_worse=worse, diag_diff=caution)
 
 
 def _type_in(record: Record, column: str) -> str | None:

@@ -1,6 +1,7 @@
 """Whether the chains agree, judged on quantities that mean the same in every draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from pymc_forest.analysis.verdict import Verdict
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.posterior.derived import column_use
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
 
 _COLUMNS = 200  # of a wide table, the rest are hardly ever asked about
 
@@ -65,14 +66,25 @@ class Diagnostics:
             )
         )
 
+    def _to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"table": self.table.reset_index().to_dict("list")}
+
+    @classmethod
+    def _from_dict(cls, content: dict[str, Any]) -> Self:
+        table = pd.DataFrame(content["table"]).set_index(["quantity", "item"])
+        return replace(cls(**content), table=table, _distance=Distance(*content["_distance"]))
+
     def __repr__(self) -> str:
         formats = {"max_r_hat": "{:.3f}".format, "min_ess": "{:.0f}".format}
         table = self.summary().rename_axis(None).to_string(formatters=formats, na_rep="-")
         return f"{self.message}\n\n{table}"
 
 
-def diagnose(record: Record) -> Diagnostics:
-    """Compare the chains of a fit."""
+def diagnose(fit: Posterior) -> Diagnostics:
+    """Compare the chains of a fit. For one without its rows, that was done when it was saved."""
+    if isinstance(fit, Detached) and "diagnostics" in fit.findings:
+        return Diagnostics._from_dict(fit.findings["diagnostics"])
+    record = with_rows(fit)
     whole = Predictor.of(record)
     table, predictions = _compare(record, whole, fixed_probes(record))
     bad = failed(table)
@@ -106,7 +118,7 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
     busiest = np.sort(np.argsort(-use.sum(axis=0), kind="stable")[:_COLUMNS])
     columns = record.schema.binarizer.columns
     items += [("column_use", columns[at]) for at in busiest]
-    items += [("prediction", f"row {row}") for row in probes.rows]
+    items += [("prediction", label) for label in probes.labels]
     fit, predictions = record.draws.log_likelihood.ravel(), probes.draws(record, predictor)
     if record.embedding:  # a level that swings against an intercept would hide all else
         fit = predictions.mean(axis=1)

@@ -54,14 +54,15 @@ def leave_one_out(record: Record) -> Any:
     training, efficiency = record.training, _efficiency(record)
     response, rows = training.response, np.arange(len(training.response))
     # Rows with the same features and outcome have the same answer.
-    outcomes = np.column_stack([response.values, response.exposures, response.weights.clip(0, 1)])
+    outcomes = np.column_stack([response.values, response.exposures, response.left_out])
     keys = np.hstack([np.packbits(training.features, axis=1), outcomes.view(np.uint8)])
     _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     features, distinct = training.features[first], response[first]
 
     def estimate(part: slice, block: Predictive) -> Floats:
         log_p = block.log_likelihood(distinct.values[part])
-        weights, k = left_out_weights(log_p, distinct.weights[part], efficiency)
+        gone = log_p * distinct.left_out[part]
+        weights, k = left_out_weights(gone, np.ones(log_p.shape[1]), efficiency)
         top = log_p.max(axis=0)
         p = np.exp(log_p - top)
         left_out = top + np.log(np.einsum("dr,dr->r", weights, p).clip(_LEAST))

@@ -18,6 +18,13 @@ class Probes(NamedTuple):
 
     rows: Ints
     quantity: Ints
+    spread: int = 0  # how many of them, at the front, were picked whatever their outcome
+
+    @property
+    def labels(self) -> list[str]:
+        """Their names. The number of a row that was picked for its class would tell that class."""
+        numbered = [f"row {row}" for row in self.rows[: self.spread]]
+        return numbered + [f"extra row {at + 1}" for at in range(len(self.rows) - self.spread)]
 
     def draws(self, record: Record, predictor: Predictor) -> Floats:
         """Return their predictions (draw number, probe)."""
@@ -29,14 +36,17 @@ class Probes(NamedTuple):
 def fixed_probes(record: Record) -> Probes:
     """Spread rows over the table, with more of any class that this leaves short."""
     family, response = record.family, record.training.response
-    rows, (stratum, strata) = unweighted_rows(record, _ROWS), family.strata(response)
+    rows = spread = unweighted_rows(record, _ROWS)
+    stratum, strata = family.strata(response)
     for members in (np.flatnonzero(stratum == one) for one in range(strata)):
         had = np.isin(members, rows)
         if (short := min(_OF_EACH_CLASS, -(-_ROWS // strata)) - int(had.sum())) > 0:
             rows = np.union1d(rows, members[~had][sample_rows(int(np.sum(~had)), short)])
     # Of several quantities, half the rows follow the one that they have, and the rest take turns.
     own, place = family.observed(response.values[rows]).argmax(axis=1), np.arange(len(rows))
-    return Probes(rows, np.where(place % 2, place // 2 % len(family.shown), own))
+    quantity = np.where(place % 2, place // 2 % len(family.shown), own)
+    order = np.argsort(~np.isin(rows, spread), kind="stable")
+    return Probes(rows[order], quantity[order], len(spread))
 
 
 def widest_probes(record: Record) -> Probes:

@@ -89,6 +89,7 @@ def exact(
     family: str | None = None,
     exposure: str | None = None,
     row_weights: str | None = None,
+    weights_are: str | None = None,
     positive: Any = None,
     ignore: Iterable[str] = (),
     binarizer: Binarizer | None = None,
@@ -102,6 +103,6 @@ def exact(
     if not isinstance(spec, Tree):
         raise InputError(f"Exact inference is for one Tree(), not {spec!r}. Use pmf.fit.")
     encoding = checked_binarizer(binarizer)
-    request = Request(target, family, exposure, row_weights, positive, ignore)
+    request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)
     labelled = read_labelled(table, request, encoding.text_columns)
     return Exact(Solution.of(spec, *prepare(labelled, spec, encoding)))

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from pymc_forest.api.holding import Holding
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.centring import centred
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-class Extracted(Predicting):
+class Extracted(Holding, Predicting):
     """The posterior of a ``term`` or a ``prior``, on its own scale. `extract` makes it."""
 
     def centred(self) -> "Extracted":
@@ -19,7 +20,7 @@ class Extracted(Predicting):
 
         Beside an intercept the term's level is hardly known, and that widens all its intervals.
         """
-        if self._record.family.classes:
+        if self._posterior.family.classes:
             raise InputError("Only a term can be centred, and these are probabilities.")
         return Extracted(centred(self._record))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import checkpoints, storage
 from pymc_forest.posterior.fitting import require_room
 from pymc_forest.posterior.outcomes import Labelled, Request, read_labelled
+from pymc_forest.posterior.rows import with_table
 from pymc_forest.posterior.settings import Settings, as_seed
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.posterior.workers import Workers
@@ -29,6 +31,7 @@ def fit(
     family: str | None = None,
     exposure: str | None = None,
     row_weights: str | None = None,
+    weights_are: str | None = None,
     draws: int = 500,
     tune: int = 500,
     chains: int = 4,
@@ -59,7 +62,12 @@ def fit(
     exposure : str, optional
         For counts, the column by which a row's rate is multiplied, such as years insured.
     row_weights : str, optional
-        A column that says how many rows each one stands for.
+        The column of the rows' weights.
+    weights_are : {"counts", "relative"}, optional
+        Counts say how many times each row was observed. Relative weights, such as a survey's, are
+        scaled to their effective sample size. By default fractional weights are relative, and whole
+        ones are counts if they average 10 or less or the rows are the cells of a table. Any others
+        are refused.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, default 4
@@ -69,8 +77,8 @@ def fit(
     effort : float, default 1
         That budget, as a multiple of the usual one. It counts work, not seconds.
     checkpoint : path, optional
-        Save the fit here after each round. If the file exists, the same call goes on from it, to
-        the very draws that it would have made without a break.
+        Save the fit here after each round, without its rows. If the file exists, the same call
+        goes on from it, to the very draws that it would have made without a break.
     cores : int, optional
         Chains run at once. By default, as many as there are cores.
     executor : concurrent.futures.Executor, optional
@@ -98,7 +106,7 @@ def fit(
     sizes = settings.chains * settings.draws, settings.chains * settings.tune
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
-    request = Request(target, family, exposure, row_weights, positive, ignore)
+    request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)
     labelled = read_labelled(table, request, encoding.text_columns)
     spec = model or default_model(labelled.family.name)()
     result = fit_labelled(labelled, spec, encoding, settings, workers, seed, checkpoint)
@@ -115,22 +123,30 @@ def fit_labelled(
     checkpoint: PathLike | None,
 ) -> Fit:
     """Do the rest of `fit`, once its arguments are checked and the outcomes are read."""
-    seed, saved = as_seed(asked_seed), None
-    if checkpoint is not None:
-        saved = checkpoints.find(checkpoint, spec, settings.call, asked_seed)
-    schema, training = prepare(labelled, spec, encoding)
-    if saved and checkpoint is not None:
-        checkpoints.require_same_table(checkpoint, saved, schema, training)
-        seed = saved.run.seed
-    record, diagnostics = sample(
-        spec, schema, training, settings, workers, seed=seed, saved=saved, checkpoint=checkpoint
-    )
+    with nullcontext() if checkpoint is None else checkpoints.claimed(checkpoint):
+        seed, found, saved = as_seed(asked_seed), None, None
+        if checkpoint is not None:
+            found = checkpoints.find(checkpoint, spec, settings.call, asked_seed)
+        schema, training = prepare(labelled, spec, encoding)
+        if found and checkpoint is not None:
+            saved, seed = checkpoints.resumed(checkpoint, found, schema, training), found.run.seed
+        record, diagnostics = sample(
+            spec, schema, training, settings, workers, seed=seed, saved=saved, checkpoint=checkpoint
+        )
     result = Fit(record)
     result._diagnostics = diagnostics
     return result
 
 
-def load(path: PathLike) -> Any:
-    """Open a `Fit`, or an extracted forest, that ``save`` wrote. Nothing in it is executed."""
-    record = storage.load(path)
-    return Extracted(record) if record.embedding else Fit(record)
+def load(path: PathLike, *, table: Any = None) -> Any:
+    """Open a `Fit`, or an extracted forest, that ``save`` wrote. Nothing in it is executed.
+
+    Parameters
+    ----------
+    path : path
+        The training rows are read too, if their file is beside this one.
+    table : table, optional
+        The training table, in place of that file. Any other table is refused.
+    """
+    found = storage.load(path) if table is None else with_table(storage.load_posterior(path), table)
+    return Extracted(found) if found.embedding else Fit(found)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pymc_forest.api.holding import Holding
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
@@ -28,13 +29,13 @@ if TYPE_CHECKING:
     from pymc_forest.report.trees import TopTrees
 
 
-class Fit(Predicting):
+class Fit(Holding, Predicting):
     """A model's posterior given a table. `fit` and `load` make it."""
 
     def _repr_html_(self) -> str:
         from pymc_forest.report.notebook import card
 
-        return card(self._record, self._diagnostics)
+        return card(self._posterior, self._diagnostics)
 
     @property
     def target(self) -> str:
@@ -70,7 +71,7 @@ class Fit(Predicting):
         A node's label means nothing across draws. Of a large variable such as ``column_use`` on a
         wide table, this names ``leading_column_use``: the entries with the highest means.
         """
-        return [str(name) for name in for_arviz(derived_variables(self._record))]
+        return [str(name) for name in for_arviz(derived_variables(self._posterior))]
 
     def score(self, table: Any = None) -> pd.Series:
         """Say how well held-out rows are predicted, or by default the training rows as if unseen.
@@ -120,16 +121,17 @@ class Fit(Predicting):
         """Return plain text: the best tree or what a forest uses, and whether the chains agree."""
         from pymc_forest.report.summary import summarise
 
-        return self._showing_columns(summarise(self._record, self._diagnostics))
+        return self._showing_columns(summarise(self._posterior, self._diagnostics))
 
     def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
         """List the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
 
-        Trees that divide the training rows alike count as one.
+        Trees that divide the training rows alike count as one. A fit without its rows has the five
+        best, with 90% intervals, and without the splits that set fewer than five rows apart.
         """
         from pymc_forest.report.trees import TopTrees
 
-        return self._showing_columns(TopTrees(self._record, k, prob))
+        return self._showing_columns(TopTrees(self._posterior, k, prob))
 
     def loo(self) -> Any:
         """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.

@@ -8,10 +8,11 @@ from pymc_forest.analysis.settling import Stop, decide, is_drifting
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.posterior import storage
+from pymc_forest.posterior import checkpoints
 from pymc_forest.posterior.fitting import begun, continued, next_leg, require_room
 from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.rounds import doubled
+from pymc_forest.posterior.rows import detached
 from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.posterior.workers import RunChains, Workers
@@ -34,28 +35,31 @@ def sample(
     require_room(spec, (schema, training), *sizes)
     plan = saved.plan if saved else spec._plan(problem_of(schema, training, seed))
     run = settings.run(plan, len(training.response), seed)
+    taken_up = saved and replace(saved, run=replace(saved.run, budget=run.budget))
 
-    def kept(record: Record) -> Record:
-        if checkpoint is not None:
-            storage.save(record, checkpoint)
-        return record
+    def kept(record: Record) -> Diagnostics:
+        diagnostics = diagnose(record)
+        if checkpoint is not None and record is not taken_up:
+            from pymc_forest.report.summary import findings
+
+            checkpoints.keep(detached(record, findings(record, diagnostics)), checkpoint)
+        return diagnostics
 
     with _chains(spec, plan, training, seed, workers) as chains:
-        if saved:
-            record = replace(saved, run=replace(saved.run, budget=run.budget))
-        else:
-            record = kept(begun(spec, plan, schema, training, settings, run, chains))
+        record = taken_up or begun(spec, plan, schema, training, settings, run, chains)
         while leg := next_leg(record, settings.draws):
+            if checkpoint is not None:
+                kept(record)
             title = f"Going on from draw {len(leg.kept):,} of {settings.draws:,}"
-            record = kept(continued(record, leg, chains, title))
+            record = continued(record, leg, chains, title)
         while True:
-            diagnostics = diagnose(record)
+            diagnostics = kept(record)
             distance = diagnostics._distance
             if not run.budget or isinstance(step := decide(record, distance), Stop):
                 return record, diagnostics
             share = min(0.99, 1 / max(distance.to_stop, 1))
             title = f"{share:.0%} of the way to settled (R-hat {distance.r_hat:.2f})"
-            record = kept(continued(record, step, chains, title))
+            record = continued(record, step, chains, title)
 
 
 def extended(record: Record, workers: Workers) -> Record:

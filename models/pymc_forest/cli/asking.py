@@ -17,7 +17,7 @@ from pymc_forest.cli.writing import is_stream, opened, write_rows
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, places_for, plain, significant
 from pymc_forest.posterior.files import check_writable, replacing
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior
 from pymc_forest.report.text import aligned, wording
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -51,10 +51,10 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
             found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
             lines = found[["row_effect", "row_lower", "row_upper"]].to_dataframe().reset_index()
             write_rows(lines, stream, header=True)
-    (tell if out and is_stream(out) else say)(_average_change(fit._record, found))
+    (tell if out and is_stream(out) else say)(_average_change(fit._posterior, found))
 
 
-def _average_change(record: Record, found: xr.Dataset) -> str:
+def _average_change(record: Posterior, found: xr.Dataset) -> str:
     figures = np.atleast_2d(found[["effect", "lower", "upper"]].to_dataarray().to_numpy().T)
     places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 0.1, 2)
     lines = [

@@ -23,6 +23,13 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _saved(out: str, rows: bool) -> str:
+    from pymc_forest.posterior.storage import rows_path
+
+    beside = f"The training rows are beside it, in {rows_path(out).name}. Keep that file private."
+    return f"Saved the fit to {out}" + f"\n{beside}" * rows
+
+
 @app.callback()
 def _program(
     version: Annotated[
@@ -39,10 +46,12 @@ def fit(
     table: flags.Table,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save the fit.")],
+    rows: flags.SaveRows = True,
     model: flags.Model = None,
     family: flags.Family = None,
     exposure: flags.Exposure = None,
     row_weights: flags.RowWeights = None,
+    weights_are: flags.WeightsAre = None,
     max_depth: flags.MaxDepth = None,
     trees: flags.Trees = None,
     split_prob: flags.SplitProb = None,
@@ -79,8 +88,8 @@ def fit(
         from pymc_forest.cli.showing import summary_of
 
         result = fit_from_flags(context.params)
-        result.save(out)
-    say(f"{summary_of(result)}\n\nSaved the fit to {out}")
+        result.save(out, rows=rows)
+    say(f"{summary_of(result)}\n\n{_saved(out, rows)}")
 
 
 @app.command()
@@ -88,6 +97,7 @@ def extend(
     context: typer.Context,
     fit: flags.SavedFit,
     out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save it; may be the same.")],
+    rows: flags.SaveRows = True,
     cores: flags.Cores = None,
     scheduler: flags.Scheduler = None,
     progressbar: flags.Progressbar = None,
@@ -98,8 +108,19 @@ def extend(
         from pymc_forest.cli.showing import summary_of
 
         result = extend_from_flags(context.params)
-        result.save(out)
-    say(f"{summary_of(result)}\n\nSaved the fit to {out}")
+        result.save(out, rows=rows)
+    say(f"{summary_of(result)}\n\n{_saved(out, rows)}")
+
+
+@app.command()
+@flags.reading
+def restore(context: typer.Context, fit: flags.SavedFit, table: flags.Table, **_: Any) -> None:
+    """Write a fit's training rows beside it again, from the table that it was fitted to."""
+    with saving():
+        from pymc_forest.cli.fitting import restore_from_flags
+
+        written = restore_from_flags(context.params)
+    say(f"Saved the training rows to {written}")
 
 
 @app.command()

@@ -7,18 +7,22 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from pymc_forest.api.fitting import fit_labelled
 from pymc_forest.api.result import Fit
 from pymc_forest.cli.flags import READING, given, pairs, spelled
 from pymc_forest.cli.showing import load_fit
+from pymc_forest.cli.tables import whole
 from pymc_forest.cli.terminal import tell
 from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.posterior import storage
 from pymc_forest.posterior.files import check_writable
 from pymc_forest.posterior.fitting import require_room
 from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.rows import with_table
 from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.workers import Workers
 from pymc_forest.reading.tables import read_table
@@ -61,6 +65,14 @@ def extend_from_flags(flags: dict[str, Any]) -> Fit:
         return saved.extend(**vars(workers))
 
 
+def restore_from_flags(flags: dict[str, Any]) -> Path:
+    """Check a table against a fit, and write the file of its rows."""
+    fit, file = storage.load_posterior(flags["fit"]), storage.rows_path(flags["fit"])
+    table = whole(flags["table"], flags, fit.schema)
+    storage.save_rows(with_table(fit, table), fit, flags["fit"])
+    return file
+
+
 def _check_flags(flags: dict[str, Any], inputs: list[str]) -> None:
     for option in ("out", "checkpoint"):
         if flags.get(option) == "-":
@@ -69,6 +81,8 @@ def _check_flags(flags: dict[str, Any], inputs: list[str]) -> None:
             )
         if flags.get(option) is not None:
             check_writable(flags[option], inputs)
+    if flags["rows"]:
+        storage.check_rows_writable(flags["out"])
     if flags["scheduler"] is not None and flags["cores"] is not None:
         raise InputError("--cores does not apply with --scheduler, whose workers run the chains.")
 

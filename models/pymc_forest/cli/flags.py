@@ -57,7 +57,11 @@ Model = Annotated[
 ]
 Family = Annotated[str | None, _flag("NAME", "categorical, normal, poisson or negative_binomial.")]
 Exposure = Annotated[str | None, _flag("COLUMN", "For counts: what multiplies a row's rate.")]
-RowWeights = Annotated[str | None, _flag("COLUMN", "How many rows each row stands for.")]
+RowWeights = Annotated[str | None, _flag("COLUMN", "The rows' weights.")]
+WeightsAre = Annotated[
+    Literal["counts", "relative"] | None, _flag("KIND", "counts, or relative as in a survey.")
+]
+SaveRows = Annotated[bool, _flag(None, "Also save the training rows, in FIT.rows.nc.")]
 MaxDepth = Annotated[int | None, _flag("N", "The most splits on a path.")]
 Trees = Annotated[int | None, _flag("N", "The number of trees in a forest.")]
 SplitProb = Annotated[float | None, _flag("P", "The prior chance that the root splits.")]

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,9 @@ from pymc_forest.families.response import Response
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import by_class, table_predictor
-from pymc_forest.posterior.outcomes import read_response
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record, with_rows
+from pymc_forest.posterior.tables import outcomes_in
 from pymc_forest.reading.spellings import text_of
 
 _EXPLAINED_LINES = 200_000  # at a time
@@ -32,16 +32,13 @@ _EXPLAINED_LINES = 200_000  # at a time
 
 def predict_from_flags(flags: dict[str, Any]) -> None:
     """Write the predictions, and then say how good they are if the labels are there."""
-    record, out, prob, draws = (
-        storage.load(flags["fit"]),
-        flags["out"],
-        flags["prob"],
-        flags["draws"],
-    )
+    out, prob, draws = flags["out"], flags["prob"], flags["draws"]
+    reasons = whole_number("--reasons", flags["reasons"], 0)
+    record = storage.load(flags["fit"]) if reasons else storage.load_posterior(flags["fit"])
+    explained = with_rows(record, "--reasons") if reasons else None
     costs = pairs("costs", flags["costs"], float) or None
     predict = table_predictor(record, prob, draws, flags["label"], costs)
     names, scorer = [text_of(label) for label in record.family.classes], _Scorer(record, draws)
-    reasons = whole_number("--reasons", flags["reasons"], 0)
 
     def answer(block: pd.DataFrame) -> pd.DataFrame:
         (mean, lower, upper), table = predict(block)
@@ -53,9 +50,9 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         if len(names) == 2:
             bounds = {f"lower_{names[1]}": lower[:, 1], f"upper_{names[1]}": upper[:, 1]}
             parts.append(pd.DataFrame(bounds, block.index))
-        if reasons:
+        if explained:
             picked = table.get("class")
-            parts.append(top_reasons(record, block, reasons, flags["label"], picked, draws))
+            parts.append(top_reasons(explained, block, reasons, flags["label"], picked, draws))
         return pd.concat(parts, axis="columns")
 
     rows = transcribe(
@@ -77,14 +74,14 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         report(scores)
 
 
-def _piece(record: Record) -> int:
+def _piece(record: Posterior) -> int:
     lines = len(record.schema.binarizer.columns) * len(record.family.shown)
     return max(1, min(BLOCK_ROWS, _EXPLAINED_LINES // lines))
 
 
 def explain_from_flags(flags: dict[str, Any]) -> None:
     """Write a line for each row and column, and for each class if there are more than two."""
-    record = storage.load(flags["fit"])
+    record = with_rows(storage.load(flags["fit"]))
 
     def answer(block: pd.DataFrame) -> pd.DataFrame:
         explained = explain(record, block, flags["prob"], flags["draws"])
@@ -102,13 +99,13 @@ def explain_from_flags(flags: dict[str, Any]) -> None:
 class _Scorer:
     """Gathers the forecasts of the rows that have an outcome."""
 
-    def __init__(self, record: Record, draws: int | None) -> None:
+    def __init__(self, record: Posterior, draws: int | None) -> None:
         self._record, self._draws, self._usable = record, draws, not record.embedding
         self._found: list[Forecasts] = []
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return forecaster(self._record, self._draws)
+        return forecaster(cast(Record, self._record), self._draws)
 
     def add(self, block: pd.DataFrame, mean: np.ndarray) -> None:
         schema = self._record.schema
@@ -116,9 +113,7 @@ class _Scorer:
             return
         try:
             with warnings.catch_warnings(action="ignore", category=DataWarning):
-                kept, response = read_response(
-                    block, schema.target, schema.family, schema.row_weights
-                )
+                kept, response = outcomes_in(schema, block)
         except InputError as error:  # the predictions are good all the same
             tell(f"Notice: The predictions are not scored. {in_flags(str(error))}")
             self._usable = False

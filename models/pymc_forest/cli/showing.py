@@ -25,7 +25,7 @@ _COMPARED = {
 def summary_of(fit: Fit) -> str:
     """Return the summary with flags in its verdict, and no warning that would repeat that."""
     found = fit.diagnostics()
-    return str(summarise(fit._record, replace(found, message=in_flags(found.message))))
+    return str(summarise(fit._posterior, replace(found, message=in_flags(found.message))))
 
 
 def load_fit(path: str) -> Fit:

@@ -26,6 +26,11 @@ _FLAGS = {
     ),
     r"\bTry chains=4, draws=500": "Try --chains 4 --draws 500",
     r"\b([Tt]ry )(sweeps|effort|draws|tune)=(\d+)": r"\1--\2 \3",
+    r"\bweights_are='(\w+)'": r"--weights-are \1",
+    r"\bweights_are is about row weights\. Name their column with row_weights": (
+        "--weights-are is about row weights. Name their column with --row-weights"
+    ),
+    r"\bpmf\.load\(path, table=\.\.\.\)": "`pymc-forest restore FIT.nc TABLE`",
     r"\bcall fit\.extend\(\)": "run `pymc-forest extend`",
 }
 _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # as repr writes a user's text

@@ -1,6 +1,6 @@
 """The rows' outcomes as one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,17 @@ class Response:
     values: np.ndarray  # (row,) numbers, or positions among the classes
     row_weights: Floats | None = None  # how many rows each stands for, unless that is always 1
     exposure: Floats | None = None  # by which a row's rate is multiplied
+    # Whether each row is one observation, whatever its weight.
+    relative: bool = field(default=False, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> "Response":
-        parts = self.row_weights, self.exposure
-        return Response(
-            self.values[rows], *(None if part is None else part[rows] for part in parts)
+        weights, exposure = (
+            None if p is None else p[rows] for p in (self.row_weights, self.exposure)
         )
+        return Response(self.values[rows], weights, exposure, relative=self.relative)
 
     @property
     def weights(self) -> Floats:
@@ -50,6 +52,11 @@ class Response:
         """How often each row is repeated. Fractional weights say nothing of that."""
         return self.weights if self.is_whole else np.ones(len(self))
 
+    @property
+    def left_out(self) -> Floats:
+        """The weight that goes when one observation is left out: a copy, or the whole row."""
+        return self.weights if self.relative else np.minimum(self.weights, 1)
+
     def copies(self, rows: Any) -> "Response":
         """Pick rows that are each to count once, as those of a sample drawn by weight do."""
         picked = self[rows]
@@ -58,7 +65,3 @@ class Response:
     def average(self, values: np.ndarray) -> Any:
         """Return the weighted mean of (row, ...)."""
         return np.average(values, axis=0, weights=self.row_weights)
-
-    def same_amounts(self, other: "Response") -> bool:
-        """Say whether two responses have the same weights and exposures."""
-        return np.array_equal([self.weights, self.exposures], [other.weights, other.exposures])

@@ -40,7 +40,8 @@ def revealed(binarizer: Binarizer, table: Table) -> Binarizer:
     encodings = dict(binarizer._fitted)
     for name, encoding in encodings.items():
         if any(map(is_mask, encoding.levels)):
-            levels = learning.levels_in(table.columns[name], binarizer._options)
+            column = table.columns[name].without(encoding.declared_missing)
+            levels = learning.levels_in(column, binarizer._options)
             pairs = zip(encoding.levels, levels, strict=False)
             if len(levels) == len(encoding.levels) and all(a == b or is_mask(a) for a, b in pairs):
                 encodings[name] = _renamed(encoding, levels)

@@ -26,14 +26,10 @@ def column_use(record: Posterior) -> Ints:
     return np.bincount(cells, minlength=record.draws.count * columns).reshape(-1, columns)
 
 
-def derived_variables(record: Record) -> xr.Dataset:
+def derived_variables(record: Posterior) -> xr.Dataset:
     """Return the variables worth handing to ArviZ. What the model fixes is left out."""
-    plan, training, (chains, draws) = record.plan, record.training, record.draws.shape
-    rows, names = (
-        unweighted_rows(record, _SHOWN_ROWS),
-        np.array(record.schema.binarizer.columns, object),
-    )
-    family = plan.family
+    plan, family, (chains, draws) = record.plan, record.family, record.draws.shape
+    names = np.array(record.schema.binarizer.columns, object)
     coords: dict[str, object] = dict(record.sample)
     variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {}
 
@@ -55,8 +51,10 @@ def derived_variables(record: Record) -> xr.Dataset:
         add("leaves", use.sum(axis=1) + plan.trees)
     if not (all_given := not ((plan.stop < 1) & (plan.given < 0) & _possible(record)).any()):
         add("column_use", use, column=names)
-    parameters = Predictor.of(record).parameters(training.features[rows])
-    add_shown("prediction", parameters, probe=rows)
+    if isinstance(record, Record):
+        rows = unweighted_rows(record, _SHOWN_ROWS)
+        parameters = Predictor.of(record).parameters(record.training.features[rows])
+        add_shown("prediction", parameters, probe=rows)
     if plan.leaf_kind is family and (rules := dict(_given_leaves(record, settled))):
         leaves = np.stack(list(rules.values()), axis=1)
         add_shown(f"leaf_{family.quantity}", leaves, rule=list(rules))
@@ -84,17 +82,17 @@ def for_arviz(derived: xr.Dataset) -> xr.Dataset:
     return xr.Dataset({values.name: values for values in kept.values()})
 
 
-def _possible(record: Record) -> np.ndarray:
+def _possible(record: Posterior) -> np.ndarray:
     """Mark the nodes (tree, node) that the prior lets a tree reach."""
     return reached(np.where(record.plan.stop == 1, STOP, 0))
 
 
-def _settled(record: Record) -> np.ndarray:
+def _settled(record: Posterior) -> np.ndarray:
     """Mark the nodes (tree, node) whose every ancestor is a given split."""
     return reached(np.where(record.plan.given >= 0, 0, STOP))
 
 
-def _given_leaves(record: Record, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
+def _given_leaves(record: Posterior, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
     """Yield the rule and the draws (draw number, ...) of each learned leaf at a given place."""
     plan, trees, binarizer = record.plan, record.draws.trees, record.schema.binarizer
     wanted = np.argwhere(settled & (plan.stop == 1) & ~plan.is_given)

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,19 +31,32 @@ def _is_same(path: PathLike, source: PathLike) -> bool:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a file to write, which takes the place of ``path`` only if all goes well."""
-    with _draft_of(path) as (draft, target):
+def replacing(path: PathLike, *, private: bool = False) -> Iterator[Path]:
+    """Yield a file to write, which takes the place of ``path`` only if all goes well.
+
+    It gets the permissions of the file that it replaces, or if ``private`` is for its owner alone.
+    """
+    with _draft_of(path, private) as (draft, target):
         yield draft
         with draft.open("rb+") as written:
             os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
+        if target.exists() and not private:
+            _copy_permissions(target, draft)
         draft.replace(target)
 
 
+def _copy_permissions(target: Path, draft: Path) -> None:
+    """What one group could read must not pass to another."""
+    old = target.stat()
+    if draft.stat().st_gid != old.st_gid:
+        with suppress(PermissionError):
+            os.chown(draft, -1, old.st_gid)
+    same_group = draft.stat().st_gid == old.st_gid
+    draft.chmod(stat.S_IMODE(old.st_mode) & ~(0 if same_group else stat.S_IRWXG))
+
+
 @contextmanager
-def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
+def _draft_of(path: PathLike, private: bool = False) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(expanded(path)))  # through a link, not over it
     draft = target.parent / f".{target.name[:50]}.{secrets.token_hex(4)}.part"
     try:
@@ -54,7 +67,7 @@ def _draft_of(path: PathLike) -> Iterator[tuple[Path, Path]]:
             raise InputError(f"Cannot write {str(path)!r}: {reason}. Choose another file.")
         if not target.parent.is_dir() or os.fspath(path).endswith(os.sep):
             raise InputError(f"Cannot write {str(path)!r}: its folder does not exist. Create it.")
-        draft.touch(exist_ok=False)
+        draft.touch(0o600 if private or target.exists() else 0o666, exist_ok=False)
         try:
             yield draft, target
         finally:

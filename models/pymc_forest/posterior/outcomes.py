@@ -15,12 +15,12 @@ from pymc_forest.features.parsing import Column
 from pymc_forest.features.target import Target, looks_continuous, looks_counted
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, notify, require_columns, require_rows
+from pymc_forest.posterior.weights import WeightsAre, checked_meaning, meaning_of, scaled, weighed
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
 
 _LEAST_SPREAD = 1e-100  # a target's, whose square must be an ordinary float
-_LIGHT = 0.25  # a mean weight under this is more likely a share than a number of rows
 
 
 class Request(NamedTuple):
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     row_weights: str | None = None
     positive: Any = None
     ignore: Any = ()
+    weights_are: str | None = None
 
 
 class Labelled(NamedTuple):
@@ -42,12 +43,15 @@ class Labelled(NamedTuple):
     family: Family
     response: Response
     row_weights: str | None  # the column's name
+    weights_are: WeightsAre
+    durations: dict[str, bool]  # as `Schema` has them
 
 
 def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = ()) -> Labelled:
     """Split a training table, settle the family, and drop the rows that can teach nothing."""
     kind = None if request.family is None else family_named(request.family)
     exposure, weights = (_name(request, what) for what in ("exposure", "row_weights"))
+    meaning = checked_meaning(request.weights_are, weights)
     if exposure is not None and not (kind and kind.takes_exposure):
         able = " or ".join(repr(name) for name, f in FAMILIES.items() if f.takes_exposure)
         raise InputError(f"An exposure is for counts. Give family={able} (--family) with it.")
@@ -62,7 +66,12 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
         predictors, frame, given = predictors[heavy], frame[heavy], given[heavy]
         if frame.empty:
             raise InputError(f"Every weight in {weights!r} is zero, which leaves no rows.")
-    column = Column(frame[name], np.nan_to_num(given))
+    known, copies = frame[name].notna().to_numpy(), np.zeros(len(given))
+    if meaning is None and weights is not None:
+        meaning = meaning_of(given[known], predictors.assign(**{name: frame[name]})[known], weights)
+    meaning = meaning or "counts"
+    copies[known] = scaled(given[known], meaning, weights)
+    column = Column(frame[name], copies)
     kind = kind or _suggested(column)
     target = TARGETS[kind.cells].learn(column, name, request.positive)
     family = kind(target.classes, exposure)
@@ -70,13 +79,20 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     rates = response.values / response.exposures
     if not len(response) or max(np.ptp(response.values), np.ptp(rates)) < _LEAST_SPREAD:
         raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
-    if response.size < _LIGHT * len(response):
-        notify(
-            f"The weights in {weights!r} add up to {response.size:.3g}, so the {len(response):,} "
-            "rows count as only that many. If they are shares, scale them to a mean of 1."
-        )
+    # Classes are matched as text, and relative weights have no unit.
+    measured = [
+        None if target.classes else name,
+        exposure,
+        weights if meaning == "counts" else None,
+    ]
     return Labelled(
-        predictors if kept.all() else predictors[kept], target, family, response, weights
+        predictors=predictors if kept.all() else predictors[kept],
+        target=target,
+        family=family,
+        response=weighed(response, meaning, weights),
+        row_weights=weights,
+        weights_are=meaning,
+        durations={own: holds_durations(frame[own]) for own in measured if own is not None},
     )
 
 
@@ -122,6 +138,11 @@ def _suggested(column: Column) -> type[Family]:
             "(--family). To keep the classes without this notice, give family='categorical'."
         )
     return FAMILIES["categorical"]
+
+
+def holds_durations(column: pd.Series) -> bool:
+    """Tell whether a column's numbers are read from lengths of time, as seconds."""
+    return Column(column).unit("number") == "seconds"
 
 
 def read_response(

@@ -1,9 +1,9 @@
 """The plain record of a fit. It holds arrays and values only: no PyMC model, no process."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.trees import Trees
+from pymc_forest.posterior.weights import WeightsAre
 from pymc_forest.sampling.state import Draw
 from pymc_forest.specs.base import Spec
 
@@ -29,6 +30,9 @@ class Schema:
     target: Target
     family: Family
     row_weights: str | None = None  # the name of their column
+    weights_are: WeightsAre = "counts"
+    # Whether each of the target, the exposure and the weights held durations, where that matters.
+    durations: dict[str, bool] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[str]:
@@ -164,6 +168,13 @@ class Embedding:
     draws: list[int]
 
 
+class Extent(NamedTuple):
+    """How large the training table was."""
+
+    rows: int
+    weight: float | None  # the sum of the row weights, if there were any
+
+
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """What predicts. It holds no training rows."""
@@ -218,3 +229,32 @@ class Record(Posterior):
         rows = self.training
         binarizer = concealed(self.schema.binarizer, rows.features, rows.response.repeats)
         return replace(self, schema=replace(self.schema, binarizer=binarizer))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Detached(Posterior):
+    """A posterior as it is handed on, with the little that is kept of its rows."""
+
+    extent: Extent
+    digest: str  # by which the rows are recognised
+    pairing: str  # shared with the file of its rows; it stays the same when the chains go on
+    findings: dict[str, Any]  # the diagnostics and the best trees, as JSON values
+
+
+def extent_of(fit: Posterior) -> Extent:
+    """Say how large a fit's table was."""
+    if isinstance(fit, Detached):
+        return fit.extent
+    response = with_rows(fit).training.response
+    return Extent(len(response), None if response.row_weights is None else response.size)
+
+
+def with_rows(fit: Posterior, what: str = "This") -> Record:
+    """Return a fit that has its training rows, or say how to give them back."""
+    if not isinstance(fit, Record):
+        raise InputError(
+            f"{what} needs the training rows, which a fit's own file does not hold. Put the "
+            ".rows.nc file that was saved with it beside it, or give the training table with "
+            "pmf.load(path, table=...)."
+        )
+    return fit

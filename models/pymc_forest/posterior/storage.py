@@ -1,9 +1,8 @@
-"""A record as one netCDF file of arrays and JSON. docs/saved-fits.md describes the format."""
+"""A fit as two files: its posterior, and its training rows. docs/saved-fits.md has the format."""
 
-import hashlib
-import io
-import json
-from dataclasses import asdict
+import os
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,81 +14,134 @@ from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.measurement import TARGETS
-from pymc_forest.posterior import version_1
+from pymc_forest.messages import notify
+from pymc_forest.posterior import netcdf, version_1
 from pymc_forest.posterior.derived import derived_variables
-from pymc_forest.posterior.files import replacing
-from pymc_forest.posterior.memory import require_memory
-from pymc_forest.posterior.record import Draws, Embedding, Record, Run, Schema, Training
+from pymc_forest.posterior.files import check_writable, replacing
+from pymc_forest.posterior.record import (
+    Detached,
+    Draws,
+    Embedding,
+    Extent,
+    Posterior,
+    Record,
+    Run,
+    Schema,
+    Training,
+)
+from pymc_forest.posterior.rows import attached, detached, is_same, row_arrays
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.posterior.validation import validate
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
 
-FORMAT = "pymc-forest"
-VERSION = 2
-# A file ends with this and a hash of all before it. An attribute holds it too, so that a file that
-# has lost its end is not taken for one of version 1, which has no hash.
-_SEAL = "pymc-forest SHA-256:"
-
-_LARGER_MACHINE = "Open it on a larger machine."
-_SIGNS_OF_DAMAGE = (
-    ArithmeticError,
-    AttributeError,
-    LookupError,
-    OSError,
-    RuntimeError,
-    TypeError,
-    ValueError,
-)
+FORMAT, ROWS_FORMAT = "pymc-forest", "pymc-forest training rows"
 
 
-def save(record: Record, path: PathLike) -> None:
-    """Write a record, atomically."""
-    schema, training, draws = record.schema, record.training, record.draws
-    rows = len(training.response)
+def rows_path(path: PathLike) -> Path:
+    """Return where a fit's rows are: ``model.rows.nc`` beside ``model.nc``, or a link's target."""
+    file = Path(os.path.realpath(expanded(path)))
+    return file.parent / f"{file.stem}.rows{file.suffix}"
+
+
+def check_rows_writable(path: PathLike) -> None:
+    """Raise an error now if a fit's rows could not be written, or would replace something else."""
+    check_writable(file := rows_path(path))
+    if file.exists() and file.stat().st_size and not _holds_rows(file):
+        raise InputError(
+            f"The training rows of {str(path)!r} belong in {str(file)!r}, but that file holds "
+            "something else. Move it, or choose another name."
+        )
+
+
+def _holds_rows(file: Path) -> bool:
+    """Even a damaged file is known by its attribute."""
+    readable = os.access(file, os.R_OK) and file.is_file()
+    return readable and ROWS_FORMAT.encode() in file.read_bytes()
+
+
+def save(record: Record, path: PathLike, findings: dict[str, Any] | None = None) -> None:
+    """Write both files. Neither replaces an earlier one until both are written."""
+    check_writable(path)
+    check_rows_writable(path)
+    fit = detached(record, findings or {})
+    with replacing(rows_path(path), private=True) as draft:
+        draft.write_bytes(_rows_bytes(record, fit))
+        save_posterior(fit, path)
+
+
+def save_rows(record: Record, fit: Posterior, path: PathLike) -> None:
+    """Write just the rows of the fit that is at a path."""
+    if not isinstance(fit, Detached):
+        raise InputError(f"{str(path)!r} is from an earlier release, and holds its rows itself.")
+    check_rows_writable(path)
+    with replacing(rows_path(path), private=True) as draft:
+        draft.write_bytes(_rows_bytes(record, fit))
+
+
+def remove_rows(path: PathLike) -> None:
+    """Delete any rows that an earlier save left beside a path."""
+    if _holds_rows(file := rows_path(path)):
+        try:
+            file.unlink()
+        except OSError as error:
+            raise InputError(
+                f"The fit is saved, but the earlier rows in {str(file)!r} cannot be deleted: "
+                f"{error.strerror}."
+            ) from error
+
+
+def save_posterior(fit: Detached, path: PathLike) -> None:
+    """Write the file that can be handed on."""
+    schema, draws = fit.schema, fit.draws
     description = {
-        "spec": spec_to_dict(record.spec),
-        "family": record.family.name,
-        "exposure": record.family.exposure,
+        "spec": spec_to_dict(fit.spec),
+        "family": fit.family.name,
+        "exposure": fit.family.exposure,
         "row_weights": schema.row_weights,
+        "weights_are": schema.weights_are,
+        "durations": schema.durations,
         "binarizer": schema.binarizer.to_dict(),
         "target": schema.target.to_dict(),
-        "fingerprints": training.fingerprints,
-        "run": asdict(record.run),
-        "embedding": record.embedding and asdict(record.embedding),
+        "run": asdict(fit.run),
+        "embedding": fit.embedding and asdict(fit.embedding),
+        "extent": fit.extent._asdict(),
+        "digest": fit.digest,
+        "pairing": fit.pairing,
+        "row_arrays": list(row_arrays(fit.plan)),
+        "findings": fit.findings,
     }
-    groups = {
-        "/": xr.Dataset(attrs={"format": FORMAT, "format_version": VERSION, "seal": _SEAL}),
-        "posterior": _storable(derived_variables(record)),
-        "description": _group(json=np.frombuffer(json.dumps(description).encode(), np.uint8)),
-        "plan": _group(**{name: getattr(record.plan, name) for name in record.plan.rules(rows)}),
-        "training": _group(
-            features=np.packbits(training.features, axis=1),
-            values=training.response.values,
-            row_weights=training.response.row_weights,
-            exposure=training.response.exposure,
-            quarters=training.quarters,
-        ),
-        "draws": _group(
+    content = netcdf.to_bytes(
+        FORMAT,
+        description,
+        posterior=_storable(derived_variables(fit)),
+        plan=netcdf.group(**{name: getattr(fit.plan, name) for name in fit.plan.rules(0)}),
+        draws=netcdf.group(
             split=draws.trees.split,
             leaf=draws.trees.leaf,
             log_likelihood=draws.log_likelihood,
             **draws.shared,
         ),
-    }
-    for group in groups.values():
-        for variable in group.data_vars.values():
-            if variable.ndim:  # the checksum turns a damaged byte into an error
-                variable.encoding = {"zlib": True, "complevel": 1, "fletcher32": True}
-    # Built in memory: HDF5 does not fail cleanly on a full disk.
-    # And copied: Python 3.12 can crash when it collects a view of a BytesIO from a traceback.
-    content = bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
+    )
     with replacing(path) as draft:
-        draft.write_bytes(sealed(content))
+        draft.write_bytes(content)
 
 
-def sealed(content: bytes) -> bytes:
-    """Append the checksum. Programs that read netCDF ignore it."""
-    return content + _SEAL.encode() + hashlib.sha256(content).hexdigest().encode()
+def _rows_bytes(record: Record, fit: Detached) -> bytes:
+    training = record.training
+    description = {
+        "pairing": fit.pairing,
+        "binarizer": record.schema.binarizer.to_dict(),
+        "fingerprints": training.fingerprints,
+    }
+    arrays = netcdf.group(
+        features=np.packbits(training.features, axis=1),
+        values=training.response.values,
+        row_weights=training.response.row_weights,
+        exposure=training.response.exposure,
+        quarters=training.quarters,
+    )
+    plan = netcdf.group(**row_arrays(record.plan))
+    return netcdf.to_bytes(ROWS_FORMAT, description, training=arrays, plan=plan)
 
 
 def _storable(data: xr.Dataset) -> xr.Dataset:
@@ -104,106 +156,72 @@ def _storable(data: xr.Dataset) -> xr.Dataset:
     return data.assign_coords(texts)
 
 
-def _group(**arrays: Any) -> xr.Dataset:
-    return xr.Dataset(
-        {
-            name: ([f"{name}_axis_{axis}" for axis in range(np.ndim(values))], values)
-            for name, values in arrays.items()
-            if values is not None and np.size(values)  # netCDF has no empty axes
-        }
-    )
-
-
-def load(path: PathLike) -> Record:
-    """Read a record. Nothing in the file is executed, and its arrays are checked."""
-    import h5py
-
-    file, name = expanded(path), repr(str(path))
+def load(path: PathLike) -> Posterior:
+    """Read a fit, with its rows if they are beside it. No fault of their file stops that."""
+    fit, file = load_posterior(path), rows_path(path)
+    if not (isinstance(fit, Detached) and os.access(file, os.F_OK)):
+        return fit
     try:
-        require_memory(2 * file.stat().st_size, f"The fit {name}", _LARGER_MACHINE)
-        whole = file.read_bytes()  # HDF5 would refuse a file that it has open with other settings
-    except OSError as error:
-        raise InputError(f"Cannot read the fit {name}: {error.strerror}.") from error
-    # Before HDF5 sees it: damage can make that library loop for ever.
-    if _SEAL.encode() in whole and sealed(whole[: -len(sealed(b""))]) != whole:
-        raise InputError(f"The fit {name} is damaged or incomplete: its checksum does not match.")
-    if not whole.startswith(b"\x89HDF\r\n\x1a\n"):
-        raise InputError(f"{name} is not a saved fit: it is not a netCDF-4 file.")
-    try:
-        with h5py.File(io.BytesIO(whole), "r") as content:
-            if str(content.attrs.get("format")) != FORMAT:
-                raise _ForeignError(f"{name} is a netCDF file, but not a fit saved by pymc-forest.")
-            if (version := int(np.ravel(content.attrs["format_version"])[0])) > VERSION:
-                raise _ForeignError(
-                    f"{name} has format version {version}, but this release reads up to "
-                    f"version {VERSION}. Upgrade pymc-forest."
+        with netcdf.opened(file, ROWS_FORMAT, "file of rows") as (_, description, arrays):
+            if description["pairing"] == fit.pairing:
+                schema = replace(
+                    fit.schema, binarizer=Binarizer.from_dict(description["binarizer"])
                 )
-            _require_readable(content, name)
-            return validate(_read(content, version))
-    except _ForeignError as error:
-        raise InputError(str(error)) from None
-    except _SIGNS_OF_DAMAGE as error:
-        raise InputError(f"The fit {name} is damaged or incomplete: {error}") from error
-
-
-class _ForeignError(Exception):
-    """The file may be sound, but this release or this machine cannot read it."""
-
-
-def _require_readable(content: Any, name: str) -> None:
-    """Refuse a file that points into other files, or whose arrays cannot be held."""
-    import h5py
-
-    links: dict[str, Any] = {}
-    content.visititems_links(links.__setitem__)
-    if outside := [path for path, link in links.items() if not isinstance(link, h5py.HardLink)]:
-        raise InputError(f"{outside[0]!r} is a link, not an array.")
-    size = sum(getattr(content[path], "nbytes", 0) for path in links)
-    size += 8 * content["training/features"].nbytes  # once unpacked
-    try:
-        require_memory(size, f"The fit {name}", _LARGER_MACHINE)
+                training = _training(schema, description, arrays["training"])
+                record = validate(attached(fit, schema, training, arrays["plan"]))
+                if is_same(fit, record):
+                    return record
+        fault = f"The rows in {str(file)!r} belong to another fit."
     except InputError as error:
-        raise _ForeignError(error) from None
+        fault = str(error)
+    notify(f"{str(path)!r} is opened without its training rows. {fault}")
+    return fit
 
 
-def _array(stored: Any) -> Any:
-    if stored.dtype.kind not in "biuf" or stored.external or stored.is_virtual:
-        raise InputError(f"{stored.name} is not a plain array of numbers.")
-    values = stored[()]
-    # netCDF has no booleans, so xarray notes the type beside the bytes.
-    return values.astype(bool) if stored.attrs.get("dtype") == "bool" else values
+def load_posterior(path: PathLike) -> Posterior:
+    """Read a fit's own file. Nothing in it is executed, and its arrays are checked."""
+    with netcdf.opened(path, FORMAT, "fit") as (version, description, arrays):
+        if version == 1:
+            description, arrays = version_1.migrate(description, arrays)
+        spec, schema = spec_from_dict(description["spec"]), _schema(description)
+        empty: Any = np.zeros((len(arrays["plan"]["stop"]), 0))
+        priors = arrays["plan"] | dict.fromkeys(description.get("row_arrays", ()), empty)
+        plan = spec._plan_types[schema.family.name](family=schema.family, **priors)
+        values = arrays["draws"]
+        log_likelihood = values.pop("log_likelihood")
+        count = log_likelihood.size * plan.trees
+        trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
+        draws, run = Draws(trees, log_likelihood, values), Run(**description["run"])
+        embedding = Embedding(**labels) if (labels := description.get("embedding")) else None
+        parts = spec, plan, schema, draws, run, embedding
+        if version < 3:  # the rows were in the same file
+            training = _training(schema, description, arrays["training"])
+            return validate(Record(*parts, training=training))
+        kept = {name: description[name] for name in ("digest", "pairing", "findings")}
+        return validate(Detached(*parts, extent=Extent(**description["extent"]), **kept))
 
 
-def _read(content: Any, version: int) -> Record:
-    description = json.loads(_array(content["description/json"]).tobytes())
-    stored = {
-        group: {name: _array(array) for name, array in content[group].items() if not array.is_scale}
-        for group in ("plan", "training", "draws")
-    }
-    if version == 1:
-        description, stored = version_1.migrate(description, stored)
-    spec = spec_from_dict(description["spec"])
+def _schema(description: dict[str, Any]) -> Schema:
     kind = STORED_FAMILIES[description["family"]]
     target = TARGETS[kind.cells].from_dict(description["target"])
-    family = kind(target.classes, description.get("exposure"))
-    plan = spec._plan_types[family.name](family=family, **stored["plan"])
-    rows, values = stored["training"], stored["draws"]
-    packed = rows["features"]
-    if packed.shape[1] != -(-plan.features // 8):
+    return Schema(
+        binarizer=Binarizer.from_dict(description["binarizer"]),
+        target=target,
+        family=kind(target.classes, description.get("exposure")),
+        row_weights=description.get("row_weights"),
+        weights_are=description.get("weights_are", "counts"),
+        durations=dict(description.get("durations", {})),
+    )
+
+
+def _training(schema: Schema, description: dict[str, Any], rows: dict[str, Any]) -> Training:
+    packed, features = rows["features"], len(schema.binarizer.conditions)
+    if packed.shape[1] != -(-features // 8):
         raise InputError("training/features does not match the number of features.")
-    binarizer = Binarizer.from_dict(description["binarizer"])
-    schema = Schema(binarizer, target, family, description.get("row_weights"))
-    training = Training(
-        features=np.unpackbits(packed, axis=1, count=plan.features).view(bool),
-        response=Response(rows["values"], rows.get("row_weights"), rows.get("exposure")),
+    weights, relative = rows.get("row_weights"), schema.weights_are == "relative"
+    return Training(
+        features=np.unpackbits(packed, axis=1, count=features).view(bool),
+        response=Response(rows["values"], weights, rows.get("exposure"), relative=relative),
         fingerprints=dict(description["fingerprints"]),
         quarters=rows["quarters"],
-    )
-    log_likelihood = values.pop("log_likelihood")
-    count = log_likelihood.size * plan.trees
-    trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
-    draws = Draws(trees, log_likelihood, values)
-    embedding = Embedding(**labels) if (labels := description.get("embedding")) else None
-    return Record(
-        spec, plan, schema, draws, Run(**description["run"]), embedding, training=training
     )

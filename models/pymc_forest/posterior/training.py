@@ -51,10 +51,15 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
         f"{len(predictors):,} rows of {len(fitted.conditions):,} binary features",
         "Use fewer rows, ignore some columns, or lower max_thresholds.",
     )
-    features, fingerprints = fitted.transform(parsed), fitted.fingerprints(parsed)
-    quarters = quarters_of(fitted, Table(predictors.iloc[sample_copies(response, CHECKED_ROWS)]))
-    schema = Schema(fitted, labelled.target, family, labelled.row_weights)
-    return schema, Training(features, response, fingerprints, quarters)
+    amounts = labelled.row_weights, labelled.weights_are, labelled.durations
+    return Schema(fitted, labelled.target, family, *amounts), encoded(fitted, parsed, response)
+
+
+def encoded(binarizer: Binarizer, table: Table, response: Response) -> Training:
+    """Return training rows as a fitted binarizer sees them."""
+    features, fingerprints = binarizer.transform(table), binarizer.fingerprints(table)
+    checked = Table(table.frame.iloc[sample_copies(response, CHECKED_ROWS)])
+    return Training(features, response, fingerprints, quarters_of(binarizer, checked))
 
 
 def _outcome(family: Family, response: Response) -> Outcome:

@@ -10,38 +10,34 @@ from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record, extent_of
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
-from pymc_forest.posterior.training import problem_of
+from pymc_forest.posterior.weights import checked_meaning
+from pymc_forest.specs.problem import Problem
 
 
-def validate(record: Record) -> Record:
-    """Return a record, or raise an error that names the first array found wrong."""
-    spec, plan, training, draws = record.spec, record.plan, record.training, record.draws
-    schema, family, rows = record.schema, record.family, len(training.features)
-    features = len(schema.binarizer.conditions)
-    response, kind = training.response, plan.leaf_kind
-    _check("training/features", training.features, Rule(bool, (max(rows, 1), features)))
-    _check("training/values", response.values, Rule(family.dtype, (rows,)))
-    family.check(response.values, "training/values")
-    _check("training/row_weights", response.weights, Rule(float, (rows,), TINY))
-    _check("training/exposure", response.exposures, Rule(float, (rows,), TINY))
-    _require("training/exposure", (family.exposure is None) == (response.exposure is None))
+def validate[P: Posterior](record: P) -> P:
+    """Return a posterior, or raise an error that names the first array found wrong."""
+    spec, plan, schema, draws = record.spec, record.plan, record.schema, record.draws
+    family, kind, features = record.family, plan.leaf_kind, len(schema.binarizer.conditions)
+    rows = _checked_rows(record) if isinstance(record, Record) else 0
+    whole_number("rows", extent_of(record).rows, 1)
     _require("The exposure", family.takes_exposure or family.exposure is None)
     names = family.exposure, schema.row_weights
     _require("A column's name", all(isinstance(name, str | None) for name in names))
-    checked = len(sample_copies(response, CHECKED_ROWS)), len(schema.binarizer.columns)
-    _check("training/quarters", training.quarters, Rule(np.uint8, checked, 0, QUARTERS - 1))
+    checked_meaning(schema.weights_are, "")
 
     shape = len(spec._structures) + plan.extra_trees, 2 ** (spec._depth + 1) - 1
     _require("plan/stop", plan.stop.shape == shape)
     for name, rule in plan.rules(rows).items():
         values = getattr(plan, name)
-        _check(f"plan/{name}", np.nan_to_num(values) if name == "fixed" else values, rule)
+        if values.size or 0 not in rule.shape:
+            _check(f"plan/{name}", np.nan_to_num(values) if name == "fixed" else values, rule)
     _require("plan/stop", (plan.stop[:, plan.branches :] == 1).all())
     _require("plan/fixed", kind.allows(np.nan_to_num(plan.fixed[plan.is_given], nan=1)))
     _require("plan/feature", np.allclose(plan.feature.sum(axis=1), 1))
-    _require("plan/column", np.array_equal(plan.column, problem_of(schema, training).column))
+    problem = Problem(schema.binarizer, schema.target, family, centre=np.zeros(0))
+    _require("plan/column", np.array_equal(plan.column, problem.column))
     numbered = set(schema.binarizer.features.numbered)
     _require("plan/groupings", set(map(tuple, plan.groupings.tolist())) <= numbered)
     _require("plan/leaf_prior", kind.allows_prior(plan.leaf_prior))
@@ -64,6 +60,22 @@ def validate(record: Record) -> Record:
     for name in ("seed", "tune", "sweeps", "work", "budget"):
         whole_number(name, getattr(record.run, name), 0)
     return record
+
+
+def _checked_rows(record: Record) -> int:
+    """Check the training rows, and count them."""
+    training, binarizer, family = record.training, record.schema.binarizer, record.family
+    response, rows = training.response, len(training.features)
+    shape = max(rows, 1), len(binarizer.conditions)
+    _check("training/features", training.features, Rule(bool, shape))
+    _check("training/values", response.values, Rule(family.dtype, (rows,)))
+    family.check(response.values, "training/values")
+    _check("training/row_weights", response.weights, Rule(float, (rows,), TINY))
+    _check("training/exposure", response.exposures, Rule(float, (rows,), TINY))
+    _require("training/exposure", (family.exposure is None) == (response.exposure is None))
+    checked = len(sample_copies(response, CHECKED_ROWS)), len(binarizer.columns)
+    _check("training/quarters", training.quarters, Rule(np.uint8, checked, 0, QUARTERS - 1))
+    return rows
 
 
 def _check(name: str, values: Any, rule: Rule) -> None:

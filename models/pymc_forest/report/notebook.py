@@ -3,11 +3,11 @@
 from html import escape
 
 from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior
 from pymc_forest.report.summary import summarise
 
 
-def card(record: Record, diagnostics: Diagnostics) -> str:
+def card(record: Posterior, diagnostics: Diagnostics) -> str:
     """Return the summary as HTML, with a margin whose colour is the verdict on predictions."""
     title, _, rest = summarise(record, diagnostics).text.partition("\n")
     colour = "#009e73" if diagnostics.settled["intervals"] else "#c0392b"

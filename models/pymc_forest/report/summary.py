@@ -2,14 +2,16 @@
 
 import textwrap
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from pymc_forest.analysis.best_trees import trees_to_keep
 from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.scores import out_of_bag
 from pymc_forest.analysis.use import use_table
 from pymc_forest.messages import percent, plain, significant
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
 from pymc_forest.report.text import aligned, headline
 from pymc_forest.report.trees import TopTrees
 
@@ -27,7 +29,7 @@ class Summary:
         return self.text
 
 
-def summarise(record: Record, diagnostics: Diagnostics) -> Summary:
+def summarise(record: Posterior, diagnostics: Diagnostics) -> Summary:
     """Describe the best tree, or what a forest uses, and whether the chains agree."""
     parts = [f"{headline(record)}\n{_fill(describe_outcomes(record))}"]
     if not record.offers("best tree"):
@@ -35,7 +37,7 @@ def summarise(record: Record, diagnostics: Diagnostics) -> Summary:
     else:
         top = TopTrees(record, 1, 0.9)
         parts += [repr(top[0]), _fill(top.message)]
-    if record.plan.unseen() is not None:
+    if isinstance(record, Record) and record.plan.unseen() is not None:
         parts.append(describe_bags(record))
     return Summary("\n\n".join([*parts, _fill(plain(diagnostics.message))]))
 
@@ -44,12 +46,24 @@ def _fill(text: str) -> str:
     return textwrap.fill(text, 88, break_long_words=False, break_on_hyphens=False)
 
 
-def describe_outcomes(record: Record) -> str:
+def findings(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
+    """Work out what a fit is to tell without its rows, as JSON values."""
+    found: dict[str, Any] = {"diagnostics": diagnostics._to_dict()}
+    if not record.embedding:
+        found["outcomes"] = describe_outcomes(record)
+        if record.offers("best tree"):
+            found["trees"] = trees_to_keep(record)
+    return found
+
+
+def describe_outcomes(fit: Posterior) -> str:
     """Say what the training rows' outcomes are."""
-    return record.family.describe(record.schema.target.name, record.training.response)
+    if isinstance(fit, Detached) and "outcomes" in fit.findings:
+        return str(fit.findings["outcomes"])
+    return fit.family.describe(fit.schema.target.name, with_rows(fit).training.response)
 
 
-def describe_forest(record: Record) -> str:
+def describe_forest(record: Posterior) -> str:
     """Say how large the trees are, and how many of them carry the weight."""
     trees, weights = record.draws.trees, record.weights
     words = f"A tree has {len(trees.leaf) / trees.count:.1f} leaves on average."
@@ -66,7 +80,7 @@ def describe_bags(record: Record) -> str:
     return repr(out_of_bag(record, 50 if len(record.training.response) > _LONG_TABLE else None))
 
 
-def _use(record: Record) -> str:
+def _use(record: Posterior) -> str:
     table = use_table(record).sort_values("use", ascending=False, kind="stable")
     lines = [
         [plain(name), significant(use, 2), significant(prior, 2)]

@@ -10,7 +10,7 @@ from pymc_forest.analysis.partitions import Path
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.messages import count, plain
-from pymc_forest.posterior.record import Posterior, Record
+from pymc_forest.posterior.record import Posterior, extent_of
 
 
 def shortened(text: object, most: int) -> str:
@@ -58,11 +58,12 @@ def wording(record: Posterior, quantity: int) -> str:
     return record.family.wording(record.schema.target.name, quantity)
 
 
-def headline(record: Record) -> str:
+def headline(record: Posterior) -> str:
     """Say in one line what was fitted to what."""
     schema, (chains, draws) = record.schema, record.draws.shape
-    response = record.training.response
-    weighing = "" if response.row_weights is None else f" standing for {response.size:,.0f}"
+    rows, weight = extent_of(record)
+    verb = "worth" if schema.weights_are == "relative" else "standing for"
+    weighing = "" if weight is None else f" {verb} {weight:,.0f}"
     trees = (
         f" of {count(record.plan.trees - record.plan.extra_trees, 'tree')}"
         if record.plan.tree_axis
@@ -70,6 +71,6 @@ def headline(record: Record) -> str:
     )
     return (
         f"{type(record.spec).__name__}{trees} for {plain(schema.target.name)}: "
-        f"{count(len(response), 'row')}{weighing}, "
+        f"{count(rows, 'row')}{weighing}, "
         f"{count(len(schema.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
     )

@@ -1,26 +1,26 @@
 """The most probable trees, to read and to export."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from pymc_forest.analysis.leaves import Reading, readings
+from pymc_forest.analysis.best_trees import best_trees
+from pymc_forest.analysis.leaves import Reading
 from pymc_forest.analysis.partitions import (
     Branch,
     Fork,
     Partition,
     Tip,
-    partitions,
     structure_of,
     tips,
 )
 from pymc_forest.arguments import whole_number
 from pymc_forest.messages import count, percent, plain
 from pymc_forest.posterior.frames import checked_prob
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.report.text import aligned, leaf_words, path_words, wording
 from pymc_forest.specs.structure import Node, structure_to_dict
 
@@ -40,14 +40,20 @@ class TopTree:
         The share of draws that divide the training rows as this tree does.
     """
 
-    def __init__(self, record: Record, partition: Partition, prob: float) -> None:
+    def __init__(
+        self,
+        record: Posterior,
+        partition: Partition,
+        read: Callable[[], dict[Tip, Reading]],
+        prob: float,
+    ) -> None:
         self.probability = partition.probability
-        self._record, self._partition, self._prob = record, partition, prob
+        self._record, self._read, self._prob = record, read, prob
         self._root = partition.tree
 
     @cached_property
     def _readings(self) -> dict[Tip, Reading]:
-        return readings(self._record, self._partition, self._prob)
+        return self._read()
 
     @property
     def structure(self) -> Node:
@@ -100,7 +106,7 @@ class TopTree:
 
         note = f"{percent(self.probability).capitalize()} of the draws are this tree"
         note += "." if self.probability == 1 else "; the figures average all of them."
-        return draw_tree(self._record, self._root, self._readings, self._prob, note)
+        return draw_tree(cast(Record, self._record), self._root, self._readings, self._prob, note)
 
     def _cells(self, tip: Tip) -> list[str]:
         record, reading = self._record, self._readings[tip]
@@ -140,18 +146,18 @@ class TopTrees(list[TopTree]):
         That in words.
     """
 
-    def __init__(self, record: Record, k: Any, prob: Any, least_rows: int = 1) -> None:
+    def __init__(self, record: Posterior, k: Any, prob: Any, least_rows: int = 1) -> None:
         k, prob = whole_number("k", k, 1), checked_prob(prob)
-        record = record.concealed() if least_rows > 1 else record
-        found = partitions(record, least_rows)
-        super().__init__(TopTree(record, partition, prob) for partition in found[:k])
-        first, second, *_ = (*(partition.probability for partition in found[:2]), 0.0)
+        record = record.concealed() if least_rows > 1 and isinstance(record, Record) else record
+        found, drawn, second = best_trees(record, k, prob, least_rows)
+        super().__init__(TopTree(record, partition, read, prob) for partition, read in found)
+        best, first = found[0][0], self[0].probability
         self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
-        if len(found) == 1:
+        if drawn == 1:
             self.message = "Every draw divides the rows in this one way."
-        elif not self.stands_out and (times := found[0].draws) < _RARELY:
+        elif not self.stands_out and (times := best.draws) < _RARELY:
             self.message = (
-                f"No tree stands out: of {len(found):,} drawn, none came up more than "
+                f"No tree stands out: of {drawn:,} drawn, none came up more than "
                 f"{count(times, 'time')}, so the first is only an example. Predictions average "
                 "them all."
             )
@@ -162,10 +168,12 @@ class TopTrees(list[TopTree]):
         else:
             self.message = (
                 f"No tree stands out: the best has probability {percent(first)} and the next "
-                f"{percent(second)}, among {len(found):,} drawn. Predictions average them all."
+                f"{percent(second)}, among {drawn:,} drawn. Predictions average them all."
             )
-        if found[0].least_rows > 1:
-            self.message += f" Splits that set fewer than {least_rows} rows apart are left out."
+        if best.least_rows > 1:
+            self.message += (
+                f" Splits that set fewer than {best.least_rows} rows apart are left out."
+            )
 
     def __repr__(self) -> str:
         trees = (
