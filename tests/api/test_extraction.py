@@ -147,6 +147,20 @@ def test_what_is_extracted_and_saved_is_what_the_graph_gives(spec, options, X, t
     np.testing.assert_allclose(found if found.ndim == expected.ndim else found[..., 1], expected)
 
 
+def test_an_extracted_forest_is_handed_on_without_its_rows(tmp_path):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=30)})
+    with pm.Model():
+        forest, _ = prior_draws(pmf.ProductForest(trees=2, max_depth=1).term("f", table), "f")
+    forest.save(path := tmp_path / "f.nc", rows=False)
+    assert repr(pmf.load(path).diagnostics()) == repr(forest.diagnostics())
+    with pytest.raises(pmf.InputError, match="needs the training rows"):
+        pmf.load(path).centred()
+    with pytest.raises(pmf.InputError, match="not the table"):
+        pmf.load(path, table=table[::-1])
+    found = pmf.load(path, table=table).centred().predict_draws(table)
+    xr.testing.assert_equal(found, forest.centred().predict_draws(table))
+
+
 def test_a_terms_prior_has_the_scale_that_was_given():
     with pm.Model():
         f = pmf.ProductForest(trees=4, max_depth=2).term("f", NUMBERS, scale=3)

@@ -60,4 +60,5 @@ def test_bad_input_is_refused(refused, line, cause):
 
 def test_a_path_that_looks_like_an_argument_is_shown_as_it_is(run):
     Path("tree.nc").rename("sweeps=8.nc")
+    Path("tree.rows.nc").rename("sweeps=8.rows.nc")
     assert "sweeps=8.nc" in run("compare sweeps=8.nc forest.nc").out

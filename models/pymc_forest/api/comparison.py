@@ -7,6 +7,7 @@ import pandas as pd
 from pymc_forest.analysis.comparison import compare_records
 from pymc_forest.api.result import Fit
 from pymc_forest.errors import InputError
+from pymc_forest.posterior.record import with_rows
 
 
 def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
@@ -34,4 +35,6 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
             raise InputError(
                 f"{name!r} is a {type(fit).__name__}. Give what pmf.fit or pmf.load returned."
             )
-    return compare_records({name: fit._record for name, fit in fits.items()})
+    return compare_records(
+        {name: with_rows(fit._posterior, f"Comparing {name!r}") for name, fit in fits.items()}
+    )

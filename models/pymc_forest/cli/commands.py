@@ -26,8 +26,8 @@ def _print_version(wanted: bool) -> None:
 def _saved(out: str, rows: bool) -> str:
     from pymc_forest.posterior.storage import rows_path
 
-    beside = f"The training rows are beside it, in {rows_path(out).name}. Keep that file private."
-    return f"Saved the fit to {out}" + f"\n{beside}" * rows
+    private = f"Saved the training rows to {rows_path(out).name}. Keep that file private.\n"
+    return f"{private * rows}Saved the fit to {out}"
 
 
 @app.callback()
