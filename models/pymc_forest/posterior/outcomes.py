@@ -68,7 +68,8 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
             raise InputError(f"Every weight in {weights!r} is zero, which leaves no rows.")
     known, copies = frame[name].notna().to_numpy(), np.zeros(len(given))
     if meaning is None and weights is not None:
-        meaning = meaning_of(given[known], predictors.assign(**{name: frame[name]})[known], weights)
+        rows = pd.concat([predictors, frame[name]], axis="columns")[known]
+        meaning = meaning_of(given[known], rows, weights)
     meaning = meaning or "counts"
     copies[known] = scaled(given[known], meaning, weights)
     column = Column(frame[name], copies)

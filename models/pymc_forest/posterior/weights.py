@@ -45,7 +45,7 @@ def meaning_of(weights: Floats, table: pd.DataFrame, name: str | None) -> Weight
 
 def _are_cells(table: pd.DataFrame) -> bool:
     """Tell a cross-tabulation: each row is another combination of values that recur."""
-    codes = pd.DataFrame([Column(column).cells.codes for _, column in table.items()]).T
+    codes = pd.DataFrame({name: Column(column).cells.codes for name, column in table.items()})
     values, rows = codes.nunique().tolist(), len(table)
     return (
         not codes.duplicated().any()
