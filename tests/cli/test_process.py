@@ -92,7 +92,7 @@ def test_a_killed_fit_goes_on_from_its_checkpoint(run):
     with on_a_terminal(f"{line} --out cut.nc --checkpoint run.nc") as (process, wait_for):
         wait_for("Going on from draw")
         os.killpg(process.pid, signal.SIGKILL)
-    assert pymc_forest.load("run.nc").idata.posterior.sizes["draw"] < 300
+    assert pymc_forest.load("run.nc", table="inbox.csv").idata.posterior.sizes["draw"] < 300
     assert run(f"{line} --out cut.nc --checkpoint run.nc").code == 0
     assert run(f"{line} --out whole.nc").code == 0
     assert_same_draws(pymc_forest.load("cut.nc"), pymc_forest.load("whole.nc"))
