@@ -1,5 +1,6 @@
 """Fits whose answers can be worked out by hand."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -34,3 +35,10 @@ def given_fit():
 @cache
 def learned_fit():
     return independent(simulated(), pmf.Tree(max_depth=2))
+
+
+def reordered(fit, order):
+    """Return the same posterior, with its training rows in another order."""
+    record, rows = fit._record, fit._record.training
+    rows = replace(rows, features=rows.features[order], response=rows.response[order])
+    return pmf.Fit(replace(record, training=rows))

@@ -1,5 +1,6 @@
 """Shapley values against their definition, which asks a fit for nothing but predictions."""
 
+from dataclasses import replace
 from itertools import product
 from math import comb
 from unittest.mock import patch
@@ -12,7 +13,7 @@ from scipy.special import logit
 import pymc_forest as pmf
 from pymc_forest.analysis import explanations
 from pymc_forest.features import learning
-from tests.analysis.given import given_fit, independent, simulated
+from tests.analysis.given import given_fit, independent, reordered, simulated
 from tests.workflow import SPECS, quick_fit
 
 COLUMNS = ["size", "colour", "flag", "town"]
@@ -151,3 +152,27 @@ def test_a_tree_of_more_leaves_than_a_byte_can_number_is_predicted_and_explained
 
 def test_no_rows_get_no_lines():
     assert given_fit().explain(simulated()[:0])["contribution"].shape == (0, 4)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+@pytest.mark.parametrize("weights", ["none", "counts", "fractions"])
+def test_the_background_is_every_training_row_by_its_weight_in_any_order(weights):
+    rng, table = np.random.default_rng(1), small_table(700)[[*COLUMNS, "two"]]
+    table["flag"] &= rng.random(700) < 0.02
+    own = {"none": np.ones(700), "counts": rng.integers(1, 4, 700), "fractions": rng.random(700)}
+    with patch.object(learning, "_MANY_LEVELS", 5):
+        record = quick_fit(table, "two", pmf.Forest(trees=3, max_depth=6), draws=5)._record
+    response = replace(record.training.response, row_weights=1.0 * own[weights])
+    if weights != "none":
+        record = replace(record, training=replace(record.training, response=response))
+    fit, row = pmf.Fit(record), table.iloc[[20]]
+
+    def weighted(hybrids):
+        chance = fit.predict_proba(hybrids).to_numpy()[:, 1]
+        return chance * np.resize(own[weights] / own[weights].mean(), len(chance))
+
+    shares, base = by_definition(weighted, row.iloc[0], table[COLUMNS])
+    for order in np.arange(700), rng.permutation(700), np.argsort(table["flag"].to_numpy()):
+        found = reordered(fit, order).explain(row)
+        np.testing.assert_allclose(found["contribution"][0], shares, atol=1e-12)
+        np.testing.assert_allclose(found["base"], base, atol=1e-12)

@@ -9,17 +9,16 @@ import xarray as xr
 
 from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
 from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.background import Background
 from pymc_forest.messages import show
 from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import weighted_rows
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.threads import in_threads
-from pymc_forest.sampling.routing import Rows, shapley_values, totals
+from pymc_forest.sampling.routing import Rows, background_of, shapley_values, totals
 
-BACKGROUND_ROWS = 100
 SHOWN_ROWS = 256
 _BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 512
 
@@ -30,17 +29,16 @@ class Explainer:
 
     predictor: Predictor  # whose terms are those of the shown quantities
     origin: Floats  # (quantity,)
-    background: Bools
+    background: Background
 
     @classmethod
-    def of(cls, record: Record, predictor: Predictor) -> Self:
+    def of(cls, record: Record, predictor: Predictor, background: Background) -> Self:
         """Take some of a record's draws."""
         origin = record.plan.additive[1]
         terms = predictor.sums.terms[:, -len(origin) :]
         if record.plan.renormalises and len(origin) > 1:  # only differences between classes count
             terms, origin = terms - terms.mean(axis=1, keepdims=True), origin - origin.mean()
         sums = predictor.sums._replace(terms=np.ascontiguousarray(terms))
-        background = record.training.features[weighted_rows(record, BACKGROUND_ROWS)]
         return cls(replace(predictor, sums=sums), origin, background)
 
     def totals(self, features: Bools) -> Floats:
@@ -48,11 +46,11 @@ class Explainer:
         plan, sums = self.predictor.plan, self.predictor.sums
         return np.atleast_3d(totals(plan, sums, Rows.of(plan, features))) + self.origin
 
-    def contributions(self, features: Bools) -> Floats:
-        """Return (draw, row, column, quantity)."""
-        plan, both = self.predictor.plan, np.concatenate([self.background, features])
-        found = shapley_values(plan, self.predictor.sums, Rows.of(plan, both), len(self.background))
-        return np.moveaxis(found, -1, 1)
+    def contributions(self, features: Bools) -> tuple[Floats, Floats]:
+        """Return the base (draw, quantity), and the shares (draw, row, column, quantity)."""
+        plan, sums = self.predictor.plan, self.predictor.sums
+        base, shares = shapley_values(plan, sums, Rows.of(plan, features), self.background)
+        return base + self.origin, np.moveaxis(shares, -1, 1)
 
 
 def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:
@@ -62,21 +60,23 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
     index, features = (
         rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.schema, frame)
     )
-    predictor = Predictor.of(record, draws)
-    whole, spread = (Explainer.of(record, each) for each in (predictor, predictor.spread))
+    predictor, training = Predictor.of(record, draws), record.training
+    background = background_of(record.plan, training.features, training.response.row_weights)
+    whole, spread = (Explainer.of(record, p, background) for p in (predictor, predictor.spread))
     shape = len(binarizer.columns), len(whole.origin)
-    shares, total = np.empty((3, len(index), *shape)), np.empty((len(index), shape[1]))
+    shares, (base, total) = np.empty((3, len(index), *shape)), np.empty((2, len(index), shape[1]))
 
     def fill(rows: slice) -> None:
-        shares[:, rows] = summarised(spread.contributions(features[rows]), prob)
+        bases, by_draw = spread.contributions(features[rows])
+        shares[:, rows] = summarised(by_draw, prob)
         if predictor.spread is not predictor:
-            shares[0, rows] = whole.contributions(features[rows]).mean(axis=0)
+            bases, by_draw = whole.contributions(features[rows])
+            shares[0, rows] = by_draw.mean(axis=0)
+        base[rows] = bases.mean(axis=0)
         total[rows] = whole.totals(features[rows]).mean(axis=0)
 
     size = int(np.clip(_BLOCK_VALUES // (len(predictor.picks) * np.prod(shape)), 1, _BLOCK_ROWS))
     in_threads(fill, [slice(start, start + size) for start in range(0, len(index), size)])
-    by_draw = whole.totals(whole.background).mean(axis=1)
-    base = np.broadcast_to(by_draw.mean(axis=0), total.shape).copy()
     names, axes = ("contribution", "lower", "upper"), ("row", "column", "label")
     variables: dict[str, Any] = {name: (axes, v) for name, v in zip(names, shares, strict=True)}
     variables |= {"base": (axes[::2], base), "total": (axes[::2], total)}

@@ -9,6 +9,7 @@ from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Bytes, Floats, Ints
+from pymc_forest.kernels.background import Background
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.groups import Answers
 from pymc_forest.kernels.heap import STOP
@@ -104,13 +105,22 @@ def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     return total[:, 0] if parts == 1 else total.transpose(0, 2, 1)
 
 
-def shapley_values(plan: Plan, sums: Sums, rows: Rows, background: int) -> Floats:
-    """Return (line, column, part, row) for the rows after so many of background."""
+def background_of(plan: Plan, features: Bools, weights: Floats | None) -> Background:
+    """Take binary features (row, feature) as the rows that others are compared with."""
+    levels = np.array(plan.level_numbers(features), np.int64).reshape(-1, len(features))
+    return Background.of(features, levels, weights)
+
+
+def shapley_values(
+    plan: Plan, sums: Sums, rows: Rows, background: Background
+) -> tuple[Floats, Floats]:
+    """Return the background's mean total (line, part), and the values (line, column, part, row)."""
     size, columns = rows.features.shape[1], int(plan.column.max()) + 1
-    out = np.zeros((len(sums.picks), columns, sums.terms.shape[1], size - background))
+    base = np.zeros((len(sums.picks), sums.terms.shape[1]))
+    out = np.zeros((len(base), columns, base.shape[1], size))
     game = Game.blank(plan.column, plan.depth, background, size)
-    share_out(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), game, out)
-    return out
+    share_out(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), game, base, out)
+    return base, out
 
 
 def parameters(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0) -> Floats:
