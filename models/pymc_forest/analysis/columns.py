@@ -1,6 +1,7 @@
 """Rows to work on, and the states of a whole column, which is the unit that is ever changed."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,8 @@ class Column:
     levels: list[Level]
     numbered: bool  # whether its first features are the digits of a level's number
     scale: int  # so many of the first levels are in order; 0 for a category
+    # For a level that joins several, all their patterns.
+    pools: Mapping[Level, Bools] = field(default_factory=dict)
 
     @classmethod
     def of(cls, binarizer: Binarizer, name: str, start: int | None = None) -> Self:
@@ -41,9 +44,14 @@ class Column:
 
     def codes(self, features: Bools) -> Ints:
         """Return each row's level, or -1 for a category that training never saw."""
-        patterns = np.array([level.pattern for level in self.levels])
-        found = pd.Index(_keys(patterns)).get_indexer(pd.Index(_keys(features[:, self.span])))
-        return np.asarray(found, np.int64)
+        return self.places(features[:, self.span])
+
+    def places(self, patterns: Bools) -> Ints:
+        """Return the same from the column's own features."""
+        known = [self.pools.get(level, level.pattern[None]) for level in self.levels]
+        level = np.repeat([*range(len(known)), -1], [*map(len, known), 1])
+        keys = pd.Index(keys_of(np.concatenate([patterns[:0], *known])))
+        return np.asarray(level[keys.get_indexer(pd.Index(keys_of(patterns)))], np.int64)
 
     def sizes(self, record: Record) -> np.ndarray:
         """Count the training rows at each level, by their weights."""
@@ -78,7 +86,7 @@ class Column:
         return changed
 
 
-def _keys(patterns: Bools) -> np.ndarray:
+def keys_of(patterns: Bools) -> np.ndarray:
     """Return each line as one value that can be hashed."""
     packed = np.ascontiguousarray(np.packbits(patterns, axis=1))
     return np.array(packed.view(f"V{packed.shape[1]}").ravel().tolist(), object)

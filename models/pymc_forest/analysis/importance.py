@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.forecasts import hiding
 from pymc_forest.analysis.smoothing import left_out_weights
+from pymc_forest.analysis.strata import Sample, sample_outcomes, widened
 from pymc_forest.analysis.use import use_table
 from pymc_forest.analysis.varying import Block
 from pymc_forest.errors import InputError
@@ -20,12 +21,11 @@ from pymc_forest.messages import notify
 from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.posterior.samples import sample_copies
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.tables import encode_labelled
 from pymc_forest.posterior.threads import in_threads
 
-_ROWS, _OF_EACH_CLASS = 3000, 300
+_ROWS = 3000
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
 
 
@@ -34,13 +34,21 @@ class _Rows(NamedTuple):
 
     features: Bools
     response: Response
-    typical: int  # so many of the first rows are a fair sample; the rest top up rare classes
-    shares: Floats  # (row,) of the whole table, what each stands for
+    sample: Sample
+    size: float  # of the table that they stand for
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
     chances: Floats | None = None  # (draw, row) unless the draws are equal
 
+    @classmethod
+    def of(cls, predictor: Predictor, features: Bools, response: Response, most: int) -> Self:
+        """Take all of some rows, or a sample of so many."""
+        sample = sample_outcomes(predictor, features, response, most)
+        return cls(features[sample.rows], response.copies(sample.rows), sample, response.size)
+
     def losses(self, predictor: Predictor, columns: list[Column], orders: list[Ints]) -> Floats:
         """Return (column, row): how far shuffling lowers the log-probability of each outcome."""
+        # A sample has more than their share of rare values, so those count less when handed on.
+        worth = self.sample.shares * len(self.features) / len(orders)
 
         def of_block(rows: slice) -> Floats:
             response, seen = self.response[rows], None if self.seen is None else self.seen[rows]
@@ -60,7 +68,7 @@ class _Rows(NamedTuple):
                 for order in orders if len(varying.lines) else ():
                     after = varying.distribution([self.features[order[rows], column.span]])
                     logs = after.log_likelihood(response.values) + log_chances[varying.lines] - top
-                    loss += (before - _log_sum(logs, others)) / len(orders)
+                    loss += (before - _log_sum(logs, others)) * worth[order[rows]]
             return found
 
         return np.hstack(in_threads(of_block, predictor.outcome_slices(len(self.features))))
@@ -83,10 +91,10 @@ def importance(record: Record, table: Any, prob: float) -> pd.DataFrame:
     return found.sort_values(name, ascending=False, kind="stable")
 
 
-def _orders(record: Record, rows: int, givers: int) -> list[Ints]:
-    """Give each row the value of one of the first rows, several times over."""
+def _orders(record: Record, rows: int) -> list[Ints]:
+    """Give each row the value of another, several times over."""
     rng, times = Stream.SHUFFLES.of(record.run.seed), min(10, -(-_SHUFFLED_ROWS // rows))
-    return [np.resize(rng.permutation(givers), rows) for _ in range(times)]
+    return [rng.permutation(rows) for _ in range(times)]
 
 
 def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
@@ -94,54 +102,47 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
 
     For a column that interacts with no other, that is the standard deviation of its effect.
     """
-    _, features = rows_to_use(record, table, _ROWS)
+    features, response, most = record.training.features, record.training.response, _ROWS
+    if table is not None:
+        _, features = rows_to_use(record, table, most)
+        response, most = Response(np.zeros(len(features))), len(features)
     if len(features) < 2:
         raise InputError("Shuffling needs at least two rows.")
-    orders, columns = _orders(record, len(features), len(features)), columns_of(record)
-    squares = np.zeros((len(columns), len(predictor.picks)))
-    for rows in predictor.slices(len(features)):
+    sample = sample_outcomes(predictor, features, response, most)
+    features, size = features[sample.rows], len(sample.rows)
+    orders, columns = _orders(record, size), columns_of(record)
+    by_draw, by_row = np.zeros((len(columns), len(predictor.picks))), np.zeros((len(columns), size))
+    for rows in predictor.slices(size):
         block = Block(predictor, features[rows])
-        for column, total in zip(columns, squares, strict=True):
+        for at, column in enumerate(columns):
             varying = block.varying([column], all_draws=True)
             before = varying.shown()
             for order in orders:
                 change = varying.shown([features[order[rows], column.span]]) - before
-                total += (change**2).mean(axis=2).sum(axis=1)
-    changes = np.sqrt(squares.T / (2 * len(features) * len(orders)))
-    yield from np.transpose(summarised(changes, prob))
+                halves = (change**2).mean(axis=2) * sample.shares[order[rows]] * size / 2
+                by_draw[at] += halves @ sample.shares[rows] / len(orders)
+                by_row[at, rows] += halves.mean(axis=0) / len(orders)
+    squares = np.square(summarised(np.sqrt(by_draw.T), prob))
+    yield from np.sqrt(widened(squares, sample.margin(by_row.T, prob)).clip(0)).T
 
 
 def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
     z = NormalDist().inv_cdf(0.5 + prob / 2)
-    scored = _left_out(record, predictor) if table is None else _held_out(record, table)
-    orders = _orders(record, len(scored.features), scored.typical)
-    for loss in scored.losses(predictor, columns_of(record), orders):
-        mean = scored.shares @ loss
-        yield mean + z * np.linalg.norm(scored.shares * (loss - mean)) * np.array([0, -1, 1])
+    scored = _left_out(record, predictor) if table is None else _held_out(record, predictor, table)
+    shares = scored.sample.shares
+    for loss in scored.losses(predictor, columns_of(record), _orders(record, len(shares))):
+        mean = shares @ loss
+        # To pick a row several times tells no more than the row does.
+        variance = (shares * shares.clip(1 / scored.size)) @ (loss - mean) ** 2
+        yield mean + z * np.sqrt(variance) * np.array([0, -1, 1])
 
 
-def _held_out(record: Record, table: Any) -> _Rows:
+def _held_out(record: Record, predictor: Predictor, table: Any) -> _Rows:
     features, response = encode_labelled(record.schema, table)
     if len(response) < 2:
         name = record.schema.target.name
         raise InputError(f"Shuffling needs at least two rows with a label in {name!r}.")
-    rows = sample_copies(response, max(len(response), _ROWS))
-    return _Rows(
-        features[rows], response.copies(rows), len(rows), np.full(len(rows), 1 / len(rows))
-    )
-
-
-def _topped_up(record: Record, usable: Ints) -> tuple[Ints, int, Floats]:
-    """Sample some training rows, with more of any class that has too few to tell anything."""
-    response = record.training.response[usable]
-    parts, (stratum, strata) = [sample_copies(response, _ROWS)], record.family.strata(response)
-    for members in (np.flatnonzero(stratum == one) for one in range(strata)):
-        short = min(_OF_EACH_CLASS, _ROWS // strata) - int(np.isin(parts[0], members).sum())
-        if short > 0 and len(others := np.setdiff1d(members, parts[0])):
-            parts.append(others[sample_copies(response[others], short)])
-    own = stratum[rows := np.concatenate(parts)]
-    shares = np.bincount(stratum, response.weights)[own] / np.bincount(own)[own]
-    return usable[rows], len(parts[0]), shares / shares.sum()
+    return _Rows.of(predictor, features, response, max(len(response), _ROWS))
 
 
 def _left_out(record: Record, predictor: Predictor) -> _Rows:
@@ -149,8 +150,8 @@ def _left_out(record: Record, predictor: Predictor) -> _Rows:
     training, every = record.training, np.arange(len(record.training.response))
     unseen, obstacle = hiding(record, every)
     usable = every if unseen is None else every[unseen.any(axis=1)]
-    rows, typical, shares = _topped_up(record, usable)
-    scored = _Rows(training.features[rows], training.response.copies(rows), typical, shares)
+    scored = _Rows.of(predictor, training.features[usable], training.response[usable], _ROWS)
+    rows = usable[scored.sample.rows]
     if unseen is not None:
         return scored._replace(seen=unseen[rows])
     if obstacle:
@@ -160,4 +161,4 @@ def _left_out(record: Record, predictor: Predictor) -> _Rows:
         )
         return scored
     log_p = predictor.log_likelihoods(scored.features, scored.response)
-    return scored._replace(chances=left_out_weights(log_p, training.response.weights[rows])[0])
+    return scored._replace(chances=left_out_weights(log_p, training.response.left_out[rows])[0])

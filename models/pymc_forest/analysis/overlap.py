@@ -20,9 +20,8 @@ from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import count, notify, percent, plain, show
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import weighted_rows
 
-_ROWS, _DEPTH = 20_000, 4
+_DEPTH = 4
 _LEAST_ROWS = 10  # a value that has fewer in all is rare everywhere
 _RARE = 0.1  # of the value's share among all rows
 _NEAR = 0.1  # of the rows, the share around a number that counts as having it
@@ -89,41 +88,47 @@ class _Questions(NamedTuple):
 
 def overlap(record: Record, column: Column, settings: Sequence[Setting], features: Bools) -> Bools:
     """Mark the rows among whose like both values occur, and give a notice of any others."""
-    training = record.training.features[weighted_rows(record, _ROWS)]
+    training, weights = record.training.features, record.training.response.weights
     questions, codes = _Questions.about(record, column), column.codes(training)
-    answers = np.zeros((len(training), len(questions.conditions)), bool)
-    for at in range(answers.shape[1]):
+    answers = np.hstack(
+        [training[:, questions.features], np.zeros((len(training), len(questions.levels)), bool)]
+    )
+    for at in range(len(questions.features), answers.shape[1]):
         answers[:, at] = questions.answers(training, at)
     supported, binarizer = np.ones(len(features), bool), record.schema.binarizer
     for setting in settings:
-        near = _near(column, codes, setting.level)
-        has, about = np.isin(codes, near), f"{plain(column.name)} = {plain(setting.words)}"
+        near = _near(column, column.sizes(record), setting.level)
+        has = weights * np.isin(codes, near)
+        about = f"{plain(column.name)} = {plain(setting.words)}"
         if setting.lack or has.sum() < _LEAST_ROWS:
             supported[:] = False
-            few = f"only {count(int(has.sum()), 'training row')} of {len(has):,} have it"
+            few = f"only {count(round(has.sum()), 'training row')} of {weights.sum():,.0f} have it"
             why = setting.lack or few
             notify(f"The data say little about {about}: {why}. The contrast rests on the model.")
             continue
-        leaves = _leaves(answers, has, np.arange(len(has)), ())
-        gaps = [(path, rows) for path, rows in leaves if has[rows].mean() < _RARE * has.mean()]
+        leaves, least = (
+            _leaves(answers, np.array([weights, has]), ()),
+            _RARE * has.sum() / weights.sum(),
+        )
+        gaps = [(path, (rows, hits)) for path, rows, hits in leaves if hits < least * rows]
         inside = [
             np.all([questions.answers(features, at) == answer for at, answer in path], axis=0)
             for path, _ in gaps
         ]
         if (lacking := np.any(inside, axis=0)).any():
             supported &= ~lacking
-            path, rows = gaps[int(np.argmax(np.sum(inside, axis=1)))]
+            path, (rows, hits) = gaps[int(np.argmax(np.sum(inside, axis=1)))]
             rule = rule_words(binarizer, [Answer(questions.conditions[at], a) for at, a in path])
             notify(
                 f"For {percent(lacking.mean())} of these rows, {about} hardly occurs among similar "
-                f"training rows. Of {len(rows):,} with {plain(rule)}, {has[rows].sum():,} have it"
+                f"training rows. Of {rows:,.0f} with {plain(rule)}, {hits:,.0f} have it"
                 f"{' or a value near it' * (len(near) > 1)}. There the contrast rests on the model "
                 "and not on data; its coordinate 'overlap' marks the other rows."
             )
     return supported
 
 
-def _near(column: Column, codes: Ints, level: int) -> Ints:
+def _near(column: Column, sizes: Floats, level: int) -> Ints:
     """Return a level, with as many of its neighbours on a scale as it takes to hold some rows.
 
     Of a few values, such as doses, each stands for itself.
@@ -131,28 +136,32 @@ def _near(column: Column, codes: Ints, level: int) -> Ints:
     if level >= column.scale or column.scale * _NEAR <= 1:
         return np.array([level])
     distance = np.abs(np.arange(column.scale) - level)
-    sizes = np.bincount(codes[codes >= 0], minlength=column.scale)[: column.scale]
-    reach = np.searchsorted(np.bincount(distance, sizes).cumsum(), _NEAR * len(codes))
+    within = np.bincount(distance, sizes[: column.scale]).cumsum()
+    reach = np.searchsorted(within, _NEAR * sizes.sum())
     return np.flatnonzero(distance <= reach)
 
 
 type _Path = tuple[tuple[int, bool], ...]
 
 
-def _leaves(answers: Bools, has: Bools, rows: Ints, path: _Path) -> Iterator[tuple[_Path, Ints]]:
-    """Split rows by whatever best tells those that have the value from the rest."""
-    own, hits = answers[rows], has[rows]
-    yes, yes_hits = own.sum(axis=0), own[hits].sum(axis=0)
-    gain = _fit(yes_hits, yes) + _fit(hits.sum() - yes_hits, len(rows) - yes)
-    gain -= _fit(hits.sum(), len(rows))
+def _leaves(answers: Bools, counts: Floats, path: _Path) -> Iterator[tuple[_Path, float, float]]:
+    """Split rows by whatever best tells those that have the value from the rest.
+
+    ``counts`` (2, row) has each row's weight, and the same if it has the value. Leaves sum those.
+    """
+    (rows, hits), (yes, yes_hits) = counts.sum(axis=1), np.einsum("cr,rq->cq", counts, answers)
+    gain = _fit(yes_hits, yes) + _fit(hits - yes_hits, rows - yes) - _fit(hits, rows)
     if len(path) == _DEPTH or gain.max(initial=0) < _CHANCE + np.log(max(len(gain), 1)):
-        yield path, rows
+        yield path, rows, hits
         return
     best = int(gain.argmax())
     for answer in (True, False):
-        yield from _leaves(answers, has, rows[own[:, best] == answer], (*path, (best, answer)))
+        own = answers[:, best] == answer
+        yield from _leaves(answers[own], counts[:, own], (*path, (best, answer)))
 
 
 def _fit(hits: Any, rows: Any) -> Floats:
     """Return the log-likelihood of a group at its own rate."""
-    return np.asarray(xlogy(hits, hits) + xlogy(rows - hits, rows - hits) - xlogy(rows, rows))
+    parts = np.maximum([hits, rows - hits, rows], 0)  # a difference of weights can round below 0
+    hit, missed, whole = xlogy(parts, parts)
+    return np.asarray(hit + missed - whole)

@@ -5,11 +5,11 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis import forecasts
+from pymc_forest.analysis.strata import typical_rows
 from pymc_forest.families.numeric import BELOW, MEAN, UP_TO, is_covered
 from pymc_forest.messages import notify
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.posterior.samples import weighted_rows
 
 _ROWS, _DRAWS, _REPLICATES = 2000, 1000, 200
 
@@ -21,7 +21,7 @@ def residuals(record: Record) -> pd.DataFrame:
     uniform if the predictive distributions are right.
     """
     record.require("residuals")
-    rows, training = weighted_rows(record, _ROWS), record.training
+    rows, training = typical_rows(record, _ROWS), record.training
     if obstacle := forecasts.hiding(record, rows)[1]:
         notify(f"The residuals are of rows that were fitted, so they look too good. {obstacle}")
         predictor = forecasts.forecaster(record, _DRAWS)
@@ -38,7 +38,7 @@ def residuals(record: Record) -> pd.DataFrame:
 def replicated_counts(record: Record) -> xr.DataTree:
     """Return some rows' counts with replicates of them, as ArviZ's predictive plots take them."""
     record.require("rootogram")
-    rows, rng = weighted_rows(record, _ROWS), Stream.CHECKS.of(record.run.seed)
+    rows, rng = typical_rows(record, _ROWS), Stream.CHECKS.of(record.run.seed)
     response, predictor = record.training.response[rows], Predictor.of(record, _REPLICATES).spread
     blocks = predictor.distributions(record.training.features[rows], response.exposure)
     drawn = np.hstack([block.replicate(rng) for _, block in blocks])

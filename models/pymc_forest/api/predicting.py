@@ -124,8 +124,8 @@ class Predicting:
         Parameters
         ----------
         table : table, optional
-            Held-out rows, with the target. By default up to 3,000 training rows, each predicted
-            as if it had been left out.
+            Held-out rows, with the target. By default the training rows, or a stratified sample
+            of 3,000, each predicted as if it had been left out.
         prob : float, default 0.9
 
         Returns
@@ -142,17 +142,19 @@ class Predicting:
         return self._showing_columns(importance(self._record, table, prob))
 
     def sensitivity(self, rows: Any = None) -> pd.DataFrame:
-        """Say what changing each column alone does to a table's rows, or to 256 training rows.
+        """Say what changing each column alone does to a table's rows, or to the training rows.
 
         A column moves to each of its other levels, weighted by their training rows. A table's rows
-        count once each, whatever their row weights; training rows are sampled by theirs.
+        count once each, whatever their row weights; training rows count by theirs.
 
         Returns
         -------
         DataFrame
             ``moves``: how often a single draw's prediction changes at all. ``flips``, for classes:
             how often the predicted one changes. ``mean_change`` and ``max_change``: how far the
-            posterior mean moves, in the class that moves most.
+            posterior mean moves, in the class that moves most. Over 1,024 different training rows
+            are sampled, so without a table ``lower`` and ``upper`` give a 90% interval for the
+            ``mean_change`` of them all.
         """
         from pymc_forest.analysis.effects import sensitivity
 
@@ -161,17 +163,18 @@ class Predicting:
     def partial_dependence(
         self, column: str | Sequence[str], rows: Any = None, *, prob: float = 0.9
     ) -> "xr.Dataset":
-        """Predict a table's rows, or 256 training rows, with a column set to each of its levels.
+        """Predict a table's rows, or the training rows, with a column set to each of its levels.
 
-        A table's rows count once each, whatever their row weights; training rows are sampled by
-        theirs.
+        A table's rows count once each, whatever their row weights; training rows count by theirs.
+        Over 1,024 different ones are sampled, and the band then includes the sample's error.
 
         Returns
         -------
         Dataset
             ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
-            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row. For a number
-            or a count the first is ``mean``, for one unit of exposure, and there is no label.
+            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row of the table,
+            or for 256 training rows. For a number or a count the first is ``mean``, for one unit
+            of exposure, and there is no label.
             A list of two columns adds the axis ``second_level``, and each keeps up to 12 levels.
         """
         from pymc_forest.analysis.effects import partial_dependence
@@ -183,7 +186,7 @@ class Predicting:
     ) -> "xr.Dataset":
         """Share the predictions for a table's rows, or for 256 training rows, among the columns.
 
-        The shares are exact interventional Shapley values, against up to 100 training rows.
+        The shares are exact interventional Shapley values, against all the training rows.
 
         Returns
         -------
