@@ -43,6 +43,11 @@ class Forecasts(NamedTuple):
         return scores
 
     @property
+    def is_doubtful(self) -> bool:
+        """Whether enough rows are doubtful to move a score."""
+        return self.doubtful > _FEW_DOUBTFUL * len(self.response)
+
+    @property
     def doubt(self) -> str:
         """What the doubtful rows mean."""
         return (
@@ -100,7 +105,7 @@ def as_if_unseen(record: Record, rows: Ints, draws: int | None = None) -> Foreca
 
     def forecast(part: slice, block: Predictive) -> Floats:
         values = response.values[part]
-        weights, k = left_out_weights(block.log_likelihood(values), response.weights[part])
+        weights, k = left_out_weights(block.log_likelihood(values), response.left_out[part])
         wins = [panel.wins(weights, block.mean())] if panel else []
         return np.column_stack([k, *wins, family.forecast(block.pooled(weights), values)])
 
@@ -126,7 +131,7 @@ def forecasts_of(record: Record, table: Any) -> Forecasts:
     """Forecast a table's rows that have an outcome, or else the training rows as if unseen."""
     if table is None:
         found = as_if_unseen(record, np.arange(len(record.training.response)))
-        if found.doubtful > _FEW_DOUBTFUL * len(found.response):
+        if found.is_doubtful:
             notify(found.doubt)
         return found
     features, response = encode_labelled(record.schema, table)

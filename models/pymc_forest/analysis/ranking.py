@@ -34,7 +34,7 @@ class Panel(NamedTuple):
         for at, rough in enumerate(predictor.thinned(_ROUGH_DRAWS).mean(features).T[shown]):
             rows = np.argsort(rough, kind="stable")[places]
             log_p = predictor.log_likelihoods(features[rows], response[rows])
-            weights.append(left_out_weights(log_p, response.weights[rows])[0])
+            weights.append(left_out_weights(log_p, response.left_out[rows])[0])
             weighted.append(weights[-1] * predictor.shown(features[rows])[..., at])
         return cls(np.array(weights), np.array(weighted))
 

@@ -16,11 +16,11 @@ _FACTORS = 8  # multiplied before a logarithm is taken
 
 
 def left_out_weights(
-    log_p: Floats, row_weights: Floats, efficiency: float = 1.0
+    log_p: Floats, left_out: Floats, efficiency: float = 1.0
 ) -> tuple[Floats, Floats]:
     """Return the weights (draw, row) that take each row out of the posterior, and its Pareto k.
 
-    Of a row that stands for several, one is taken out. k is NaN if the likelihood is the same in
+    ``left_out`` is how much of each row's weight goes. k is NaN if the likelihood is the same in
     every draw, so that the score is exact, and infinite if no tail can be fitted.
     """
     draws, rows = log_p.shape
@@ -28,7 +28,7 @@ def left_out_weights(
     weights, k = np.empty((rows, draws)), np.empty(rows)
     for start in range(0, rows, _ROWS):
         part = slice(start, start + _ROWS)
-        own = np.multiply(log_p[:, part].T, -np.minimum(row_weights[part, None], 1), weights[part])
+        own = np.multiply(log_p[:, part].T, -left_out[part, None], weights[part])
         own -= own.max(axis=1, keepdims=True)
         constant = own.min(axis=1) > -1e-12
         k[part] = np.where(constant, np.nan, _smooth(np.exp(own, out=own), tail))
