@@ -1,12 +1,21 @@
 import base64
+import io
+import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
 import pytest
 
 import pymc_forest as pmf
+from pymc_forest.analysis.columns import Column
 from pymc_forest.report import page
-from tests.analysis.given import given_fit, independent, simulated
+from pymc_forest.report.findings import Scored, driver, verdict
+from tests.analysis.given import given_fit, independent, learned_fit, simulated
 from tests.report.awkward import SHOWN, awkward_fit
 from tests.workflow import SPECS, TARGETS, fitted, quick_fit
 
@@ -44,7 +53,7 @@ def test_a_misfit_is_said_first_and_the_page_needs_neither_dot_nor_many_draws(
     fit = independent(simulated()[["a", "b", "y"]], pmf.Tree(max_depth=1), 5)
     monkeypatch.setenv("PATH", str(tmp_path))
     text = Page(fit, tmp_path).text
-    assert text.index("Converged.") < text.index("Does not fit.") < text.index("The most probable")
+    assert text.index("Does not fit.") < text.index("Converged.") < text.index("What drives it")
     assert "factor graph is not drawn" in text
     assert "at least 25 draws" in text
 
@@ -80,3 +89,55 @@ def test_a_failure_leaves_the_earlier_report_whole(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         given_fit().report(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_chains_that_have_not_settled_come_first_and_leave_nothing_green():
+    def tones(fit):
+        return [f.tone for f in verdict(fit.diagnostics(), fit.check(), Scored.of(fit._record))]
+
+    assert tones(learned_fit()) == ["good"] * 3
+    unsettled = quick_fit(simulated(), "y", chains=1)
+    assert tones(unsettled) == ["bad", "doubtful", "doubtful"]
+
+
+def test_a_driver_is_quoted_with_intervals_and_not_at_a_handful_of_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"dose": np.repeat([0, 1, 2, 3], [400, 400, 400, 6])})
+    table["y"] = rng.normal(10 * table["dose"] + 20)
+    fit = independent(table, pmf.Tree(max_depth=2))
+    curve, column = fit.partial_dependence("dose"), Column.of(fit.binarizer, "dose")
+    words = driver(fit._record, column, curve).direction
+    assert words.startswith("Mean y rises with it")
+    quoted = np.array(re.findall(r"([\d.]+) \(([\d.]+)–([\d.]+)\) where", words), float)
+    expected = np.transpose([curve[part][[0, 2]] for part in ("mean", "lower", "upper")])
+    np.testing.assert_allclose(quoted, expected, atol=0.01)
+
+
+@pytest.mark.slow
+def test_each_class_that_the_drivers_speak_of_has_its_chart(tmp_path):
+    fitted("forest", "penguins").report(tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
+    spoken_of = re.findall(r"<li><strong>.*?</strong> P\(species = (\w+)\)", text)
+    charts = re.findall(r'base64,([^"]+)" alt="Each column&#39;s Shapley', text)
+    drawn = [re.findall(r"species = (\w+)", base64.b64decode(c).decode())[0] for c in charts]
+    assert spoken_of
+    assert drawn == list(dict.fromkeys(spoken_of))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["categorical", "poisson"])
+def test_reports_and_plots_made_in_threads_are_equal_and_change_no_setting(family, tmp_path):
+    table = simulated().rename(columns={"size": "大きさ"})
+    fit = independent(table, pmf.Tree(max_depth=2), family=family)
+
+    def made(number):
+        fit.report(tmp_path / f"{number}.html")
+        fit.plot("partial_dependence", "a").savefig(picture := io.BytesIO(), format="png")
+        return (tmp_path / f"{number}.html").read_bytes(), picture.getvalue()
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Glyph")
+        alone, settings = made(0), mpl.rcParams.copy()
+        with ThreadPoolExecutor(3) as pool:
+            assert all(found == alone for found in pool.map(made, range(1, 4)))
+    assert dict.items(mpl.rcParams) == dict.items(settings)

@@ -1,11 +1,13 @@
 """Predictive checks: could the model have produced the outcomes that it was given?"""
 
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import block_diag, csr_array
 from scipy.special import gammaincc
 from threadpoolctl import threadpool_limits
 
@@ -21,6 +23,7 @@ from pymc_forest.specs.product import ProductForest
 from pymc_forest.specs.structure import Learn
 
 _FALSE_ALARM = 0.05  # shared among all the statistics
+_LIMITING = threading.Lock()  # or one thread would restore the limit that another had set
 
 type _Statistic = tuple[str, str, Floats, Floats]  # kind, item, real and replicated values
 
@@ -62,8 +65,11 @@ class Checks:
         return f"{self.message}\n\n{shown.to_string(float_format=significant)}"
 
 
-def check(record: Record, prior: bool = False) -> Checks:
-    """Run the posterior checks, or the prior ones."""
+def check(record: Record, prior: bool = False, listed: Sequence[Column] = ()) -> Checks:
+    """Run the posterior checks, or the prior ones.
+
+    The table of rates has the levels of ``listed``, which holds each column in a coarser form.
+    """
     rng, training, family = Stream.CHECKS.of(record.run.seed), record.training, record.family
     # The mean of bagged trees is what predicts, but before any data it barely varies.
     source = (
@@ -72,7 +78,7 @@ def check(record: Record, prior: bool = False) -> Checks:
         else Predictor.of(record)
     )
     columns = columns_of(record)
-    with threadpool_limits(1, "blas"):  # between its small products more threads would only spin
+    with _LIMITING, threadpool_limits(1, "blas"):  # between small products, more would only spin
         sums = tally(source, columns, training, rng, joint=not prior)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
@@ -99,9 +105,11 @@ def check(record: Record, prior: bool = False) -> Checks:
     statistics.loc[(kinds == "rate") | prior, figures] *= sums.unit
     statistics.loc[kinds == "rate", figures] += sums.origin
 
-    cells = [(c.name, level.label, k) for c in columns for level in c.levels for k in labels]
+    listed = listed or columns
+    cells = [(c.name, level.label, k) for c in listed for level in c.levels for k in labels]
     index = pd.MultiIndex.from_tuples(cells, names=["column", "level", "label"])
-    rates = _rates(sums, sums.levels, sums.level_rows, index)
+    joining = block_diag(list(map(_joining, columns, listed)), "csr")
+    rates = _rates(sums, sums.levels.joined(joining), joining @ sums.level_rows, index)
     return Checks(
         passed=bool(statistics["passed"].all()),
         message=_verdict(record, statistics, prior, sums.rows),
@@ -110,6 +118,13 @@ def check(record: Record, prior: bool = False) -> Checks:
         rates=rates[rates["rows"] > 0],
         calibration=None if prior else _calibration(sums, labels, family),
     )
+
+
+def _joining(column: Column, coarser: Column) -> csr_array:
+    """Mark the level of a coarser form (level, column's level) that each belongs to, if any."""
+    places = coarser.places(np.array([level.pattern for level in column.levels]))
+    own = np.flatnonzero(places >= 0)
+    return csr_array((np.ones_like(own), (places[own], own)), (len(coarser.levels), len(places)))
 
 
 def _spread(counts: Floats, sizes: Ints) -> Floats:

@@ -39,6 +39,12 @@ class Sums:
         """Add the cells up into one."""
         return type(self)(**{name: v.sum(axis=0, keepdims=True) for name, v in vars(self).items()})
 
+    def joined(self, marks: csr_array) -> Self:
+        """Add the cells up into others. ``marks`` is (other, cell)."""
+        shape = marks.shape[0], *self.observed.shape[1:]
+        flat = {name: values.reshape(len(values), -1) for name, values in vars(self).items()}
+        return type(self)(**{name: (marks @ v).reshape(shape) for name, v in flat.items()})
+
     def misfits(self, slack: float) -> tuple[Floats, Floats]:
         """Return (cell, replicate) squared standardised residuals: real, then replicated."""
         real, replicated = (

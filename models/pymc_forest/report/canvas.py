@@ -1,17 +1,20 @@
-"""Figures that need no display and touch none of pyplot's state."""
+"""Figures that need no display and touch neither pyplot's state nor matplotlib's settings."""
 
+import hashlib
 import io
-import warnings
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.backends.backend_mixed import MixedModeRenderer
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
 INK, MUTED, ALARM = "#1f2933", "#9aa5b1", "#c0392b"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
+_RASTER_DPI = 200
 
 
 class Picture(Figure):
@@ -49,15 +52,30 @@ def noted(figure: Picture, note: str) -> Picture:
     return literal(figure)
 
 
+class _Renderer(RendererSVG):
+    """Does what ``svg.fonttype`` and ``svg.hashsalt`` would, which all threads share."""
+
+    _draw_text_as_path = RendererSVG._draw_text_as_text
+
+    def _make_id(self, kind: str, content: object) -> str:
+        return kind + hashlib.sha256(str(content).encode()).hexdigest()[:10]
+
+    def get_text_width_height_descent(self, s: str, prop: FontProperties, ismath: Any) -> Any:
+        """Leave the room of a wide letter for one that only the viewer's fonts have."""
+        font = get_font(findfont(prop))
+        known = "".join(letter if font.get_char_index(ord(letter)) else "W" for letter in s)
+        return super().get_text_width_height_descent(known, prop, ismath)  # type: ignore[no-untyped-call]
+
+
 def as_svg(figure: Picture) -> bytes:
     """Return SVG whose text stays text, so that the viewer's fonts draw any script."""
-    from matplotlib import rc_context
-
-    image = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        # savefig would lay the figure out and draw it twice.
-        figure.set_dpi(200)
-        FigureCanvasSVG(figure).print_svg(image, metadata=blank)  # type: ignore[no-untyped-call]
-    return image.getvalue()
+    image, (width, height) = io.StringIO(), figure.get_size_inches()
+    blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    vector = _Renderer(72 * width, 72 * height, image, image_dpi=_RASTER_DPI, metadata=blank)  # type: ignore[no-untyped-call]
+    figure.set_dpi(72)
+    # The layout measures text with the canvas's renderer.
+    FigureCanvasSVG(figure).get_renderer = lambda: vector  # type: ignore[attr-defined]
+    mixed: Any = MixedModeRenderer(figure, width, height, _RASTER_DPI, vector)  # type: ignore[no-untyped-call]
+    figure.draw(mixed)
+    mixed.finalize()
+    return image.getvalue().encode()

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
+from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import ALARM, COLOURS, MUTED, TITLE, Picture, panels
 from pymc_forest.report.plots import finish
@@ -79,7 +80,8 @@ def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
 
     figure, (axes,) = panels([3.6])
     observed = counts["observed_data"]["y"].to_numpy()
-    low, high = (int(end) for end in np.quantile(observed, [0, 0.99]))
+    few = min((LEAST_ROWS - 1) / max(len(observed) - 1, 1), 0.5)  # neither end is one row's count
+    low, high = (int(end) for end in np.quantile(observed, [few, min(1 - few, 0.99)]))
     high, width = max(high, low + 3), 1 + (high - low) // _MOST_COUNTS
     binned = counts.map_over_datasets(lambda own: own.clip(low, high + width) // width * width)
     plot_ppc_rootogram(
@@ -94,10 +96,9 @@ def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
             "grid": {"color": "#e4e7eb"},
         },
     )
+    ends = "the ends: or beyond" if low else "the last: or more"
     grouped = f", in steps of {width:,}" * (width > 1)
-    axes.set_xlabel(
-        f"{shortened(record.schema.target.name, 26)}{grouped} (the last: or more)", fontsize=9
-    )
+    axes.set_xlabel(f"{shortened(record.schema.target.name, 26)}{grouped} ({ends})", fontsize=9)
     axes.set_ylabel("rows, on a root scale", fontsize=9)
     axes.set_title("Rootogram", **TITLE)
     return finish(figure, record, "Black: observed. Blue: replicates, with 90% of them.")

@@ -112,23 +112,24 @@ def _is_given(structure: Node) -> bool:
     )
 
 
-def _shown_trees(record: Record, most: int) -> tuple[dict[int, Node], str]:
+def _shown_trees(record: Record, most: int, least_rows: int) -> tuple[dict[int, Node], str]:
     """Return some of the trees by number, and where they come from."""
     structures, size = record.spec._structures, record.plan.trees
     if record.offers("best tree") and not _is_given(structures[0]):
-        best = structure_of(partitions(record)[0].tree, record)
+        best = structure_of(partitions(record, least_rows)[0].tree, record)
         return {0: best}, "The questions are learned: these are the most probable tree's."
-    draw, pruner = int(record.draws.log_likelihood.argmax()), Pruner(record)
+    draw, pruner = int(record.draws.log_likelihood.argmax()), Pruner(record, least_rows)
     numbers = sorted(
         np.argsort(-record.weights[draw, : len(structures)], kind="stable")[:most].tolist()
     )
     trees = {
         at: structures[at]
-        if _is_given(structures[at])
+        if _is_given(structures[at]) and least_rows == 1
         else structure_of(pruner.pruned(draw * size + at), record)
         for at in numbers
     }
     note = f"{len(trees)} of {len(structures)} trees are shown." * (len(trees) < len(structures))
+    note += f" Splits that set fewer than {least_rows} rows apart are left out." * pruner.has_merged
     learned = not all(_is_given(structures[at]) for at in numbers)
     return trees, note + " Learned questions are those of the best-fitting draw." * learned
 
@@ -153,10 +154,10 @@ def _join(writer: _Writer, trees: dict[int, Node]) -> list[str]:
     return lines
 
 
-def factor_graph(record: Record, max_depth: Any, trees: Any) -> FactorGraph:
-    """Return the gates of a tree, or of a forest's heaviest trees."""
+def factor_graph(record: Record, max_depth: Any, trees: Any, least_rows: int = 1) -> FactorGraph:
+    """Return the gates of a tree, or of a forest's heaviest trees, with leaves of so many rows."""
     writer = _Writer(record, whole_number("max_depth", max_depth, 1))
-    shown, note = _shown_trees(record, whole_number("trees", trees, 1))
+    shown, note = _shown_trees(record, whole_number("trees", trees, 1), least_rows)
     gates = _join(writer, shown)
     plate = [
         f'style=solid; labelloc=b; labeljust=r; label="{len(record.training.response):,} rows";',

@@ -1,24 +1,28 @@
-"""What an analyst would tell a colleague: how well a fit predicts, and what drives it."""
+"""What an analyst would tell a colleague: whether to trust a fit, and what drives it."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis import forecasts
+from pymc_forest.analysis.checks import Checks
 from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.diagnostics import Diagnostics
 from pymc_forest.analysis.forecasts import Forecasts
 from pymc_forest.analysis.reasons import stated
 from pymc_forest.analysis.scores import score_words
 from pymc_forest.analysis.thresholds import thresholds
+from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import unweighted_rows
+from pymc_forest.report.plots import shown_classes
+from pymc_forest.report.text import span_of
 
-_ROWS, _EVENTS, _MOST_ROWS = 2000, 200, 50_000  # a rare class needs more rows to be scored
-_DRAWS, _BAGGED_DRAWS = 1000, 100
+_FORECASTS, _DRAWS = 20_000_000, (250, 1000)  # rows × draws; a long table needs fewer of those
+_BAGGED = 10  # each draw holds many independent trees, so a tenth as many will do
 _FEW_EVENTS = 100
 _WIGGLE = 0.25  # of a curve's range, what it may give back and still count as rising
 
@@ -32,15 +36,14 @@ class Scored(NamedTuple):
 
     @classmethod
     def of(cls, record: Record) -> Self | str:
-        """Score enough rows to hold some of every class, or say why that cannot be done."""
-        rarest = record.family.rarest_share(record.family.centre(record.training.response))
-        rows = unweighted_rows(record, int(np.clip(_EVENTS / rarest, _ROWS, _MOST_ROWS)))
+        """Score every row, or say why that cannot be done."""
+        rows = np.arange(len(record.training.response))
         unseen, obstacle = forecasts.hiding(record, rows)
         if obstacle:
             return f"Only held-out rows can score this fit. {obstacle}"
-        draws, method = (
-            (_DRAWS, "Leave-one-out") if unseen is None else (_BAGGED_DRAWS, "Out of bag")
-        )
+        draws, method = int(np.clip(_FORECASTS // len(rows), *_DRAWS)), "Leave-one-out"
+        if unseen is not None:
+            draws, method = draws // _BAGGED, "Out of bag"
         return cls(record, forecasts.as_if_unseen(record, rows, draws), method)
 
     @property
@@ -64,17 +67,15 @@ class Scored(NamedTuple):
             return None
         return thresholds(self.record, self.found, 1)
 
-    def verdict(self) -> tuple[bool, str]:
+    def is_better(self) -> bool:
         """Say whether the log loss is below the base's by twice the standard error of the gap."""
         response, family = self.found.response, self.record.family
         own, base = (
             family.log_losses(f.figures, response.values) for f in (self.found, self._base)
         )
         gain = response.average(base - own)
-        better = gain > 2 * np.sqrt(response.average((base - own - gain) ** 2) / response.size) > 0
-        return bool(better), (
-            f"It predicts {'better' if better else 'no better, beyond chance,'} than {self.rival}."
-        )
+        error = np.sqrt(response.average((base - own - gain) ** 2) / response.size)
+        return bool(gain > 2 * error > 0)
 
     def in_practice(self) -> str:
         """Put the scores in the user's own terms."""
@@ -90,7 +91,9 @@ class Scored(NamedTuple):
         if (curve := self.thresholds()) is None:
             own, base = map(percent, scores.T["accuracy"])
             return f"It picks the right {target} for {own} of rows, and the commonest for {base}."
-        rate = curve["precision"].iloc[-1]
+        rate, response = curve["precision"].iloc[-1], self.found.response
+        least = LEAST_ROWS * (response.weights / response.repeats).max()
+        curve = curve[curve["rows"] >= min(least, curve["rows"].iloc[-1])]
         top = curve.iloc[(curve["share"] - np.clip(2 * rate, 0.01, 0.2)).abs().argmin()]
         return (
             f"Of the {percent(top['share'])} of rows that it ranks highest, "
@@ -102,14 +105,49 @@ class Scored(NamedTuple):
     def caveats(self) -> Iterator[str]:
         """Yield what limits the scores."""
         classes, response = self.record.family.classes, self.found.response
-        sizes = np.bincount(response.values, response.weights, len(classes)) if classes else None
-        if sizes is not None and sizes.min() < _FEW_EVENTS:
+        sizes = np.bincount(response.values, response.repeats) if classes else np.zeros(0)
+        if few := [at for at in np.argsort(sizes) if LEAST_ROWS <= sizes[at] < _FEW_EVENTS]:
             yield (
-                f"The scores rest on {count(round(sizes.min()), 'row')} of the class "
-                f"{plain(classes[sizes.argmin()])}, so they are rough."
+                f"The scores rest on {count(round(sizes[few[0]]), 'row')} of the class "
+                f"{plain(classes[few[0]])}, so they are rough."
             )
-        if self.found.doubtful:
+        if self.found.is_doubtful:
             yield self.found.doubt
+
+
+class Finding(NamedTuple):
+    """One part of the verdict."""
+
+    tone: Literal["bad", "doubtful", "good"]  # which sort worst first
+    title: str
+    words: str
+
+
+def verdict(diagnostics: Diagnostics, checks: Checks, scored: Scored | str) -> list[Finding]:
+    """Judge the chains, the fit and the predictions, the worst news first.
+
+    Nothing is good news if it comes from chains that have not settled.
+    """
+    settled, message = diagnostics.settled["intervals"], diagnostics.message
+    passes: Literal["good", "doubtful"] = "good" if settled else "doubtful"
+    found = [
+        Finding("good", "Converged.", message)
+        if diagnostics.converged
+        else Finding("doubtful", "Predictions have settled.", message)
+        if settled
+        else Finding("bad", "Not converged.", message),
+        Finding(passes, "No misfit found.", checks.message)
+        if checks.passed
+        else Finding("bad", "Does not fit.", checks.message),
+    ]
+    if isinstance(scored, str):
+        found.append(Finding("doubtful", "Not scored.", scored))
+    elif scored.is_better():
+        found.append(Finding(passes, f"It predicts better than {scored.rival}.", ""))
+    else:
+        title = f"It predicts no better, beyond chance, than {scored.rival}."
+        found.append(Finding("bad", title, ""))
+    return sorted(found, key=lambda finding: finding.tone)
 
 
 class Driver(NamedTuple):
@@ -117,37 +155,31 @@ class Driver(NamedTuple):
 
     column: str
     direction: str
+    quantity: int | None = None  # the one that this speaks of
 
 
-def drivers(record: Record, ranked: pd.DataFrame, curves: Sequence[xr.Dataset]) -> list[Driver]:
-    """Describe those of some partial dependences whose columns clearly improve the predictions."""
-    clear = (c for c in curves if ranked["lower"][c.attrs["column"]] > 0)
-    return [Driver(curve.attrs["column"], _direction(record, curve)) for curve in clear]
-
-
-def _direction(record: Record, curve: xr.Dataset) -> str:
-    family, name = record.family, curve.attrs["column"]
-    scale, sizes = Column.of(record.schema.binarizer, name).scale, curve["training_rows"].values
-    means = curve[family.quantity].to_numpy().reshape(len(sizes), -1)
-    at = max(family.shown, key=lambda quantity: float(np.ptp(means[:, quantity])))
-    # A level of a handful of rows is no finding.
-    common = np.flatnonzero(sizes >= min(np.median(sizes) / 2, sizes.sum() / 100))
-    values = means[:, at]
-    low, high = common[values[common].argmin()], common[values[common].argmax()]
-    shape = _shape(values[:scale]) if scale > 2 and max(low, high) < scale else ""
-    if shape in ("rises", "falls"):
-        low, high = (0, scale - 1)[:: 1 if shape == "rises" else -1]
-    ends = [
-        f"{family.figures(values[level], values[low], values[high])[0]} where "
-        f"{plain(stated(name, curve['level'].values[level]))}"
-        for level in (low, high)
-    ]
+def driver(record: Record, column: Column, curve: xr.Dataset | None) -> Driver:
+    """Put a partial dependence into words. A column with only one level to show has none."""
+    if curve is None:
+        return Driver(column.name, "It matters through values that too few rows have to be shown.")
+    family, sizes = record.family, curve["training_rows"].to_numpy()
+    # A level of a handful of rows is no finding, but it takes two levels to tell a difference.
+    least = min(np.median(sizes) / 2, sizes.sum() / 100, np.sort(sizes)[-2])
+    common = np.flatnonzero(sizes >= least)
+    parts = np.array([curve[part].to_numpy() for part in (family.quantity, "lower", "upper")])
+    parts = parts.reshape(3, len(sizes), -1)[:, common]
+    at = max(shown_classes(record), key=lambda quantity: float(np.ptp(parts[0, :, quantity])))
+    values, scale = parts[0, :, at], int(np.sum(common < column.scale))
+    ends = np.argsort(values, kind="stable")[[0, -1]]
+    shape = _shape(values[:scale]) if scale > 2 and ends.max() < scale else ""
+    words = []
+    for end in (0, scale - 1) if shape in ("rises", "falls") else ends:
+        mean, lower, upper = family.figures(*parts[:, end, at])
+        where = plain(stated(column.name, column.levels[common[end]].label))
+        words.append(f"{mean} ({span_of(lower, upper)}) where {where}")
+    verb = {"": "ranges", "both": "goes up and down,"}.get(shape, f"{shape} with it,")
     subject = family.wording(record.schema.target.name, at, capital=True)
-    if shape in ("rises", "falls"):
-        first, last = ends[:: 1 if shape == "rises" else -1]
-        return f"{subject} {shape} with it, from {first} to {last}."
-    verb = "goes up and down," if shape else "ranges"
-    return f"{subject} {verb} from {ends[0]} to {ends[1]}."
+    return Driver(column.name, f"{subject} {verb} from {words[0]} to {words[1]}.", at)
 
 
 def _shape(values: np.ndarray) -> str:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from pymc_forest.analysis.checks import check
 from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
-from pymc_forest.analysis.effects import partial_dependence, sensitivity
+from pymc_forest.analysis.effects import dependence_on, sensitivity, varied_columns
 from pymc_forest.analysis.explanations import SHOWN_ROWS, explain
 from pymc_forest.analysis.forecasts import forecasts_of
 from pymc_forest.analysis.importance import importance
@@ -47,9 +47,10 @@ def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
 
 def _rates(record: Record, column: Any = (), *, prior: bool) -> Picture:
     names = column if isinstance(column, list | tuple) else [column]
-    named = [Column.of(record.schema.binarizer, name).name for name in names]
+    named = [Column.of(record.schema.binarizer, name) for name in names]
     checks = check(record, prior)
-    return plots.plot_rates(record, checks, named or plots.worst_columns(checks, _PANELS))
+    worst = (Column.of(record.schema.binarizer, n) for n in plots.worst_columns(checks)[:_PANELS])
+    return plots.plot_rates(record, checks, named or list(worst))
 
 
 def _calibration(record: Record) -> Picture:
@@ -62,12 +63,13 @@ def _dependence(record: Record, column: Any = None, rows: Any = None, label: Any
     if column is None:
         example = record.schema.binarizer.columns[0]
         raise InputError(f"Name a column, as in plot('partial_dependence', {example!r}).")
-    at, dependence = _quantity(record, label), partial_dependence(record, column, rows, 0.9)
+    at, columns = _quantity(record, label), varied_columns(record, column)
+    dependence = dependence_on(record, columns, rows, 0.9)
     if "second_level" in dependence.dims:
         return decisions.plot_map(record, dependence, at)
     if label is not None:
         raise InputError("The dependence on one column shows every class. Leave out label.")
-    return plots.plot_dependence(record, dependence)
+    return plots.plot_dependence(record, dependence, *columns)
 
 
 def _thresholds(record: Record, rows: Any = None, label: Any = None) -> Picture:

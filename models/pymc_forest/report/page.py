@@ -1,7 +1,7 @@
 """One self-contained HTML page about a fit."""
 
 import base64
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import graphviz
@@ -10,19 +10,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pymc_forest.analysis.checks import Checks, check
 from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.effects import partial_dependence, sensitivity
+from pymc_forest.analysis.effects import dependence_on, sensitivity
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
 from pymc_forest.collecting import not_collecting
+from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import percent, places_for, plain, significant
 from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
-from pymc_forest.report import decisions, distributions, gallery, plots, text
+from pymc_forest.report import decisions, disclosure, distributions, gallery, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
-from pymc_forest.report.findings import Scored, drivers
-from pymc_forest.report.summary import describe_forest, describe_outcomes
+from pymc_forest.report.findings import Scored, driver, verdict
+from pymc_forest.report.summary import describe_forest
 from pymc_forest.report.trees import TopTrees
 
 _CHECKED_COLUMNS, _PRIOR_COLUMNS, _CURVES = 9, 3, 6
@@ -72,6 +73,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
         amount=_amounts(record),
         span=text.span_of,
     )
+    environment.tests["unnamed"] = lambda label: isinstance(label, disclosure.Unnamed)
     with replacing(path) as draft:
         page = environment.get_template("report.html").render(_content(record, diagnostics))
         draft.write_text(page, encoding="utf-8")
@@ -79,37 +81,50 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
 
 @not_collecting()
 def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
-    posterior, prior = check(record), check(record, prior=True)
-    ranked, changes = importance(record, None, 0.9), sensitivity(record, None)
-    top = TopTrees(record, 3, 0.9) if record.offers("best tree") else None
-    curves = [partial_dependence(record, name, None, 0.9) for name in ranked.index[:_CURVES]]
-    scored = Scored.of(record)
-    graph = factor_graph(record, 3 if top else 2, 2)
+    record = disclosure.without_rare_names(record)
+    shown, checked = (disclosure.shown_columns(record, checked=c) for c in (False, True))
+    listed = [own.column for own in checked.values()]
+    posterior, scored = check(record, False, listed), Scored.of(record)
+    opening = {
+        "headline": text.headline(record),
+        "verdict": verdict(diagnostics, posterior, scored),
+        "least_rows": LEAST_ROWS,
+        "too_small": disclosure.is_too_small(record),
+    }
+    if opening["too_small"]:
+        return opening
+    prior, ranked = check(record, True, listed), importance(record, None, 0.9)
+    changes = sensitivity(record, None).drop(columns="max_change")  # which is one row's
+    top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
+    varied = [shown[name].column.to_try(record) for name in ranked.index[:_CURVES]]
+    curves = {c: dependence_on(record, [c], None, 0.9) for c in varied if len(c.levels) > 1}
+    drivers = [driver(record, c, curves.get(c)) for c in varied if ranked["lower"][c.name] > 0]
+    spoken_of = dict.fromkeys(d.quantity for d in drivers if d.quantity is not None)
+    graph = factor_graph(record, 3 if top else 2, 2, LEAST_ROWS)
     try:
         gates = _embedded(graph.pipe("svg", quiet=True), "The factor graph")
     except (graphviz.ExecutableNotFound, graphviz.CalledProcessError):
         gates = None
-    return {
+    return opening | {
         "record": record,
-        "headline": text.headline(record),
-        "classes": describe_outcomes(record),
+        "classes": disclosure.outcome_words(record),
         "diagnostics": diagnostics,
         "chains": _image(plots.plot_chains(record), "Each chain's log-likelihood, draw by draw"),
         "scored": scored,
-        "drivers": drivers(record, ranked, curves),
-        "opening": [
-            *_thresholds(record, scored),
-            _image(gallery.contributions(record), "Each column's Shapley values over rows"),
+        "thresholds": _thresholds(record, scored),
+        "drivers": drivers,
+        "contributions": [
+            _contributions(record, at) for at in spoken_of or plots.shown_classes(record)[-1:]
         ],
         "top": top,
         "tree": top and _image(top[0].plot(), "The most probable tree; its rules follow"),
         "forest": describe_forest(record),
         "posterior": posterior,
         "prior": prior,
-        "posterior_rates": _rates(record, posterior, _CHECKED_COLUMNS),
-        "prior_rates": _rates(record, prior, _PRIOR_COLUMNS),
+        "posterior_rates": _rates(record, posterior, checked, _CHECKED_COLUMNS),
+        "prior_rates": _rates(record, prior, checked, _PRIOR_COLUMNS),
         "distributions": _distributions(record, posterior),
-        "columns": ranked.join(changes),
+        "columns": ranked.join(changes.drop(columns=["lower", "upper"])),
         "matters": [
             _image(plots.plot_importance(ranked), "Each column's permutation loss"),
             _image(plots.plot_use(ranked), "Each column's probability of use"),
@@ -118,9 +133,11 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
             ),
         ],
         "curves": [
-            _image(plots.plot_dependence(record, c), f"Partial dependence on {c.attrs['column']}")
-            for c in curves
+            _image(plots.plot_dependence(record, curve, c), f"Partial dependence on {c.name}")
+            for c, curve in curves.items()
         ],
+        "model": disclosure.model_words(record),
+        "shown": shown,
         "gates": gates,
         "gates_source": graph.source,
     }
@@ -133,10 +150,19 @@ def _thresholds(record: Record, scored: Scored | str) -> list[_Image]:
     return [_image(picture, "Precision, recall and lift by threshold")]
 
 
-def _rates(record: Record, checks: Checks, most: int) -> list[_Image]:
+def _contributions(record: Record, quantity: int) -> _Image:
+    label = record.family.classes[quantity] if record.family.classes else None
+    about = f"Each column's Shapley values for {text.wording(record, quantity)}"
+    return _image(gallery.contributions(record, None, label), about)
+
+
+def _rates(
+    record: Record, checks: Checks, shown: Mapping[str, disclosure.Shown], most: int
+) -> list[_Image]:
+    columns = [shown[name].column for name in plots.worst_columns(checks)]
     return [
-        _image(plots.plot_rates(record, checks, [name]), f"Rates within {name}")
-        for name in plots.worst_columns(checks, most)
+        _image(plots.plot_rates(record, checks, [column]), f"Rates within {column.name}")
+        for column in [column for column in columns if column.levels][:most]
     ]
 
 

@@ -30,6 +30,7 @@ from pymc_forest.report.canvas import (
     noted,
     panels,
 )
+from pymc_forest.report.disclosure import Unnamed
 from pymc_forest.report.text import shortened, wrapped
 
 MOST_COLUMNS = 20
@@ -37,9 +38,10 @@ _MOST_LEVELS = 20
 _ICE_LINES = 40
 
 
-def _shown_classes(record: Record) -> list[int]:
+def shown_classes(record: Record) -> list[int]:
     """Return the positive class, or as many of the commonest as there are colours."""
-    shown, rates = np.array(record.family.shown), record.family.centre(record.training.response)
+    family, rates = record.family, record.family.centre(record.training.response)
+    shown = np.array([at for at in family.shown if not isinstance(family.quantities[at], Unnamed)])
     return sorted(shown[np.argsort(-rates[shown])[: len(COLOURS)]].tolist())
 
 
@@ -52,7 +54,7 @@ def _scale(record: Record, noun: str) -> str:
 
 def finish(figure: Picture, record: Record, note: str) -> Picture:
     """Add a key to the colours of the classes, and one to the marks."""
-    shown, classes = _shown_classes(record), record.schema.target.classes
+    shown, classes = shown_classes(record), record.schema.target.classes
     if len(shown) > 1:
         handles = [Line2D([], [], color=colour, linewidth=4) for colour in COLOURS[: len(shown)]]
         names = [shortened(classes[c], 14) for c in shown]
@@ -72,7 +74,7 @@ class _Levels:
         commonest = np.argsort(-sizes, kind="stable")[: None if self.is_axis else _MOST_LEVELS]
         self.kept, self.hidden = np.sort(commonest), len(levels) - len(commonest)
         self.levels = [levels[at] for at in self.kept]
-        self.classes = len(_shown_classes(record))
+        self.classes = len(shown_classes(record))
         listed = 1.3 + len(self.kept) * max(0.22, 0.14 * self.classes)
         self.height = 3.0 if self.is_axis else listed
 
@@ -123,27 +125,27 @@ class _Levels:
         axes.plot(*points, linestyle="none", **style)
 
 
-def worst_columns(checks: Checks, most: int) -> list[str]:
-    """Return the columns whose rates fit worst."""
+def worst_columns(checks: Checks) -> list[str]:
+    """List the columns, those whose rates fit worst first."""
     table = checks.statistics.xs("column")
     excess = table.assign(excess=table["replicated"] - table["observed"])
-    return list(excess.sort_values(["tail", "excess"]).index[:most])
+    return list(excess.sort_values(["tail", "excess"]).index)
 
 
-def plot_rates(record: Record, checks: Checks, columns: Sequence[str]) -> Picture:
+def plot_rates(record: Record, checks: Checks, columns: Sequence[Column]) -> Picture:
     """Plot the observed rate within each level of some columns against the replicates' band."""
     tables, scales, classes = [], [], record.family.quantities
-    for name in columns:
-        table = checks.rates[checks.rates.index.get_level_values("column") == name]
-        by_class = [table.xs(classes[c], level="label") for c in _shown_classes(record)]
+    for column in columns:
+        table = checks.rates[checks.rates.index.get_level_values("column") == column.name]
+        by_class = [table.xs(classes[c], level="label") for c in shown_classes(record)]
         present = set(table.index.get_level_values("level"))
-        column = Column.of(record.schema.binarizer, name)
         levels = [x for x in column.levels if x.label in present]
         tables.append(by_class)
         scales.append(_Levels(record, column, levels, by_class[0]["rows"].to_numpy()))
     figure, grid = panels([scale.height for scale in scales], across=3)
     verdicts = checks.statistics.xs("column")["passed"]
-    for axes, name, scale, by_class in zip(grid, columns, scales, tables, strict=True):
+    names = [column.name for column in columns]
+    for axes, name, scale, by_class in zip(grid, names, scales, tables, strict=True):
         for series, rates in enumerate(by_class):
             observed, *band = rates[["observed", "expected", "lower", "upper"]].to_numpy().T
             scale.band(axes, series, *band)
@@ -161,7 +163,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
     assert calibration is not None
     figure, (axes,) = panels([3.8])
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
-    for colour, c in zip(COLOURS, _shown_classes(record), strict=False):
+    for colour, c in zip(COLOURS, shown_classes(record), strict=False):
         label = record.schema.target.classes[c]
         table = calibration[calibration.index.get_level_values("label") == label]
         axes.vlines(table["expected"], table["lower"], table["upper"], colour, alpha=0.3, lw=6)
@@ -181,10 +183,8 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
     return finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
 
 
-def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
+def plot_dependence(record: Record, dependence: xr.Dataset, column: Column) -> Picture:
     """Plot a column's partial dependence, and for one quantity some single rows' curves."""
-    name = dependence.attrs["column"]
-    column = Column.of(record.schema.binarizer, name).to_try(record)
     scale = _Levels(record, column, column.levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
     first, *more = (family := record.family).shown
@@ -197,11 +197,11 @@ def plot_dependence(record: Record, dependence: xr.Dataset) -> Picture:
             axes.add_collection(LineCollection(curves, color=MUTED, linewidth=0.4, zorder=0))
         else:
             scale.dots(axes, 0, ice.T, marker=".", markersize=3, color=MUTED, zorder=0)
-    for series, c in enumerate(_shown_classes(record)):
+    for series, c in enumerate(shown_classes(record)):
         parts = (dependence[part].to_numpy() for part in (family.quantity, "lower", "upper"))
         scale.band(axes, series, *(part.reshape(len(column.levels), -1)[:, c] for part in parts))
     per = f" / {shortened(family.exposure, 16)}" if family.exposure else ""
-    scale.label(axes, name, _scale(record, family.quantity) + per)
+    scale.label(axes, column.name, _scale(record, family.quantity) + per)
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
     return finish(
         figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * (not more)}"
@@ -246,9 +246,14 @@ def plot_sensitivity(record: Record, sensitivity: pd.DataFrame) -> Picture:
     """Plot how far changing each column alone moves the prediction."""
     figure, axes, table = _column_list(sensitivity, "Changing one column alone")
     axes.barh(range(len(table)), table["mean_change"], 0.6, color=COLOURS[0], alpha=0.6)
-    axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
-    axes.set_xlim(0, 1.02 * (table["max_change"].max() or 1))
-    axes.set_xlabel(f"change in {record.family.quantity}\nbars: mean; marks: largest", fontsize=9)
+    key = "mean change"
+    if "max_change" in table:
+        axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
+        key = "bars: mean; marks: largest change"
+    if "lower" in table:
+        axes.hlines(range(len(table)), table["lower"], table["upper"], INK, linewidth=1)
+    axes.set_xlim(0)
+    axes.set_xlabel(f"{key}\nin {record.family.quantity}", fontsize=9)
     return literal(figure)
 
 
