@@ -11,7 +11,7 @@ from pymc_forest.errors import InputError
 type PathLike = str | os.PathLike[str]
 
 MAX_DEPTH = 14
-MAX_TREES = 1000
+MAX_TREES = 5000
 MAX_SWEEPS = 10**9
 MAX_EFFORT = 10**6
 DIGITS = 15  # of the number of a level, in a column of many

@@ -44,6 +44,10 @@ class Variable(ABC):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         """Draw a natural value from the prior."""
 
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        """Return a natural value for a chain to start at: the middle of the prior, if it has one."""
+        return self.draw(rng, earlier)
+
     def allows(self, natural: Floats) -> bool:
         """Say whether values lie in the support."""
         return bool(np.isfinite(natural).all())
@@ -71,6 +75,9 @@ class Normal(Variable):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         mean, sigma = self.parameters(earlier)
         return rng.normal(mean, sigma, self.shape)
+
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        return np.full(self.shape, self.parameters(earlier)[0])
 
 
 class Categorical(Variable):
@@ -110,6 +117,9 @@ class LogNormal(_Positive):
         mean, sigma = self.parameters(earlier)
         return rng.lognormal(mean, sigma, self.shape)
 
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        return np.full(self.shape, np.exp(self.parameters(earlier)[0]))
+
 
 class Gamma(_Positive):
     """A positive number. The parameters are its shape and rate."""
@@ -117,6 +127,10 @@ class Gamma(_Positive):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         shape, rate = self.parameters(earlier)
         return rng.gamma(shape, size=self.shape) / rate
+
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        shape, rate = self.parameters(earlier)
+        return np.full(self.shape, shape / rate)
 
 
 class InverseGamma(_Positive):
@@ -126,6 +140,10 @@ class InverseGamma(_Positive):
         shape, scale = self.parameters(earlier)
         return scale / rng.gamma(shape, size=self.shape)
 
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        shape, scale = self.parameters(earlier)
+        return np.full(self.shape, scale / (shape - 1))
+
 
 class Dirichlet(Variable):
     """Probabilities along the last axis. The parameter is their pseudo-counts."""
@@ -133,6 +151,10 @@ class Dirichlet(Variable):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         (alpha,) = self.parameters(earlier)
         return rng.dirichlet(alpha, self.shape[:-1]).clip(LOWEST, HIGHEST)
+
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        (alpha,) = self.parameters(earlier)
+        return np.full(self.shape, alpha / alpha.sum())
 
     def allows(self, natural: Floats) -> bool:
         return bool((natural >= 0).all() and np.allclose(natural.sum(axis=-1), 1))
@@ -158,6 +180,10 @@ class Beta(Dirichlet):
     def draw(self, rng: Generator, earlier: Values) -> Any:
         alpha, beta = self.parameters(earlier)
         return np.clip(rng.beta(alpha, beta, self.shape), LOWEST, HIGHEST)
+
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        alpha, beta = self.parameters(earlier)
+        return np.full(self.shape, alpha / (alpha + beta))
 
     def allows(self, natural: Floats) -> bool:
         return bool(((natural >= 0) & (natural <= 1)).all())

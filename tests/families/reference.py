@@ -4,6 +4,7 @@ Values are by role, as the PyMC variables have them, with a leading axis of draw
 """
 
 import numpy as np
+from pymc_forest.specs.columns import ColumnPlan
 from scipy import stats
 from scipy.special import expit, logit, logsumexp
 
@@ -11,7 +12,6 @@ from pymc_forest.features.conditions import Features
 from pymc_forest.features.target import Target
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.bagged import BaggedPlan
-from pymc_forest.specs.columns import ColumnPlan
 from pymc_forest.specs.problem import Problem
 from tests import oracles
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numba
 import numpy as np
 import pytest
+from pymc_forest.kernels.product import _start, _step_scale
 from scipy import stats
 
 from pymc_forest import Forest, Leaf, ProductForest
@@ -17,7 +18,6 @@ from pymc_forest.kernels.heap import STOP, Tree, empty_tree
 from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
 from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
-from pymc_forest.kernels.product import _start, _step_scale
 from pymc_forest.kernels.regrow import regrow
 from pymc_forest.kernels.shares import Share
 from pymc_forest.kernels.survey import make_survey, resplit

@@ -8,7 +8,8 @@ from pymc_forest.analysis.agreement import R_HAT_LIMIT, failed
 from pymc_forest.analysis.settling import Distance, Stop, are_independent, decide, effort_needed
 from pymc_forest.messages import significant
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.settings import LEAST_CHAINS, LEAST_DRAWS, can_be_judged
+from pymc_forest.posterior.rounds import LEAST_DRAWS
+from pymc_forest.posterior.settings import LEAST_CHAINS, can_be_judged
 
 _EXTEND = "To double the work, call fit.extend()"
 _RESAMPLE = "Sample for longer, or with more sweeps, as in pm.sample(pymc_forest={'sweeps': 16})."

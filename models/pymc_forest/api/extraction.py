@@ -1,6 +1,6 @@
 """``extract``: the trees of someone else's model, as something to predict with and to read."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pymc_forest.api.holding import Holding
 from pymc_forest.api.predicting import Predicting
@@ -25,7 +25,7 @@ class Extracted(Holding, Predicting):
         return Extracted(centred(self._record))
 
 
-def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) -> Extracted:
+def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) -> Any:
     """Take a tree or forest out of the posterior of your own PyMC model.
 
     Parameters
@@ -36,7 +36,13 @@ def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) ->
         The name that was given to ``term`` or ``prior``.
     model : pm.Model, optional
         By default, the model in context.
+
+    Returns
+    -------
+    Extracted
+        Or, for a term with a ``shape``, a list with one for each of a row's values.
     """
     from pymc_forest.posterior.extraction import extract_record
 
-    return Extracted(extract_record(idata, name, model))
+    found = extract_record(idata, name, model)
+    return list(map(Extracted, found)) if isinstance(found, list) else Extracted(found)

@@ -34,7 +34,7 @@ def fit(
     weights_are: str | None = None,
     draws: int = 500,
     tune: int = 500,
-    chains: int = 4,
+    chains: int | None = None,
     sweeps: int | None = None,
     effort: float = 1,
     checkpoint: PathLike | None = None,
@@ -70,7 +70,9 @@ def fit(
         are refused.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
-    chains : int, default 4
+    chains : int, optional
+        By default four. If those stay apart and longer ones would not agree either, the rest of
+        the budget goes to as many as forty short chains, which share the same number of draws.
     sweeps : int, optional
         The work for each draw. More buys mixing with time, and costs no memory. By default it
         is doubled until the predictions and their intervals settle, or a budget is used up.
@@ -103,7 +105,7 @@ def fit(
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
     workers, encoding = Workers(cores, executor, progressbar), checked_binarizer(binarizer)
     seed = None if random_seed is None else as_seed(random_seed)
-    sizes = settings.chains * settings.draws, settings.chains * settings.tune
+    sizes = settings.first_chains * settings.draws, settings.first_chains * settings.tune
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
     request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)

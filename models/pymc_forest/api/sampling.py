@@ -31,10 +31,10 @@ def sample(
     checkpoint: PathLike | None,
 ) -> tuple[Record, Diagnostics]:
     """Make rounds until there is a reason to stop. Each follows from the record alone."""
-    sizes = settings.chains * settings.draws, settings.chains * settings.tune
+    sizes = settings.first_chains * settings.draws, settings.first_chains * settings.tune
     require_room(spec, (schema, training), *sizes)
     plan = saved.plan if saved else spec._plan(problem_of(schema, training, seed))
-    run = settings.run(plan, len(training.response), seed)
+    run = settings.run(plan, len(training.response), seed, spec._chooses_trees)
     taken_up = saved and replace(saved, run=replace(saved.run, budget=run.budget))
 
     def kept(record: Record) -> Diagnostics:
@@ -59,7 +59,7 @@ def sample(
                 return record, diagnostics
             share = min(0.99, 1 / max(distance.to_stop, 1))
             title = f"{share:.0%} of the way to settled (R-hat {distance.r_hat:.2f})"
-            record = continued(record, step, chains, title)
+            record = continued(record, step, chains, step.purpose() or title)
 
 
 def extended(record: Record, workers: Workers) -> Record:

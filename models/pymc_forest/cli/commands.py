@@ -64,7 +64,7 @@ def fit(
     column_fraction: flags.ColumnFraction = None,
     draws: flags.Draws = 500,
     tune: flags.Tune = 500,
-    chains: flags.Chains = 4,
+    chains: flags.Chains = None,
     sweeps: flags.Sweeps = None,
     effort: flags.Effort = None,
     checkpoint: flags.Checkpoint = None,

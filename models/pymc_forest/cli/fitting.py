@@ -43,7 +43,9 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     )
     _check_flags(flags, [flags["table"], *(flags["structure"] or ())])
     settings = Settings(**given(flags, "draws", "tune", "chains", "sweeps", "effort"))
-    require_room(spec, None, settings.chains * settings.draws, settings.chains * settings.tune)
+    require_room(
+        spec, None, settings.first_chains * settings.draws, settings.first_chains * settings.tune
+    )
     # Left as text, a column that is ignored cannot stop the reading.
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))

@@ -90,7 +90,9 @@ ColumnFraction = Annotated[float | None, _flag("P", "For bagged: each tree's col
 
 Draws = Annotated[int, _flag("N", "The draws that each chain keeps.")]
 Tune = Annotated[int, _flag("N", "The draws that each chain discards first.")]
-Chains = Annotated[int, _flag("N", "The number of chains.")]
+Chains = Annotated[
+    int | None, _flag("N", "The number of chains. By default 4, or more if need be.")
+]
 Sweeps = Annotated[int | None, _flag("N", "Work for each draw. By default, what settles it.")]
 Effort = Annotated[float | None, _flag("X", "The most work, as a multiple of the usual budget.")]
 Checkpoint = Annotated[

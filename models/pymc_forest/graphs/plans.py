@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
-from pymc_forest.families.leaves import LeafKind, StandardLeaves
+from pymc_forest.families.leaves import LeafKind
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.variables import Categorical, Values, Variable
 
@@ -241,21 +241,3 @@ class Plan:
     def spread(self, picks: Ints) -> Ints:
         """Of the trees (draw, place) that some draws add up, keep those that show the doubt."""
         return picks
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TermPlan(Plan):
-    """Trees of standard Normal leaves, whose sum is a term in someone else's model."""
-
-    scale: float  # the sum's prior standard deviation
-
-    leaf_kind = StandardLeaves()
-
-    def rules(self, rows: int) -> dict[str, Rule]:
-        return super().rules(rows) | {"scale": Rule(float, (), TINY)}
-
-    def weights(self, shared: Values) -> Any:
-        return np.full(self.trees, self.scale / np.sqrt(self.trees))
-
-    def link(self, total: Any, math: Any) -> Any:
-        return math.stack([0 * total + 1, total], axis=-1)  # as the family `Real` has it

@@ -54,14 +54,14 @@ type _Traced = _Rows | _Other
 
 
 def sum_over_rows(
-    factor: Variable, term: Variable, rows: int, point: Mapping[Variable, np.ndarray]
+    factor: Variable, term: Variable, shape: tuple[int, int], point: Mapping[Variable, np.ndarray]
 ) -> tuple[bool, int]:
     """Say whether a tensor's sum is one over rows, and count its entries, or 0 if unknown.
 
     ``point`` has values for the other inputs, of which only the shapes matter.
     """
     known: dict[Variable, _Traced] = {v: _Other(value, True) for v, value in point.items()}
-    known[term] = _Rows(np.arange(rows, dtype=float))
+    known[term] = _Rows(np.indices(shape, float)[0])
     with np.errstate(all="ignore"):
         (found,) = _trace([factor], known)
     labels = found.labels if isinstance(found, _Rows) else None

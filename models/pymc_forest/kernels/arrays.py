@@ -8,4 +8,5 @@ type Bools = NDArray[np.bool_]
 type Bytes = NDArray[np.uint8]
 type Floats = NDArray[np.float64]
 type Ints = NDArray[np.int64]
+type Singles = NDArray[np.float32]
 type Splits = NDArray[np.int16]  # a feature's index, or STOP

@@ -20,6 +20,8 @@ from numba.core.compiler import CompileResult
 
 from pymc_forest import arguments
 
+_COMPILED = ("kernels", "sampling/additive", "likelihoods")  # the folders that hold kernels
+
 
 @cache
 def cache_directory() -> Path | None:
@@ -28,7 +30,8 @@ def cache_directory() -> Path | None:
     A kernel holds the code of all that it calls, so an edit to any file can make it stale. A
     folder for each version of the source prevents that, and serves a read-only installation too.
     """
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    package = Path(__file__).parents[1]
+    sources = sorted(path for folder in _COMPILED for path in (package / folder).glob("*.py"))
     sources.append(Path(arguments.__file__))  # whose constants some kernels compile in
     version = _digest(b"".join(path.read_bytes() for path in sources)).hex()[:16]
     user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111

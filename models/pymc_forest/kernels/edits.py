@@ -32,17 +32,17 @@ def propose(
     side, pick = draw_index(rng, 2), rng.random()
     # An insertion and the deletion that undoes it are picked equally often.
     if pick < 0.25:
-        ratio = _insert(rng, prior, tree, draft, node, side, keeps_leaves)
+        ratio = insert(rng, prior, tree, draft, node, side, keeps_leaves)
     elif tree.split[node] == STOP:
         ratio = _revalue(rng, prior, tree, draft, node) if keeps_leaves else REJECT
     elif pick < 0.5:
-        ratio = _delete(prior, tree, draft, node, side)
+        ratio = delete(prior, tree, draft, node, side)
     elif pick < 0.8:
-        ratio = _change(rng, prior, tree, draft, node)
+        ratio = change(rng, prior, tree, draft, node)
     elif pick < 0.93:
-        ratio = _rotate(tree, draft, node, side, draw_index(rng, 2))
+        ratio = rotate(tree, draft, node, side, draw_index(rng, 2))
     else:
-        ratio = _swap(tree, draft, node)
+        ratio = swap(tree, draft, node)
     if ratio == REJECT:
         return node, REJECT
     new_size = size + size_of(draft.split, node) - size_of(tree.split, node)
@@ -51,7 +51,7 @@ def propose(
 
 
 @inline
-def _insert(
+def insert(
     rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int, side: int, keeps_leaves: bool
 ) -> float:
     """Put a new split above a subtree, with a new leaf on ``side``. At a leaf, this grows it."""
@@ -65,7 +65,7 @@ def _insert(
 
 
 @inline
-def _delete(prior: Prior, tree: Tree, draft: Tree, node: int, side: int) -> float:
+def delete(prior: Prior, tree: Tree, draft: Tree, node: int, side: int) -> float:
     """Remove a split and its leaf on ``side``; the other side moves up."""
     if tree.split[child(node, side)] != STOP:
         return REJECT
@@ -74,7 +74,7 @@ def _delete(prior: Prior, tree: Tree, draft: Tree, node: int, side: int) -> floa
 
 
 @inline
-def _change(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) -> float:
+def change(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) -> float:
     """Ask another question and keep both subtrees: any feature, or a neighbour in its column."""
     old = tree.split[node]
     if rng.random() < 0.5:
@@ -100,7 +100,7 @@ def neighbour(rng: Generator, prior: Prior, feature: int) -> int:
 
 
 @inline
-def _rotate(tree: Tree, draft: Tree, node: int, side: int, rising: int) -> float:
+def rotate(tree: Tree, draft: Tree, node: int, side: int, rising: int) -> float:
     """Turn a(b(A, B), C) into b(A, a(B, C)), on any sides. It is its own inverse."""
     below = child(node, side)
     if tree.split[below] == STOP:
@@ -115,7 +115,7 @@ def _rotate(tree: Tree, draft: Tree, node: int, side: int, rising: int) -> float
 
 
 @inline
-def _swap(tree: Tree, draft: Tree, node: int) -> float:
+def swap(tree: Tree, draft: Tree, node: int) -> float:
     """Turn a(b(A, B), b(C, D)) into b(a(A, C), a(B, D)), which keeps the partition."""
     below = tree.split[child(node, YES)]
     if below == STOP or below != tree.split[child(node, NO)]:

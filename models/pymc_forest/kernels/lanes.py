@@ -20,6 +20,7 @@ GROUP = 16  # words in a vector, and floats in a short one
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
 _GROUP, _FEW = ir.VectorType(_INT, GROUP), ir.VectorType(_DOUBLE, GROUP)
+_HALVED = ir.VectorType(ir.FloatType(), GROUP)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -27,7 +28,8 @@ class _Vector(types.Type):  # type: ignore[misc]
 
 
 _LANES, _WORDS, _SHORT = _Vector("Lanes"), _Vector("Words"), _Vector("Short")
-_HELD_AS = {_LANES: _FLOATS, _WORDS: _GROUP, _SHORT: _FEW}
+_SINGLES = _Vector("Singles")
+_HELD_AS = {_LANES: _FLOATS, _WORDS: _GROUP, _SHORT: _FEW, _SINGLES: _HALVED}
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _HELD_AS[kind]))
 
 
@@ -54,6 +56,7 @@ def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]
             lambda _, a: typed(a),
             lambda _, a, b: typed(a, b),
             lambda _, a, b, c: typed(a, b, c),
+            lambda _, a, b, c, d: typed(a, b, c, d),
         ]
         return intrinsic(typers[arity - 1])
 
@@ -90,10 +93,25 @@ def _spread(builder: Any, value: Any, vector: Any) -> Any:
 
 
 def _reduce(builder: Any, name: str, start: float, lanes: Any) -> Any:
-    kind = ir.FunctionType(_DOUBLE, [_DOUBLE, _FLOATS])
-    name = f"llvm.vector.reduce.{name}.v{WIDTH}f64"
+    number = lanes.type.element
+    kind = ir.FunctionType(number, [number, lanes.type])
+    name = f"llvm.vector.reduce.{name}.v{lanes.type.count}{number.intrinsic_name}"
     function = cgutils.get_or_insert_function(builder.module, kind, name)
-    return builder.call(function, [_DOUBLE(start), lanes], fastmath=["reassoc"])
+    return builder.call(function, [number(start), lanes], fastmath=["reassoc"])
+
+
+def _choose(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
+    """Choose lane by lane, by an integer that has a bit for each."""
+    count = yes.type.count
+    if _has_mask_registers():
+        return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)), yes, no)
+    # Move each bit to its lane's sign, which a blend reads. Given the form above, LLVM would turn
+    # a blend and a store into AVX2's masked store, which is slow on AMD's processors.
+    width = 64 if yes.type.element == _DOUBLE else 32
+    ints = ir.VectorType(ir.IntType(width), count)
+    bits = _spread(builder, builder.zext(bits, ints.element), ints)
+    signs = builder.shl(bits, ints([width - 1 - lane for lane in range(count)]))
+    return builder.select(builder.icmp_signed("<", signs, ints(0)), yes, no)
 
 
 def _extreme(builder: Any, name: str, first: Any, second: Any) -> Any:
@@ -106,6 +124,7 @@ def _extreme(builder: Any, name: str, first: Any, second: Any) -> Any:
 load, store = _access(_LANES)  # the floats of one word's rows
 load_words, store_words = _access(_WORDS)
 load_short, store_short = _access(_SHORT)
+load_singles, store_singles = _access(_SINGLES)  # 16 rows in single precision
 
 
 @_instruction(types.int64, 1)
@@ -123,18 +142,13 @@ def splat(builder: Any, value: Any) -> Any:
 @_instruction(_LANES, 3)
 def where(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     """``where(bits, yes, no)``: choose lane by lane."""
-    if _has_mask_registers():
-        return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH)), yes, no)
-    # Move each bit to its lane's sign, which a blend reads. Given the form above, LLVM would turn
-    # a blend and a store into AVX2's masked store, which is slow on AMD's processors.
-    signs = builder.shl(_spread(builder, bits, _INTS), _INTS(list(reversed(range(WIDTH)))))
-    return builder.select(builder.icmp_signed("<", signs, _INTS(0)), yes, no)
+    return _choose(builder, bits, yes, no)
 
 
 @_instruction(types.float64, 1)
 def lane_sum(builder: Any, lanes: Any) -> Any:
     """``lane_sum(lanes)``: their sum."""
-    return _reduce(builder, "fadd", 0.0, lanes)
+    return builder.fpext(_reduce(builder, "fadd", -0.0, lanes), _DOUBLE)
 
 
 @_instruction(types.UniTuple(types.float64, 2), 1)
@@ -146,6 +160,26 @@ def lane_product(builder: Any, lanes: Any) -> Any:
     mantissa = _reduce(builder, "fmul", 1.0, builder.bitcast(mantissas, _FLOATS))
     exponent = _reduce(builder, "fadd", 0.0, builder.sitofp(exponents, _FLOATS))
     return cgutils.pack_array(builder, [mantissa, exponent])
+
+
+@_instruction(_SINGLES, 1)
+def splat_single(builder: Any, value: Any) -> Any:
+    """``splat_single(value)``: one float, rounded to single precision, in every lane."""
+    return _spread(builder, builder.fptrunc(value, _HALVED.element), _HALVED)
+
+
+@_instruction(_SINGLES, 4)
+def add_within(builder: Any, rows: Any, index: Any, total: Any, more: Any) -> Any:
+    """``add_within(rows, index, total, more)``: add where a set has the index-th 16 rows."""
+    bits = builder.load(builder.gep(builder.bitcast(rows, ir.IntType(GROUP).as_pointer()), [index]))
+    return _choose(builder, bits, builder.fadd(total, more), total)
+
+
+@_instruction(types.float64, 2)
+def call_back(builder: Any, address: Any, number: Any) -> Any:
+    """``call_back(address, number)``: call a C function of one integer."""
+    kind = ir.FunctionType(_DOUBLE, [_INT])
+    return builder.call(builder.inttoptr(address, kind.as_pointer()), [number])
 
 
 @_instruction(_WORDS, 1)
@@ -182,6 +216,8 @@ def _define_operator(kind: Any, operation: Any, name: str) -> None:
 
 _define_operator(_LANES, operator.add, "fadd")
 _define_operator(_LANES, operator.mul, "fmul")
+_define_operator(_SINGLES, operator.sub, "fsub")
+_define_operator(_SINGLES, operator.mul, "fmul")
 _define_operator(_WORDS, operator.add, "add")
 _define_operator(_WORDS, operator.and_, "and_")
 _define_operator(_WORDS, operator.or_, "or_")

@@ -1,15 +1,17 @@
 """A record in ArviZ's form."""
 
 import math
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from pymc_forest.posterior.derived import SAMPLE, derived_variables, for_arviz
+from pymc_forest.posterior.lazy import Key, lazy
 from pymc_forest.posterior.memory import require_memory
-from pymc_forest.posterior.pointwise import pointwise
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.sampling.chains import STATISTIC
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import State
 
@@ -19,14 +21,22 @@ def to_datatree(record: Record) -> xr.DataTree:
     name, training = record.spec._name, record.training
     axes, posterior = record.plan.axes(), derived_variables(record)
     posterior.update(for_arviz(posterior))
-    for role, values in (_heaps(record) | record.draws.shared).items():
-        posterior[f"{name}_{role}"] = (*SAMPLE, *(f"{name}_{axis}" for axis in axes[role])), values
+    sample = dict(zip(SAMPLE, record.draws.shape, strict=True))
+    for role, own in axes.items():
+        every = sample | {f"{name}_{axis}": size for axis, size in own.items()}
+        if role in record.draws.shared:
+            posterior[f"{name}_{role}"] = tuple(every), record.draws.shared[role]
+        else:
+            kind = np.int16 if role == "split" else float
+            posterior[f"{name}_{role}"] = lazy(every, kind, partial(_heaps, record, role))
+    rows = sample | {"row": len(training.response)}
+    pointwise = {"y": lazy(rows, float, partial(_pointwise, record))}
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}
     amounts = {"exposure": training.response.exposure, "row_weights": training.response.row_weights}
     groups = {
         "posterior": posterior,
-        "log_likelihood": pointwise(record),
-        "sample_stats": xr.Dataset({"log_likelihood": (SAMPLE, record.draws.log_likelihood)}),
+        "log_likelihood": xr.Dataset(pointwise if record.offers("LOO") else {}),
+        "sample_stats": xr.Dataset({STATISTIC: (SAMPLE, record.draws.log_likelihood)}),
         "observed_data": xr.Dataset({"y": ("row", training.response.values)}),
         "constant_data": xr.Dataset(
             {"X": (("row", "feature"), training.features)}
@@ -43,32 +53,48 @@ def _numbered(data: xr.Dataset) -> xr.Dataset:
     )
 
 
-def _heaps(record: Record) -> dict[str, np.ndarray]:
-    """Rebuild the split and leaf variables.
+def _heaps(record: Record, role: str, key: Key) -> np.ndarray:
+    """Rebuild some draws of the splits, or of a leaf variable.
 
     Given the rest, the nodes that no row can reach follow their priors exactly. The record drops
     them, and they are drawn again here, the same each time.
     """
     plan, draws, kind = record.plan, record.draws, record.plan.leaf_kind
-    require_memory(
-        draws.count * (8.0 * plan.fixed.size + plan.stop.size),
-        "Every node of every draw",
-        "Fit with a lower max_depth or fewer draws. Predictions and checks need no idata.",
+    numbers, shape = (
+        np.arange(draws.count).reshape(draws.shape)[key[:2]],
+        plan.axes()[role].values(),
     )
-    state, rng = State(plan), Stream.UNREACHED_NODES.of(record.run.seed)
-    split = np.empty((draws.count, *plan.split_axes.values()), np.int16)
-    leaf = np.empty((draws.count, *plan.fixed.shape))
-    for number in range(draws.count):
-        state.load(draws[number])
+    one = np.empty(tuple(shape), np.int16 if role == "split" else float)[key[2:]]
+    require_memory(
+        numbers.size * one.nbytes,
+        "Every node of every draw",
+        "Select fewer draws, or fit with a lower max_depth. Predictions and checks need no idata.",
+    )
+    state, out = State(plan), np.empty((*numbers.shape, *one.shape), one.dtype)
+    for place, number in np.ndenumerate(numbers):
+        reached = state.load(draw := draws[number])
         with uninterrupted():
-            state.complete(rng)
-        split[number], leaf[number] = state.splits(), kind.release(state.forest.leaf)
-    tree, node = draws.trees.leaf_places  # the reached leaves, without the rounding of that trip
-    learned = np.isnan(plan.fixed[tree % plan.trees, node])
-    by_tree = leaf.reshape(draws.trees.count, *plan.fixed.shape[1:])
-    by_tree[tree, node] = np.where(learned, draws.trees.leaf, by_tree[tree, node])
-    heaps = {"split": split} | kind.separate(leaf)
-    return {role: v.reshape(*draws.shape, *plan.axes()[role].values()) for role, v in heaps.items()}
+            state.complete(Stream.UNREACHED_NODES.of(record.run.seed, number))
+        leaf = kind.release(state.forest.leaf)
+        # The learned leaves that are reached, without the rounding of that trip.
+        leaf[reached] = np.where(np.isnan(plan.fixed[reached]), draw.leaf, leaf[reached])
+        heaps = {"split": state.splits()} | kind.separate(leaf)
+        out[place] = heaps[role].reshape(*shape)[key[2:]]
+    return out
+
+
+def _pointwise(record: Record, key: Key) -> np.ndarray:
+    """Return some draws' log-likelihoods of some training rows, times the rows' weights."""
+    training = record.training
+    rows = np.arange(len(training.response))[key[2]]
+    require_memory(
+        8.0 * record.draws.count * rows.size,
+        "The pointwise log-likelihood",
+        "fit.loo() works in blocks instead.",
+    )
+    features, response = training.features[rows.ravel()], training.response[rows.ravel()]
+    values = Predictor.of(record).log_likelihoods(features, response) * response.weights
+    return np.asarray(values.reshape(*record.draws.shape, *rows.shape)[key[:2]])
 
 
 def replicates(record: Record, rng: np.random.Generator) -> xr.Dataset:

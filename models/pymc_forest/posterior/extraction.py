@@ -1,5 +1,6 @@
 """The record of some trees in someone else's model, from that model's posterior."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 import xarray as xr
+from pymc.model.core import BaseModel
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import graph_inputs
 
@@ -28,7 +30,7 @@ from pymc_forest.specs.embedding import Embedded, checksum_of_rows
 _REBUILD = "Give the model that was sampled, or build it from the same table and arguments."
 
 
-def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
+def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record | list[Record]:
     """See `extract`."""
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise InputError("idata must be what pm.sample() returned, with its posterior group.")
@@ -52,16 +54,28 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record:
         for role, axes in member.plan.axes().items()
     }
     labels = Embedding(*(posterior[axis].to_numpy().tolist() for axis in ("chain", "draw")))
-    draws = _draws(member.plan, values, np.zeros((len(labels.chains), len(labels.draws))))
     schema = Schema(binarizer, problem.target, problem.family)
-    return Record(member.spec, member.plan, schema, draws, Run(0, 0, 1), labels, training=training)
+
+    def record_of(plan: Plan, trees: slice) -> Record:
+        own = values | {role: values[role][:, trees] for role in ("split", "leaf")}
+        draws = _draws(plan, own, np.zeros((len(labels.chains), len(labels.draws))))
+        return Record(member.spec, plan, schema, draws, Run(0, 0, 1), labels, training=training)
+
+    if not member.has_shape:
+        return record_of(member.plan, slice(None))
+    one = member.spec._plan(replace(problem, centre=problem.centre[:1]))
+    size, total = one.trees, member.plan.trees
+    values |= {
+        role: values[role].reshape(len(values[role]), total, -1) for role in ("split", "leaf")
+    }
+    return [record_of(one, slice(first, first + size)) for first in range(0, total, size)]
 
 
 def _find(model: pm.Model | None, name: str) -> tuple[Embedded, str]:
     """Return some trees, and their name with that of any model that they are nested in."""
     if model is None and (model := pm.Model.get_context(error_if_none=False)) is None:
         raise InputError("Give the model, as in extract(idata, name, model=model).")
-    if not isinstance(model, pm.Model):
+    if not isinstance(model, BaseModel):
         raise InputError(f"model must be the pm.Model that was sampled, not {model!r}.")
     found = {
         variables["split"].name.removesuffix("_split"): member

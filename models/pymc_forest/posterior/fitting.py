@@ -6,10 +6,12 @@ import numpy as np
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.posterior.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor, spaced
-from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
-from pymc_forest.posterior.rounds import Round, Stretch, leg
+from pymc_forest.posterior.record import Draws, Record, Run, Schema, Stream, Training
+from pymc_forest.posterior.regrowing import carried_over
+from pymc_forest.posterior.rounds import Round, Stretch, leg, pilot
 from pymc_forest.posterior.settings import Settings
 from pymc_forest.posterior.workers import RunChains
 from pymc_forest.sampling.chains import Start
@@ -43,30 +45,47 @@ def begun(
 ) -> Record:
     """Make the first round, from the prior."""
     draws = leg(plan, len(training.response), run.sweeps, settings.draws)
-    stretch = Stretch(run.tune, draws, run.sweeps)
-    new = chains(f"Sampling {settings.chains} chains", stretch, [None] * settings.chains)
-    run = replace(run, work=stretch.work)
+    stretch = pilot(run.tune, run.draws) if run.is_pilot else Stretch(run.tune, draws, run.sweeps)
+    starts: dict[int, Start | None] = dict.fromkeys(range(settings.first_chains))
+    title = "Choosing the trees" if run.is_pilot else f"Sampling {len(starts)} chains"
+    new = chains(title, plan, stretch, starts)
+    run = replace(run, sweeps=stretch.sweeps, work=stretch.work)
     return checked(Record(spec, plan, schema, Draws.joined(new), run, training=training))
 
 
 def next_leg(record: Record, draws: int) -> Round | None:
     """Return the round that adds to a record's draws, if it has fewer than ``draws``."""
     run, made = record.run, record.draws.shape[1]
-    if made == draws:
+    if made == draws or run.is_pilot or run.cost != 1:
         return None
     size = leg(record.plan, len(record.training.response), run.sweeps, draws - made)
-    return Round(Stretch(0, size, run.sweeps, run.work), np.arange(made))
+    return Round(Stretch(0, size, run.sweeps, run.work), np.arange(made), run.cost)
 
 
 def continued(record: Record, step: Round, chains: RunChains, title: str) -> Record:
     """Make a later round. Each chain starts from its last draw, so a saved fit is all it needs."""
     old, (count, draws) = record.draws, record.draws.shape
-    guides = [old[n] for n in spaced(old.count, _GUIDES)] if record.plan.chain.pace.retunes else []
-    ends = (old[(chain + 1) * draws - 1] for chain in range(count))
-    new = chains(title, step.stretch, [Start(end, guides) for end in ends])
-    parts = [part for chain in range(count) for part in (old.picked(chain, step.kept), new[chain])]
-    run = replace(record.run, sweeps=step.stretch.sweeps, work=record.run.work + step.stretch.work)
-    return replace(record, draws=Draws.joined(parts, count), run=run)
+    run, plan, chain_of = record.run, step.plan or record.plan, range(count + step.new_chains)
+    guides = [old[n] for n in spaced(old.count, _GUIDES)] if plan.chain.pace.retunes else []
+    ends = [old[(chain + 1) * draws - 1] for chain in range(count)]
+    if isinstance(step.plan, SumPlan) and isinstance(record.plan, SumPlan):
+        rng = Stream.COPIED_LEAVES.of(run.seed)
+        ends = [carried_over(end, record.plan, step.plan, rng) for end in ends]
+    starts: dict[int, Start | None] = dict.fromkeys(chain_of[count:])
+    starts = starts or {chain: Start(end, guides) for chain, end in enumerate(ends)}
+    new = dict(zip(starts, chains(title, plan, step.stretch, starts), strict=True))
+    kept = {chain: old.picked(chain, step.kept) for chain in range(count) if len(step.kept)}
+    parts = [each[chain] for chain in chain_of for each in (kept, new) if chain in each]
+    run = replace(
+        run,
+        sweeps=step.stretch.sweeps,
+        work=run.work + step.work(count),
+        cost=step.cost,
+        may_add_chains=run.may_add_chains and not step.new_chains,
+        is_pilot=False,
+        is_borrowed=False,
+    )
+    return replace(record, plan=plan, draws=Draws.joined(parts, len(chain_of)), run=run)
 
 
 def checked(record: Record) -> Record:

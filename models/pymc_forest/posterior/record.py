@@ -137,10 +137,11 @@ class Stream(IntEnum):
     PRIOR_USE = 3
     SHUFFLES = 4
     CHECKS = 5
+    COPIED_LEAVES = 6
 
-    def of(self, seed: int) -> np.random.Generator:
-        """Start the stream."""
-        return np.random.default_rng([seed, self.value])
+    def of(self, seed: int, *number: int) -> np.random.Generator:
+        """Start the stream, or that of one draw."""
+        return np.random.default_rng([seed, self.value, *number])
 
 
 @dataclass(frozen=True)
@@ -153,6 +154,11 @@ class Run:
     work: int = 0  # the sweeps that each chain has made in all
     budget: int = 0  # the most that it may make to settle; 0 if the sweeps were given
     call: str = ""  # the arguments with which a checkpoint can go on
+    draws: int = 0  # that were asked of each chain
+    cost: float = 1.0  # of a sweep of all chains, in `work`, if trees or chains have been added
+    may_add_chains: bool = False
+    is_pilot: bool = False  # whether the draws so far serve only to choose the model
+    is_borrowed: bool = False  # whether they are of an earlier release's model, and not the plan's
 
     @property
     def is_exact(self) -> bool:

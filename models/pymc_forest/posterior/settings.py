@@ -10,9 +10,9 @@ from pymc_forest.arguments import MAX_EFFORT, MAX_SWEEPS, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.record import Run
-from pymc_forest.posterior.rounds import first_sweeps, usual_budget
+from pymc_forest.posterior.rounds import LEAST_DRAWS, Stretch, first_sweeps, pilot, usual_budget
 
-LEAST_CHAINS, LEAST_DRAWS = 2, 20
+LEAST_CHAINS, FIRST_CHAINS = 2, 4
 
 
 def can_be_judged(chains: int, draws: int) -> bool:
@@ -26,12 +26,13 @@ class Settings:
 
     draws: int
     tune: int
-    chains: int
+    chains: int | None
     sweeps: int | None = None
     effort: float = 1
 
     def __post_init__(self) -> None:
-        for name, low in {"draws": 1, "tune": 0, "chains": 1}.items():
+        given_chains = {} if self.chains is None else {"chains": 1}
+        for name, low in ({"draws": 1, "tune": 0} | given_chains).items():
             object.__setattr__(self, name, whole_number(name, getattr(self, name), low))
         number("effort", self.effort, 0, MAX_EFFORT, ends=False)
         if self.sweeps is None:
@@ -43,21 +44,36 @@ class Settings:
             )
 
     @property
+    def first_chains(self) -> int:
+        """The chains that a fit starts with."""
+        return self.chains or FIRST_CHAINS
+
+    @property
     def call(self) -> str:
         """What a checkpoint must share with the call that takes it up."""
         call = f"draws={self.draws}, tune={self.tune}, chains={self.chains}, sweeps={self.sweeps}"
-        judged = can_be_judged(self.chains, self.draws)
+        judged = can_be_judged(self.first_chains, self.draws)
         return call if judged or self.sweeps else f"{call}, effort={self.effort:g}"
 
-    def run(self, plan: Plan, rows: int, seed: int) -> Run:
+    def run(self, plan: Plan, rows: int, seed: int, chooses_trees: bool) -> Run:
         """Describe a run that has yet to start."""
         budget, sweeps = 0, self.sweeps
-        if sweeps is None and not can_be_judged(self.chains, self.draws):
+        if sweeps is None and not can_be_judged(self.first_chains, self.draws):
             sweeps = int(np.clip(self.effort * plan.chain.default_sweeps(rows), 1, MAX_SWEEPS))
         elif sweeps is None:
             budget = max(1, round(self.effort * usual_budget(plan, rows, self.tune, self.draws)))
             sweeps = first_sweeps(plan, rows, self.tune, self.draws, budget)
-        return Run(seed, self.tune, sweeps, 0, budget, self.call)
+        both = pilot(self.tune, self.draws).work + Stretch(self.tune, self.draws, sweeps).work
+        return Run(
+            seed=seed,
+            tune=self.tune,
+            sweeps=sweeps,
+            budget=budget,
+            call=self.call,
+            draws=self.draws,
+            may_add_chains=self.chains is None,
+            is_pilot=chooses_trees and both <= budget,
+        )
 
 
 def as_seed(random_seed: Any) -> int:

@@ -15,7 +15,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.measurement import TARGETS
 from pymc_forest.messages import notify
-from pymc_forest.posterior import netcdf, version_1
+from pymc_forest.posterior import netcdf, version_1, version_2
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import check_writable, replacing
 from pymc_forest.posterior.record import (
@@ -183,6 +183,8 @@ def load_posterior(path: PathLike) -> Posterior:
     with netcdf.opened(path, FORMAT, "fit") as (version, description, arrays):
         if version == 1:
             description, arrays = version_1.migrate(description, arrays)
+        if version <= 2:
+            description, arrays = version_2.migrate(description, arrays)
         spec, schema = spec_from_dict(description["spec"]), _schema(description)
         empty: Any = np.zeros((len(arrays["plan"]["stop"]), 0))
         priors = arrays["plan"] | dict.fromkeys(description.get("row_arrays", ()), empty)

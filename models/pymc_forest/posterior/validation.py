@@ -27,8 +27,8 @@ def validate[P: Posterior](record: P) -> P:
     _require("A column's name", all(isinstance(name, str | None) for name in names))
     checked_meaning(schema.weights_are, "")
 
-    shape = len(spec._structures) + plan.extra_trees, 2 ** (spec._depth + 1) - 1
-    _require("plan/stop", plan.stop.shape == shape)
+    named = plan.trees - plan.extra_trees if spec._chooses_trees else len(spec._structures)
+    _require("plan/stop", plan.stop.shape == (named + plan.extra_trees, 2 ** (spec._depth + 1) - 1))
     for name, rule in plan.rules(rows).items():
         values = getattr(plan, name)
         if values.size or 0 not in rule.shape:

@@ -4,14 +4,16 @@ import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
+from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.progress import progress
 from pymc_forest.posterior.record import Draws
 from pymc_forest.posterior.rounds import Stretch
@@ -21,8 +23,8 @@ from pymc_forest.sampling.chains import Start
 if TYPE_CHECKING:
     from pymc_forest.posterior.chains import Job
 
-# Takes a title for the progress bar, and each chain's start, or None for the prior.
-type RunChains = Callable[[str, Stretch, list[Start | None]], list[Draws]]
+# Takes a title for the progress bar, and each chain's start by its number: None for the prior.
+type RunChains = Callable[[str, Plan, Stretch, dict[int, Start | None]], list[Draws]]
 
 
 @dataclass(frozen=True)
@@ -47,21 +49,26 @@ class Workers:
         """The kernels release the GIL. The main thread only waits, and so hears Ctrl-C at once."""
         from pymc_forest.posterior.chains import Sampler, run_sent_chain
 
-        def run(title: str, stretch: Stretch, starts: list[Start | None]) -> list[Draws]:
-            steps, tasks = stretch.tune + stretch.draws, list(enumerate(starts))
+        halt = np.zeros(1, bool)
+        sampler_of = lru_cache(1)(lambda plan: Sampler(replace(job, plan=plan), halt))
+
+        def run(
+            title: str, plan: Plan, stretch: Stretch, starts: dict[int, Start | None]
+        ) -> list[Draws]:
+            steps, tasks = stretch.tune + stretch.draws, starts.items()
+            sampler = sampler_of(plan) if self.executor is None else None
             with progress(title, len(starts) * steps, self.progressbar) as tick:
-                if self.executor is None:
+                if sampler:
                     here = [pool.submit(sampler.run, n, stretch, at, tick) for n, at in tasks]
                     return _results(here, lambda: None)
-                submit = self.executor.submit
-                sent = [submit(run_sent_chain, job, flag, n, stretch, at) for n, at in tasks]
+                submit = partial(cast(Executor, self.executor).submit, run_sent_chain)
+                sent = [submit(replace(job, plan=plan), flag, n, stretch, at) for n, at in tasks]
                 return _results(sent, lambda: tick(steps))
 
         if self.executor is not None:
             with _flag_set_on_failure() as flag:
                 yield run
             return
-        sampler = Sampler(job, halt := np.zeros(1, bool))
         with ThreadPoolExecutor(self.cores or usable_cores(), "pymc-forest") as pool:
             try:
                 yield run

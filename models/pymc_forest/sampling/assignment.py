@@ -14,7 +14,6 @@ from pymc_forest.errors import SamplerWarning
 from pymc_forest.graphs.building import Tensors
 from pymc_forest.graphs.detaching import Detached, detach
 from pymc_forest.graphs.marks import Marked, Member
-from pymc_forest.graphs.plans import TermPlan
 from pymc_forest.graphs.recognition import (
     NotStandardError,
     find_likelihood,
@@ -95,7 +94,7 @@ def _choose(
     values = {role: model.rvs_to_values[rv] for role, rv in variables.items()}
     every, options = list(values.values()), options | {"variables": variables}
     try:
-        if isinstance(plan, TermPlan):
+        if member in detached.terms or member in detached.refusals:
             options_of_term = {"member": member, "detached": detached, "initial_point": point}
             return TermStep(every, **options_of_term, **options), None
         likelihood = find_likelihood(model, plan, variables)

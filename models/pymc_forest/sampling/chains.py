@@ -20,6 +20,8 @@ from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import Draw, State
 from pymc_forest.sampling.table import Packed
 
+# Under the name "log_likelihood", ArviZ would take it for that of a single data point.
+STATISTIC = "total_log_likelihood"
 _PIECE = 4  # usual draws' worth of sweeps
 
 
@@ -37,6 +39,8 @@ class Pace(NamedTuple):
     budget: float = 4.0  # the most work, in runs at the usual sweeps
     aim: float = 1.025  # the R-hat that 19 rows in 20 must be under, to stop
     hoped_for: float = 0.5  # the share of rows that the budget must look able to settle, to go on
+    # If its budget would leave one row in 20 above this R-hat, a fit that may add chains does so.
+    apart: float = 1.3
     retunes: bool = False  # whether each round tunes, to learn what a draw does not hold
 
 
@@ -54,7 +58,6 @@ class Chain[P: Plan](ABC):
     full_sweeps: ClassVar[int]
     full_rows: ClassVar[int] = 5000
     pace: ClassVar[Pace] = Pace()
-    tallies: ClassVar[int] = 0  # the sums that a draft holds in place of a leaf, if any
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
@@ -65,7 +68,7 @@ class Chain[P: Plan](ABC):
         self._constant = float(np.sum(constants * plan.observation_weights(response.weights)))
         self.sweeps = sweeps or self.default_sweeps(len(table.response))
         path = np.zeros((plan.depth + 1, len(self.data.rows)), np.uint64)
-        draft = empty_tree(plan.nodes, parts=self.tallies or self.state.forest.leaf.shape[-1])
+        draft = empty_tree(plan.nodes, parts=self.state.forest.leaf.shape[-1])
         work = Workspace(draft, path, table.halt)
         self.scene = Scene(self.data, self.state.priors, self.state.forest, work)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from numpy.random import Generator
 from pymc.blocking import PointType
@@ -19,6 +20,7 @@ from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
 from pymc_forest.graphs.detaching import Detached
+from pymc_forest.graphs.recognition import members
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.steps import Step
@@ -98,17 +100,21 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
         held = {value: initial_point[value.name] for value in model.value_vars if value in used}
         levels = []
         for reader in self.readers:
-            name, dtype = reader.input.name, reader.input.dtype
-            level, prior = (
-                pt.scalar(f"{name}level", dtype=dtype),
-                pt.vector(f"{name}prior", dtype=dtype),
-            )
+            name, dtype = reader.input.name, pytensor.config.floatX
+            rows, parts = reader.shape
+            level = pt.vector(f"{name}level", dtype=dtype, shape=(parts,))
+            prior = pt.matrix(f"{name}prior", dtype=dtype, shape=(2, parts))
             centred = reader.input.type(f"{name}centred")
             log_density = graph_replace(log_density, {reader.input: centred + level}, strict=False)
-            log_density -= (level - prior[0]) ** 2 / (2 * prior[1])
-            held |= {centred: np.zeros(len(reader.table.response), dtype), prior: np.ones(2, dtype)}
+            log_density -= pt.sum((level - prior[0]) ** 2 / (2 * prior[1]))
+            held |= {
+                centred: np.zeros((rows, parts), centred.dtype),
+                prior: np.ones((2, parts), dtype),
+            }
             levels.append(level)
-        point = initial_point | {level.name: np.zeros((), level.dtype) for level in levels}
+        point = initial_point | {
+            level.name: np.zeros(level.type.shape, level.dtype) for level in levels
+        }
         function = ValueGradFunction(
             [log_density],
             [*vars, *levels],
@@ -118,12 +124,18 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
             ravel_inputs=True,
             **compile_kwargs,
         )
+        priors = [rv for member in detached.terms for rv in members(model)[member].values()]
+        self.log_prior = model.compile_fn(
+            model.logp(priors), inputs=model.value_vars, on_unused_input="ignore", **compile_kwargs
+        )
         size = sum(initial_point[value.name].size for value in vars)
         super().__init__(
             vars,
             model=model,
             logp_dlogp_func=function,
-            potential=ShearedPotential(size, len(levels), function.dtype),
+            potential=ShearedPotential(
+                size, sum(point[x.name].size for x in levels), function.dtype
+            ),
             initial_point=initial_point,
             **options,
         )
@@ -143,13 +155,19 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
         with uninterrupted():
             for reader in self.readers:
                 name, values = reader.input.name, reader.values(point)
-                level, (change, variance) = values.mean(), reader.chain.shift(0.0)
-                more[f"{name}level"], more[f"{name}centred"] = np.asarray(level), values - level
-                more[f"{name}prior"] = np.array([level + change, variance], values.dtype)
+                level = values.mean(axis=0).astype(self.potential.dtype)
+                change, variance = reader.chain.shift(0 * level)
+                more[f"{name}level"], more[f"{name}centred"] = level, values - level
+                more[f"{name}prior"] = np.array([level + change, variance], level.dtype)
         moved, stats = super().step(point | more)
         with uninterrupted():
             for reader in self.readers:
                 name, leaf = f"{reader.input.name}level", reader.names["leaf"]
-                reader.chain.shift(float(moved[name] - more[name]))
+                reader.chain.shift(moved[name] - more[name])
                 moved[leaf] = reader.chain.state.write_trees()["leaf"].astype(point[leaf].dtype)
-        return {name: moved[name] for name in point}, stats
+                mean, variance = more[f"{reader.input.name}prior"]
+                stats[0]["model_logp"] += np.sum((moved[name] - mean) ** 2 / (2 * variance))
+        # NUTS saw only the levels' priors. The model's own logp has the whole terms' instead.
+        moved = {name: moved[name] for name in point}
+        stats[0]["model_logp"] += self.log_prior(moved)
+        return moved, stats

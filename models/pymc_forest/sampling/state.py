@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.kernels.arrays import Floats, Splits
+from pymc_forest.kernels.arrays import Floats, Ints, Splits
 from pymc_forest.kernels.heap import STOP, empty_tree
 from pymc_forest.kernels.listing import Listing, list_reached, locate
 from pymc_forest.kernels.prior import complete, draw_forest, make_prior
@@ -72,14 +72,16 @@ class State:
         split = self._room.split[: 2 * leaves - self.plan.trees].copy()
         return Draw(split, self.plan.leaf_kind.release(self._room.leaf[:leaves]), self._natural())
 
-    def load(self, draw: Draw) -> None:
-        """Undo `draw`. The nodes that it lacks are left as they are."""
+    def load(self, draw: Draw) -> tuple[Ints, Ints]:
+        """Undo `draw`, and return its leaves' trees and nodes. Other nodes are left as they are."""
         listing = Listing.blank(draw.split, self.plan.trees)
         locate(listing, self.plan.nodes)
         tree, leaves = listing.owner(), draw.split == STOP
         self.forest.split[tree, listing.node] = draw.split
-        self.forest.leaf[tree[leaves], listing.node[leaves]] = self.plan.leaf_kind.hold(draw.leaf)
+        places = tree[leaves], listing.node[leaves]
+        self.forest.leaf[places] = self.plan.leaf_kind.hold(draw.leaf)
         self._share(draw.shared)
+        return places
 
     def draw_prior(self, rng: Generator) -> None:
         """Draw the shared variables and the reached nodes from the prior."""
@@ -88,6 +90,20 @@ class State:
             shared[variable.role] = variable.draw(rng, shared)
         self._share(shared)
         draw_forest(rng, self.priors, self.forest)
+
+    def start(self, rng: Generator) -> None:
+        """Draw the splits from their prior, and put all else in the middle of its own.
+
+        From the splits' mode, agreement would mean little. With leaves from the prior, each tree
+        of an average would keep to the outcomes that it happened to favour.
+        """
+        values: dict[str, Floats] = {}
+        for variable in (*self._shared_variables, *self._leaf_variables):
+            values[variable.role] = variable.start(rng, values)
+        self._share(values)
+        draw_forest(rng, self.priors, self.forest)
+        for variable in self._leaf_variables:
+            self._held[variable.role][:] = variable.hold(values[variable.role])
 
     def complete(self, rng: Generator) -> None:
         """Redraw from their priors the variables that no row can reach."""

@@ -17,7 +17,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.sampling.chains import Start
+from pymc_forest.sampling.chains import STATISTIC, Start
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.state import State
 from pymc_forest.sampling.table import Packed
@@ -51,7 +51,7 @@ class FastStep(TreeStep):
     """Updates all of one tree's or forest's variables, under the likelihood that it assumes."""
 
     name = "conjugate_tree"
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"log_likelihood": (np.float64, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {STATISTIC: (np.float64, [])}
 
     def __init__(
         self,
@@ -99,7 +99,7 @@ class FastStep(TreeStep):
             state.complete(self.rng)
         point = self._updated(point, state.write())
         self.written = self._values(point)
-        return point, [{"log_likelihood": log_likelihood}]
+        return point, [{STATISTIC: log_likelihood}]
 
 
 class ReachedStep(FastStep):
@@ -108,16 +108,17 @@ class ReachedStep(FastStep):
     Nothing looks at the point then, so the unreached nodes are neither drawn nor written to it.
     """
 
-    start: Start | None = None  # where to begin, in place of PyMC's first point
+    start: Start | None = None  # where to begin, in place of splits from the prior
 
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         if not self.written:
             self.written = self._values(point)
-            self.chain.state.read(self.written)
+            with uninterrupted():
+                self.chain.state.start(self.rng)
             if self.start is not None:
                 self.chain.go_to(self.start)
-        return point, [{"log_likelihood": self.chain.advance(self.rng, self.tune)}]
+        return point, [{STATISTIC: self.chain.advance(self.rng, self.tune)}]
 
 
 class SubtreeStep(TreeStep):

@@ -22,19 +22,20 @@ from pymc_forest.graphs.marks import Member
 from pymc_forest.graphs.recognition import NotStandardError, evaluate
 from pymc_forest.graphs.separation import MismatchError, sum_over_rows
 from pymc_forest.kernels.arrays import Floats
+from pymc_forest.sampling.additive.term_chain import TermChain
 from pymc_forest.sampling.interrupts import uninterrupted
 from pymc_forest.sampling.steps import Step, TreeStep
 from pymc_forest.sampling.table import Packed
-from pymc_forest.sampling.terms import TermChain
 
 
 class Reader:
     """Finds a term's values in a point."""
 
-    chain: TermChain[Any]
+    chain: TermChain
 
     def __init__(self, term: Term) -> None:
         self.plan, self.names, self.input = term.plan, term.names, term.values
+        self.shape = term.shape
         self.table = Packed.of(term.plan, term.features, Response(np.zeros(len(term.features))))
         term.plan.chain.warm_up(term.plan, self.table)
 
@@ -47,7 +48,7 @@ class Reader:
         self.chain.state.read({role: point[name] for role, name in self.names.items()})
 
     def values(self, point: PointType) -> Floats:
-        """Return each row's value."""
+        """Return the values (row, part)."""
         self.read(point)
         return self.chain.values().astype(self.input.dtype, copy=False)
 
@@ -115,7 +116,7 @@ class TermStep(TreeStep):
         self.tune = tune > 0
         for reader in (self.own, *self.others):
             reader.start(self.sweeps)
-        self.own.chain.likelihood = self.likelihood
+        self.own.chain.model = self.likelihood
 
     def step(self, point: PointType) -> Step:
         """Make one draw."""
@@ -127,7 +128,9 @@ class TermStep(TreeStep):
         chain.advance(self.rng, self.tune)
         with uninterrupted():
             chain.state.complete(self.rng)
-        return self._updated(point, chain.state.write()), [{"trees_accepted": chain.accepted}]
+        return self._updated(point, chain.state.write()), [
+            {"trees_accepted": chain.take_acceptance()}
+        ]
 
 
 def _separate_factors(
@@ -136,7 +139,7 @@ def _separate_factors(
     """Return the factors that a term enters, having established that each is a sum over rows."""
     term, found = detached.terms[member], []
     point = {value: initial_point[value.name] for value in model.value_vars}
-    point |= {t.values: np.zeros(len(t.features), t.values.dtype) for t in detached.terms.values()}
+    point |= {t.values: np.zeros(t.shape, t.values.dtype) for t in detached.terms.values()}
     for source, factor in detached.factors.items():
         inputs = set(ancestors([factor]))
         if term.values not in inputs:
@@ -148,7 +151,7 @@ def _separate_factors(
         )
         misfit = f"A term has a value for each row of its X: {lengths}. That does not fit"
         try:
-            is_sum, entries = sum_over_rows(factor, term.values, len(term.features), point)
+            is_sum, entries = sum_over_rows(factor, term.values, term.shape, point)
         except MismatchError as error:
             raise InputError(f"{misfit} {source.name!r} ({error}).") from error
         if source in model.observed_RVs:

@@ -69,6 +69,11 @@ class Spec(ABC):
     def _plan(self, problem: Problem) -> Plan:
         """Turn the description into arrays."""
 
+    @property
+    def _chooses_trees(self) -> bool:
+        """Whether a fit may take another number of trees than `_structures` has."""
+        return False
+
     def _usual_thresholds(self, rows: int, columns: int) -> int:
         return 15
 
@@ -95,16 +100,16 @@ class Spec(ABC):
         return max(1, self.max_depth if learns else max(map(depth_of, self._structures)))
 
     def _trees(
-        self, problem: Problem, leaf_prior: Floats, kind: LeafKind | None = None, extra: int = 0
+        self, problem: Problem, leaf_prior: Floats, kind: LeafKind | None = None
     ) -> dict[str, Any]:
         """Return the fields of a `Plan`. A given structure only changes some nodes' priors.
 
-        The leaves are the family's unless of another ``kind``. Any ``extra`` trees are learned.
+        The leaves are the family's unless of another ``kind``.
         """
         level = np.repeat(np.arange(self._depth + 1), 2 ** np.arange(self._depth + 1))
         splits = self.split_prob * (1.0 + level) ** -self.split_decay
         splits[level >= min(self.max_depth, self._depth)] = 0
-        stop = np.tile(1 - splits, (len(self._structures) + extra, 1))
+        stop = np.tile(1 - splits, (len(self._structures), 1))
         given = np.full(stop.shape, -1, np.int16)
         fixed = np.full((*stop.shape, *(kind or problem.family).shape), np.nan)
         for tree, structure in enumerate(self._structures):

@@ -11,7 +11,7 @@ from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
 import pymc_forest.sampling.assignment  # noqa: F401  (registers the steps)
-from pymc_forest.arguments import number
+from pymc_forest.arguments import MAX_TREES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.building import Tensors, add_priors, observe, output, total
@@ -36,6 +36,7 @@ class Embedded(_Registering):
     problem: Problem
     X: TensorVariable  # the binary features
     rows_checksum: int | None  # of their first values, unless those are random
+    has_shape: bool  # whether it is a term that gives each row several values
 
     def checksum(self) -> int:
         """Return a number by which a posterior tells whether a model's trees mean the same."""
@@ -44,12 +45,14 @@ class Embedded(_Registering):
         return zlib.crc32(b"".join([names, *(array.tobytes() for array in arrays)])) >> 1
 
 
-def _add(name: str, spec: Spec, problem: Problem, plan: Plan, X: TensorVariable) -> Tensors:
+def _add(
+    name: str, spec: Spec, problem: Problem, plan: Plan, X: TensorVariable, has_shape: bool = False
+) -> Tensors:
     try:
         rows_checksum = checksum_of_rows(evaluate(X, "X"))
     except NotStandardError:
         rows_checksum = None
-    member = Embedded(name, plan, spec, problem, X, rows_checksum)
+    member = Embedded(name, plan, spec, problem, X, rows_checksum, has_shape)
     pm.Data(f"{name}_checksum", np.array(member.checksum()))
     return add_priors(member)
 
@@ -82,16 +85,21 @@ def embed(
     return output(plan, as_features(X, plan.features), variables, offset)
 
 
-def embed_term(name: str, spec: Spec, X: Any, features: Any, scale: Any) -> TensorVariable:
+def embed_term(
+    name: str, spec: Spec, X: Any, features: Any, scale: Any, shape: Any
+) -> TensorVariable:
     """Check the arguments of ``term``, then add the model."""
     if isinstance(scale, Variable):
         raise InputError("scale must be a plain number. To learn one, multiply the term by it.")
     scale = number("scale", scale, 0, ends=False)
+    parts = 1 if shape is None else whole_number("shape", shape, 1, MAX_TREES)
     encoding, X = encode(name, spec, X, features, of_term=True)
-    plan = spec._plan(problem := Problem.of_term(encoding, name, scale))
+    plan = spec._plan(problem := Problem.of_term(encoding, name, scale, parts))
     notify_ungrouped(problem.features, "A term")
-    variables = _add(name, spec, problem, plan, X)
-    return as_term(total(plan, as_features(X, plan.features), variables, None), variables["split"])
+    variables = _add(name, spec, problem, plan, X, shape is not None)
+    sums = total(plan, as_features(X, plan.features), variables, None)
+    values = as_term(sums[:, None] if parts == 1 else sums, variables["split"])
+    return values[:, 0] if shape is None else values
 
 
 def _offset(offset: Any, wanted: tuple[int | None, ...]) -> TensorVariable:

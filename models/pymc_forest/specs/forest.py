@@ -16,7 +16,7 @@ from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.mixture import Mixture, sweep_mixture
 from pymc_forest.kernels.shares import Share
 from pymc_forest.kernels.survey import make_survey
-from pymc_forest.sampling.chains import ConjugateChain
+from pymc_forest.sampling.chains import ConjugateChain, Pace
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
@@ -34,6 +34,8 @@ class MixtureChain(ConjugateChain["MixturePlan"]):
     """Edits judged by the average, and now and then subtrees regrown from assigned rows."""
 
     full_sweeps, full_rows = 12, 1500
+    # Chains whose heavy trees differ near the root stay apart, however long they run.
+    pace = Pace(apart=1.08)
 
     def __init__(self, plan: "MixturePlan", table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)

@@ -65,9 +65,9 @@ class Problem:
         return cls(encoding, target, Categorical(target.classes), np.array(rates, float))
 
     @classmethod
-    def of_term(cls, encoding: Binarizer | Features, name: str, scale: float) -> Self:
-        """Describe a term with a prior standard deviation."""
-        centre = np.array([0, scale**2])
+    def of_term(cls, encoding: Binarizer | Features, name: str, scale: float, values: int) -> Self:
+        """Describe a term that gives each row some values, of a prior standard deviation."""
+        centre = np.full(values, scale)
         return cls(encoding, Measurement(name), Real(), centre, learns_groups=False)
 
     @property

@@ -1,19 +1,13 @@
-"""What lets a description be a term: the method, and the plan and chain of a forest's."""
+"""What lets a description be a sum of trees: as a term, or under a likelihood of ours."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.random import Generator
 
-from pymc_forest.graphs.plans import TermPlan
-from pymc_forest.kernels.terms import update_columns
-from pymc_forest.sampling.table import Packed
-from pymc_forest.sampling.terms import TermChain
+from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.specs.base import Spec
-from pymc_forest.specs.columns import ColumnPlan, column_concentration
 from pymc_forest.specs.problem import Problem
-from pymc_forest.variables import Variable
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -24,7 +18,13 @@ class Summable(Spec):
     """A description whose trees can add up to a real number."""
 
     def term(
-        self, name: str, X: Any, *, scale: float = 1.0, features: Any = None
+        self,
+        name: str,
+        X: Any,
+        *,
+        scale: float = 1.0,
+        shape: int | None = None,
+        features: Any = None,
     ) -> "TensorVariable":
         """Add a sum of trees with Normal leaves to the PyMC model in context.
 
@@ -37,47 +37,37 @@ class Summable(Spec):
             of numbers, which the graph encodes.
         scale : float, default 1
             The prior standard deviation of a row's value, whose prior mean is 0.
+        shape : int, optional
+            Give each row so many values, each a sum of trees of its own.
         features : Binarizer or sequence of str, optional
             How to encode ``X``, or a name for each of its columns.
 
         Returns
         -------
         TensorVariable
-            Each row's value, with shape (rows,).
+            Each row's value, with shape (rows,), or (rows, shape).
         """
         from pymc_forest.specs.embedding import embed_term
 
-        return embed_term(name, self, X, features, scale)
+        return embed_term(name, self, X, features, scale, shape)
 
-
-def term_fields(spec: Spec, problem: Problem) -> dict[str, Any]:
-    """Return the fields of a `TermPlan`."""
-    return spec._trees(problem, np.ones(1), TermPlan.leaf_kind) | {
-        "scale": problem.centre[1] ** 0.5
-    }
-
-
-class ForestTermChain(TermChain["ForestTermPlan"]):
-    """Also learns the columns' probabilities."""
-
-    def __init__(self, plan: "ForestTermPlan", table: Packed, sweeps: int | None) -> None:
-        super().__init__(plan, table, sweeps)
-        self.columns = plan.kernel_columns(self.state)
-
-    def _update_shared(self, rng: Generator) -> None:
-        update_columns(rng, self.columns, self.scene.priors, self.scene.forest)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ForestTermPlan(TermPlan, ColumnPlan):
-    """A `ProductForest` as a term."""
-
-    chain = ForestTermChain
-
-    @classmethod
-    def of(cls, spec: Spec, problem: Problem) -> Self:
-        trees = term_fields(spec, problem)
-        return cls(**trees, base=np.zeros(2), column_concentration=column_concentration(trees))
-
-    def scales(self) -> list[Variable]:
-        return []
+    def _sum_plan(self, problem: Problem, trees: int) -> SumPlan:
+        """Return the plan of the family's likelihood, with so many trees in each of its sums."""
+        kind = cast(type[SumPlan], self._plan_types[problem.family.name])
+        parts = kind.parts(problem.centre, trees)
+        # The sums that are predicted come first among the trees.
+        order = np.roll(np.arange(len(parts)), -len(kind.named))
+        part = order.repeat([parts[at].trees for at in order])
+        fields = self._trees(problem, np.ones(1), kind.leaf_kind)
+        for name in ("stop", "given", "fixed"):
+            fields[name] = fields[name][np.zeros_like(part)]
+        fields["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
+        return kind(
+            **fields,
+            **kind.own_fields(problem.centre),
+            part=part,
+            base=np.array([own.base for own in parts], float),
+            scale_prior=np.array([own.scale for own in parts], float),
+            intercept_prior=np.array([own.intercept for own in parts], float),
+            column_concentration=0.0,
+        )

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from pymc_forest.graphs.plans import Plan, TermPlan
+from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Ints, Splits
 from pymc_forest.kernels.atlas import make_atlas
 from pymc_forest.kernels.separate import explore_around
+from pymc_forest.likelihoods.term import TermPlan
 from pymc_forest.sampling.chains import ConjugateChain, Pace, Start
 from pymc_forest.sampling.recursion import estimate_cost, run_recursion
 from pymc_forest.sampling.table import Packed
-from pymc_forest.sampling.terms import TermChain
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node, as_structure
-from pymc_forest.specs.terms import Summable, term_fields
+from pymc_forest.specs.terms import Summable
 from pymc_forest.variables import Values
 
 _ATLAS_SIZE = 2_000_000  # entries, and edges: 180 MB if it ever fills
@@ -106,13 +106,11 @@ class TreePlan(Plan):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TreeTermPlan(TermPlan):
-    """One tree as a term."""
-
-    chain = TermChain
+    """One tree as a term, or one for each of a row's values."""
 
     @property
     def tree_axis(self) -> dict[str, int]:
-        return {}
+        return super().tree_axis if self.trees > 1 else {}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -155,7 +153,7 @@ class Tree(FixedLeafPrior, Summable):
     def _plan(self, problem: Problem) -> Plan:
         leaf_prior = self._leaf_prior(problem)  # which refuses pseudo-counts for a number
         if self._plan_types[problem.family.name] is TreeTermPlan:
-            return TreeTermPlan(**term_fields(self, problem))
+            return self._sum_plan(problem, 1)
         return TreePlan(**self._trees(problem, leaf_prior))
 
     def predict_proba(self, table: Any) -> pd.DataFrame:

@@ -1,0 +1,209 @@
+"""The plan of a likelihood whose parameters are sums of trees with standard Normal leaves.
+
+Each parameter, on the scale of its link, is a *part*:
+
+    base + log(intercept) + gain × scale × Σ z / √trees
+
+A part may lack the intercept or the trees. Each likelihood has a subclass.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pymc_forest.errors import InputError
+from pymc_forest.families.leaves import StandardLeaves
+from pymc_forest.families.response import Response
+from pymc_forest.graphs.plans import Plan, Rule, Summary
+from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.variables import Dirichlet, Gamma, LogNormal, Values, Variable
+
+type Placed = Callable[[Floats], Floats]  # lays the rows' values out as the kernels take them
+
+
+class Part(NamedTuple):
+    """The priors of one parameter. One that is left out means that there is no such variable."""
+
+    base: float = 0.0
+    trees: int = 0
+    scale: tuple[float, float] = (0.0, 0.0)  # the shape and rate of a Gamma
+    intercept: tuple[float, float] = (0.0, 0.0)  # the mean and standard deviation of its logarithm
+    stumps: bool = False  # whether the trees may split only once
+
+
+class OpenColumns(NamedTuple):
+    """The columns that the trees may split on."""
+
+    alpha: Floats  # (column,) Dirichlet pseudo-counts
+    place: Ints  # (feature,) its column's place in ``alpha``
+    share: Floats  # (feature,) its probability within its column; 0 if that is not open
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SumPlan(Plan, ABC):
+    """Trees that add up on the scale of a link. The parts that are predicted come last."""
+
+    part: Ints  # (tree,) the part that it adds to; each part's trees are side by side
+    base: Floats  # (part,)
+    scale_prior: Floats  # (part, 2)
+    intercept_prior: Floats  # (part, 2)
+    # The Dirichlet pseudo-count of an average column. With 0 their probabilities are `feature`'s.
+    column_concentration: float
+
+    leaf_kind = StandardLeaves()
+    linked: ClassVar[str] = "mean"  # the name of the scale on which the last parts add
+    # The first parts' names. Such a part has the intercept NAME, and its trees the scale NAME_scale.
+    named: ClassVar[tuple[str, ...]] = ()
+    named_gains: ClassVar[Mapping[str, float]] = {}
+
+    def __post_init__(self) -> None:
+        if np.count_nonzero(np.diff(self.part)) >= len(np.unique(self.part)):
+            raise InputError("Each sum's trees must be side by side.")
+        named = len(self.named)
+        if not (self.trees_of_parts[named:].all() and (self.intercept_prior[:named, 1] > 0).all()):
+            raise InputError("Each sum needs some trees, or an intercept that can vary.")
+
+    # What a likelihood says
+
+    @classmethod
+    @abstractmethod
+    def parts(cls, centre: Floats, trees: int) -> list[Part]:
+        """Set the priors, given the family's summary of the outcomes and a number of trees."""
+
+    @abstractmethod
+    def inverse_link(self, total: Any, math: Any) -> Any:
+        """Turn rows' parts (..., part), or their only part, into the family's parameters."""
+
+    @abstractmethod
+    def likelihood(self, response: Response, placed: Placed) -> Any:
+        """Return the outcomes as the kernels take them."""
+
+    @classmethod
+    def own_fields(cls, centre: Floats) -> dict[str, Any]:
+        """Return any fields that the subclass adds."""
+        return {}
+
+    # The variables
+
+    def rules(self, rows: int) -> dict[str, Rule]:
+        parts = len(self.named) + len(self.family.shown)
+        return super().rules(rows) | {
+            "part": Rule(np.int64, (self.trees,), 0, parts - 1),
+            "base": Rule(float, (parts,)),
+            "scale_prior": Rule(float, (parts, 2), 0),
+            "intercept_prior": Rule(float, (parts, 2)),
+            "column_concentration": Rule(float, (), 0),
+        }
+
+    @cached_property
+    def trees_of_parts(self) -> Ints:
+        """The number of trees in each part."""
+        return np.bincount(self.part, minlength=len(self.base))
+
+    @property
+    def extra_trees(self) -> int:
+        return self.trees - int(self.trees_of_parts[-1])
+
+    @property
+    def gains(self) -> Floats:
+        """A constant factor of each part's trees."""
+        named = [self.named_gains.get(name, 1.0) for name in self.named]
+        return np.array(named + [1.0] * (len(self.base) - len(named)))
+
+    @property
+    def expected_scales(self) -> Floats:
+        """The prior mean of each part's scale, or 1 if it has none."""
+        shape, rate = self.scale_prior.T
+        return np.divide(shape, rate, out=np.ones(len(rate)), where=shape > 0)
+
+    @cached_property
+    def scale_roles(self) -> dict[str, slice]:
+        """The parts whose scale each variable holds."""
+        roles = {"scale": slice(len(self.named), None)}
+        roles |= {f"{name}_scale": parts for name, parts in self.intercept_roles.items()}
+        return {role: parts for role, parts in roles.items() if self.scale_prior[parts].any()}
+
+    @cached_property
+    def intercept_roles(self) -> dict[str, slice]:
+        """The same for the intercepts."""
+        return {name: slice(at, at + 1) for at, name in enumerate(self.named)}
+
+    def _of_parts(self) -> Iterator[Variable]:
+        declared = [(Gamma, self.scale_prior, self.scale_roles)]
+        for kind, priors, roles in [
+            *declared,
+            (LogNormal, self.intercept_prior, self.intercept_roles),
+        ]:
+            for role, parts in roles.items():
+                axes = {"class": len(own)} if len(own := priors[parts]) > 1 else {}
+                yield kind(role, axes, lambda _, prior=own.T.squeeze(): tuple(prior))
+
+    def open_columns(self) -> OpenColumns:
+        """Describe the columns whose prior weight is not zero."""
+        mass = np.bincount(self.column, self.feature[0])
+        return OpenColumns(
+            alpha=self.column_concentration * np.count_nonzero(mass) * mass[mass > 0],
+            place=np.maximum(np.cumsum(mass > 0) - 1, 0)[self.column],
+            share=self.feature[0] / np.where(mass > 0, mass, 1)[self.column],
+        )
+
+    def shared_variables(self) -> list[Variable]:
+        alpha = self.open_columns().alpha
+        columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
+        learned = len(alpha) > 1 and bool(self.column_concentration)
+        return [*super().shared_variables(), *self._of_parts(), *[columns] * learned]
+
+    def features_given(self, shared: Values) -> Any:
+        if "column_prob" not in shared:
+            return self.feature
+        columns = self.open_columns()
+        return (shared["column_prob"][columns.place] * columns.share)[None]
+
+    def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
+        for variable in self._of_parts():
+            axes = {axis: list(map(str, self.family.classes)) for axis in variable.axes}
+            yield variable.role, shared[variable.role], axes
+
+    # How the trees combine
+
+    def _by_part(self, values: Values, roles: Mapping[str, slice]) -> Any:
+        """Place some variables (..., part), with zeros for the parts that have none."""
+        unit = np.eye(len(self.base))
+        return sum(
+            values[role] @ own if len(own := unit[parts]) > 1 else values[role][..., None] * own[0]
+            for role, parts in roles.items()
+        )
+
+    def scales(self, shared: Values) -> Any:
+        """Return each part's scale (..., part)."""
+        return self._by_part(shared, self.scale_roles)
+
+    def weights(self, shared: Values) -> Any:
+        return np.ones(self.trees)
+
+    def loadings(self, shared: Values) -> Any:
+        own = self.part[:, None] == np.arange(len(self.base))
+        factors = self.gains / np.sqrt(self.trees_of_parts.clip(1))
+        return self.scales(shared)[..., None, :] * (own * factors)
+
+    def level(self, shared: Values) -> Any:
+        logs = {role: np.log(shared[role]) for role in self.intercept_roles}
+        return self._by_part(logs, self.intercept_roles) if logs else None
+
+    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+        total = terms.T @ self.loadings(shared)
+        total = total if len(self.base) > 1 else total[:, 0]
+        for more in (self.level(shared), offset):
+            total = total if more is None else total + more
+        return total
+
+    def link(self, total: Any, math: Any) -> Any:
+        return self.inverse_link(total + self.base.squeeze(), math)
+
+    @property
+    def additive(self) -> tuple[str, Floats]:
+        return self.linked, self.base[-len(self.family.shown) :]

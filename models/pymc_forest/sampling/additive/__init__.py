@@ -1,0 +1,1 @@
+"""The one sampler for every sum of trees. `sweep` has its outline."""

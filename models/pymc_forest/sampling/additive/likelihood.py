@@ -1,0 +1,62 @@
+"""What the sampler asks of a likelihood.
+
+A likelihood is a named tuple of its data. Each of its parameters is a sum, called a *part*, and
+``total`` (part, position) holds them. One part changes at a time: its *value* is then passed by
+itself, and only the other parts are read from ``total``.
+
+A likelihood registers `expand_row`. One that can only be evaluated for all rows at once registers
+`log_likelihood` and `expand` in its place.
+"""
+
+from typing import Any, NamedTuple
+
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.compile import method
+from pymc_forest.kernels.elementary import dot
+
+type Row = tuple[float, float, float]  # what `expand_row` returns
+
+
+class Expansion(NamedTuple):
+    """A Normal approximation of each row's likelihood. Each array is (position,).
+
+    The row's working response is value + slope / precision.
+    """
+
+    values: Floats  # about which it is made
+    slope: Floats  # times the row's weight
+    precision: Floats  # the same
+    room: Floats
+
+
+@method(inlined=True)
+def expand_row(likelihood: Any, total: Floats, part: int, value: float, row: int) -> Any:
+    """Return a row's log-density, its derivative by the value, and a precision.
+
+    The first may lack any terms that the part does not change. The others only shape proposals.
+    The precision is best minus the second derivative, or its expectation if that is steadier.
+    """
+
+
+@method(inlined=False)
+def turn_to(likelihood: Any, total: Floats, part: int) -> None:
+    """Work out whatever is worth keeping of the other parts, while one part changes."""
+
+
+@method(inlined=False)
+def log_likelihood(likelihood: Any, total: Floats, part: int, at: Expansion, weight: Floats) -> Any:
+    """Return the weighted sum of the rows' log-densities at some values."""
+    values, _, _, room = at
+    for row in range(values.size):
+        room[row] = expand_row(likelihood, total, part, values[row], row)[0]
+    return dot(weight, room)
+
+
+@method(inlined=False)
+def expand(likelihood: Any, total: Floats, part: int, at: Expansion, weight: Floats) -> Any:
+    """Return the same, and fill in the rest of the expansion."""
+    values, slopes, precisions, room = at
+    for row in range(values.size):
+        room[row], slope, precision = expand_row(likelihood, total, part, values[row], row)
+        slopes[row], precisions[row] = weight[row] * slope, weight[row] * precision
+    return dot(weight, room)
