@@ -35,22 +35,25 @@ class Explainer:
     def of(cls, record: Record, predictor: Predictor, background: Background) -> Self:
         """Take some of a record's draws."""
         origin = record.plan.additive[1]
-        terms = predictor.sums.terms[:, -len(origin) :]
-        if record.plan.renormalises and len(origin) > 1:  # only differences between classes count
-            terms, origin = terms - terms.mean(axis=1, keepdims=True), origin - origin.mean()
-        sums = predictor.sums._replace(terms=np.ascontiguousarray(terms))
-        return cls(replace(predictor, sums=sums), origin, background)
+        return cls(replace(predictor, sums=predictor.sums.last(len(origin))), origin, background)
+
+    def _relative(self, values: Floats) -> Floats:
+        """Under a softmax, only differences between the classes (..., quantity) count."""
+        if self.predictor.plan.renormalises and len(self.origin) > 1:
+            return np.asarray(values - values.mean(axis=-1, keepdims=True))
+        return values
 
     def totals(self, features: Bools) -> Floats:
         """Return (draw, row, quantity)."""
         plan, sums = self.predictor.plan, self.predictor.sums
-        return np.atleast_3d(totals(plan, sums, Rows.of(plan, features))) + self.origin
+        own = np.atleast_3d(totals(plan, sums, Rows.of(plan, features)))
+        return self._relative(own + self.origin)
 
     def contributions(self, features: Bools) -> tuple[Floats, Floats]:
         """Return the base (draw, quantity), and the shares (draw, row, column, quantity)."""
         plan, sums = self.predictor.plan, self.predictor.sums
         base, shares = shapley_values(plan, sums, Rows.of(plan, features), self.background)
-        return base + self.origin, np.moveaxis(shares, -1, 1)
+        return self._relative(base + self.origin), self._relative(np.moveaxis(shares, -1, 1))
 
 
 def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:

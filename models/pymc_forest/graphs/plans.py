@@ -179,6 +179,11 @@ class Plan:
         """Return (..., tree, part) by what each tree's term counts in each part of the total."""
         return self.weights(shared)[..., None]
 
+    @property
+    def spans(self) -> list[slice]:
+        """The trees of each part, if every part has its own. Else all trees count in all parts."""
+        return []
+
     def level(self, shared: Values) -> Any:
         """Return what the shared variables add to every row's total, if anything."""
         return None

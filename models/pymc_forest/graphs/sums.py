@@ -186,16 +186,20 @@ class SumPlan(Plan, ABC):
         return np.ones(self.trees)
 
     def loadings(self, shared: Values) -> Any:
-        own = self.part[:, None] == np.arange(len(self.base))
         factors = self.gains / np.sqrt(self.trees_of_parts.clip(1))
-        return self.scales(shared)[..., None, :] * (own * factors)
+        return (self.scales(shared) * factors)[..., self.part, None]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        first = np.argmax(self.part == np.arange(len(self.base))[:, None], axis=1)
+        return list(map(slice, first.tolist(), (first + self.trees_of_parts).tolist()))
 
     def level(self, shared: Values) -> Any:
         logs = {role: np.log(shared[role]) for role in self.intercept_roles}
         return self._by_part(logs, self.intercept_roles) if logs else None
 
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
-        total = terms.T @ self.loadings(shared)
+        total = terms.T @ (self.loadings(shared) * np.eye(len(self.base))[self.part])
         total = total if len(self.base) > 1 else total[:, 0]
         for more in (self.level(shared), offset):
             total = total if more is None else total + more

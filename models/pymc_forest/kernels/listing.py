@@ -24,13 +24,13 @@ class Listing(NamedTuple):
     """Trees end to end."""
 
     split: Splits  # (item,)
-    node: Ints  # (item,) its place in the heap
+    node: Splits  # (item,) its place in the heap
     start: Ints  # (tree + 1,) each tree's first item
 
     @staticmethod
     def blank(split: Splits, trees: int) -> "Listing":
         """Make room for `locate`."""
-        return Listing(split, np.zeros(len(split), np.int64), np.zeros(trees + 1, np.int64))
+        return Listing(split, np.zeros(len(split), np.int16), np.zeros(trees + 1, np.int64))
 
     def owner(self) -> Ints:
         """Return the tree that each item belongs to."""

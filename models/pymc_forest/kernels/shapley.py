@@ -80,6 +80,8 @@ def share_out(
         take_line(answers, line)
         regroup(game.counter, answers.groups[line], answers.first)
         for tree in picks[line]:
+            if tree < 0:
+                continue
             leaf = (listing.start[tree] + tree) // 2
             for item in range(listing.start[tree], listing.start[tree + 1]):
                 node, feature = listing.node[item], listing.split[item]

@@ -21,9 +21,10 @@ SAMPLE = ("chain", "draw")
 def column_use(record: Posterior) -> Ints:
     """Count the splits on each column, (draw number, column)."""
     plan, trees = record.plan, record.draws.trees
-    columns, splits = len(record.schema.binarizer.columns), trees.split != STOP
-    cells = trees.owner[splits] // plan.trees * columns + plan.column[trees.split[splits]]
-    return np.bincount(cells, minlength=record.draws.count * columns).reshape(-1, columns)
+    by_draw = np.split(trees.split, trees.listing.start[plan.trees : -1 : plan.trees])
+    columns = len(record.schema.binarizer.columns)
+    column = np.append(plan.column, columns)  # where STOP leads
+    return np.array([np.bincount(column[own], minlength=columns + 1)[:-1] for own in by_draw])
 
 
 def derived_variables(record: Posterior) -> xr.Dataset:

@@ -77,7 +77,7 @@ class Predictor:
         return self._cut(rows, self.picks.size if self.plan.mixes else len(self.picks))
 
     def _cut(self, rows: int, lines: int) -> list[slice]:
-        values = lines * self.sums.terms.shape[1]
+        values = lines * self.sums.parts
         size = int(np.clip(_BLOCK_VALUES // values // 64 * 64, _LEAST_ROWS, _BLOCK_ROWS))
         return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 

@@ -37,12 +37,12 @@ class Trees:
         return self.listing.owner()
 
     @property
-    def leaf_places(self) -> tuple[Ints, Ints]:
+    def leaf_places(self) -> tuple[Ints, Splits]:
         """The tree and the node of each leaf."""
         leaves = self.split == STOP
         return self.owner[leaves], self.listing.node[leaves]
 
-    def one(self, index: int) -> tuple[Ints, Splits]:
+    def one(self, index: int) -> tuple[Splits, Splits]:
         """Return one tree's reached nodes and their splits, depth first."""
         first, last = self.listing.start[index : index + 2]
         return self.listing.node[first:last], self.split[first:last]

@@ -1,6 +1,6 @@
 """From rows to their parameters, through trees that are kept as their reached nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from pymc_forest.kernels.groups import Answers
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.listing import Listing
 from pymc_forest.kernels.lookup import Lookup, sum_trees
+from pymc_forest.kernels.merging import merge_stumps
 from pymc_forest.kernels.shapley import Game, share_out
 from pymc_forest.variables import Values
 
@@ -26,7 +27,8 @@ class Sums(NamedTuple):
     leaves: Floats  # (leaf, part) what each adds
     terms: Floats  # the same, times its tree's loadings
     weights: Floats  # (tree,)
-    picks: Ints  # (line, place) the trees that each line adds up
+    picks: Ints  # (line, place) the trees that each line adds up, or -1
+    spans: list[slice]  # the places of each part; or one span, whose terms have all the parts
     group: np.ndarray  # (line, level)
     level: Floats | None  # (line, ...) what is added to every row's total
     most_leaves: int  # of any one tree
@@ -37,21 +39,40 @@ class Sums(NamedTuple):
         picks = np.arange(len(listing.start) - 1).reshape(-1, plan.trees)
         loadings = plan.loadings(shared)
         loadings = np.broadcast_to(loadings, (*picks.shape, loadings.shape[-1]))
-        leaves = plan.term(leaf, NUMPY).reshape(len(leaf), -1)
+        leaves, sizes = plan.term(leaf, NUMPY).reshape(len(leaf), -1), np.diff(listing.start) // 2 + 1
+        terms = leaves * loadings.reshape(picks.size, -1).repeat(sizes, axis=0)
+        for span in plan.spans:
+            if span.stop > span.start:
+                merge_stumps(listing, terms[:, 0], picks[:, span], np.full(plan.features, -1))
         return cls(
             listing=listing,
             leaves=leaves,
-            terms=leaves * loadings.reshape(picks.size, -1)[listing.owner()[listing.split == STOP]],
+            terms=terms,
             weights=np.broadcast_to(plan.weights(shared), picks.shape).ravel(),
             picks=picks,
+            spans=plan.spans or [slice(None)],
             group=shared.get("group", np.zeros((len(picks), 0), np.int16)),
             level=plan.level(shared),
-            most_leaves=int(np.diff(listing.start).max() + 1) // 2,
+            most_leaves=int(sizes.max()),
         )
 
+    @property
+    def parts(self) -> int:
+        """The number of parts in a total."""
+        return len(self.spans) * int(self.terms.shape[1])
+
+    def last(self, parts: int) -> Self:
+        """Keep only the last parts."""
+        terms = np.ascontiguousarray(self.terms[:, -parts:])
+        return self._replace(terms=terms, spans=self.spans[-parts:])
+
+    def by_span(self) -> Iterator[Ints]:
+        """Yield the picks of each span."""
+        return (np.ascontiguousarray(self.picks[:, span]) for span in self.spans)
+
     def asking(self, spans: Sequence[slice]) -> Bools:
-        """Mark the trees that split on any of some features."""
-        split, marks = self.listing.split, np.zeros(len(self.listing.start) - 1, bool)
+        """Mark the trees that split on any of some features. A last mark serves the pick -1."""
+        split, marks = self.listing.split, np.zeros(len(self.listing.start), bool)
         for span in spans:
             items = np.flatnonzero((span.start <= split) & (split < span.stop))
             marks[np.searchsorted(self.listing.start, items, "right") - 1] = True
@@ -95,14 +116,16 @@ def _by_column(marks: Bools) -> Bytes:
 
 def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     """Add up each line's trees, (line, row, ...)."""
-    parts, size = sums.terms.shape[1], rows.features.shape[1]
+    width, size = sums.terms.shape[1], rows.features.shape[1]
     seen = _by_column(np.zeros((size, 0), bool) if rows.seen is None else rows.seen)
-    lookup = Lookup.blank(plan.depth, sums.most_leaves, parts, size)
-    total = aligned(len(sums.picks), parts, size)
-    sum_trees(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), seen, lookup, total)
+    lookup, answers = Lookup.blank(plan.depth, sums.most_leaves, width, size), rows.answers(plan, sums)
+    total = aligned(len(sums.spans), len(sums.picks), width, size)
+    for picks, out in zip(sums.by_span(), total, strict=True):
+        sum_trees(sums.listing, sums.terms, picks, answers, seen, lookup, out)
     if rows.seen is not None:  # the trees are averaged
         total /= rows.seen.mean(axis=1)
-    return total[:, 0] if parts == 1 else total.transpose(0, 2, 1)
+    by_part = total.transpose(1, 3, 0, 2).reshape(len(sums.picks), size, sums.parts)
+    return by_part[..., 0] if sums.parts == 1 else by_part
 
 
 def background_of(plan: Plan, features: Bools, weights: Floats | None) -> Background:
@@ -116,11 +139,13 @@ def shapley_values(
 ) -> tuple[Floats, Floats]:
     """Return the background's mean total (line, part), and the values (line, column, part, row)."""
     size, columns = rows.features.shape[1], int(plan.column.max()) + 1
-    base = np.zeros((len(sums.picks), sums.terms.shape[1]))
-    out = np.zeros((len(base), columns, base.shape[1], size))
-    game = Game.blank(plan.column, plan.depth, background, size)
-    share_out(sums.listing, sums.terms, sums.picks, rows.answers(plan, sums), game, base, out)
-    return base, out
+    spans, lines, width = len(sums.spans), len(sums.picks), sums.terms.shape[1]
+    base, out = np.zeros((spans, lines, width)), np.zeros((spans, lines, columns, width, size))
+    game, answers = Game.blank(plan.column, plan.depth, background, size), rows.answers(plan, sums)
+    for span, picks in enumerate(sums.by_span()):
+        share_out(sums.listing, sums.terms, picks, answers, game, base[span], out[span])
+    by_part = out.transpose(1, 2, 0, 3, 4).reshape(lines, columns, sums.parts, size)
+    return base.swapaxes(0, 1).reshape(lines, sums.parts), by_part
 
 
 def parameters(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0) -> Floats:

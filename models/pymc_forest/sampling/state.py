@@ -72,7 +72,7 @@ class State:
         split = self._room.split[: 2 * leaves - self.plan.trees].copy()
         return Draw(split, self.plan.leaf_kind.release(self._room.leaf[:leaves]), self._natural())
 
-    def load(self, draw: Draw) -> tuple[Ints, Ints]:
+    def load(self, draw: Draw) -> tuple[Ints, Splits]:
         """Undo `draw`, and return its leaves' trees and nodes. Other nodes are left as they are."""
         listing = Listing.blank(draw.split, self.plan.trees)
         locate(listing, self.plan.nodes)

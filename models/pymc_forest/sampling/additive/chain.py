@@ -38,7 +38,7 @@ class SumChain[P: SumPlan](Chain[P]):
         self.likelihood = self._likelihood()
         trees, positions = plan.trees_of_parts, len(self.data.weight)
         self.parts = Parts(
-            first=np.argmax(plan.part == np.arange(len(trees))[:, None], axis=1),
+            first=np.array([span.start for span in plan.spans]),
             trees=trees,
             gain=plan.gains,
             usual_scale=plan.expected_scales,
