@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from pymc_forest.analysis.mixing import quantile_ess, r_hat_and_ess
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.posterior.settings import can_be_judged
 
@@ -26,18 +27,13 @@ def compare_chains(values: Floats, independent: bool = False) -> pd.DataFrame:
     apart and agree. One that never moves in some chain, while another chain spends a tenth of its
     draws elsewhere, is stuck, whatever R-hat makes of it.
     """
-    from arviz_stats.base import array_stats
-
     _, chains, draws = values.shape
     r_hat, ess = np.full((2, len(values)), np.nan)
     varies = _varies(values)
     if draws >= 4 and varies.any():
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ess[varies] = array_stats.ess(values[varies], method="bulk")
-            if chains > 1:
-                # The folded half of the usual R-hat is undefined for two equally common values.
-                both = [array_stats.rhat(values[varies], method=m) for m in ("z_scale", "folded")]
-                r_hat[varies] = np.fmax(*both)
+        r_hat[varies], ess[varies] = r_hat_and_ess(values[varies])
+    if chains == 1:
+        r_hat[:] = np.nan
     frozen = np.ptp(values, axis=2) == 0
     elsewhere = [
         (values != values[:, [chain], :1]).mean(axis=2).max(axis=1) for chain in range(chains)
@@ -59,11 +55,9 @@ def compare_chains(values: Floats, independent: bool = False) -> pd.DataFrame:
 
 def tail_ess(values: Floats) -> Floats:
     """Return the lesser ESS of the two ends of a 90% interval, or NaN where nothing varies."""
-    from arviz_stats.base import array_stats
-
     ess, varies = np.full(len(values), np.nan), _varies(values)
     if values.shape[2] >= 4 and varies.any():
-        ess[varies] = array_stats.ess(values[varies], method="tail", prob=(0.05, 0.95))
+        ess[varies] = np.minimum(*(quantile_ess(values[varies], end) for end in (0.05, 0.95)))
     return ess
 
 

@@ -22,7 +22,6 @@ from pymc_forest.messages import percent, places_for, plain, quote
 from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
 
 _LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflow
-_FAR = 700.0  # a leaf drawn as exactly 0 or 1 must not put infinities of both signs in a sum
 _CLASSES_NAMED, _MOST_PLACES = 10, 9
 
 
@@ -66,19 +65,6 @@ class Categorical(Family):
         shown = self.expected(parameters)
         below = 1 - shown if self._two else shown[..., :-1].cumsum(axis=-1)
         return np.asarray((below <= rng.random((*below.shape[:-1], 1))).sum(axis=-1, dtype=np.int8))
-
-    def link(self, parameters: Any, math: Any) -> Any:
-        """Return the log-odds, or log-probabilities: the scale on which factors add."""
-        logit = math.log(parameters) - (math.log1p(-parameters) if self._two else 0)
-        return math.clip(logit, -_FAR, _FAR)
-
-    def inverse_link(self, total: Any, math: Any) -> Any:
-        """Undo `link`, and renormalise."""
-        return math.sigmoid(total) if self._two else math.softmax(total, axis=-1)
-
-    def log_weights(self, total: Floats) -> Floats:
-        """Spell values on the scale of `link` as a log-weight for each class."""
-        return np.stack([np.zeros_like(total), total], axis=-1) if self._two else total
 
     def compact(self, probabilities: Floats) -> Floats:
         """Return the parameters, given every class's probability."""
@@ -167,9 +153,9 @@ class Categorical(Family):
 
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
         if self._two:
-            return [Beta("leaf", axes, lambda values: (prior(values)[1], prior(values)[0]))]
+            return [Beta("leaf", axes, lambda _: (prior[1], prior[0]))]
         axes = axes | {"class": len(self.classes)}
-        return [Dirichlet("leaf", axes, lambda values: (prior(values),))]
+        return [Dirichlet("leaf", axes, lambda _: (prior,))]
 
     def centre(self, response: Response) -> Floats:
         return np.bincount(response.values, response.weights, len(self.classes)) / response.size

@@ -25,11 +25,11 @@ class LeafKind(ABC):
 
     @abstractmethod
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
-        """Declare leaves along some axes. ``prior(values)`` gives their prior."""
+        """Declare leaves along some axes, with a prior."""
 
     @abstractmethod
     def kernel_prior(self, prior: Floats) -> Any:
-        """Return a leaf's prior as the kernels take it, sharing the vector's memory."""
+        """Return a leaf's prior as the kernels take it."""
 
     # A leaf of several variables has them along a last axis, as parameters and when held.
 
@@ -85,3 +85,6 @@ class StandardLeaves(LeafKind):
 
     def kernel_prior(self, prior: Floats) -> StandardPrior:
         return StandardPrior(prior)
+
+    def release(self, held: Floats) -> Floats:
+        return held[..., 0].copy()

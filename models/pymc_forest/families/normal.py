@@ -110,11 +110,11 @@ class Normal(Numeric):
 
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[variables.Variable]:
         return [
-            variables.InverseGamma("leaf_variance", axes, lambda v: (prior(v)[2], prior(v)[3])),
+            variables.InverseGamma("leaf_variance", axes, lambda _: (prior[2], prior[3])),
             variables.Normal(
                 "leaf_mean",
                 axes,
-                lambda v: (prior(v)[0], (v["leaf_variance"] / prior(v)[1]) ** 0.5),
+                lambda v: (prior[0], (v["leaf_variance"] / prior[1]) ** 0.5),
             ),
         ]
 

@@ -107,7 +107,7 @@ class Poisson(Numeric):
         return f"{plain(target)} averages {shown}{per}, and is 0 in {percent(zeros)} of rows."
 
     def leaf_variables(self, axes: dict[str, int], prior: Any) -> list[Variable]:
-        return [Gamma("leaf", axes, lambda values: (prior(values)[0], prior(values)[1]))]
+        return [Gamma("leaf", axes, lambda _: (prior[0], prior[1]))]
 
     def centre(self, response: Response) -> Floats:
         return np.array([response.average(response.values) / response.average(response.exposures)])

@@ -123,9 +123,7 @@ class Plan:
 
     def leaf_variables(self) -> list[Variable]:
         """Declare the leaves."""
-        return self.leaf_kind.leaf_variables(
-            self.tree_axis | {"node": self.nodes}, self.prior_given
-        )
+        return self.leaf_kind.leaf_variables(self.tree_axis | {"node": self.nodes}, self.leaf_prior)
 
     def shared_variables(self) -> list[Variable]:
         """Declare the variables that belong to no one tree. They come before the trees'."""
@@ -152,10 +150,6 @@ class Plan:
         """Return every variable's axes, by its role."""
         continuous = (*self.leaf_variables(), *self.shared_variables())
         return {"split": self.split_axes} | {v.role: v.axes for v in continuous}
-
-    def prior_given(self, shared: Values) -> Any:
-        """Return the leaves' prior, given the shared variables."""
-        return self.leaf_prior
 
     def features_given(self, shared: Values) -> Any:
         """Return `feature`, given the shared variables."""

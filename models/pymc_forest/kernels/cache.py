@@ -20,7 +20,7 @@ from numba.core.compiler import CompileResult
 
 from pymc_forest import arguments
 
-_COMPILED = ("kernels", "sampling/additive", "likelihoods")  # the folders that hold kernels
+_COMPILED = ("kernels/**/*.py", "samplers/*/*.py")  # all that a kernel may call
 
 
 @cache
@@ -31,7 +31,7 @@ def cache_directory() -> Path | None:
     folder for each version of the source prevents that, and serves a read-only installation too.
     """
     package = Path(__file__).parents[1]
-    sources = sorted(path for folder in _COMPILED for path in (package / folder).glob("*.py"))
+    sources = sorted(path for pattern in _COMPILED for path in package.glob(pattern))
     sources.append(Path(arguments.__file__))  # whose constants some kernels compile in
     version = _digest(b"".join(path.read_bytes() for path in sources)).hex()[:16]
     user = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
@@ -98,12 +98,22 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
 
 def _spelled(kind: Any) -> Any:
-    """Describe a type in full. Numba's name for a named tuple omits its module and fields."""
+    """Describe a type in full. Numba's name for a named tuple omits its module and fields.
+
+    The module's source counts too, since a likelihood's file gives the kernels its methods.
+    """
     if isinstance(kind, numba.types.BaseNamedTuple):
-        return kind.instance_class, kind.fields, [_spelled(member) for member in kind]
+        source = _source_of(kind.instance_class.__module__)
+        return kind.instance_class, source, kind.fields, [_spelled(member) for member in kind]
     if isinstance(kind, numba.types.BaseTuple):
         return [_spelled(member) for member in kind]
     return str(kind)
+
+
+@cache
+def _source_of(module: str) -> bytes:
+    file = getattr(sys.modules[module], "__file__", None)
+    return _digest(Path(file).read_bytes()) if file else secrets.token_bytes()
 
 
 def _digest(content: bytes) -> bytes:

@@ -69,16 +69,20 @@ def make_prior(
 
 def _kinds(stop: Floats, given: Splits, fixed: Floats, shared: bool) -> Ints:
     """Number the distinct subtree priors, level by level from the bottom."""
-    trees, nodes = stop.shape
-    owner = np.broadcast_to(0 if shared else np.arange(trees)[:, None], stop.shape)
-    own = np.dstack([owner, stop, given, np.nan_to_num(fixed, nan=np.inf)])
+    owner = np.broadcast_to(0 if shared else np.arange(len(stop))[:, None], stop.shape)
+    every = np.dstack([owner, stop, given, np.nan_to_num(fixed, nan=np.inf)])
+    first: dict[bytes, int] = {}
+    # Of a sum's thousands of trees, nearly all are alike.
+    alike = [first.setdefault(tree.tobytes(), index) for index, tree in enumerate(every)]
+    distinct, which = np.unique(alike, return_inverse=True)
+    trees, nodes, _ = (own := every[distinct]).shape
     kind = np.zeros((trees, 2 * nodes + 1), np.int64)
     for depth in reversed(range(nodes.bit_length())):
         level = np.arange(2**depth - 1, 2 ** (depth + 1) - 1)
         keys = np.dstack([own[:, level], kind[:, 2 * level + 1], kind[:, 2 * level + 2]])
         _, number = np.unique(keys.reshape(-1, keys.shape[2]), axis=0, return_inverse=True)
         kind[:, level] = kind.max() + 1 + number.reshape(trees, -1)
-    return kind[:, :nodes].copy()
+    return np.ascontiguousarray(kind[which, :nodes])
 
 
 @inline

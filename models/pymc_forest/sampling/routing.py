@@ -39,7 +39,10 @@ class Sums(NamedTuple):
         picks = np.arange(len(listing.start) - 1).reshape(-1, plan.trees)
         loadings = plan.loadings(shared)
         loadings = np.broadcast_to(loadings, (*picks.shape, loadings.shape[-1]))
-        leaves, sizes = plan.term(leaf, NUMPY).reshape(len(leaf), -1), np.diff(listing.start) // 2 + 1
+        leaves, sizes = (
+            plan.term(leaf, NUMPY).reshape(len(leaf), -1),
+            np.diff(listing.start) // 2 + 1,
+        )
         terms = leaves * loadings.reshape(picks.size, -1).repeat(sizes, axis=0)
         for span in plan.spans:
             if span.stop > span.start:
@@ -118,7 +121,10 @@ def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     """Add up each line's trees, (line, row, ...)."""
     width, size = sums.terms.shape[1], rows.features.shape[1]
     seen = _by_column(np.zeros((size, 0), bool) if rows.seen is None else rows.seen)
-    lookup, answers = Lookup.blank(plan.depth, sums.most_leaves, width, size), rows.answers(plan, sums)
+    lookup, answers = (
+        Lookup.blank(plan.depth, sums.most_leaves, width, size),
+        rows.answers(plan, sums),
+    )
     total = aligned(len(sums.spans), len(sums.picks), width, size)
     for picks, out in zip(sums.by_span(), total, strict=True):
         sum_trees(sums.listing, sums.terms, picks, answers, seen, lookup, out)

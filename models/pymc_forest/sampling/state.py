@@ -33,8 +33,7 @@ class State:
         )
         fixed = kind.hold(plan.fixed)
         self.forest = empty_tree(plan.trees, plan.nodes, parts=fixed.shape[-1])
-        self.leaf_prior = plan.leaf_prior.copy()
-        leaf = kind.kernel_prior(self.leaf_prior)
+        leaf = kind.kernel_prior(plan.leaf_prior.copy())
         self.priors = make_prior(plan.stop, plan.given, fixed, plan.feature, plan.column, leaf)
         self.shared = {v.role: v.hold(np.ones(v.shape)) for v in self._shared_variables}
         self._held = self.shared | kind.views(self.forest.leaf)
@@ -119,9 +118,7 @@ class State:
 
     def _condition(self) -> None:
         """Give the trees the priors that the shared variables imply."""
-        shared = self._natural()
-        self.leaf_prior[:] = self.plan.prior_given(shared)
-        if (feature := self.plan.features_given(shared)) is not self.plan.feature:
+        if (feature := self.plan.features_given(self._natural())) is not self.plan.feature:
             with np.errstate(divide="ignore"):
                 np.log(feature, out=self.priors.log_feature)
             np.cumsum(feature, axis=1, out=self.priors.cumulative)

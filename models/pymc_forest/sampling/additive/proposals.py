@@ -4,38 +4,39 @@ import math
 
 from numpy.random import Generator
 
-from pymc_forest.kernels.arrays import Floats, Ints, Splits
+from pymc_forest.kernels.arrays import Ints, Splits
 from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.edits import REJECT, change, delete, insert, rotate, swap
 from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child, parent
 from pymc_forest.kernels.prior import Prior, log_prior
 
+# The edits' chances, summed. The first two must be equal, and the rest are swaps.
+_INSERT, _DELETE, _CHANGE, _ROTATE = 0.3, 0.6, 0.95, 0.99
+
 
 @inline
-def propose(
-    rng: Generator, prior: Prior, tree: Tree, draft: Tree, room: Ints, tune: Floats
-) -> tuple[int, float]:
+def propose(rng: Generator, prior: Prior, tree: Tree, draft: Tree, room: Ints) -> tuple[int, float]:
     """Return a node, and the log acceptance ratio of its draft but for the likelihood.
 
     An insertion picks one of n nodes and a side. The deletion that undoes it picks one of the
     (n + 3) / 2 leaves. Any other edit picks one of the splits, and keeps their number.
     """
     size, pick = _list_reached(tree.split, room), rng.random()
-    if pick < tune[0]:
+    if pick < _INSERT:
         place, side = divmod(draw_index(rng, 2 * size), 2)
         node = room[place]
         ratio = insert(rng, prior, tree, draft, node, side, False) + _log_odds(size)
     elif size == 1:
         return 0, REJECT
-    elif pick < 2 * tune[0]:
+    elif pick < _DELETE:
         node, side = _above(_nth_leaf(tree.split, room, draw_index(rng, (size + 1) // 2)))
         ratio = delete(prior, tree, draft, node, side) - _log_odds(size - 2)
     else:
         node, side = _above(room[1 + draw_index(rng, size - 1)])
-        if pick < tune[1]:
+        if pick < _CHANGE:
             ratio = change(rng, prior, tree, draft, node)
-        elif pick < 0.99:
+        elif pick < _ROTATE:
             ratio = rotate(tree, draft, node, side, draw_index(rng, 2))
         else:
             ratio = swap(tree, draft, node)

@@ -60,13 +60,10 @@ class Visits(NamedTuple):
     draft: Tree
     reached: Ints  # (node,)
     sums: Floats  # (node, 2) a leaf's P and G; zeros between uses
-    tune: Floats
 
     @staticmethod
     def blank(data: Data, depth: int) -> "Visits":
         """Make room for trees of a depth."""
-        import os
-
         nodes = 2 ** (depth + 1) - 1
         return Visits(
             made=np.zeros(MOST_VISITS, VISIT),
@@ -77,7 +74,6 @@ class Visits(NamedTuple):
             draft=empty_tree(nodes, parts=1),
             reached=np.zeros(nodes + 2, np.int64),
             sums=np.zeros((nodes, 2)),
-            tune=np.array(eval(os.environ.get("MIX", "[.3,.95]")), float),
         )
 
 
@@ -98,7 +94,7 @@ def visit_trees(
     first_cut = first_cell = written = 0
     for number in range(trees.size):
         tree, visit = tree_at(forest, trees[number]), visits.made[number]
-        top, log_prior = propose(rng, prior, tree, visits.draft, visits.reached, visits.tune)
+        top, log_prior = propose(rng, prior, tree, visits.draft, visits.reached)
         edited = tree.split if log_prior == REJECT else visits.draft.split
         cuts, cells = visits.cuts[first_cut:], visits.cells[first_cell:]
         made, found = find_cells(visits.sets, features, tree.split, edited, top, cuts, cells)
