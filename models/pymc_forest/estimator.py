@@ -11,7 +11,7 @@ from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES, family_named
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.target import Target
+from pymc_forest.features.targets.target import Target
 from pymc_forest.messages import quote
 from pymc_forest.posterior.frames import predict_means
 from pymc_forest.posterior.predict import Predictor

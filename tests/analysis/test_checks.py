@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import pymc_forest as pmf
-from pymc_forest.analysis.checks import _judged
+from pymc_forest.analysis.scoring.checks import _judged
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.response import Response

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis.diagnostics import compare_chains, diagnose
+from pymc_forest.analysis.convergence.diagnostics import compare_chains, diagnose
 from pymc_forest.posterior.record import Draws
 from tests import oracles
 from tests.workflow import fitted

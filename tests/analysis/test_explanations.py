@@ -11,7 +11,7 @@ import pytest
 from scipy.special import logit
 
 import pymc_forest as pmf
-from pymc_forest.analysis import explanations
+from pymc_forest.analysis.explaining import explanations
 from pymc_forest.features import learning
 from tests.analysis.given import given_fit, independent, reordered, simulated
 from tests.workflow import SPECS, quick_fit

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
-from pymc_forest.analysis.mixing import quantile_ess, r_hat_and_ess
+from pymc_forest.analysis.convergence.mixing import quantile_ess, r_hat_and_ess
 
 
 @pytest.mark.parametrize("draws", [21, 100, 501])

@@ -3,7 +3,7 @@ import pymc as pm
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis.use import use_table
+from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from tests.analysis.given import independent, simulated

@@ -4,7 +4,7 @@ import pytest
 from sklearn import metrics
 
 import pymc_forest as pmf
-from pymc_forest.analysis.scores import worded
+from pymc_forest.analysis.scoring.scores import worded
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.families.response import Response
 from tests import oracles

@@ -7,9 +7,15 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from pymc_forest.analysis.agreement import compare_chains, standard_errors, tail_ess
-from pymc_forest.analysis.settling import Distance, Stop, decide, effort_needed, is_drifting
-from pymc_forest.posterior.rounds import Round, Stretch, usual_budget
+from pymc_forest.analysis.convergence.agreement import compare_chains, standard_errors, tail_ess
+from pymc_forest.analysis.convergence.settling import (
+    Distance,
+    Stop,
+    decide,
+    effort_needed,
+    is_drifting,
+)
+from pymc_forest.fitting.rounds import Round, Stretch, usual_budget
 from tests.workflow import example, fitted, quick_fit
 
 NOISE = np.random.default_rng(0).normal(size=(4, 400))

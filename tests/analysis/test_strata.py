@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis import effects
-from pymc_forest.analysis.residuals import residuals
+from pymc_forest.analysis.explaining import effects
+from pymc_forest.analysis.scoring.residuals import residuals
 from tests.analysis.given import independent, reordered
 
 ROWS = 12_000

@@ -93,7 +93,7 @@ def test_a_dask_cluster_that_loses_a_worker_in_the_middle_of_a_chain(client, tmp
         """The first worker to reach its tenth draw kills itself."""
 
         def setup(self, worker):
-            from pymc_forest.sampling.steps import ReachedStep
+            from pymc_forest.steps.tree_steps import ReachedStep
 
             step, draws = ReachedStep.step, []
 

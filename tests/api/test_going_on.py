@@ -17,7 +17,8 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.api import sampling
-from pymc_forest.posterior import rounds, storage
+from pymc_forest.fitting import rounds
+from pymc_forest.posterior.saving import storage
 from pymc_forest.specs.tree import TreeChain
 from tests import oracles
 from tests.problems import CASES, enumeration
@@ -118,7 +119,7 @@ def test_a_checkpoint_that_cannot_be_written_does_not_lose_the_fit(monkeypatch, 
 def test_a_checkpoint_is_refused_while_another_fit_runs_on_it(monkeypatch, tmp_path):
     path, link = tmp_path / "run.nc", tmp_path / "link.nc"
     link.symlink_to(path)
-    script = f"import pymc_forest.posterior.checkpoints as c; c.claimed({str(path)!r}).__enter__()"
+    script = f"import pymc_forest.fitting.checkpoints as c; c.claimed({str(path)!r}).__enter__()"
 
     def meanwhile(*_):
         with ThreadPoolExecutor(1) as pool, pytest.raises(pmf.InputError, match="still running"):

@@ -10,7 +10,7 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.cli import commands, fitting
-from pymc_forest.posterior.settings import Settings
+from pymc_forest.fitting.settings import Settings
 from pymc_forest.specs.catalogue import MODELS
 from tests.workflow import assert_same_draws, example, fitted
 

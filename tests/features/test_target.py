@@ -10,7 +10,7 @@ from pymc_forest import Tree
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
-from pymc_forest.features.target import Target, looks_continuous
+from pymc_forest.features.targets.target import Target, looks_continuous
 from pymc_forest.posterior.outcomes import Request, read_labelled, split_table
 from pymc_forest.posterior.training import prepare
 

@@ -9,19 +9,19 @@ from pymc_forest.kernels.product import _start, _step_scale
 from scipy import stats
 
 from pymc_forest import Forest, Leaf, ProductForest
-from pymc_forest.kernels.atlas import Search, make_atlas
 from pymc_forest.kernels.bitsets import transpose
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
-from pymc_forest.kernels.dirichlet import make_counts
 from pymc_forest.kernels.heap import STOP, Tree, empty_tree
+from pymc_forest.kernels.leaves.dirichlet import make_counts
 from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
-from pymc_forest.kernels.mixture import _visit_trees
 from pymc_forest.kernels.prior import Prior
-from pymc_forest.kernels.regrow import regrow
-from pymc_forest.kernels.shares import Share
-from pymc_forest.kernels.survey import make_survey, resplit
-from pymc_forest.sampling.state import State
+from pymc_forest.samplers.mixture.shares import Share
+from pymc_forest.samplers.mixture.survey import make_survey, resplit
+from pymc_forest.samplers.mixture.sweep import _visit_trees
+from pymc_forest.samplers.single.atlas import Search, make_atlas
+from pymc_forest.samplers.single.regrow import regrow
+from pymc_forest.samplers.state import State
 from tests import oracles
 from tests.problems import (
     CASES,

@@ -6,9 +6,9 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from pymc_forest.posterior.chains import Job, Sampler
-from pymc_forest.posterior.rounds import Stretch
-from pymc_forest.sampling.chains import Start
+from pymc_forest.fitting.rounds import Stretch
+from pymc_forest.fitting.running import Job, Sampler
+from pymc_forest.samplers.chains import Start
 from pymc_forest.specs.tree import TreeChain
 from tests.workflow import SPECS, fitted
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.files import check_writable, replacing
+from pymc_forest.posterior.saving.files import check_writable, replacing
 from tests.workflow import fitted
 
 
@@ -70,7 +70,7 @@ def test_a_disk_that_fills_while_saving(old):
 def test_a_crash_while_writing(old):
     script = """
 import os, signal, sys
-from pymc_forest.posterior.files import replacing
+from pymc_forest.posterior.saving.files import replacing
 with replacing(sys.argv[1]) as draft:
     draft.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)

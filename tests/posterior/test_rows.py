@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import pymc_forest as pmf
-from pymc_forest.posterior import storage
+from pymc_forest.posterior.saving import storage
 from tests.analysis.given import independent
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit
 

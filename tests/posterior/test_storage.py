@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import pymc_forest as pmf
 from pymc_forest.posterior import memory
-from pymc_forest.posterior.netcdf import sealed
 from pymc_forest.posterior.record import Detached
-from pymc_forest.posterior.storage import rows_path
+from pymc_forest.posterior.saving.netcdf import sealed
+from pymc_forest.posterior.saving.storage import rows_path
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit, run_python
 
 VERSION_1 = Path(__file__).parent / "version_1"

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis.checks import check
+from pymc_forest.analysis.scoring.checks import check
 from pymc_forest.report import disclosure
 from tests.analysis.given import independent
 from tests.workflow import SPECS, quick_fit

@@ -6,7 +6,7 @@ import pytest
 from numba.core.registry import cpu_target
 
 from pymc_forest.kernels import compile
-from pymc_forest.sampling.interrupts import uninterrupted
+from pymc_forest.samplers.interrupts import uninterrupted
 from tests.workflow import run_python
 
 
@@ -55,7 +55,7 @@ def test_ctrl_c_inside_llvm_stops_the_compiler_and_the_next_call_works(monkeypat
 
 STORM = """
 import os, signal, numpy as np, pymc as pm, pymc_forest as pmf
-from pymc_forest.sampling.assignment import TreeSteps
+from pymc_forest.steps.assignment import TreeSteps
 
 with pm.Model() as model:
     pm.Bernoulli("y", p=pmf.Tree(max_depth=2).prior("t", np.eye(4)), observed=[0, 1, 0, 1])
@@ -81,7 +81,7 @@ def test_no_moment_of_a_step_turns_ctrl_c_into_a_crash():
 
 ENDLESS = """
 import os, signal, threading, numpy as np, pymc as pm, pymc_forest as pmf
-from pymc_forest.sampling.assignment import TreeSteps
+from pymc_forest.steps.assignment import TreeSteps
 
 with pm.Model() as model:
     pm.Bernoulli("y", p=pmf.Forest(max_depth=2).prior("t", np.eye(4)), observed=[0, 1, 0, 1])

@@ -14,8 +14,8 @@ from scipy import stats
 import pymc_forest as pmf
 from pymc_forest.graphs.detaching import detach
 from pymc_forest.graphs.separation import sum_over_rows
-from pymc_forest.sampling.assignment import OtherSteps, TreeSteps
-from pymc_forest.sampling.level_nuts import ShearedPotential
+from pymc_forest.steps.assignment import OtherSteps, TreeSteps
+from pymc_forest.steps.level_nuts import ShearedPotential
 from tests.oracles import assert_means
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.SamplerWarning")

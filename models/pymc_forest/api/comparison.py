@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from pymc_forest.analysis.comparison import compare_records
+from pymc_forest.analysis.scoring.comparison import compare_records
 from pymc_forest.api.result import Fit
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.record import with_rows

@@ -10,10 +10,10 @@ from pymc_forest.api.result import Fit
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior.exact import Solution
+from pymc_forest.fitting.exact import Solution
+from pymc_forest.fitting.settings import as_seed
 from pymc_forest.posterior.frames import by_class, predict_means
 from pymc_forest.posterior.outcomes import Request, read_labelled
-from pymc_forest.posterior.settings import as_seed
 from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.specs.structure import Node

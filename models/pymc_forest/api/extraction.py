@@ -42,7 +42,7 @@ def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) ->
     Extracted
         Or, for a term with a ``shape``, a list with one for each of a row's values.
     """
-    from pymc_forest.posterior.extraction import extract_record
+    from pymc_forest.fitting.extraction import extract_record
 
     found = extract_record(idata, name, model)
     return list(map(Extracted, found)) if isinstance(found, list) else Extracted(found)

@@ -12,13 +12,14 @@ from pymc_forest.api.result import Fit
 from pymc_forest.api.sampling import sample
 from pymc_forest.arguments import PathLike
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior import checkpoints, storage
-from pymc_forest.posterior.fitting import require_room
+from pymc_forest.fitting import checkpoints
+from pymc_forest.fitting.records import require_room
+from pymc_forest.fitting.settings import Settings, as_seed
+from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior.outcomes import Labelled, Request, read_labelled
-from pymc_forest.posterior.rows import with_table
-from pymc_forest.posterior.settings import Settings, as_seed
+from pymc_forest.posterior.saving import storage
+from pymc_forest.posterior.saving.rows import with_table
 from pymc_forest.posterior.training import checked_binarizer, prepare
-from pymc_forest.posterior.workers import Workers
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import checked_model, default_model
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics, diagnose
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import InputError
-from pymc_forest.posterior import storage
 from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
-from pymc_forest.posterior.rows import detached
+from pymc_forest.posterior.saving import storage
+from pymc_forest.posterior.saving.rows import detached
 
 
 class Holding:

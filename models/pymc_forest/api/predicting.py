@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics, diagnose
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior import frames, storage
+from pymc_forest.posterior import frames
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Record
+from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.tables import encode
 from pymc_forest.specs.base import Spec
 
@@ -137,7 +138,7 @@ class Predicting:
             forest has no outcomes, and gives ``change`` in its place: the root of half the mean
             squared change in its value, with a credible interval.
         """
-        from pymc_forest.analysis.importance import importance
+        from pymc_forest.analysis.explaining.importance import importance
 
         return self._showing_columns(importance(self._record, table, prob))
 
@@ -156,7 +157,7 @@ class Predicting:
             are sampled, so without a table ``lower`` and ``upper`` give a 90% interval for the
             ``mean_change`` of them all.
         """
-        from pymc_forest.analysis.effects import sensitivity
+        from pymc_forest.analysis.explaining.effects import sensitivity
 
         return sensitivity(self._record, rows)
 
@@ -177,7 +178,7 @@ class Predicting:
             of exposure, and there is no label.
             A list of two columns adds the axis ``second_level``, and each keeps up to 12 levels.
         """
-        from pymc_forest.analysis.effects import partial_dependence
+        from pymc_forest.analysis.explaining.effects import partial_dependence
 
         return partial_dependence(self._record, column, rows, prob)
 
@@ -196,7 +197,7 @@ class Predicting:
             the contributions add up to the total, on the scale that ``attrs["scale"]`` names:
             log-odds or log rate for a `ProductForest`, else the probability or the mean.
         """
-        from pymc_forest.analysis.explanations import explain
+        from pymc_forest.analysis.explaining.explanations import explain
 
         return explain(self._record, rows, prob, draws)
 
@@ -215,7 +216,7 @@ class Predicting:
             ``row_lower`` and ``row_upper`` for each, with the coordinate ``overlap`` false where
             the notice applies. With more than two classes each also has an axis ``label``.
         """
-        from pymc_forest.analysis.contrasts import contrast
+        from pymc_forest.analysis.explaining.contrasts import contrast
 
         return contrast(self._record, column, (before, after), rows, prob)
 

@@ -13,17 +13,17 @@ from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.fitting.settings import as_seed
+from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior.derived import derived_variables, for_arviz
 from pymc_forest.posterior.record import Stream
-from pymc_forest.posterior.settings import as_seed
-from pymc_forest.posterior.workers import Workers
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
-    from pymc_forest.analysis.checks import Checks
-    from pymc_forest.analysis.scores import OutOfBag
+    from pymc_forest.analysis.scoring.checks import Checks
+    from pymc_forest.analysis.scoring.scores import OutOfBag
     from pymc_forest.report.factor_graph import FactorGraph
     from pymc_forest.report.summary import Summary
     from pymc_forest.report.trees import TopTrees
@@ -84,7 +84,7 @@ class Fit(Holding, Predicting):
             outcome intervals; and for counts also the Poisson ``deviance``. Then each again with
             ``base_`` before it, for the one distribution that suits all the training rows.
         """
-        from pymc_forest.analysis.scores import score
+        from pymc_forest.analysis.scoring.scores import score
 
         return score(self._record, table)
 
@@ -138,7 +138,7 @@ class Fit(Holding, Predicting):
 
         It works in blocks of rows, where ``az.loo(fit.idata)`` holds every draw of every row.
         """
-        from pymc_forest.analysis.loo import leave_one_out, pareto_notice
+        from pymc_forest.analysis.scoring.loo import leave_one_out, pareto_notice
 
         result = leave_one_out(self._record)
         if result.warning:
@@ -147,13 +147,13 @@ class Fit(Holding, Predicting):
 
     def out_of_bag(self) -> "OutOfBag":
         """Return a `BaggedForest`'s log loss and accuracy on the rows that its trees never saw."""
-        from pymc_forest.analysis.scores import out_of_bag
+        from pymc_forest.analysis.scoring.scores import out_of_bag
 
         return out_of_bag(self._record)
 
     def check(self, *, prior: bool = False) -> "Checks":
         """Compare the outcomes with those that the posterior, or the prior, draws for the rows."""
-        from pymc_forest.analysis.checks import check
+        from pymc_forest.analysis.scoring.checks import check
 
         return check(self._record, prior)
 

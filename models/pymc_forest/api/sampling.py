@@ -3,19 +3,19 @@
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
-from pymc_forest.analysis.settling import Stop, decide, is_drifting
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics, diagnose
+from pymc_forest.analysis.convergence.settling import Stop, decide, is_drifting
 from pymc_forest.arguments import PathLike
 from pymc_forest.errors import InputError
+from pymc_forest.fitting import checkpoints
+from pymc_forest.fitting.records import begun, continued, next_leg, require_room
+from pymc_forest.fitting.rounds import doubled
+from pymc_forest.fitting.settings import Settings
+from pymc_forest.fitting.workers import RunChains, Workers
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.posterior import checkpoints
-from pymc_forest.posterior.fitting import begun, continued, next_leg, require_room
 from pymc_forest.posterior.record import Record, Schema, Training
-from pymc_forest.posterior.rounds import doubled
-from pymc_forest.posterior.rows import detached
-from pymc_forest.posterior.settings import Settings
+from pymc_forest.posterior.saving.rows import detached
 from pymc_forest.posterior.training import problem_of
-from pymc_forest.posterior.workers import RunChains, Workers
 from pymc_forest.specs.base import Spec
 
 
@@ -81,6 +81,6 @@ def extended(record: Record, workers: Workers) -> Record:
 def _chains(
     spec: Spec, plan: Plan, training: Training, seed: int, workers: Workers
 ) -> AbstractContextManager[RunChains]:
-    from pymc_forest.posterior.chains import Job
+    from pymc_forest.fitting.running import Job
 
     return workers.running(Job(spec._name, plan, training.features, training.response, seed))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_forest.analysis.scores import score_words
+from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.api.fitting import load
 from pymc_forest.arguments import whole_number
 from pymc_forest.cli.showing import load_fit
@@ -16,8 +16,8 @@ from pymc_forest.cli.terminal import say, tell
 from pymc_forest.cli.writing import is_stream, opened, write_rows
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, places_for, plain, significant
-from pymc_forest.posterior.files import check_writable, replacing
 from pymc_forest.posterior.record import Posterior
+from pymc_forest.posterior.saving.files import check_writable, replacing
 from pymc_forest.report.text import aligned, wording
 
 _PICTURES = (".png", ".svg", ".pdf")

@@ -24,7 +24,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def _saved(out: str, rows: bool) -> str:
-    from pymc_forest.posterior.storage import rows_path
+    from pymc_forest.posterior.saving.storage import rows_path
 
     private = f"Saved the training rows to {rows_path(out).name}. Keep that file private.\n"
     return f"{private * rows}Saved the fit to {out}"
@@ -264,7 +264,7 @@ def report(
     """Write one HTML page of checks, trees and effects."""
     with saving():
         from pymc_forest.cli.showing import load_fit
-        from pymc_forest.posterior.files import check_writable
+        from pymc_forest.posterior.saving.files import check_writable
 
         check_writable(out, [fit])
         load_fit(fit).report(out)

@@ -18,13 +18,13 @@ from pymc_forest.cli.tables import whole
 from pymc_forest.cli.terminal import tell
 from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior import storage
-from pymc_forest.posterior.files import check_writable
-from pymc_forest.posterior.fitting import require_room
+from pymc_forest.fitting.records import require_room
+from pymc_forest.fitting.settings import Settings
+from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior.outcomes import Request, read_labelled
-from pymc_forest.posterior.rows import with_table
-from pymc_forest.posterior.settings import Settings
-from pymc_forest.posterior.workers import Workers
+from pymc_forest.posterior.saving import storage
+from pymc_forest.posterior.saving.files import check_writable
+from pymc_forest.posterior.saving.rows import with_table
 from pymc_forest.reading.tables import read_table
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS, default_model

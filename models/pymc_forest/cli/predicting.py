@@ -7,10 +7,10 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.explanations import explain
-from pymc_forest.analysis.forecasts import Forecasts, forecaster, held_out
-from pymc_forest.analysis.reasons import top_reasons
-from pymc_forest.analysis.scores import worded
+from pymc_forest.analysis.explaining.explanations import explain
+from pymc_forest.analysis.explaining.reasons import top_reasons
+from pymc_forest.analysis.scoring.forecasts import Forecasts, forecaster, held_out
+from pymc_forest.analysis.scoring.scores import worded
 from pymc_forest.arguments import whole_number
 from pymc_forest.cli.flags import pairs
 from pymc_forest.cli.tables import BLOCK_ROWS
@@ -20,10 +20,10 @@ from pymc_forest.cli.writing import is_stream
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
 from pymc_forest.messages import count, plain
-from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import by_class, table_predictor
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Record, with_rows
+from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.tables import outcomes_in
 from pymc_forest.reading.spellings import text_of
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import plain
-from pymc_forest.posterior.files import check_writable, replacing
+from pymc_forest.posterior.saving.files import check_writable, replacing
 from pymc_forest.reading.spellings import text_of
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")

@@ -20,7 +20,7 @@ from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data, placed
-from pymc_forest.kernels.summed import make_summed
+from pymc_forest.kernels.leaves.summed import make_summed
 
 RARE = 0.05  # a class with a smaller share of the rows gets finer bins and logarithmic axes
 

@@ -17,7 +17,7 @@ from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.dirichlet import DirichletPrior, make_counts
+from pymc_forest.kernels.leaves.dirichlet import DirichletPrior, make_counts
 from pymc_forest.messages import percent, places_for, plain, quote
 from pymc_forest.variables import HIGHEST, LOWEST, Beta, Dirichlet, Variable
 

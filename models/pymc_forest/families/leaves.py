@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.standard import StandardPrior
+from pymc_forest.kernels.leaves.standard import StandardPrior
 from pymc_forest.variables import Normal, Values, Variable
 
 

@@ -15,7 +15,7 @@ from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.kernels.normal import NormalPrior
+from pymc_forest.kernels.leaves.normal import NormalPrior
 from pymc_forest.messages import plain
 
 # The prior of a leaf's mean is worth a tenth of a row. That of its variance is worth three rows,

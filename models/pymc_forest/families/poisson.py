@@ -12,7 +12,7 @@ from pymc_forest.families.numeric import MEAN, Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.kernels.gamma import GammaPrior
+from pymc_forest.kernels.leaves.gamma import GammaPrior
 from pymc_forest.messages import percent, plain
 from pymc_forest.variables import LOWEST, Gamma, Variable
 

@@ -10,7 +10,7 @@ from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.kernels.edits import REJECT, propose
 from pymc_forest.kernels.heap import DONE, STOP, Tree, descend, following, graft, rows_at
-from pymc_forest.kernels.leaves import leaf_score
+from pymc_forest.kernels.leaves.interface import leaf_score
 from pymc_forest.kernels.prior import Prior
 
 _LEAST_REMAINDER = 1e-4  # as a share of the total; a smaller one has lost too many digits

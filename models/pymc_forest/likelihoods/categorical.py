@@ -14,8 +14,8 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log
-from pymc_forest.sampling.additive.chain import SumChain
-from pymc_forest.sampling.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.additive.chain import SumChain
+from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
 
 _SCALE = 2.0  # the prior mean of the log-odds' spread over the rows
 

@@ -8,7 +8,7 @@ from pymc_forest.graphs.sums import Part, Placed
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log, log_gamma
 from pymc_forest.likelihoods.poisson import PoissonPlan
-from pymc_forest.sampling.additive.likelihood import Row, expand_row
+from pymc_forest.samplers.additive.likelihood import Row, expand_row
 
 DISPERSION, RATE = 0, 1
 

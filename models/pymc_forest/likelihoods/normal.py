@@ -14,8 +14,8 @@ from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log
-from pymc_forest.sampling.additive.chain import SumChain
-from pymc_forest.sampling.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.additive.chain import SumChain
+from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
 
 NOISE, MEAN = 0, 1
 _NOISE_SHARE = 0.1  # trees for the noise, for each tree of the mean

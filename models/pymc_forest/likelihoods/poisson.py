@@ -9,8 +9,8 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp
-from pymc_forest.sampling.additive.chain import SumChain
-from pymc_forest.sampling.additive.likelihood import Row, expand_row
+from pymc_forest.samplers.additive.chain import SumChain
+from pymc_forest.samplers.additive.likelihood import Row, expand_row
 
 
 class Events(NamedTuple):

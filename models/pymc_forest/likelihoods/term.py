@@ -9,7 +9,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.sampling.additive.term_chain import TermChain
+from pymc_forest.samplers.additive.term_chain import TermChain
 from pymc_forest.variables import Values
 
 

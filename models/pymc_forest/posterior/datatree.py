@@ -11,9 +11,9 @@ from pymc_forest.posterior.lazy import Key, lazy
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.sampling.chains import STATISTIC
-from pymc_forest.sampling.interrupts import uninterrupted
-from pymc_forest.sampling.state import State
+from pymc_forest.samplers.chains import STATISTIC
+from pymc_forest.samplers.interrupts import uninterrupted
+from pymc_forest.samplers.state import State
 
 
 def to_datatree(record: Record) -> xr.DataTree:

@@ -10,9 +10,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.catalogue import FAMILIES, family_named
 from pymc_forest.families.response import Response
-from pymc_forest.features.measurement import TARGETS
 from pymc_forest.features.parsing import Column
-from pymc_forest.features.target import Target, looks_continuous, looks_counted
+from pymc_forest.features.targets.measurement import TARGETS
+from pymc_forest.features.targets.target import Target, looks_continuous, looks_counted
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, notify, require_columns, require_rows
 from pymc_forest.posterior.weights import WeightsAre, checked_meaning, meaning_of, scaled, weighed

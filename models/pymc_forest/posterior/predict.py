@@ -16,7 +16,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.record import Posterior
 from pymc_forest.posterior.summaries import Source, batch_size, estimate_of, mean_of
 from pymc_forest.posterior.threads import in_threads
-from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
+from pymc_forest.samplers.routing import Rows, Sums, parameters, predictive
 
 _BLOCK_VALUES = 1_000_000
 _LEAST_ROWS, _BLOCK_ROWS = 64, 2048

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_forest.posterior.record import Draws, Posterior
-from pymc_forest.sampling.interrupts import uninterrupted
-from pymc_forest.sampling.state import State
+from pymc_forest.samplers.interrupts import uninterrupted
+from pymc_forest.samplers.state import State
 
 
 def prior_record[P: Posterior](record: P, count: int, rng: np.random.Generator) -> P:

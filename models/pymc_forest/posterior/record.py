@@ -12,13 +12,13 @@ from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.concealing import concealed
-from pymc_forest.features.target import Target
+from pymc_forest.features.targets.target import Target
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.trees import Trees
 from pymc_forest.posterior.weights import WeightsAre
-from pymc_forest.sampling.state import Draw
+from pymc_forest.samplers.state import Draw
 from pymc_forest.specs.base import Spec
 
 

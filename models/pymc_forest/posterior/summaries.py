@@ -8,7 +8,7 @@ import numpy as np
 from pymc_forest.families.base import Estimate
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.lanes import GROUP
-from pymc_forest.kernels.tails import Tails, add_up, take_in
+from pymc_forest.kernels.predicting.tails import Tails, add_up, take_in
 
 _LEAST_BATCH = 128
 

@@ -8,7 +8,7 @@ import numpy as np
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.kernels.listing import Listing, locate
+from pymc_forest.kernels.predicting.listing import Listing, locate
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import xarray as xr
 from matplotlib import colormaps
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from pymc_forest.analysis.reasons import stated
+from pymc_forest.analysis.explaining.reasons import stated
 from pymc_forest.families.base import RARE
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import count, percent, significant

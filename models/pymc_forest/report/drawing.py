@@ -9,8 +9,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from rich.cells import cell_len
 
-from pymc_forest.analysis.leaves import Reading
-from pymc_forest.analysis.partitions import Branch, Fork, Tip
+from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal

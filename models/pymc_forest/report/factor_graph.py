@@ -7,7 +7,7 @@ from typing import Any
 import graphviz
 import numpy as np
 
-from pymc_forest.analysis.partitions import Pruner, partitions, structure_of
+from pymc_forest.analysis.explaining.partitions import Pruner, partitions, structure_of
 from pymc_forest.arguments import whole_number
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.training import problem_of

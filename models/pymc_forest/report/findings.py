@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_forest.analysis import forecasts
-from pymc_forest.analysis.checks import Checks
 from pymc_forest.analysis.columns import Column
-from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.forecasts import Forecasts
-from pymc_forest.analysis.reasons import stated
-from pymc_forest.analysis.scores import score_words
-from pymc_forest.analysis.thresholds import thresholds
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics
+from pymc_forest.analysis.explaining.reasons import stated
+from pymc_forest.analysis.scoring import forecasts
+from pymc_forest.analysis.scoring.checks import Checks
+from pymc_forest.analysis.scoring.forecasts import Forecasts
+from pymc_forest.analysis.scoring.scores import score_words
+from pymc_forest.analysis.scoring.thresholds import thresholds
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record

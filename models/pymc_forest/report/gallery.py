@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_forest.analysis.checks import check
 from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
-from pymc_forest.analysis.effects import dependence_on, sensitivity, varied_columns
-from pymc_forest.analysis.explanations import SHOWN_ROWS, explain
-from pymc_forest.analysis.forecasts import forecasts_of
-from pymc_forest.analysis.importance import importance
-from pymc_forest.analysis.residuals import replicated_counts, residuals
-from pymc_forest.analysis.thresholds import thresholds
-from pymc_forest.analysis.use import use_table
+from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity, varied_columns
+from pymc_forest.analysis.explaining.explanations import SHOWN_ROWS, explain
+from pymc_forest.analysis.explaining.importance import importance
+from pymc_forest.analysis.explaining.use import use_table
+from pymc_forest.analysis.scoring.checks import check
+from pymc_forest.analysis.scoring.forecasts import forecasts_of
+from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
+from pymc_forest.analysis.scoring.thresholds import thresholds
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, quote, suggest
 from pymc_forest.posterior.record import Record

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from pymc_forest.analysis.diagnostics import Diagnostics
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.posterior.record import Posterior
 from pymc_forest.report.summary import summarise
 

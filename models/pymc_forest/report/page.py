@@ -8,17 +8,17 @@ import graphviz
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pymc_forest.analysis.checks import Checks, check
-from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.effects import dependence_on, sensitivity
-from pymc_forest.analysis.importance import importance
-from pymc_forest.analysis.residuals import replicated_counts, residuals
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics
+from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity
+from pymc_forest.analysis.explaining.importance import importance
+from pymc_forest.analysis.scoring.checks import Checks, check
+from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
 from pymc_forest.collecting import not_collecting
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import percent, places_for, plain, significant
-from pymc_forest.posterior.files import replacing
 from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.saving.files import replacing
 from pymc_forest.report import decisions, disclosure, distributions, gallery, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph

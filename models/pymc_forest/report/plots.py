@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.scale import SymmetricalLogScale
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pymc_forest.analysis.checks import Checks
 from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.scoring.checks import Checks
 from pymc_forest.families.base import RARE
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Floats, Ints

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pymc_forest.analysis.best_trees import trees_to_keep
-from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.scores import out_of_bag
-from pymc_forest.analysis.use import use_table
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics
+from pymc_forest.analysis.explaining.best_trees import trees_to_keep
+from pymc_forest.analysis.explaining.use import use_table
+from pymc_forest.analysis.scoring.scores import out_of_bag
 from pymc_forest.messages import percent, plain, significant
 from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
 from pymc_forest.report.text import aligned, headline

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from pymc_forest.analysis.leaves import Reading
-from pymc_forest.analysis.partitions import Path
+from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.partitions import Path
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.wording import Answer, rule_words
 from pymc_forest.messages import count, plain

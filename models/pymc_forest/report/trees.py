@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from pymc_forest.analysis.best_trees import best_trees
-from pymc_forest.analysis.leaves import Reading
-from pymc_forest.analysis.partitions import (
+from pymc_forest.analysis.explaining.best_trees import best_trees
+from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.partitions import (
     Branch,
     Fork,
     Partition,

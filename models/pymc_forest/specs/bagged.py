@@ -13,8 +13,8 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, Rule
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import as_set
-from pymc_forest.sampling.chains import ConjugateChain
-from pymc_forest.sampling.table import Packed
+from pymc_forest.samplers.chains import ConjugateChain
+from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from pytensor.graph.basic import Variable
 from pytensor.tensor import TensorVariable
 
-import pymc_forest.sampling.assignment  # noqa: F401  (registers the steps)
+import pymc_forest.steps.assignment  # noqa: F401  (registers the steps)
 from pymc_forest.arguments import MAX_TREES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response

@@ -13,11 +13,11 @@ from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan, Rule, Summary
 from pymc_forest.kernels.bitsets import aligned, transpose
 from pymc_forest.kernels.lanes import WIDTH
-from pymc_forest.kernels.mixture import Mixture, sweep_mixture
-from pymc_forest.kernels.shares import Share
-from pymc_forest.kernels.survey import make_survey
-from pymc_forest.sampling.chains import ConjugateChain, Pace
-from pymc_forest.sampling.table import Packed
+from pymc_forest.samplers.chains import ConjugateChain, Pace
+from pymc_forest.samplers.mixture.shares import Share
+from pymc_forest.samplers.mixture.survey import make_survey
+from pymc_forest.samplers.mixture.sweep import Mixture, sweep_mixture
+from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem

@@ -10,7 +10,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
-from pymc_forest.features.target import Target
+from pymc_forest.features.targets.target import Target
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import date_text, read_dates, read_number, text_of

@@ -14,8 +14,8 @@ from pymc_forest.families.categorical import Categorical
 from pymc_forest.families.real import Real
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
-from pymc_forest.features.measurement import Measurement
-from pymc_forest.features.target import MAX_CLASSES, Target
+from pymc_forest.features.targets.measurement import Measurement
+from pymc_forest.features.targets.target import MAX_CLASSES, Target
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.reading.spellings import text_of

@@ -10,12 +10,12 @@ from numpy.random import Generator
 
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Ints, Splits
-from pymc_forest.kernels.atlas import make_atlas
-from pymc_forest.kernels.separate import explore_around
 from pymc_forest.likelihoods.term import TermPlan
-from pymc_forest.sampling.chains import ConjugateChain, Pace, Start
-from pymc_forest.sampling.recursion import estimate_cost, run_recursion
-from pymc_forest.sampling.table import Packed
+from pymc_forest.samplers.chains import ConjugateChain, Pace, Start
+from pymc_forest.samplers.single.atlas import make_atlas
+from pymc_forest.samplers.single.recursion import estimate_cost, run_recursion
+from pymc_forest.samplers.single.separate import explore_around
+from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.base import CONJUGATE, FixedLeafPrior
 from pymc_forest.specs.given import predict_given
 from pymc_forest.specs.problem import Problem

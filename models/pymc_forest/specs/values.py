@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pymc_forest.errors import InputError
-from pymc_forest.features.labels import own_label
+from pymc_forest.features.targets.labels import own_label
 from pymc_forest.reading.spellings import text_of
 
 

@@ -1,0 +1,1 @@
+"""Whether a fit's chains agree, and what to do if they do not."""

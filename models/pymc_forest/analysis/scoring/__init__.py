@@ -1,0 +1,1 @@
+"""How well a fit predicts outcomes, and whether it could have produced them."""

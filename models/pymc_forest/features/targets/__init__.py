@@ -1,0 +1,1 @@
+"""The column to predict, as classes or as numbers."""

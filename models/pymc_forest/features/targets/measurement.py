@@ -1,0 +1,42 @@
+"""A target column that holds numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymc_forest.errors import InputError
+from pymc_forest.features import stored
+from pymc_forest.features.conditions import Scalar
+from pymc_forest.features.parsing import Column
+from pymc_forest.features.targets.target import Target
+
+
+@dataclass(frozen=True)
+class Measurement(Target):
+    """A target whose values are read as any column of numbers is."""
+
+    classes: tuple[Scalar, ...] = ()
+
+    @classmethod
+    def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
+        if positive is not None:
+            raise InputError(f"The target {name!r} is a number, so positive= does not apply.")
+        return cls(name)
+
+    def encode(self, column: pd.Series | Column) -> NDArray[Any]:
+        """Return each row's number, or NaN if it has none."""
+        return (column if isinstance(column, Column) else Column(column)).numbers()
+
+    def known(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+        return ~np.isnan(values)
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> Self:
+        return cls(stored.entry(content, "name", str))
+
+
+TARGETS: dict[str, type[Target]] = {"labels": Target, "numbers": Measurement}

@@ -1,0 +1,1 @@
+"""From a table to a posterior: rounds, workers and checkpoints."""

@@ -1,0 +1,1 @@
+"""Kernels that read stored trees: predictions, their intervals and Shapley values."""

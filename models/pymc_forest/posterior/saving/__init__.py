@@ -1,0 +1,1 @@
+"""A fit's files, in this format and the earlier ones."""

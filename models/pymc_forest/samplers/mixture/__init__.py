@@ -1,0 +1,1 @@
+"""Trees whose likelihoods are averaged."""

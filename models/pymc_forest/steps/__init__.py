@@ -1,0 +1,1 @@
+"""The PyMC step methods, and how ``pm.sample`` finds them."""
