@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
 
-from pymc_forest.specs.bagged import BaggedPlan
+from pymc_forest.samplers.single.bagged import BaggedPlan
 from pymc_forest.specs.product import ProductPlan
 
 UNREACHED = -1

@@ -25,6 +25,11 @@ type Values = Mapping[str, Any]  # by role: arrays, or a graph's tensors
 LOWEST, HIGHEST = 1e-300, 1 - 2.0**-53
 
 
+def constantly(*parameters: Any) -> Callable[[Values], tuple[Any, ...]]:
+    """Give a variable parameters that depend on no other variable."""
+    return lambda _: parameters
+
+
 @dataclass(frozen=True)
 class Variable(ABC):
     """A variable. Unless a subclass says otherwise, it can be any real number."""
@@ -45,7 +50,7 @@ class Variable(ABC):
         """Draw a natural value from the prior."""
 
     def start(self, rng: Generator, earlier: Values) -> Any:
-        """Return a natural value for a chain to start at: the middle of the prior, if it has one."""
+        """Return a natural value for a chain to start at: the prior's middle, if it has one."""
         return self.draw(rng, earlier)
 
     def allows(self, natural: Floats) -> bool:

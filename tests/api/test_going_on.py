@@ -19,7 +19,7 @@ import pymc_forest as pmf
 from pymc_forest.api import sampling
 from pymc_forest.fitting import rounds
 from pymc_forest.posterior.saving import storage
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.problems import CASES, enumeration
 from tests.workflow import SPECS, assert_same_draws, example, fitted, quick_fit

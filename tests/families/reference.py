@@ -10,8 +10,8 @@ from scipy.special import expit, logit, logsumexp
 
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.targets.target import Target
+from pymc_forest.samplers.single.bagged import BaggedPlan
 from pymc_forest.samplers.table import Packed
-from pymc_forest.specs.bagged import BaggedPlan
 from pymc_forest.specs.problem import Problem
 from tests import oracles
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 import pymc_forest as pmf
 from pymc_forest.cli import main
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.workflow import quick_fit
 

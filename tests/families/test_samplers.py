@@ -13,7 +13,7 @@ from pymc_forest.families.negative_binomial import NegativeBinomial
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.response import Response
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.families import reference
 

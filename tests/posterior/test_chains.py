@@ -9,7 +9,7 @@ import pytest
 from pymc_forest.fitting.rounds import Stretch
 from pymc_forest.fitting.running import Job, Sampler
 from pymc_forest.samplers.chains import Start
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests.workflow import SPECS, fitted
 
 

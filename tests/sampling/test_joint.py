@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from pymc_forest import ProductForest
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.problems import models, plan_of, start_chain
 

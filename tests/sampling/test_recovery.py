@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pymc_forest import Forest, ProductForest, Tree
-from pymc_forest.specs.tree import TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.problems import NAMES, plan_of, run_chain
 

@@ -31,7 +31,8 @@ from pymc_forest.samplers.state import State
 from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.problem import notify_ungrouped
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
-from pymc_forest.specs.tree import Tree, TreeChain
+from pymc_forest.samplers.single.tree import TreeChain
+from pymc_forest.specs.tree import Tree
 
 _MOST_WORK = 4e11  # a minute or two
 _NEGLIGIBLE = 1e-15  # an entry less probable than this is left out of predictions

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -61,8 +61,8 @@ class Workers:
                 if sampler:
                     here = [pool.submit(sampler.run, n, stretch, at, tick) for n, at in tasks]
                     return _results(here, lambda: None)
-                submit = partial(cast(Executor, self.executor).submit, run_sent_chain)
-                sent = [submit(replace(job, plan=plan), flag, n, stretch, at) for n, at in tasks]
+                submit, own = cast(Executor, self.executor).submit, replace(job, plan=plan)
+                sent = [submit(run_sent_chain, own, flag, n, stretch, at) for n, at in tasks]
                 return _results(sent, lambda: tick(steps))
 
         if self.executor is not None:

@@ -20,7 +20,7 @@ from pymc_forest.families.leaves import StandardLeaves
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan, Rule, Summary
 from pymc_forest.kernels.arrays import Floats, Ints
-from pymc_forest.variables import Dirichlet, Gamma, LogNormal, Values, Variable
+from pymc_forest.variables import Dirichlet, Gamma, LogNormal, Values, Variable, constantly
 
 type Placed = Callable[[Floats], Floats]  # lays the rows' values out as the kernels take them
 
@@ -56,7 +56,7 @@ class SumPlan(Plan, ABC):
 
     leaf_kind = StandardLeaves()
     linked: ClassVar[str] = "mean"  # the name of the scale on which the last parts add
-    # The first parts' names. Such a part has the intercept NAME, and its trees the scale NAME_scale.
+    # The first parts' names. Such a part has the intercept NAME, and any trees have NAME_scale.
     named: ClassVar[tuple[str, ...]] = ()
     named_gains: ClassVar[Mapping[str, float]] = {}
 
@@ -118,7 +118,7 @@ class SumPlan(Plan, ABC):
     def expected_scales(self) -> Floats:
         """The prior mean of each part's scale, or 1 if it has none."""
         shape, rate = self.scale_prior.T
-        return np.divide(shape, rate, out=np.ones(len(rate)), where=shape > 0)
+        return np.asarray(np.divide(shape, rate, out=np.ones(len(rate)), where=shape > 0))
 
     @cached_property
     def scale_roles(self) -> dict[str, slice]:
@@ -133,14 +133,13 @@ class SumPlan(Plan, ABC):
         return {name: slice(at, at + 1) for at, name in enumerate(self.named)}
 
     def _of_parts(self) -> Iterator[Variable]:
-        declared = [(Gamma, self.scale_prior, self.scale_roles)]
-        for kind, priors, roles in [
-            *declared,
+        for kind, priors, roles in (
+            (Gamma, self.scale_prior, self.scale_roles),
             (LogNormal, self.intercept_prior, self.intercept_roles),
-        ]:
+        ):
             for role, parts in roles.items():
                 axes = {"class": len(own)} if len(own := priors[parts]) > 1 else {}
-                yield kind(role, axes, lambda _, prior=own.T.squeeze(): tuple(prior))
+                yield kind(role, axes, constantly(*own.T.squeeze()))
 
     def open_columns(self) -> OpenColumns:
         """Describe the columns whose prior weight is not zero."""

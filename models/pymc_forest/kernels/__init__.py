@@ -1,1 +1,1 @@
-"""Numba kernels on plain arrays: counts, moves, the exact recursion and routing."""
+"""Numba code that every sampler shares: bit sets, trees as arrays, and edits of trees."""

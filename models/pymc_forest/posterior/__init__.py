@@ -1,1 +1,1 @@
-"""The plain record of a fit: making it, predicting from it and saving it."""
+"""The plain record of a fit, predicting from it, and saving it."""

@@ -71,7 +71,7 @@ def _heaps(record: Record, role: str, key: Key) -> np.ndarray:
         "Select fewer draws, or fit with a lower max_depth. Predictions and checks need no idata.",
     )
     state, out = State(plan), np.empty((*numbers.shape, *one.shape), one.dtype)
-    for place, number in np.ndenumerate(numbers):
+    for place, number in zip(np.ndindex(numbers.shape), numbers.ravel().tolist(), strict=True):
         reached = state.load(draw := draws[number])
         with uninterrupted():
             state.complete(Stream.UNREACHED_NODES.of(record.run.seed, number))

@@ -27,7 +27,7 @@ class _Computed(BackendArray):
 
 def lazy(
     axes: dict[str, int], dtype: DTypeLike, compute: Callable[[Key], np.ndarray]
-) -> xr.Variable:
+) -> "xr.Variable[Any]":
     """Return a variable that is kept once it has been read whole."""
     array = indexing.LazilyIndexedArray(_Computed(tuple(axes.values()), dtype, compute))
-    return xr.Variable(tuple(axes), indexing.MemoryCachedArray(array))  # type: ignore[no-untyped-call]
+    return xr.Variable(tuple(axes), indexing.MemoryCachedArray(array))

@@ -1,1 +1,1 @@
-"""The PyMC steps, the chains that they drive, and routing rows through sampled trees."""
+"""The chains and their kernels, and routing rows through sampled trees."""

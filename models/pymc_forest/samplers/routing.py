@@ -11,7 +11,6 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Bytes, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.groups import Answers
-from pymc_forest.kernels.heap import STOP
 from pymc_forest.kernels.predicting.background import Background
 from pymc_forest.kernels.predicting.listing import Listing
 from pymc_forest.kernels.predicting.lookup import Lookup, sum_trees

@@ -66,4 +66,4 @@ def _ess(values: Floats) -> Floats:
     rest = np.where(even + odd >= 0, even, even.clip(0))
     time = 2 * (np.minimum.accumulate(pairs, axis=1) * counted).sum(axis=1) + rest - 1
     count = chains * draws
-    return np.where(whole > 0, count / np.maximum(time, 1 / np.log10(count)), count)
+    return np.asarray(np.where(whole > 0, count / time.clip(1 / np.log10(count)), count))
