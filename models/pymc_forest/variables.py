@@ -45,6 +45,11 @@ class Variable(ABC):
         """The shape of a natural value."""
         return tuple(self.axes.values())
 
+    def in_graph(self, distribution: Any, earlier: Values) -> Any:
+        """Return the prior as PyMC's distribution of the same name."""
+        whole = {} if self.dtype is float else {"dtype": np.dtype(self.dtype).name}
+        return distribution.dist(*self.parameters(earlier), shape=self.shape, **whole)
+
     @abstractmethod
     def draw(self, rng: Generator, earlier: Values) -> Any:
         """Draw a natural value from the prior."""
@@ -83,6 +88,21 @@ class Normal(Variable):
 
     def start(self, rng: Generator, earlier: Values) -> Any:
         return np.full(self.shape, self.parameters(earlier)[0])
+
+
+class StudentT(Variable):
+    """A real number around 0. The parameters are its degrees of freedom and its scale."""
+
+    def in_graph(self, distribution: Any, earlier: Values) -> Any:
+        freedom, scale = self.parameters(earlier)
+        return distribution.dist(freedom, sigma=scale, shape=self.shape)
+
+    def draw(self, rng: Generator, earlier: Values) -> Any:
+        freedom, scale = self.parameters(earlier)
+        return scale * rng.standard_t(freedom, self.shape)
+
+    def start(self, rng: Generator, earlier: Values) -> Any:
+        return np.zeros(self.shape)
 
 
 class Categorical(Variable):

@@ -28,6 +28,7 @@ class Column:
     span: slice
     levels: list[Level]
     numbered: bool  # whether its first features are the digits of a level's number
+    ruled: bool  # or of a value on a ruler, which varies within a level
     scale: int  # so many of the first levels are in order; 0 for a category
     # For a level that joins several, all their patterns.
     pools: Mapping[Level, Bools] = field(default_factory=dict)
@@ -40,7 +41,7 @@ class Column:
         span = slice(start, start + len(encoding.conditions))
         levels = binarizer.levels(name)
         scale = 0 if encoding.type == "category" else len(levels) - encoding.expects_missing
-        return cls(encoding.column, span, levels, encoding.is_numbered, scale)
+        return cls(encoding.column, span, levels, encoding.is_numbered, bool(encoding.ruler), scale)
 
     def codes(self, features: Bools) -> Ints:
         """Return each row's level, or -1 for a category that training never saw."""
@@ -50,8 +51,11 @@ class Column:
         """Return the same from the column's own features."""
         known = [self.pools.get(level, level.pattern[None]) for level in self.levels]
         level = np.repeat([*range(len(known)), -1], [*map(len, known), 1])
-        keys = pd.Index(keys_of(np.concatenate([patterns[:0], *known])))
-        return np.asarray(level[keys.get_indexer(pd.Index(keys_of(patterns)))], np.int64)
+        keys, own = (
+            pd.Index(keys_of(each[:, DIGITS * self.ruled :]))
+            for each in (np.concatenate([patterns[:0], *known]), patterns)
+        )
+        return np.asarray(level[keys.get_indexer(own)], np.int64)
 
     def sizes(self, record: Record) -> np.ndarray:
         """Count the training rows at each level, by their weights."""
@@ -65,7 +69,7 @@ class Column:
 
     def plain(self, features: Bools) -> Bools:
         """Return the column's features that mean something by themselves: all but digits."""
-        return features[:, self.span][:, DIGITS * self.numbered :]
+        return features[:, self.span][:, DIGITS * (self.numbered or self.ruled) :]
 
     def to_try(self, record: Record) -> Self:
         """Keep the levels that are worth a prediction each: of very many, the commonest."""
@@ -79,10 +83,10 @@ class Column:
             kept = np.r_[np.linspace(0, self.scale - 1, most - len(others)).round(), others]
         return replace(self, levels=[self.levels[int(at)] for at in np.sort(kept)])
 
-    def set_to(self, features: Bools, level: int) -> Bools:
-        """Return the rows with this column at one level."""
+    def set_to(self, features: Bools, pattern: Bools) -> Bools:
+        """Return the rows with one pattern in this column."""
         changed = features.copy()
-        changed[:, self.span] = self.levels[level].pattern
+        changed[:, self.span] = pattern
         return changed
 
 

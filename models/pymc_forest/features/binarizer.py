@@ -13,7 +13,7 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
-from pymc_forest.features.encoding import FIRST_NUMBER, Encoding
+from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, Encoding
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
@@ -158,6 +158,9 @@ class Binarizer:
         for name, encoding in self._fitted.items():
             parsed = surprises.settle(encoding, table.columns[name])
             matrix[:, start : start + len(encoding.conditions)] = encoding.answers(parsed).T
+            if encoding.is_numbered and (unseen := parsed == UNSEEN).any():
+                digits = encoding.unseen_digits(table.columns[name], unseen)
+                matrix[unseen, start : start + encoding.digits] = digits
             start += len(encoding.conditions)
         surprises.announce()
         return matrix
@@ -261,7 +264,8 @@ class Binarizer:
             for name, encoding in self._fitted.items()
             if encoding.is_numbered
         )
-        return Features(tuple(names), tuple(c.column for c in conditions), shares, numbered)
+        ruled = tuple(self.feature_slice(name).start for name, e in self._fitted.items() if e.ruler)
+        return Features(tuple(names), tuple(c.column for c in conditions), shares, numbered, ruled)
 
     @property
     def negations(self) -> tuple[str, ...]:
@@ -302,7 +306,7 @@ class Binarizer:
     def describe(self) -> pd.DataFrame:
         """Return a row for each column: its type, and its features or why it was dropped."""
         rows = {
-            name: (e.type, len(e.conditions), ", ".join(c.name for c in e.conditions))
+            name: (e.type, len(e.conditions), ", ".join(c.name for c in e.conditions[e.digits :]))
             for name, e in self._fitted.items()
         }
         dropped = {name: ("dropped", 0, reason) for name, reason in self._dropped.items()}

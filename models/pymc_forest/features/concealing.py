@@ -31,7 +31,7 @@ def concealed(binarizer: Binarizer, features: Bools, copies: Floats) -> Binarize
             rows = _level_rows(encoding, features[:, binarizer.feature_slice(name)], copies)
             encodings.append(_masked(encoding, rows < LEAST_ROWS))
         else:
-            encodings.append(_rounded(encoding))
+            encodings.append(rounded(encoding))
     return binarizer._with(encodings, binarizer.dropped)
 
 
@@ -86,7 +86,7 @@ def _renamed(encoding: Encoding, levels: Sequence[str]) -> Encoding:
     )
 
 
-def _rounded(encoding: Encoding) -> Encoding:
+def rounded(encoding: Encoding) -> Encoding:
     """Drop the values beside each threshold, and round the extremes inwards."""
     encoding = replace(
         encoding, conditions=tuple(replace(c, gap=None) for c in encoding.conditions)

@@ -51,7 +51,7 @@ class Condition:
         Nothing for ``"yes"`` and ``"missing"``. For ``"above"``, a number, a date, a time or an
         ordered level. For ``"between"``, ``(low, high)``, meaning low < x ≤ high, where
         either end may be None. For ``"equals"``, a value or a tuple of values. For
-        ``"digit"``, which binary digit of the level's number is asked for.
+        ``"digit"``, which binary digit of the level's or the value's number is asked for.
     least : optional
         For ``"above"`` among whole values, the least that passes. It changes only the wording:
         above 64.5 reads ``age ≥ 65``.
@@ -185,12 +185,15 @@ class Features:
         Each feature's share of its column's prior mass. By default they are equal.
     numbered : tuple of (int, int)
         For each column of many levels, its first `DIGITS` feature and how many numbers it has.
+    ruled : tuple of int
+        For each column whose values are spelled on a ruler, its first `DIGITS` feature.
     """
 
     names: tuple[str, ...]
     columns: tuple[str, ...]
     shares: tuple[float, ...] = ()
     numbered: tuple[tuple[int, int], ...] = ()
+    ruled: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "names", tuple(self.names))

@@ -10,10 +10,12 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, Scalar
 from pymc_forest.features.matching import TRUTH, are_numbers, match_levels
 from pymc_forest.features.parsing import Column, Unit
+from pymc_forest.features.rulers import Ruler
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
 from pymc_forest.reading.spellings import DATE, MISSING, NAMES, PLACEHOLDERS, TIME, Floats, text_of
@@ -56,6 +58,8 @@ class Encoding:
     unit : {"none", "UTC", "seconds"} or None
         Whether the training rows were dates with a zone, or durations, as times written mm:ss
         beside h:mm:ss are. None if unknown.
+    ruler : Ruler or None
+        The steps in which the first features spell a number or a date, if they do.
     """
 
     column: str
@@ -69,6 +73,7 @@ class Encoding:
     shares: tuple[float, ...] = ()
     declared_missing: tuple[str, ...] = ()
     unit: Unit | None = None
+    ruler: Ruler | None = None
 
     @property
     def has_levels(self) -> bool:
@@ -81,9 +86,19 @@ class Encoding:
         return self.had_missing or any(test.form == "missing" for test in self.tests)
 
     @property
+    def digits(self) -> int:
+        """How many of its first features spell a number: on its `ruler`, or that of a level."""
+        return DIGITS if self.conditions and self.conditions[0].kind == "digit" else 0
+
+    @property
     def is_numbered(self) -> bool:
-        """Whether its first features spell each level's number, from which models learn groups."""
-        return bool(self.conditions) and self.conditions[0].kind == "digit"
+        """Whether that is a level's number, by which models learn its group or its effect."""
+        return bool(self.digits) and self.ruler is None
+
+    def with_digits(self) -> Self:
+        """Return the encoding with digits. Questions about learned groups get half of its prior."""
+        digits = {Condition(self.column, "digit", place): 1 / DIGITS for place in range(DIGITS)}
+        return self if self.digits else self.weighing(self.masses | digits)
 
     @cached_property
     def tests(self) -> tuple[Test, ...]:
@@ -283,15 +298,13 @@ class Encoding:
         rounded = parsed.astype(np.float64, copy=False)
         absent = np.isnan(rounded)
         exact = np.where(absent, -math.inf, parsed) if parsed.dtype == object else parsed
+        number = self._numbers(rounded) if self.digits else np.zeros(0, np.int64)
         for answer, test in zip(answers, self.tests, strict=True):
             parsed = exact if any(isinstance(point, int) for point in test.points) else rounded
             if test.form == "missing":
                 answer[:] = absent
             elif test.form == "digit":
-                number = np.where(
-                    absent, MISSING_NUMBER, (rounded != UNSEEN) * (rounded + FIRST_NUMBER)
-                )
-                answer[:] = number.astype(np.int64) >> int(test.points[0]) & 1
+                answer[:] = number >> int(test.points[0]) & 1
             elif test.form == "interval":
                 np.greater(parsed, test.points[0], out=answer)
                 if test.points[1] < math.inf:
@@ -300,6 +313,21 @@ class Encoding:
                 members = (*test.points, UNSEEN) if test == self.pooled_test else test.points
                 answer[:] = np.isin(parsed, np.array(members, parsed.dtype))
         return answers
+
+    def _numbers(self, parsed: Floats) -> NDArray[np.int64]:
+        if self.ruler:
+            return self.ruler.numbers(parsed)
+        known = (parsed != UNSEEN) * (parsed + FIRST_NUMBER)
+        return np.where(np.isnan(parsed), MISSING_NUMBER, known).astype(np.int64)
+
+    def unseen_digits(self, column: Column, unseen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Spell (row, digit) for each unseen level a free number, which follows from its name."""
+        first = FIRST_NUMBER + len(self.levels)
+        free, cells = 2**DIGITS - first, column.cells
+        codes, which = np.unique(cells.codes[unseen], return_inverse=True)
+        hashes = [hash(_number_for(cells.texts[code])) for code in codes]
+        numbers = np.array([first + own % free if free else 0 for own in hashes])
+        return np.asarray(numbers[which, None] >> np.arange(DIGITS) & 1, bool)
 
     def fingerprint(self, column: Column) -> str:
         """Hash a column's values, in row order, whatever dtype holds them."""

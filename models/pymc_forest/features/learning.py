@@ -215,6 +215,4 @@ def _with_levels(
     encoding = replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)
     if options.max_levels or not _MANY_LEVELS < len(levels) <= 2**DIGITS - FIRST_NUMBER:
         return encoding
-    # Questions about learned groups of levels get half of the column's prior.
-    digits = {Condition(name, "digit", place): 1 / DIGITS for place in range(DIGITS)}
-    return encoding.weighing(encoding.masses | digits)
+    return encoding.with_digits()

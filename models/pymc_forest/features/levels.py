@@ -55,9 +55,14 @@ def levels_of(encoding: Encoding) -> list[Level]:
     if encoding.expects_missing:
         states.append(_State("missing", math.nan))
     patterns = encoding.answers(np.array([state.point for state in states], dtype=object)).T
+    if encoding.ruler:  # an interval's digits are those of its middle
+        middles = np.array([_middle(encoding, state.point) for state in states])
+        patterns[:, : encoding.digits] = encoding.answers(middles).T[:, : encoding.digits]
     alike: dict[bytes, list[_State]] = {}
+    first: dict[bytes, bytes] = {}
     for state, pattern in zip(states, patterns, strict=True):
-        alike.setdefault(pattern.tobytes(), []).append(state)
+        telling = pattern[encoding.digits if encoding.ruler else 0 :].tobytes()
+        alike.setdefault(first.setdefault(telling, pattern.tobytes()), []).append(state)
     levels = [
         Level(
             list_levels([s.label for s in group]),
@@ -72,6 +77,20 @@ def levels_of(encoding: Encoding) -> list[Level]:
     pooled = encoding.tests.index(encoding.pooled_test)
     named = len(levels) - encoding.expects_missing
     return sorted(levels[:named], key=lambda level: bool(level.pattern[pooled])) + levels[named:]
+
+
+def _middle(encoding: Encoding, point: float) -> float:
+    """Return the middle of the training values that no threshold parts from a point."""
+    if math.isnan(point) or encoding.span is None or encoding.ruler is None:
+        return point
+    low, high = map(encoding.point, encoding.span)
+    for condition, test in zip(encoding.conditions, encoding.tests, strict=True):
+        if condition.kind == "above":
+            below, above = map(encoding.point, condition.gap or 2 * [condition.value])
+            low, high = (
+                (max(low, above), high) if point > test.points[0] else (low, min(high, below))
+            )
+    return encoding.ruler.between(low, high)
 
 
 def _intervals(encoding: Encoding) -> list[_State]:

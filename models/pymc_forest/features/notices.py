@@ -35,5 +35,5 @@ def announce_learned(encodings: Sequence[Encoding], dropped: Mapping[str, str]) 
 def _pooling(encoding: Encoding) -> str:
     of = f"of the {len(encoding.levels):,} levels of {encoding.column!r}"
     if encoding.is_numbered:
-        return f"each {of} is partly pooled with others that a fit finds alike"
+        return f"each {of} is partly pooled with the others"
     return f"{len(encoding.pooled):,} {of} are rare and count as one ({quote(encoding.pooled, 3)})"

@@ -1,5 +1,6 @@
 """The saved form of a table's encoding. Every later release must read it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, get_args
@@ -9,8 +10,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.conditions import Condition, are_shares
 from pymc_forest.features.encoding import ColumnType, Encoding
 from pymc_forest.features.parsing import Unit
+from pymc_forest.features.rulers import Ruler
 
-VERSION = 2
+VERSION = 3
 #: What a column of version 1 means by the entries that it lacks.
 _BEFORE_VERSION_2: dict[str, Any] = {"shares": [], "declared_missing": [], "unit": None}
 
@@ -53,6 +55,13 @@ def encoding_from_dict(content: Any, version: int) -> Encoding:
     """Rebuild an encoding, refusing one that contradicts itself."""
     if version == 1 and isinstance(content, Mapping):
         content = {**content, **_BEFORE_VERSION_2}
+    ruler = entry(content, "ruler", list | None) if version > 2 else None
+    if ruler is not None and not (
+        len(ruler) == len(Ruler._fields)
+        and all(isinstance(value, float) and math.isfinite(value) for value in ruler)
+        and ruler[1] > 0
+    ):
+        raise InputError(f"The ruler {ruler!r} is not an origin, a step and a reach.")
     span = entry(content, "span", list | None)
     encoding = Encoding(
         column=entry(content, "name", str),
@@ -66,6 +75,7 @@ def encoding_from_dict(content: Any, version: int) -> Encoding:
         shares=tuple(entry(content, "shares", list)),
         declared_missing=tuple(entry(content, "declared_missing", list)),
         unit=entry(content, "unit", str | None),
+        ruler=None if ruler is None else Ruler(*ruler),
     )
     if fault := _fault(encoding):
         raise InputError(f"Column {encoding.column!r} has {fault}.")
@@ -93,8 +103,11 @@ def _fault(encoding: Encoding) -> str | None:
     ):
         return "pooled levels without a feature"
     digits = [test.points for test in encoding.tests if test.form == "digit"]
-    if digits and (encoding.type != "category" or digits != [(at,) for at in range(DIGITS)]):
-        return "digits that do not spell a level's number"
+    spellable = ("number", "date") if encoding.ruler else ("category",)
+    if (digits or encoding.ruler) and (
+        encoding.type not in spellable or digits != [(at,) for at in range(DIGITS)]
+    ):
+        return "digits that do not spell a level's number, or a value on a ruler"
     if encoding.shares and not are_shares(encoding.shares, [c.column for c in encoding.conditions]):
         return "shares that are not one for each condition, summing to 1"
     for c in encoding.conditions:

@@ -27,11 +27,11 @@ from pymc_forest.samplers.single.exact import (
     revisit,
 )
 from pymc_forest.samplers.single.recursion import Cost, estimate_cost, run_recursion
+from pymc_forest.samplers.single.tree import TreeChain
 from pymc_forest.samplers.state import State
 from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.problem import notify_ungrouped
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
-from pymc_forest.samplers.single.tree import TreeChain
 from pymc_forest.specs.tree import Tree
 
 _MOST_WORK = 4e11  # a minute or two

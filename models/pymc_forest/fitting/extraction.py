@@ -56,19 +56,16 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record | li
     labels = Embedding(*(posterior[axis].to_numpy().tolist() for axis in ("chain", "draw")))
     schema = Schema(binarizer, problem.target, problem.family)
 
-    def record_of(plan: Plan, trees: slice) -> Record:
-        own = values | {role: values[role][:, trees] for role in ("split", "leaf")}
+    def record_of(plan: Plan, own: dict[str, np.ndarray]) -> Record:
         draws = _draws(plan, own, np.zeros((len(labels.chains), len(labels.draws))))
         return Record(member.spec, plan, schema, draws, Run(0, 0, 1), labels, training=training)
 
     if not member.has_shape:
-        return record_of(member.plan, slice(None))
-    one = member.spec._plan(replace(problem, centre=problem.centre[:1]))
-    size, total = one.trees, member.plan.trees
-    values |= {
-        role: values[role].reshape(len(values[role]), total, -1) for role in ("split", "leaf")
-    }
-    return [record_of(one, slice(first, first + size)) for first in range(0, total, size)]
+        return record_of(member.plan, values)
+    # The first axis of each variable runs through the sums, one after another.
+    one, sums = member.spec._plan(replace(problem, centre=problem.centre[:1])), len(problem.centre)
+    apart = {role: np.split(each, sums, axis=1) for role, each in values.items()}
+    return [record_of(one, {role: each[at] for role, each in apart.items()}) for at in range(sums)]
 
 
 def _find(model: pm.Model | None, name: str) -> tuple[Embedded, str]:

@@ -23,9 +23,7 @@ def add_priors(member: Member) -> Tensors:
     added: Tensors = {}
 
     def add(variable: Variable) -> None:
-        distribution = getattr(pm, type(variable).__name__)
-        whole = {} if variable.dtype is float else {"dtype": np.dtype(variable.dtype).name}
-        prior = distribution.dist(*variable.parameters(added), shape=variable.shape, **whole)
+        prior = variable.in_graph(getattr(pm, type(variable).__name__), added)
         added[variable.role] = add_variable(member, variable.role, prior, variable.axes)
 
     for variable in plan.shared_variables():
@@ -56,7 +54,7 @@ def _terms(plan: Plan, X: TensorVariable, variables: Tensors) -> TensorVariable:
 
 def total(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:
     """Return what each row's leaves add up to."""
-    return plan.total(_terms(plan, X, variables), variables, offset)
+    return plan.total(_terms(plan, X, variables), X, variables, offset)
 
 
 def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) -> TensorVariable:

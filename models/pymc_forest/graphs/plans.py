@@ -12,6 +12,7 @@ import numpy as np
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
 from pymc_forest.families.leaves import LeafKind
+from pymc_forest.graphs.effects import Effects, spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.variables import Categorical, Values, Variable
 
@@ -141,7 +142,7 @@ class Plan:
         """Return each row's place in the variable ``group``, for each grouping."""
         places = []
         for first, own in self.level_spans:
-            number = (X[:, first : first + DIGITS].astype("int64") * 2 ** np.arange(DIGITS)).sum(1)
+            number = spelled(X, np.array([first]))[:, 0]
             known = number < own.stop - own.start  # any other is a level never seen
             places.append(own.start + number * known)
         return places
@@ -183,6 +184,11 @@ class Plan:
         return None
 
     @property
+    def effects(self) -> Effects | None:
+        """What single columns add to the last parts, beside the trees, if anything."""
+        return None
+
+    @property
     def mixes(self) -> bool:
         """Whether a row's distribution is a mixture that no one set of parameters describes."""
         return self.selector is not None and self.trees > 1 and not self.family.is_closed
@@ -199,7 +205,7 @@ class Plan:
         """
         return self.family.quantity, np.zeros(len(self.family.shown))
 
-    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+    def total(self, terms: Any, X: Any, shared: Values, offset: Any) -> Any:
         """Add up the terms (tree, row, ...) that the graph's gates have switched on.
 
         A plan whose terms each count in several parts of the total must add them up itself. Only

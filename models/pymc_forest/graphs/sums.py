@@ -2,22 +2,25 @@
 
 Each parameter, on the scale of its link, is a *part*:
 
-    base + log(intercept) + gain × scale × Σ z / √trees
+    base + log(intercept) + gain × scale × Σ z / √trees + effects
 
-A part may lack the intercept or the trees. Each likelihood has a subclass.
+A part may lack the intercept or the trees, and only one that is predicted has effects.
+Each likelihood has a subclass.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
 from pymc_forest.families.leaves import StandardLeaves
 from pymc_forest.families.response import Response
+from pymc_forest.graphs.effects import Effects, Ramps
 from pymc_forest.graphs.plans import Plan, Rule, Summary
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.variables import Dirichlet, Gamma, LogNormal, Values, Variable, constantly
@@ -53,6 +56,11 @@ class SumPlan(Plan, ABC):
     intercept_prior: Floats  # (part, 2)
     # The Dirichlet pseudo-count of an average column. With 0 their probabilities are `feature`'s.
     column_concentration: float
+    # The effects: the whole and the other fields of `Ramps`, and the last two of `Effects`.
+    ramp_source: Ints = field(default_factory=lambda: np.zeros((0, 3), np.int64))
+    ramp_shape: Floats = field(default_factory=lambda: np.zeros((0, 4)))
+    ramp_scale_prior: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    clusters: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
 
     leaf_kind = StandardLeaves()
     linked: ClassVar[str] = "mean"  # the name of the scale on which the last parts add
@@ -66,6 +74,15 @@ class SumPlan(Plan, ABC):
         named = len(self.named)
         if not (self.trees_of_parts[named:].all() and (self.intercept_prior[:named, 1] > 0).all()):
             raise InputError("Each sum needs some trees, or an intercept that can vary.")
+        first, digits, scale = self.ramp_source.T
+        if not (
+            (np.diff(first) >= 0).all()
+            and np.isin(digits, (1, DIGITS)).all()
+            and (np.r_[first + digits, self.clusters[:, 0] + DIGITS] <= self.features).all()
+            and (scale < len(self.ramp_scale_prior)).all()
+            and (self.clusters[:, 1] > 0).all()
+        ):
+            raise InputError("The effects do not fit the features.")
 
     # What a likelihood says
 
@@ -97,7 +114,17 @@ class SumPlan(Plan, ABC):
             "scale_prior": Rule(float, (parts, 2), 0),
             "intercept_prior": Rule(float, (parts, 2)),
             "column_concentration": Rule(float, (), 0),
+            "ramp_source": Rule(np.int64, (len(self.ramp_source), 3), 0),
+            "ramp_shape": Rule(float, (len(self.ramp_source), 4)),
+            "ramp_scale_prior": Rule(float, (len(self.ramp_scale_prior), 2)),
+            "clusters": Rule(np.int64, (len(self.clusters), 2), 0, 2**DIGITS),
         }
+
+    @cached_property
+    def effects(self) -> Effects:
+        ramps = Ramps(*self.ramp_source.T.copy(), *self.ramp_shape.T.copy())
+        usual = self.expected_scales[len(self.named) :]
+        return Effects(ramps, self.ramp_scale_prior, self.clusters, usual)
 
     @cached_property
     def trees_of_parts(self) -> Ints:
@@ -154,7 +181,8 @@ class SumPlan(Plan, ABC):
         alpha = self.open_columns().alpha
         columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
         learned = len(alpha) > 1 and bool(self.column_concentration)
-        return [*super().shared_variables(), *self._of_parts(), *[columns] * learned]
+        own = [*self._of_parts(), *[columns] * learned, *self.effects.variables()]
+        return super().shared_variables() + own
 
     def features_given(self, shared: Values) -> Any:
         if "column_prob" not in shared:
@@ -197,8 +225,10 @@ class SumPlan(Plan, ABC):
         logs = {role: np.log(shared[role]) for role in self.intercept_roles}
         return self._by_part(logs, self.intercept_roles) if logs else None
 
-    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+    def total(self, terms: Any, X: Any, shared: Values, offset: Any) -> Any:
         total = terms.T @ (self.loadings(shared) * np.eye(len(self.base))[self.part])
+        if self.effects:
+            total += self.effects.total(X, shared) @ np.eye(len(self.base))[len(self.named) :]
         total = total if len(self.base) > 1 else total[:, 0]
         for more in (self.level(shared), offset):
             total = total if more is None else total + more

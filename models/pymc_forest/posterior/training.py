@@ -11,12 +11,14 @@ from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
+from pymc_forest.features.spelling import with_level_numbers, with_rulers
 from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
+from pymc_forest.specs.effects import scores_of
 from pymc_forest.specs.problem import Problem, notify_ungrouped
 from pymc_forest.specs.structure import conditions_of
 from pymc_forest.specs.tree import Tree
@@ -44,7 +46,9 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
     fitted = binarizer.fit(parsed, required=required, default_thresholds=thresholds)
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(family, response))
-    if not spec._learns_groups:
+    if spec._has_effects and not binarizer.fitted:
+        fitted = with_rulers(with_level_numbers(fitted), parsed, scores_of(family, response))
+    if not (spec._learns_groups or spec._has_effects):
         notify_ungrouped(fitted.features, f"A {type(spec).__name__}")
     require_memory(
         len(predictors) * len(fitted.conditions),
@@ -85,4 +89,5 @@ def problem_of(schema: Schema, training: Training, seed: int = 0) -> Problem:
         rows=len(response),
         row_weights=response.row_weights,
         seed=seed,
+        training=(training.features, response),
     )

@@ -7,15 +7,14 @@ import numpy as np
 
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.predictive import Predictive
+from pymc_forest.graphs.effects import EffectDraws
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Bytes, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.groups import Answers
-from pymc_forest.kernels.predicting.background import Background
 from pymc_forest.kernels.predicting.listing import Listing
 from pymc_forest.kernels.predicting.lookup import Lookup, sum_trees
 from pymc_forest.kernels.predicting.merging import merge_stumps
-from pymc_forest.kernels.predicting.shapley import Game, share_out
 from pymc_forest.variables import Values
 
 
@@ -30,6 +29,7 @@ class Sums(NamedTuple):
     spans: list[slice]  # the places of each part; or one span, whose terms have all the parts
     group: np.ndarray  # (line, level)
     level: Floats | None  # (line, ...) what is added to every row's total
+    effects: EffectDraws | None
     most_leaves: int  # of any one tree
 
     @classmethod
@@ -55,6 +55,9 @@ class Sums(NamedTuple):
             spans=plan.spans or [slice(None)],
             group=shared.get("group", np.zeros((len(picks), 0), np.int16)),
             level=plan.level(shared),
+            effects=EffectDraws(plan.effects, shared, np.arange(len(picks)))
+            if plan.effects
+            else None,
             most_leaves=int(sizes.max()),
         )
 
@@ -83,7 +86,9 @@ class Sums(NamedTuple):
     def taking(self, lines: Ints | slice) -> Self:
         """Keep some lines, or repeat them."""
         level = None if self.level is None else self.level[lines]
-        return self._replace(picks=self.picks[lines], group=self.group[lines], level=level)
+        effects = self.effects and self.effects._replace(lines=self.effects.lines[lines])
+        picks, group = self.picks[lines], self.group[lines]
+        return self._replace(picks=picks, group=group, level=level, effects=effects)
 
 
 class Rows(NamedTuple):
@@ -127,30 +132,13 @@ def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     total = aligned(len(sums.spans), len(sums.picks), width, size)
     for picks, out in zip(sums.by_span(), total, strict=True):
         sum_trees(sums.listing, sums.terms, picks, answers, seen, lookup, out)
+    if sums.effects:
+        added = sums.effects.total(rows.features.T).swapaxes(0, 1)
+        total[-len(added) :, :, 0] += added
     if rows.seen is not None:  # the trees are averaged
         total /= rows.seen.mean(axis=1)
     by_part = total.transpose(1, 3, 0, 2).reshape(len(sums.picks), size, sums.parts)
     return by_part[..., 0] if sums.parts == 1 else by_part
-
-
-def background_of(plan: Plan, features: Bools, weights: Floats | None) -> Background:
-    """Take binary features (row, feature) as the rows that others are compared with."""
-    levels = np.array(plan.level_numbers(features), np.int64).reshape(-1, len(features))
-    return Background.of(features, levels, weights)
-
-
-def shapley_values(
-    plan: Plan, sums: Sums, rows: Rows, background: Background
-) -> tuple[Floats, Floats]:
-    """Return the background's mean total (line, part), and the values (line, column, part, row)."""
-    size, columns = rows.features.shape[1], int(plan.column.max()) + 1
-    spans, lines, width = len(sums.spans), len(sums.picks), sums.terms.shape[1]
-    base, out = np.zeros((spans, lines, width)), np.zeros((spans, lines, columns, width, size))
-    game, answers = Game.blank(plan.column, plan.depth, background, size), rows.answers(plan, sums)
-    for span, picks in enumerate(sums.by_span()):
-        share_out(sums.listing, sums.terms, picks, answers, game, base[span], out[span])
-    by_part = out.transpose(1, 2, 0, 3, 4).reshape(lines, columns, sums.parts, size)
-    return base.swapaxes(0, 1).reshape(lines, sums.parts), by_part
 
 
 def parameters(plan: Plan, sums: Sums, rows: Rows, offset: Floats | float = 0.0) -> Floats:

@@ -1,6 +1,6 @@
 """A training table as the kernels take it."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from pymc_forest.kernels.data import Data, make_data, placed
 from pymc_forest.kernels.groups import write_groups
 from pymc_forest.kernels.lanes import GROUP, WIDTH
 from pymc_forest.samplers.routing import Rows
-from pymc_forest.samplers.single.atlas import Atlas
 
 
 class Packed(NamedTuple):
@@ -24,7 +23,7 @@ class Packed(NamedTuple):
     rows: Rows | None  # only if there are groups to learn
     response: Response
     halt: Bools  # (1,) set it to make every chain on this table give up
-    solved: list[Atlas]  # the complete recursion, once a chain has run it
+    solved: list[Any]  # what the first chain works out for all, such as the complete recursion
 
     @classmethod
     def of(cls, plan: Plan, features: Bools, response: Response) -> Self:

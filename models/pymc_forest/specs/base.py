@@ -36,6 +36,7 @@ class Spec(ABC):
     _name: ClassVar[str]  # in files, on the command line, and before its variables' names
     _plan_types: ClassVar[Mapping[str, type[Plan]]]  # by the families that it can take
     _learns_groups: ClassVar[bool] = True  # of the levels of a column that has many
+    _has_effects: ClassVar[bool] = False  # lines, and an effect for each of those levels
 
     def __post_init__(self) -> None:
         self._set("max_depth", whole_number("max_depth", self.max_depth, 0, MAX_DEPTH))
@@ -124,7 +125,7 @@ class Spec(ABC):
                         fixed[tree, place] = problem.given_leaf(node.p)
         if not self._learns_groups:
             problem = replace(problem, learns_groups=False)
-        feature = problem.feature_probabilities(self.feature_prior)[None]
+        feature = problem.feature_probabilities(problem.column_weights(self.feature_prior))[None]
         trees = {"stop": stop, "given": given, "fixed": fixed, "leaf_prior": leaf_prior}
         trees |= {"groupings": problem.groupings(feature[0])}
         return trees | {"feature": feature, "column": problem.column, "family": problem.family}

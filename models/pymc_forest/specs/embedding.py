@@ -21,7 +21,7 @@ from pymc_forest.graphs.recognition import NotStandardError, evaluate
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.inputs import encode
-from pymc_forest.specs.problem import Problem, notify_ungrouped
+from pymc_forest.specs.problem import Problem
 
 
 class _Registering(Member):
@@ -95,7 +95,6 @@ def embed_term(
     parts = 1 if shape is None else whole_number("shape", shape, 1, MAX_TREES)
     encoding, X = encode(name, spec, X, features, of_term=True)
     plan = spec._plan(problem := Problem.of_term(encoding, name, scale, parts))
-    notify_ungrouped(problem.features, "A term")
     variables = _add(name, spec, problem, plan, X, shape is not None)
     sums = total(plan, as_features(X, plan.features), variables, None)
     values = as_term(sums[:, None] if parts == 1 else sums, variables["split"])

@@ -15,6 +15,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.parsing import Table
+from pymc_forest.features.spelling import with_level_numbers
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
 from pymc_forest.messages import notify, quote
 from pymc_forest.reading.frames import as_frame
@@ -55,6 +56,8 @@ def encode(
             return encoding, pm.Data(f"{name}_X", values) if of_term else pt.as_tensor(values)
     table = values if isinstance(X, Variable) else X
     binarizer, parsed = _fitted(spec, table, features)
+    if (of_term or spec._has_effects) and not (isinstance(features, Binarizer) and features.fitted):
+        binarizer = with_level_numbers(binarizer)
     if isinstance(X, Variable):
         return binarizer, _in_graph(X, binarizer, parsed)
     return binarizer, pm.Data(f"{name}_X", binarizer.transform(parsed))

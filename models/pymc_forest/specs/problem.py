@@ -12,11 +12,12 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
 from pymc_forest.families.real import Real
+from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.targets.measurement import Measurement
 from pymc_forest.features.targets.target import MAX_CLASSES, Target
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.values import by_label
@@ -34,6 +35,7 @@ class Problem:
     row_weights: Floats | None = None
     seed: int = 0  # for what a model draws once, before sampling
     learns_groups: bool = True  # of the levels of a column that has many
+    training: tuple[Bools, Response] | None = None  # the features and the outcomes, if known
 
     def __post_init__(self) -> None:
         if not 1 <= (size := len(self.features.names)) <= MAX_FEATURES:
@@ -100,10 +102,8 @@ class Problem:
             )
         return self.features.names.index(found[0])
 
-    def feature_probabilities(
-        self, weights: Mapping[Any, float] | Sequence[float] | None
-    ) -> Floats:
-        """Share each column's weight, 1 unless given, among its features."""
+    def column_weights(self, weights: Mapping[Any, float] | Sequence[float] | None) -> Floats:
+        """Return each column's weight, which is 1 unless given."""
         columns = [text_of(name) for name in dict.fromkeys(self.features.columns)]
         if weights is None or isinstance(weights, Mapping):
             named = {text_of(name): weight for name, weight in (weights or {}).items()}
@@ -117,14 +117,19 @@ class Problem:
             )
         if not any(weights):
             raise InputError("feature_prior gives every column a weight of 0. Raise at least one.")
+        return np.array(weights, float)
+
+    def feature_probabilities(self, weights: Floats) -> Floats:
+        """Share each column's weight among its features. No tree asks for a digit as it is."""
         column, shares = self.column, np.array(self.features.shares)
-        for first, _ in () if self.learns_groups else self.features.numbered:
+        numbered = [first for first, _ in self.features.numbered if not self.learns_groups]
+        for first in (*numbered, *self.features.ruled):
             shares[first : first + DIGITS] = 0
-        mass = np.array(weights)[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
+        mass = weights[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
         if not mass.any():
             raise InputError(
-                "Every level is rare, which leaves nothing to ask but learned groups of levels. "
-                "Use pmf.fit with a Tree, a Forest or a ProductForest."
+                "Every level is rare, which leaves a tree nothing to ask but learned groups of "
+                "levels. Use pmf.fit with a Tree or a Forest, or add a column."
             )
         return np.array(mass / mass.sum(), float)
 

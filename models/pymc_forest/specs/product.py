@@ -46,6 +46,7 @@ class ProductForest(Summable):
     trees: int | None = None
 
     _name = "product"
+    _learns_groups, _has_effects = False, True
     _plan_types: ClassVar[Mapping[str, type[SumPlan]]] = {
         "categorical": ClassPlan,
         "normal": NormalPlan,

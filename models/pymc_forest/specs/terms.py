@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.specs.base import Spec
+from pymc_forest.specs.effects import effects_of
 from pymc_forest.specs.problem import Problem
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Summable(Spec):
         return kind(
             **fields,
             **kind.own_fields(problem.centre),
+            **effects_of(problem, problem.column_weights(self.feature_prior), fields["feature"][0]),
             part=part,
             base=np.array([own.base for own in parts], float),
             scale_prior=np.array([own.scale for own in parts], float),

@@ -25,7 +25,7 @@ def contrast(
     prob, schema = checked_prob(prob), record.schema
     column = Column.of(schema.binarizer, name)
     before, after = settings = [Setting.of(schema.binarizer, column, value) for value in values]
-    if before.level == after.level:
+    if np.array_equal(before.pattern, after.pattern):
         raise InputError(
             f"The fit cannot tell {values[0]!r} from {values[1]!r} in {column.name!r}: it takes "
             f"both as {column.levels[before.level].label}. Give values that differ more, or fit "
@@ -42,7 +42,7 @@ def contrast(
     by_row = np.empty((3, len(index), len(record.family.shown)))
 
     def change(source: Predictor, rows: slice) -> Floats:
-        old, new = (source.shown(column.set_to(features[rows], each.level)) for each in settings)
+        old, new = (source.shown(column.set_to(features[rows], each.pattern)) for each in settings)
         return np.asarray((new - old) * exposure[rows, None])
 
     def fill(rows: slice) -> Floats:

@@ -47,7 +47,7 @@ def dependence_on(record: Record, columns: list[Column], table: Any, prob: float
     if table is None:  # the rows whose curves are returned are too few to average
         others = record.training.features
         for column in columns:
-            others = column.set_to(others, int(column.sizes(record).argmax()))
+            others = column.set_to(others, column.levels[column.sizes(record).argmax()].pattern)
         sample = sample_patterns(predictor, others, record.training.response.weights, _PATTERNS)
         features = np.concatenate([features, others[sample.rows]])
     first = len(features) - len(sample.rows)

@@ -9,7 +9,6 @@ import xarray as xr
 
 from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.kernels.predicting.background import Background
 from pymc_forest.messages import show
 from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor
@@ -17,7 +16,8 @@ from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.threads import in_threads
-from pymc_forest.samplers.routing import Rows, background_of, shapley_values, totals
+from pymc_forest.samplers.routing import Rows, totals
+from pymc_forest.samplers.sharing import Reference, shapley_values
 
 SHOWN_ROWS = 256
 _BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 512
@@ -29,10 +29,10 @@ class Explainer:
 
     predictor: Predictor  # whose terms are those of the shown quantities
     origin: Floats  # (quantity,)
-    background: Background
+    background: Reference
 
     @classmethod
-    def of(cls, record: Record, predictor: Predictor, background: Background) -> Self:
+    def of(cls, record: Record, predictor: Predictor, background: Reference) -> Self:
         """Take some of a record's draws."""
         origin = record.plan.additive[1]
         return cls(replace(predictor, sums=predictor.sums.last(len(origin))), origin, background)
@@ -64,7 +64,7 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
         rows_to_use(record, None, SHOWN_ROWS) if frame is None else encode(record.schema, frame)
     )
     predictor, training = Predictor.of(record, draws), record.training
-    background = background_of(record.plan, training.features, training.response.row_weights)
+    background = Reference.of(record.plan, training.features, training.response.row_weights)
     whole, spread = (Explainer.of(record, p, background) for p in (predictor, predictor.spread))
     shape = len(binarizer.columns), len(whole.origin)
     shares, (base, total) = np.empty((3, len(index), *shape)), np.empty((2, len(index), shape[1]))

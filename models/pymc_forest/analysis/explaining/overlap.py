@@ -32,6 +32,7 @@ class Setting(NamedTuple):
     """A value that a user gives for a column."""
 
     level: int
+    pattern: Bools  # the column's features
     words: str
     lack: str  # why the training rows cannot speak for it, if that is plain
 
@@ -55,7 +56,8 @@ class Setting(NamedTuple):
             lack = "it is outside the training rows' range"
         elif not missing and encoding.pooled and encoding.levels[int(parsed[0])] in encoding.pooled:
             lack = "it is one of the rare levels, which count as one"
-        return cls(int(column.codes(features)[0]), "missing" if missing else show(value), lack)
+        words = "missing" if missing else show(value)
+        return cls(int(column.codes(features)[0]), features[0, column.span], words, lack)
 
 
 class _Questions(NamedTuple):

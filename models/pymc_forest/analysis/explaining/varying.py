@@ -76,7 +76,7 @@ class Block:
         """Let some columns change: in all draws, or in those where a tree asks about them."""
         plan, sums, _, rows, _, lines = self.whole
         asks = sums.asking([column.span for column in columns])[sums.picks]
-        lines = lines if all_draws else np.flatnonzero(asks.any(axis=1))
+        lines = lines if all_draws or sums.effects else np.flatnonzero(asks.any(axis=1))
         sums = sums.taking(lines)
         if plan.mixes:  # each tree is a component, so none can be folded into the rest
             return Varying(plan, sums, 0.0, rows, columns, lines)

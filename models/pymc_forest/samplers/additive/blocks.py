@@ -35,7 +35,7 @@ from pymc_forest.samplers.additive.visits import (
 _FIRST_SIZE = 8.0
 _ACCEPTANCE = 0.65  # that the size of a block is tuned for
 # Times the root of a block's visits: a change in log-likelihood that a settled chain never makes.
-_LEAP = 10.0
+LEAP = 10.0
 _SAME = 1e-9  # the relative difference of two approximations that is only rounding
 
 
@@ -76,17 +76,17 @@ def update_trees(
     parts: Parts,
     part: int,
     scene: Scene,
+    current: float,
     tuning: bool,
 ) -> float:
-    """Visit all of a part's trees, starting from ``here``. Return the log-likelihood."""
+    """Visit all of a part's trees, starting from ``here``. Return the new log-likelihood."""
     (data, priors, forest, _), here, there = scene, blocks.here, blocks.there
     s, prior = leaf_scale(parts, part), prior_at(priors, parts.first[part])
     count = math.ceil(blocks.sweep[part] / blocks.size[part])
     start, reach = draw_index(rng, blocks.sweep[part]), np.inf
-    current = expand(likelihood, parts.total, part, here, data.weight)
     for block in range(count):
         order = blocks.order[: _list_block(rng, blocks, parts, part, start, block, count)]
-        leap = _LEAP * math.sqrt(order.size)
+        leap = LEAP * math.sqrt(order.size)
         _load(blocks.working, here, here.values, s, reach)
         written = visit_trees(
             rng, blocks.visits, blocks.working, data.features, prior, forest, order
@@ -103,7 +103,7 @@ def update_trees(
         else:
             ratio = gain - expected
         if ratio > threshold:
-            _take(there, here)
+            take(there, here)
             current = proposed
         else:
             undo(blocks.visits, written, forest)
@@ -164,7 +164,8 @@ def _differ(here: Expansion, there: Expansion) -> bool:
 
 
 @routine
-def _take(source: Expansion, target: Expansion) -> None:
+def take(source: Expansion, target: Expansion) -> None:
+    """Copy an expansion."""
     copy(source.values, target.values)
     copy(source.slope, target.slope)
     copy(source.precision, target.precision)

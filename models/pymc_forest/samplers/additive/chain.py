@@ -1,5 +1,6 @@
 """The chain of every sum of trees."""
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,29 +10,36 @@ from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
+from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks
+from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room, add_effects
 from pymc_forest.samplers.additive.parts import Parts, add_up
 from pymc_forest.samplers.additive.shared import Columns, Leaves
 from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
 
-_VISITS = 400
+_ROUND = 1600  # visits to the trees, during which each column's effects get about one turn
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
+# A new chain softens a likelihood from which the rows are more than so many variances away, and
+# then cools by at least this factor in each step. Else its first, rough trees would stay for good.
+_MOST_MISFIT, _COOLING = 10.0, 0.8
 
 
 class SumChain[P: SumPlan](Chain[P]):
     """Samples the likelihood that its plan hands to the kernels."""
 
-    full_sweeps, full_rows = 5, 3200
+    full_sweeps, full_rows = 10, 3200
     pace = Pace(budget=3, hoped_for=1)
-    most_passes: ClassVar[int] = 4
+    # Few trees are each visited several times in a sweep: up to so often, and so many in all.
+    most_passes: ClassVar[int] = 2
+    visits_a_sweep: ClassVar[int] = 200
 
     @classmethod
     def visits(cls, plan: P) -> Ints:
-        """Return the visits that a sweep pays each part. Few trees are each visited more often."""
+        """Return the visits that a sweep pays each part."""
         trees = plan.trees_of_parts
-        return trees * int(np.clip(_VISITS // trees[-1], 1, cls.most_passes))
+        return trees * int(np.clip(cls.visits_a_sweep // trees[-1], 1, cls.most_passes))
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
@@ -46,15 +54,24 @@ class SumChain[P: SumPlan](Chain[P]):
             scale_prior=plan.scale_prior.copy(),
             intercept=np.zeros(len(trees)),
             intercept_prior=plan.intercept_prior.copy(),
+            given=aligned(len(trees), positions),
             offset=aligned(len(trees), positions),
             total=aligned(len(trees), positions),
         )
         self.set_offset(np.zeros(1))
+        if not table.solved:
+            table.solved[:] = [Layout.of(plan.effects, plan.column, self.data, table.positions)]
+        (layout,) = table.solved
+        turns = len(layout.bin) * self.visits(plan)[-1] / _ROUND
         self.kernel = Additive(
             parts=self.parts,
             columns=self._columns(),
             blocks=Blocks.blank(self.scene, self.visits(plan)),
             leaves=Leaves(self.state.forest.leaf.ravel(), np.zeros(plan.stop.size, np.int64)),
+            layout=layout,
+            coefficients=Coefficients.of(plan.effects, self.state.shared),
+            room=Room.blank(layout),
+            columns_a_sweep=math.ceil(turns),
         )
         self._homes = [
             (self.state.shared[role].reshape(-1), getattr(self.parts, kind), places)
@@ -64,7 +81,7 @@ class SumChain[P: SumPlan](Chain[P]):
             )
             for role, places in roles.items()
         ]
-        self._retuning = 0
+        self._retuning, self._heat = 0, np.inf
 
     def _likelihood(self) -> Any:
         return self.plan.likelihood(self.table.response, self.table.placed)
@@ -77,18 +94,19 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def set_offset(self, offset: Floats) -> None:
         super().set_offset(offset)
-        self.parts.offset[:] = self.plan.base[:, None]
-        self.parts.offset[:, self.table.positions] += offset.T
+        self.parts.given[:] = self.plan.base[:, None]
+        self.parts.given[:, self.table.positions] += offset.T
 
     def totals(self) -> Floats:
         """Return each part's totals (part, position), as the state now has them."""
         for held, own, places in self._homes:
             own[places] = held
+        add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
         add_up(self.parts, self.scene, self.kernel.blocks.visits.sets)
         return self.parts.total
 
     def go_to(self, start: Start) -> None:
-        self._retuning = _RETUNING
+        self._retuning, self._heat = _RETUNING, 1.0
         super().go_to(start)
 
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
@@ -96,15 +114,37 @@ class SumChain[P: SumPlan](Chain[P]):
         if self._retuning:
             sweep_parts(rng, self.kernel, self.likelihood, self.scene, self._retuning, True)
             self._retuning = 0
-        sweep_parts(rng, self.kernel, self.likelihood, self.scene, sweeps, tuning)
+        kernel, scene = self._warming() if tuning and self._heat > 1 else (self.kernel, self.scene)
+        sweep_parts(rng, kernel, self.likelihood, scene, sweeps, tuning)
         for held, own, places in self._homes:
             held[:] = own[places]
         return np.nan if tuning else self._log_likelihood()
 
-    def _log_likelihood(self) -> float:
-        plan, response = self.plan, self.table.response
-        total = self.totals()[:, self.table.positions]
+    def _warming(self) -> tuple[Additive, Scene]:
+        """Return what a new chain sweeps: every column's effects, under a softened likelihood."""
+        self._heat = max(min(self._misfit() / _MOST_MISFIT, self._heat * _COOLING), 1.0)
+        data = self.data._replace(weight=self.data.weight / self._heat)
+        every = self.kernel._replace(columns_a_sweep=len(self.kernel.layout.bin))
+        return every, self.scene._replace(data=data)
+
+    def _parameters(self, totals: Floats) -> Floats:
+        plan, total = self.plan, totals[:, self.table.positions]
         parameters = plan.inverse_link(total[0] if len(total) == 1 else total.T, NUMPY)
-        exposed = plan.family.exposed(parameters, response.exposure)
-        logs = plan.family.log_likelihood(exposed, response.values)
+        return np.asarray(plan.family.exposed(parameters, self.table.response.exposure))
+
+    def _misfit(self) -> float:
+        """Return the rows' mean squared error, in the variances that the model gives them."""
+        family, response, own = (
+            self.plan.family,
+            self.table.response,
+            self._parameters(self.parts.total),
+        )
+        errors = (family.observed(response.values) - family.expected(own)) ** 2 / family.variance(
+            own
+        )
+        return float(np.nan_to_num(response.average(errors).mean())) if len(response) else 0.0
+
+    def _log_likelihood(self) -> float:
+        response = self.table.response
+        logs = self.plan.family.log_likelihood(self._parameters(self.totals()), response.values)
         return float(np.einsum("r,r", logs, response.weights)) - self._constant

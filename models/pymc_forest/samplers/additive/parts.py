@@ -1,4 +1,6 @@
-"""A likelihood's parameters as sums of components: an offset, an intercept and some trees.
+"""A likelihood's parameters as sums of components: an intercept, some trees, and an offset.
+
+The offset is what is given, plus the effects of single columns.
 
 A leaf is held as a standard Normal z, and adds s z. The *scale* of some trees, s times the root of
 their number, is the prior standard deviation of their sum.
@@ -29,6 +31,7 @@ class Parts(NamedTuple):
     scale_prior: Floats  # (part, 2) the shape and rate of a Gamma
     intercept: Floats
     intercept_prior: Floats  # (part, 2) the mean and standard deviation of a Normal
+    given: Floats  # (part, position)
     offset: Floats  # (part, position)
     total: Floats  # (part, position)
 
@@ -41,7 +44,7 @@ def leaf_scale(parts: Parts, part: int) -> float:
 
 @kernel
 def add_up(parts: Parts, scene: Scene, sets: Sets) -> None:
-    """Compute the totals afresh, so that no rounding outlives a draw.
+    """Compute the totals afresh from the offsets, so that no rounding outlives a draw.
 
     The leaves are first rounded to single precision, which halves the size of a saved fit.
     """

@@ -67,7 +67,7 @@ class _Flat:
 class TermChain(SumChain[SumPlan]):
     """Updates a term under whatever `model` it has been given."""
 
-    full_sweeps, most_passes = 3, 100
+    full_sweeps, most_passes, visits_a_sweep = 3, 100, 400
     model: OwnModel = _Flat()
 
     def _likelihood(self) -> Callback:
@@ -113,6 +113,9 @@ class TermChain(SumChain[SumPlan]):
         if self._failure:
             raise self._failure[0]
         return np.nan
+
+    def _misfit(self) -> float:
+        return 0.0
 
     def _log_likelihood(self) -> float:
         return np.nan

@@ -61,7 +61,7 @@ class BaggedPlan(Plan):
         bags = {"in_bag": Rule(bool, (self.trees, rows)), "bag_share": share}
         return super().rules(rows) | {"feature": feature} | bags
 
-    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+    def total(self, terms: Any, X: Any, shared: Values, offset: Any) -> Any:
         """Add nothing up: each tree answers for its own rows, so the axes are (tree, bag row)."""
         return terms[np.arange(self.trees)[:, None], self._bags]
 

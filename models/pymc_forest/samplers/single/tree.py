@@ -93,5 +93,5 @@ class TreePlan(Plan):
     def tree_axis(self) -> dict[str, int]:
         return {}
 
-    def total(self, terms: Any, shared: Values, offset: Any) -> Any:
+    def total(self, terms: Any, X: Any, shared: Values, offset: Any) -> Any:
         return terms[0]

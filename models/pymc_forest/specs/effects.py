@@ -1,0 +1,127 @@
+"""Choose a sum's ramps from the training rows: lines for numbers, and steps for large effects."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from pymc_forest.arguments import DIGITS
+from pymc_forest.families.base import Family
+from pymc_forest.families.response import Response
+from pymc_forest.graphs.effects import Ramps, spelled
+from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.specs.problem import Problem
+
+# The mean and standard deviation of the logarithm of a coefficient's scale, in a sum's usual scales.
+# A slope is for one standard deviation of its column. Most are then negligible, and any can be large.
+_SLOPE, _STEP = (np.log(0.02), 2.0), (np.log(2.0), 1.5)
+_PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
+_MOST_STEPS, _CANDIDATES = 16, 48
+_LARGE, _CERTAIN = 1.5, 5.0  # a step's height, in the noise's standard deviations and in its own
+_BLOCK_ROWS, _SEARCHED_ROWS = 4096, 20_000
+
+type _Ramp = tuple[int, int, int, float, float, float, float]  # as `Ramps` has them
+
+
+def scores_of(family: Family, response: Response) -> Floats:
+    """Return the outcomes (row, quantity), centred. Numbers become the Normal scores of their ranks."""
+    from scipy.special import ndtri
+    from scipy.stats import rankdata
+
+    signal = family.signal(response)[0]
+    signal = signal if family.classes else ndtri(rankdata(signal, axis=0) / (len(signal) + 1))
+    return np.asarray(signal - signal.mean(axis=0))
+
+
+def effects_of(problem: Problem, weights: Floats, feature: Floats) -> dict[str, Any]:
+    """Return the fields of a `SumPlan` for the columns and features of some prior weight."""
+    is_open = weights[problem.column] > 0
+    clusters = [own for own in problem.features.numbered if is_open[own[0]]]
+    fields: dict[str, Any] = {"clusters": np.array(clusters, np.int64).reshape(-1, 2)}
+    if problem.training is None:
+        return fields
+    (X, response), priors = problem.training, list[tuple[float, float]]()
+    ramps: list[_Ramp] = []
+    for first in (first for first in problem.features.ruled if is_open[first]):
+        numbers = spelled(X[:, first : first + DIGITS], np.zeros(1, np.int64))[:, 0]
+        for group in _lines(numbers[numbers > 0], response.weights[numbers > 0]):
+            ramps += [(first, DIGITS, len(priors), *shape) for shape in group]
+            priors.append(_SLOPE)
+    scores = scores_of(problem.family, response)
+    for first in _steps(X, scores, _as_ramps(ramps), feature > 0):
+        ramps.append((first, 1, len(priors), 0, 1, response.average(X[:, first]), 1))
+        priors.append(_STEP)
+    found = _as_ramps(sorted(ramps, key=lambda ramp: ramp[0]))
+    return fields | {
+        "ramp_source": np.column_stack(found[:3]),
+        "ramp_shape": np.column_stack(found[3:]),
+        "ramp_scale_prior": np.reshape(priors, (-1, 2)),
+    }
+
+
+def _as_ramps(ramps: list[_Ramp]) -> Ramps:
+    fields = np.reshape(ramps, (-1, len(Ramps._fields))).T.astype(float)
+    return Ramps(*fields[:3].astype(np.int64), *fields[3:])
+
+
+def _lines(
+    numbers: np.ndarray, weights: Floats
+) -> Iterator[list[tuple[float, float, float, float]]]:
+    """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
+
+    The data can then switch off the slope at one end, and leave the rest of the curve as it is.
+    """
+    middle = np.average(numbers, weights=weights)
+    unit = float(np.sqrt(np.average((numbers - middle) ** 2, weights=weights)))
+
+    def ramp(low: float, high: float) -> tuple[float, float, float, float]:
+        return low, high, float(np.average(numbers.clip(low, high), weights=weights)), unit
+
+    shares = np.arange(1, _PIECES) / _PIECES
+    knots = np.quantile(numbers, shares, weights=weights, method="inverted_cdf")
+    knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
+    knots = knots[(knots > numbers.min() + _GRAIN) & (knots < numbers.max() - _GRAIN)]
+    pieces = [ramp(*ends) for ends in pairwise([0, *knots, 2**DIGITS])]
+    yield [ramp(0, 2**DIGITS)]
+    if len(knots):
+        yield from filter(None, (pieces[:1], pieces[-1:], pieces[1:-1]))
+
+
+def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
+    """Pick features whose effect is far larger than the noise, one after another.
+
+    Small trees would need many leaves for such an effect, and noise that varies would sooner take
+    the rows for noisy ones.
+    """
+    rows = len(X)
+    if not rows or not allowed.any():
+        return []
+    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+
+    def design(part: slice) -> Floats:
+        return np.hstack([np.ones((len(X[part]), 1)), lines.values(X[part])])
+
+    few = slice(None, None, -(-rows // _SEARCHED_ROWS))
+    known = design(few)
+    ridge = known.T @ known + np.eye(known.shape[1])
+    slopes = np.linalg.solve(ridge, known.T @ scores[few])
+    left = np.vstack([scores[part] - design(part) @ slopes for part in blocks])
+    single, count = left.astype(np.float32), X.sum(axis=0)
+    sums = np.sum([single[part].T @ X[part].astype(np.float32) for part in blocks], axis=0)
+    spread = (count * (1 - count / rows)).clip(0.5)
+    is_large = np.abs(sums).max(axis=0) / spread > _LARGE / 3 * left.std(axis=0).min()
+    strength = (sums**2).max(axis=0) / spread * (allowed & is_large)
+    tried = np.argsort(-strength, kind="stable")[: min(_CANDIDATES, np.count_nonzero(strength))]
+    free, chosen = X[:, tried] - count[tried] / rows, list[int]()
+    while len(chosen) < min(_MOST_STEPS, len(tried)):
+        squares = (free**2).sum(axis=0).clip(0.5)[:, None]
+        heights = free.T @ left / squares
+        noise = np.sqrt((((left**2).sum(axis=0) - heights**2 * squares) / rows).clip(1e-12))
+        certainty = np.abs(heights) / noise * np.sqrt(squares) * (np.abs(heights) > _LARGE * noise)
+        if certainty.max() < _CERTAIN:
+            break
+        chosen.append(best := int(certainty.max(axis=1).argmax()))
+        left = left - np.outer(free[:, best], heights[best])
+        free = free - np.outer(free[:, best], free[:, best] @ free / squares[best])
+    return sorted(set(tried[chosen].tolist()))
