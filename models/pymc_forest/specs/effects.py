@@ -13,8 +13,9 @@ from pymc_forest.graphs.effects import Ramps, spelled
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.specs.problem import Problem
 
-# The mean and standard deviation of the logarithm of a coefficient's scale, in a sum's usual scales.
-# A slope is for one standard deviation of its column. Most are then negligible, and any can be large.
+# The mean and standard deviation of the logarithm of a coefficient's scale, in a sum's usual
+# scales. A slope is for one standard deviation of its column. Most slopes are then negligible,
+# and any can be large.
 _SLOPE, _STEP = (np.log(0.02), 2.0), (np.log(2.0), 1.5)
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
 _MOST_STEPS, _CANDIDATES = 16, 48
@@ -25,7 +26,7 @@ type _Ramp = tuple[int, int, int, float, float, float, float]  # as `Ramps` has 
 
 
 def scores_of(family: Family, response: Response) -> Floats:
-    """Return the outcomes (row, quantity), centred. Numbers become the Normal scores of their ranks."""
+    """Return centred outcomes (row, quantity). Numbers become the Normal scores of their ranks."""
     from scipy.special import ndtri
     from scipy.stats import rankdata
 

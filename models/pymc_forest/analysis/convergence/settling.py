@@ -24,6 +24,7 @@ _MARGIN = 1.25
 _FORESEEABLE = 4  # times the work done; further out, slow chains gain less than 1/n promises
 # Up to each share of the budget that a pilot's trees would need, so many times those trees.
 _LADDER = ((0.15, 1), (0.4, 4), (np.inf, 16))
+_HOPE = 4  # a pilot is still leaving its start, and so overrates the work by up to this factor
 
 
 class Stop(Enum):
@@ -108,7 +109,7 @@ def _after_pilot(record: Record, needed: float) -> Round:
     """Take as few trees as look able to settle, given the work that the pilot's would need."""
     budget = record.run.budget
     times = next(times for share, times in _LADDER if needed <= share * budget)
-    step = with_trees(record, times, min(needed, budget / 3))
+    step = with_trees(record, times, min(needed / _HOPE, budget / 3))
     assert step is not None
     return step
 

@@ -19,7 +19,7 @@ from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
 
-_ROUND = 1600  # visits to the trees, during which each column's effects get about one turn
+_VISITS_A_COLUMN = 16  # a sweep updates one column's effects for so many visits to the trees
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 # A new chain softens a likelihood from which the rows are more than so many variances away, and
 # then cools by at least this factor in each step. Else its first, rough trees would stay for good.
@@ -30,7 +30,7 @@ class SumChain[P: SumPlan](Chain[P]):
     """Samples the likelihood that its plan hands to the kernels."""
 
     full_sweeps, full_rows = 10, 3200
-    pace = Pace(budget=3, hoped_for=1)
+    pace = Pace(second=0, budget=2.5, hoped_for=1)
     # Few trees are each visited several times in a sweep: up to so often, and so many in all.
     most_passes: ClassVar[int] = 2
     visits_a_sweep: ClassVar[int] = 200
@@ -62,7 +62,6 @@ class SumChain[P: SumPlan](Chain[P]):
         if not table.solved:
             table.solved[:] = [Layout.of(plan.effects, plan.column, self.data, table.positions)]
         (layout,) = table.solved
-        turns = len(layout.bin) * self.visits(plan)[-1] / _ROUND
         self.kernel = Additive(
             parts=self.parts,
             columns=self._columns(),
@@ -71,7 +70,7 @@ class SumChain[P: SumPlan](Chain[P]):
             layout=layout,
             coefficients=Coefficients.of(plan.effects, self.state.shared),
             room=Room.blank(layout),
-            columns_a_sweep=math.ceil(turns),
+            columns_a_sweep=math.ceil(self.visits(plan)[-1] / _VISITS_A_COLUMN),
         )
         self._homes = [
             (self.state.shared[role].reshape(-1), getattr(self.parts, kind), places)
