@@ -82,6 +82,7 @@ def continued(record: Record, step: Round, chains: RunChains, title: str) -> Rec
         work=run.work + step.work(count),
         cost=step.cost,
         may_add_chains=run.may_add_chains and not step.new_chains,
+        may_add_trees=run.may_add_trees and not step.new_chains,
         is_pilot=False,
         is_borrowed=False,
     )

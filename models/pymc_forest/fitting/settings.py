@@ -72,6 +72,7 @@ class Settings:
             call=self.call,
             draws=self.draws,
             may_add_chains=self.chains is None,
+            may_add_trees=chooses_trees and both <= budget,
             is_pilot=chooses_trees and both <= budget,
         )
 

@@ -157,6 +157,7 @@ class Run:
     draws: int = 0  # that were asked of each chain
     cost: float = 1.0  # of a sweep of all chains, in `work`, if trees or chains have been added
     may_add_chains: bool = False
+    may_add_trees: bool = False
     is_pilot: bool = False  # whether the draws so far serve only to choose the model
     is_borrowed: bool = False  # whether they are of an earlier release's model, and not the plan's
 

@@ -36,6 +36,7 @@ class State:
         leaf = kind.kernel_prior(plan.leaf_prior.copy())
         self.priors = make_prior(plan.stop, plan.given, fixed, plan.feature, plan.column, leaf)
         self.shared = {v.role: v.hold(np.ones(v.shape)) for v in self._shared_variables}
+        self.changes = 0  # how often the variables have been set from outside a sweep
         self._held = self.shared | kind.views(self.forest.leaf)
         self._room = empty_tree(plan.trees * plan.nodes, parts=fixed.shape[-1])
 
@@ -118,6 +119,7 @@ class State:
 
     def _condition(self) -> None:
         """Give the trees the priors that the shared variables imply."""
+        self.changes += 1
         if (feature := self.plan.features_given(self._natural())) is not self.plan.feature:
             with np.errstate(divide="ignore"):
                 np.log(feature, out=self.priors.log_feature)

@@ -23,8 +23,11 @@ from pymc_forest.posterior.record import Record
 _MARGIN = 1.25
 _FORESEEABLE = 4  # times the work done; further out, slow chains gain less than 1/n promises
 # Up to each share of the budget that a pilot's trees would need, so many times those trees.
-_LADDER = ((0.15, 1), (0.4, 4), (np.inf, 16))
+_LADDER = ((0.1, 1), (0.3, 4), (np.inf, 12))
 _HOPE = 4  # a pilot is still leaving its start, and so overrates the work by up to this factor
+# Later, too, a fit takes so many times the trees: if at least so much of its budget is left, and
+# that looks like less than so many times the work that it needs.
+_MORE_TREES, _LEFT, _SAFETY = 4, 0.6, 2.0
 
 
 class Stop(Enum):
@@ -97,6 +100,12 @@ def decide(record: Record, distance: Distance) -> Round | Stop:
     step, rows = affordable(record, drifting), len(record.training.response)
     tried_more = run.sweeps > first_sweeps(record.plan, rows, run.tune, draws, run.budget)
     reach = 1 + (run.budget - run.work) / done
+    if run.may_add_trees and run.work < (1 - _LEFT) * run.budget:
+        more = _SAFETY * distance.to_stop > reach and with_trees(
+            record, _MORE_TREES, run.budget / 4
+        )
+        if more:
+            return more
     if run.may_add_chains:
         is_apart = tried_more and distance.excess / reach > pace.apart**2 - 1
         return (with_chains(record) if is_apart else None) or step or Stop.SPENT

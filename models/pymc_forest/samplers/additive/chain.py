@@ -19,7 +19,7 @@ from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
 
-_VISITS_A_COLUMN = 16  # a sweep updates one column's effects for so many visits to the trees
+_VISITS_A_COLUMN = 20  # a sweep updates one column's effects for so many visits to the trees
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 # A new chain softens a likelihood from which the rows are more than so many variances away, and
 # then cools by at least this factor in each step. Else its first, rough trees would stay for good.
@@ -93,6 +93,7 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def set_offset(self, offset: Floats) -> None:
         super().set_offset(offset)
+        self._added_up = -1  # the state's `changes`, when the totals were last computed
         self.parts.given[:] = self.plan.base[:, None]
         self.parts.given[:, self.table.positions] += offset.T
 
@@ -102,14 +103,20 @@ class SumChain[P: SumPlan](Chain[P]):
             own[places] = held
         add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
         add_up(self.parts, self.scene, self.kernel.blocks.visits.sets)
+        self._added_up = self.state.changes
         return self.parts.total
+
+    def _regroup(self, rng: Generator, ranked: bool) -> None:
+        super()._regroup(rng, ranked)
+        self._added_up = -1
 
     def go_to(self, start: Start) -> None:
         self._retuning, self._heat = _RETUNING, 1.0
         super().go_to(start)
 
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
-        self.totals()
+        if self._added_up != self.state.changes:
+            self.totals()
         if self._retuning:
             sweep_parts(rng, self.kernel, self.likelihood, self.scene, self._retuning, True)
             self._retuning = 0

@@ -98,6 +98,7 @@ class TermChain(SumChain[SumPlan]):
                 for part, shift in enumerate(change / gain)
             ]
         )
+        self._added_up = -1
         return -gain * total / leaves, gain**2 / leaves
 
     def take_acceptance(self) -> float:
