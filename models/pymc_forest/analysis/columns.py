@@ -53,10 +53,11 @@ class Column:
         keys = pd.Index(keys_of(np.concatenate([patterns[:0], *known])))
         return np.asarray(level[keys.get_indexer(pd.Index(keys_of(patterns)))], np.int64)
 
-    def sizes(self, record: Record) -> np.ndarray:
-        """Count the training rows at each level, by their weights."""
-        features, weights = record.training.features, record.training.response.row_weights
-        return np.bincount(self.codes(features) + 1, weights, len(self.levels) + 1)[1:]
+    def sizes(self, record: Record, weights: Floats | None = None) -> np.ndarray:
+        """Count the training rows at each level, by their own weights or by others."""
+        weights = record.training.response.row_weights if weights is None else weights
+        codes = self.codes(record.training.features)
+        return np.bincount(codes + 1, weights, len(self.levels) + 1)[1:]
 
     def ranks(self, features: Bools) -> Floats:
         """Place each row on the column's scale, from 0 to 1; NaN if it has no place on one."""

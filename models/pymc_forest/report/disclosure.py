@@ -43,7 +43,7 @@ def without_rare_names(record: Record) -> Record:
     for name, encoding in encodings.items():
         if encoding.type == "ordered":
             column = Column.of(schema.binarizer, name)
-            sizes = _sizes(record, column, record.training.response.repeats)
+            sizes = column.sizes(record, record.training.response.repeats)
             common = {x.label for x, n in zip(column.levels, sizes, strict=True) if n >= LEAST_ROWS}
             encodings[name] = _by_position(encoding, common)
     classes = tuple(
@@ -98,14 +98,14 @@ class Shown(NamedTuple):
     conditions: list[Condition]  # those that part its levels
 
     @classmethod
-    def of(cls, record: Record, column: Column, repeats: Floats) -> Self:
-        """Count each training row as so many."""
+    def of(cls, record: Record, column: Column, repeats: Floats, least: float = LEAST_ROWS) -> Self:
+        """Count each training row as so many, and join intervals until they have ``least``."""
         encoding = record.schema.binarizer._encoding(column.name)
         sizes, patterns = (
-            _sizes(record, column, repeats),
+            column.sizes(record, repeats),
             np.array([x.pattern for x in column.levels]),
         )
-        kept = _enough_apart(encoding, patterns, sizes)
+        kept = _enough_apart(encoding, patterns, sizes, least)
         conditions = [encoding.conditions[at] for at in kept]
         if not column.scale:
             levels = [x for x, size in zip(column.levels, sizes, strict=True) if size >= LEAST_ROWS]
@@ -134,12 +134,7 @@ def shown_columns(record: Record, *, checked: bool) -> dict[str, Shown]:
     return {column.name: Shown.of(record, column, repeats) for column in columns_of(record)}
 
 
-def _sizes(record: Record, column: Column, repeats: Floats) -> Floats:
-    codes = column.codes(record.training.features)
-    return np.asarray(np.bincount(codes + 1, repeats, len(column.levels) + 1)[1:], float)
-
-
-def _enough_apart(encoding: Encoding, patterns: Bools, sizes: Floats) -> list[int]:
+def _enough_apart(encoding: Encoding, patterns: Bools, sizes: Floats, least: float) -> list[int]:
     """Take a column's conditions in turn, and keep each that sets enough rows apart."""
     forms = [test.form for test in encoding.tests]
     kept = [at for at, form in enumerate(forms) if form == "missing"]
@@ -147,7 +142,7 @@ def _enough_apart(encoding: Encoding, patterns: Bools, sizes: Floats) -> list[in
     for at in (at for at, form in enumerate(forms) if form in ("interval", "member")):
         sides = np.bincount(2 * part + patterns[:, at], sizes, 2 * part.max() + 2).reshape(-1, 2)
         parted = sides[sides.all(axis=1)]
-        if len(parted) and parted.min() >= LEAST_ROWS:
+        if len(parted) and parted.min() >= least:
             kept.append(at)
             part = np.unique(2 * part + patterns[:, at], return_inverse=True)[1]
     return sorted(kept)

@@ -18,12 +18,14 @@ from pymc_forest.analysis.thresholds import thresholds
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record
+from pymc_forest.report.disclosure import Shown
 from pymc_forest.report.plots import shown_classes
 from pymc_forest.report.text import span_of
 
 _FORECASTS, _DRAWS = 20_000_000, (250, 1000)  # rows × draws; a long table needs fewer of those
 _BAGGED = 10  # each draw holds many independent trees, so a tenth as many will do
 _FEW_EVENTS = 100
+_QUOTED = 20  # rows; a level of fewer is no finding, unless it has a twentieth of the table
 _WIGGLE = 0.25  # of a curve's range, what it may give back and still count as rising
 
 
@@ -158,14 +160,21 @@ class Driver(NamedTuple):
     quantity: int | None = None  # the one that this speaks of
 
 
+def _least_quoted(record: Record) -> float:
+    return float(np.clip(record.training.response.repeats.sum() / 20, LEAST_ROWS, _QUOTED))
+
+
+def to_quote(record: Record, name: str) -> Column:
+    """Return a column with intervals that are large enough to speak of."""
+    column, repeats = Column.of(record.schema.binarizer, name), record.training.response.repeats
+    return Shown.of(record, column, repeats, _least_quoted(record)).column.to_try(record)
+
+
 def driver(record: Record, column: Column, curve: xr.Dataset | None) -> Driver:
     """Put a partial dependence into words. A column with only one level to show has none."""
-    if curve is None:
-        return Driver(column.name, "It matters through values that too few rows have to be shown.")
-    family, sizes = record.family, curve["training_rows"].to_numpy()
-    # A level of a handful of rows is no finding, but it takes two levels to tell a difference.
-    least = min(np.median(sizes) / 2, sizes.sum() / 100, np.sort(sizes)[-2])
-    common = np.flatnonzero(sizes >= least)
+    family, sizes = record.family, column.sizes(record, record.training.response.repeats)
+    if curve is None or len(common := np.flatnonzero(sizes >= _least_quoted(record))) < 2:
+        return Driver(column.name, "It matters through values that have too few rows to quote.")
     parts = np.array([curve[part].to_numpy() for part in (family.quantity, "lower", "upper")])
     parts = parts.reshape(3, len(sizes), -1)[:, common]
     at = max(shown_classes(record), key=lambda quantity: float(np.ptp(parts[0, :, quantity])))

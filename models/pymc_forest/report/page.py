@@ -22,7 +22,7 @@ from pymc_forest.posterior.record import Record
 from pymc_forest.report import decisions, disclosure, distributions, gallery, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
-from pymc_forest.report.findings import Scored, driver, verdict
+from pymc_forest.report.findings import Scored, driver, to_quote, verdict
 from pymc_forest.report.summary import describe_forest
 from pymc_forest.report.trees import TopTrees
 
@@ -82,7 +82,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
 @not_collecting()
 def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     record = disclosure.without_rare_names(record)
-    shown, checked = (disclosure.shown_columns(record, checked=c) for c in (False, True))
+    checked = disclosure.shown_columns(record, checked=True)
     listed = [own.column for own in checked.values()]
     posterior, scored = check(record, False, listed), Scored.of(record)
     opening = {
@@ -96,8 +96,12 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     prior, ranked = check(record, True, listed), importance(record, None, 0.9)
     changes = sensitivity(record, None).drop(columns="max_change")  # which is one row's
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
-    varied = [shown[name].column.to_try(record) for name in ranked.index[:_CURVES]]
-    curves = {c: dependence_on(record, [c], None, 0.9) for c in varied if len(c.levels) > 1}
+    varied = [to_quote(record, name) for name in ranked.index[:_CURVES]]
+    curves = {
+        column: dependence_on(record, [column], None, 0.9).drop_dims("row")  # single rows' curves
+        for column in varied
+        if len(column.levels) > 1
+    }
     drivers = [driver(record, c, curves.get(c)) for c in varied if ranked["lower"][c.name] > 0]
     spoken_of = dict.fromkeys(d.quantity for d in drivers if d.quantity is not None)
     graph = factor_graph(record, 3 if top else 2, 2, LEAST_ROWS)
@@ -137,7 +141,7 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
             for c, curve in curves.items()
         ],
         "model": disclosure.model_words(record),
-        "shown": shown,
+        "shown": disclosure.shown_columns(record, checked=False),
         "gates": gates,
         "gates_source": graph.source,
     }

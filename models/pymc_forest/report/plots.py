@@ -188,7 +188,7 @@ def plot_dependence(record: Record, dependence: xr.Dataset, column: Column) -> P
     scale = _Levels(record, column, column.levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])
     first, *more = (family := record.family).shown
-    if not more:
+    if singles := not more and "ice" in dependence:
         ice = np.atleast_3d(dependence["ice"].to_numpy())[..., first]
         ice = ice[:: -(-len(ice) // _ICE_LINES)]
         if scale.is_axis:
@@ -203,9 +203,7 @@ def plot_dependence(record: Record, dependence: xr.Dataset, column: Column) -> P
     per = f" / {shortened(family.exposure, 16)}" if family.exposure else ""
     scale.label(axes, column.name, _scale(record, family.quantity) + per)
     band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
-    return finish(
-        figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * (not more)}"
-    )
+    return finish(figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * singles}")
 
 
 def _column_list(table: pd.DataFrame, title: str) -> tuple[Picture, Axes, pd.DataFrame]:
@@ -246,10 +244,10 @@ def plot_sensitivity(record: Record, sensitivity: pd.DataFrame) -> Picture:
     """Plot how far changing each column alone moves the prediction."""
     figure, axes, table = _column_list(sensitivity, "Changing one column alone")
     axes.barh(range(len(table)), table["mean_change"], 0.6, color=COLOURS[0], alpha=0.6)
-    key = "mean change"
+    key = "average change"
     if "max_change" in table:
         axes.plot(table["max_change"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
-        key = "bars: mean; marks: largest change"
+        key = "bars: average; marks: largest change"
     if "lower" in table:
         axes.hlines(range(len(table)), table["lower"], table["upper"], INK, linewidth=1)
     axes.set_xlim(0)
