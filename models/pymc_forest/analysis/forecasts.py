@@ -14,7 +14,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.posterior.tables import encode_labelled
 
 _MOST_COMPONENTS = 24_000  # of a row's mixture over draws and trees
@@ -57,7 +57,7 @@ class Forecasts(NamedTuple):
         )
 
 
-def forecaster(record: Record, draws: int | None = None) -> Predictor:
+def forecaster(record: Posterior, draws: int | None = None) -> Predictor:
     """Return a predictor of whole distributions. Those of many trees use fewer draws."""
     predictor = Predictor.of(record, draws)
     return predictor.thinned(

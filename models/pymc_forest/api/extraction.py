@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from pymc_forest.api.holding import Holding
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.centring import centred
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-class Extracted(Holding, Predicting):
+class Extracted(Predicting):
     """The posterior of a ``term`` or a ``prior``, on its own scale. `extract` makes it."""
 
     def centred(self) -> "Extracted":

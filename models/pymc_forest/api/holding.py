@@ -1,6 +1,7 @@
 """What every result holds: a posterior, with or without its training rows."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ class Holding:
 
     def __init__(self, posterior: Posterior) -> None:
         self._posterior = posterior
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Everything else is rebuilt from the posterior on demand.
+        return type(self), (self._posterior,)
 
     def __repr__(self) -> str:
         from pymc_forest.report.text import headline

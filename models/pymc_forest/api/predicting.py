@@ -2,18 +2,16 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pymc_forest.analysis.diagnostics import Diagnostics, diagnose
-from pymc_forest.arguments import PathLike
-from pymc_forest.errors import ConvergenceWarning, InputError
+from pymc_forest.analysis.diagnostics import Diagnostics
+from pymc_forest.api.holding import Holding
+from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior import frames, storage
+from pymc_forest.posterior import frames
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Posterior, Record
 from pymc_forest.posterior.tables import encode
 from pymc_forest.specs.base import Spec
 
@@ -22,27 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Predicting:
-    """The posterior of some trees, and their training rows."""
-
-    def __init__(self, posterior: Posterior) -> None:
-        self._posterior = posterior
-
-    @property
-    def _record(self) -> Record:
-        """The posterior with its training rows, for whatever needs them."""
-        if not isinstance(self._posterior, Record):
-            raise InputError("This needs the training rows, and the fit was loaded without them.")
-        return self._posterior
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Everything else is rebuilt from the record on demand.
-        return type(self), (self._posterior,)
-
-    def __repr__(self) -> str:
-        from pymc_forest.report.text import headline
-
-        return f"<{type(self).__name__}: {headline(self._record)}>"
+class Predicting(Holding):
+    """Some trees, to predict with and to ask about their columns."""
 
     @property
     def spec(self) -> Spec:
@@ -107,10 +86,6 @@ class Predicting:
     def diagnostics(self) -> Diagnostics:
         """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
         return self._diagnostics
-
-    @cached_property
-    def _diagnostics(self) -> Diagnostics:
-        return diagnose(self._record)
 
     def _showing_columns[T](self, result: T) -> T:
         """Pass on something that shows which columns the trees use, and warn if that may change."""
@@ -249,7 +224,3 @@ class Predicting:
 
         picture = plot(self._record, kind, column=column, rows=rows, label=label)
         return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture
-
-    def save(self, path: PathLike) -> None:
-        """Write one netCDF file, which includes the training data in binary form."""
-        storage.save(self._record, path)

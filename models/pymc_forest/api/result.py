@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pymc_forest.api.holding import Holding
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
@@ -29,7 +28,7 @@ if TYPE_CHECKING:
     from pymc_forest.report.trees import TopTrees
 
 
-class Fit(Holding, Predicting):
+class Fit(Predicting):
     """A model's posterior given a table. `fit` and `load` make it."""
 
     def _repr_html_(self) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from pymc_forest.messages import count, plain
 from pymc_forest.posterior import storage
 from pymc_forest.posterior.frames import by_class, table_predictor
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Posterior, Record, with_rows
+from pymc_forest.posterior.record import Posterior, with_rows
 from pymc_forest.posterior.tables import outcomes_in
 from pymc_forest.reading.spellings import text_of
 
@@ -105,7 +105,7 @@ class _Scorer:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return forecaster(cast(Record, self._record), self._draws)
+        return forecaster(self._record, self._draws)
 
     def add(self, block: pd.DataFrame, mean: np.ndarray) -> None:
         schema = self._record.schema

@@ -59,11 +59,11 @@ def _holds_rows(file: Path) -> bool:
     return readable and ROWS_FORMAT.encode() in file.read_bytes()
 
 
-def save(record: Record, path: PathLike, findings: dict[str, Any] | None = None) -> None:
+def save(record: Record, path: PathLike, findings: dict[str, Any]) -> None:
     """Write both files. Neither replaces an earlier one until both are written."""
     check_writable(path)
     check_rows_writable(path)
-    fit = detached(record, findings or {})
+    fit = detached(record, findings)
     with replacing(rows_path(path), private=True) as draft:
         draft.write_bytes(_rows_bytes(record, fit))
         save_posterior(fit, path)

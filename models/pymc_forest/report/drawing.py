@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from pymc_forest.analysis.leaves import Reading
 from pymc_forest.analysis.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.record import Posterior
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, Picture, literal
 from pymc_forest.report.text import leaf_words, path_words, wording, wrapped
 
@@ -49,7 +49,7 @@ def _text_width(text: str) -> float:
     return _FONT * (0.58 * cell_len(text) + wide)
 
 
-def _words(record: Record, branch: Branch, readings: Readings) -> list[str]:
+def _words(record: Posterior, branch: Branch, readings: Readings) -> list[str]:
     if isinstance(branch, Fork):
         question = path_words(record.schema.binarizer, ((branch.question, True),))
         return wrapped(f"{question}?", 24).splitlines()
@@ -58,7 +58,7 @@ def _words(record: Record, branch: Branch, readings: Readings) -> list[str]:
     return [*name * (len(record.family.shown) > 1), *figures, count(branch.rows, "row")]
 
 
-def _lay_out(record: Record, branch: Branch, readings: Readings) -> _Box:
+def _lay_out(record: Posterior, branch: Branch, readings: Readings) -> _Box:
     """Push the two subtrees together until they nearly touch on some level."""
     lines = _words(record, branch, readings)
     width = max(map(_text_width, lines)) + 2 * _PAD
@@ -74,7 +74,9 @@ def _lay_out(record: Record, branch: Branch, readings: Readings) -> _Box:
     return box
 
 
-def draw_tree(record: Record, root: Branch, readings: Readings, prob: float, note: str) -> Picture:
+def draw_tree(
+    record: Posterior, root: Branch, readings: Readings, prob: float, note: str
+) -> Picture:
     """Draw a tree at the size that its words need, with a note underneath."""
     top = _lay_out(record, root, readings)
     placed = list(top.placed())
@@ -114,7 +116,7 @@ def draw_tree(record: Record, root: Branch, readings: Readings, prob: float, not
     return literal(figure)
 
 
-def _reach(record: Record, readings: Readings) -> tuple[float, float]:
+def _reach(record: Posterior, readings: Readings) -> tuple[float, float]:
     """Return the values that an empty bar and a full one stand for."""
     low, high = record.family.limits
     means = [reading.overall.mean[0] for reading in readings.values()]
@@ -123,7 +125,7 @@ def _reach(record: Record, readings: Readings) -> tuple[float, float]:
 
 def _draw_box(
     axes: Axes,
-    record: Record,
+    record: Posterior,
     box: _Box,
     top: tuple[float, float],
     reading: Reading | None,

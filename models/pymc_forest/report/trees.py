@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -106,7 +106,7 @@ class TopTree:
 
         note = f"{percent(self.probability).capitalize()} of the draws are this tree"
         note += "." if self.probability == 1 else "; the figures average all of them."
-        return draw_tree(cast(Record, self._record), self._root, self._readings, self._prob, note)
+        return draw_tree(self._record, self._root, self._readings, self._prob, note)
 
     def _cells(self, tip: Tip) -> list[str]:
         record, reading = self._record, self._readings[tip]
