@@ -44,7 +44,9 @@ def test_the_features_stay_and_the_values_go(values, secrets, others):
     new = pd.DataFrame({"x": pd.Series([*values, *others, None], dtype=object)})
     np.testing.assert_array_equal(handed.transform(new), whole.transform(new))
     assert "<rare" not in " ".join(handed.features.names)
-    assert revealed(handed, Table(table)).features.names == whole.features.names
+    back = revealed(handed, Table(table))
+    assert back.features.names == whole.features.names
+    assert back._encoding("x").span == whole._encoding("x").span
 
 
 def test_a_pooled_level_leaves_nothing_to_test_a_guess_against():

@@ -117,6 +117,17 @@ def test_the_training_table_gives_the_rows_back_from_a_file_too(folder, tmp_path
     assert_same_draws(whole.extend(), fitted("bagged").extend())
 
 
+def test_a_fit_that_is_given_its_table_knows_each_columns_range(tmp_path):
+    table = pd.DataFrame({"age": np.arange(17, 94).repeat(4)})
+    table["y"] = np.random.default_rng(0).normal(table["age"])
+    fit = independent(table, pmf.Tree(max_depth=2))
+    fit.save(tmp_path / "fit.nc", rows=False)
+    whole = pmf.load(tmp_path / "fit.nc", table=table)
+    assert (change := whole.contrast("age", 17, 93))["overlap"].all()
+    xr.testing.assert_identical(change, fit.contrast("age", 17, 93))
+    xr.testing.assert_identical(whole.partial_dependence("age"), fit.partial_dependence("age"))
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
@@ -36,11 +37,19 @@ def concealed(binarizer: Binarizer, features: Bools, copies: Floats) -> Binarize
 
 
 def revealed(binarizer: Binarizer, table: Table) -> Binarizer:
-    """Give the masked levels their names back, if the table's columns have just those levels."""
+    """Give the columns their true extremes back, and the masked levels their names.
+
+    Levels stay masked unless the table's column has just those levels.
+    """
     encodings = dict(binarizer._fitted)
     for name, encoding in encodings.items():
-        if any(map(is_mask, encoding.levels)):
-            column = table.columns[name].without(encoding.declared_missing)
+        column = table.columns[name].without(encoding.declared_missing)
+        if encoding.span is not None:
+            parsed = encoding.parse(column)
+            if len(present := parsed[pd.notna(parsed)]):
+                span = encoding.value(present.min()), encoding.value(present.max())
+                encodings[name] = replace(encoding, span=span)
+        elif any(map(is_mask, encoding.levels)):
             levels = learning.levels_in(column, binarizer._options)
             pairs = zip(encoding.levels, levels, strict=False)
             if len(levels) == len(encoding.levels) and all(a == b or is_mask(a) for a, b in pairs):
