@@ -92,6 +92,16 @@ def test_a_tree_that_is_told_to_set_the_planted_rows_apart_does_not_give_them_aw
     assert_nothing_planted(fit, tmp_path)
 
 
+def test_moving_every_row_to_a_level_of_one_row_does_not_give_its_outcome_away(tmp_path):
+    table = planted(100)[["role", "pay"]][3:].replace({"role": {"porter": "clerk"}})
+    table["owner"] = table.index == 3
+    table.loc[3, "pay"] = 987_654
+    model = pmf.Tree(structure=pmf.Split("owner", pmf.Leaf(), pmf.Learn()), max_depth=2)
+    fit = independent(table, model, 15, "pay")
+    assert fit.sensitivity()["mean_change"]["owner"] > 700_000
+    assert_nothing_planted(fit, tmp_path)
+
+
 @pytest.mark.parametrize(("weight", "named"), [(1, False), (5, True), (20.5, False)])
 def test_a_row_stands_for_its_count_but_not_for_its_survey_weight(weight, named):
     table = planted(60)[["role", "band"]][3:].assign(w=[weight] + [1] * 56)

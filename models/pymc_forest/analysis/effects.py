@@ -88,9 +88,14 @@ def dependence_on(record: Record, columns: list[Column], table: Any, prob: float
 
 def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     """Move each column to each of its other levels; see `Fit.sensitivity`."""
+    return sensitivity_to(record, columns_of(record), table)
+
+
+def sensitivity_to(record: Record, columns: list[Column], table: Any) -> pd.DataFrame:
+    """Do so for columns whose levels have been chosen."""
     predictor = Predictor.of(record, enough_draws(record))
     features, sample = rows_to_average(record, predictor, table, _PATTERNS)
-    columns = [column.to_try(record) for column in columns_of(record)]
+    columns = [column.to_try(record) for column in columns]
     sizes = [column.sizes(record) for column in columns]
     by_row, largest = np.zeros((len(features), len(columns), 3)), np.zeros(len(columns))
     for rows in predictor.slices(len(features)):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.posterior.record import Record
@@ -39,6 +40,7 @@ def plot_residuals(record: Record, residuals: pd.DataFrame) -> Picture:
         np.where(outside, ALARM, COLOURS[0]),
     )
     axes.scatter(residuals["mean"], errors, 8, colours, alpha=0.5, linewidths=0, rasterized=True)
+    axes.xaxis.set_major_locator(MaxNLocator(4))  # large numbers have long labels
     axes.set_xlabel(f"predicted {shortened(record.schema.target.name, 26)}", fontsize=9)
     axes.set_ylabel("observed less predicted", fontsize=9)
     axes.set_title("Residuals", **TITLE)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import graphviz
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pymc_forest.analysis.checks import Checks, check
 from pymc_forest.analysis.diagnostics import Diagnostics
-from pymc_forest.analysis.effects import dependence_on, sensitivity
+from pymc_forest.analysis.effects import dependence_on, sensitivity_to
 from pymc_forest.analysis.importance import importance
 from pymc_forest.analysis.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
@@ -94,7 +95,10 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     if opening["too_small"]:
         return opening
     prior, ranked = check(record, True, listed), importance(record, None, 0.9)
-    changes = sensitivity(record, None).drop(columns="max_change")  # which is one row's
+    shown = disclosure.shown_columns(record, checked=False)
+    # A move to a rare level would show its rows' outcomes, and the largest change is one row's.
+    movable = [own.column for own in shown.values() if len(own.column.levels) > 1]
+    changes = sensitivity_to(record, movable, None).drop(columns="max_change")
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
     varied = [to_quote(record, name) for name in ranked.index[:_CURVES]]
     curves = {
@@ -132,16 +136,14 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
         "matters": [
             _image(plots.plot_importance(ranked), "Each column's permutation loss"),
             _image(plots.plot_use(ranked), "Each column's probability of use"),
-            _image(
-                plots.plot_sensitivity(record, changes), "Each column's effect when changed alone"
-            ),
+            *_changes(record, changes),
         ],
         "curves": [
             _image(plots.plot_dependence(record, curve, c), f"Partial dependence on {c.name}")
             for c, curve in curves.items()
         ],
         "model": disclosure.model_words(record),
-        "shown": disclosure.shown_columns(record, checked=False),
+        "shown": shown,
         "gates": gates,
         "gates_source": graph.source,
     }
@@ -152,6 +154,11 @@ def _thresholds(record: Record, scored: Scored | str) -> list[_Image]:
         return []
     picture = decisions.plot_thresholds(record, table, 1, "each predicted as if unseen")
     return [_image(picture, "Precision, recall and lift by threshold")]
+
+
+def _changes(record: Record, changes: pd.DataFrame) -> list[_Image]:
+    about = "Each column's effect when changed alone"
+    return [_image(plots.plot_sensitivity(record, changes), about)] if len(changes) else []
 
 
 def _contributions(record: Record, quantity: int) -> _Image:
