@@ -125,8 +125,13 @@ def weights_of(table, **request):
     return read_labelled(table, Request("y", row_weights="w", **request)).response.weights
 
 
+# Most rows are one pattern, and the others fill few of the combinations.
+SPARSE = pd.DataFrame(RNG.random((999, 12)) < 0.04).assign(y=RNG.random(999) < 0.1)
+SPARSE = SPARSE.rename(columns=str).value_counts().reset_index(name="w")
+
+
 @pytest.mark.parametrize(
-    "table", [CELLS, CELLS[::2], SURVEY.assign(w=SURVEY["w"] % 9 + 1), SURVEY.assign(w=10)]
+    "table", [CELLS, CELLS[::2], SPARSE, SURVEY.assign(w=SURVEY["w"] % 9 + 1), SURVEY.assign(w=10)]
 )
 def test_whole_weights_are_counts_in_a_table_of_cells_or_if_small(table):
     np.testing.assert_array_equal(weights_of(table), table["w"])
@@ -141,6 +146,7 @@ def test_whole_weights_are_counts_in_a_table_of_cells_or_if_small(table):
         SURVEY.drop(columns="x").assign(y=SURVEY["x"]),
         SURVEY.assign(**{name: RNG.integers(8, size=200) for name in "xpqrs"}),
         SURVEY.assign(w=1e18),
+        SURVEY.assign(w=[100] * 10 + [1] * 190),
     ],
 )
 def test_other_large_whole_weights_are_refused_with_both_choices(table):

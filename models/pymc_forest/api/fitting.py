@@ -66,8 +66,8 @@ def fit(
     weights_are : {"counts", "relative"}, optional
         Counts say how many times each row was observed. Relative weights, such as a survey's, are
         scaled to their effective sample size. By default fractional weights are relative, and whole
-        ones are counts if they average 10 or less or the rows are the cells of a table. Any others
-        are refused.
+        ones are counts if they are small or the rows are the cells of a table. Any others are
+        refused.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, default 4

@@ -34,7 +34,11 @@ def meaning_of(weights: Floats, table: pd.DataFrame, name: str | None) -> Weight
     """Say what some rows' weights are, or refuse to guess. The table has the target too."""
     if (weights % 1).any():
         return "relative"
-    if (weights / len(weights)).sum() <= _SMALL + 1e-9 or _are_cells(table):
+    small = (weights / len(weights)).sum() <= _SMALL + 1e-9
+    # A few large weights can hide in a small mean, but not in the mean over the copies.
+    if small and weights @ weights <= 2 * _SMALL * weights.sum():
+        return "counts"
+    if _are_cells(table, 0 if small else _LEAST_FILLED):
         return "counts"
     raise InputError(
         f"The weights in {name!r} are large whole numbers, up to {weights.max():,.6g}, and the "
@@ -43,14 +47,14 @@ def meaning_of(weights: Floats, table: pd.DataFrame, name: str | None) -> Weight
     )
 
 
-def _are_cells(table: pd.DataFrame) -> bool:
+def _are_cells(table: pd.DataFrame, least_filled: float) -> bool:
     """Tell a cross-tabulation: each row is another combination of values that recur."""
     codes = pd.DataFrame({name: Column(column).cells.codes for name, column in table.items()})
     values, rows = codes.nunique().tolist(), len(table)
     return (
         not codes.duplicated().any()
         and max(values) <= max(_FEW_VALUES, 2 * rows / 3)
-        and rows / math.prod(values) >= _LEAST_FILLED
+        and rows / math.prod(values) >= least_filled
     )
 
 
