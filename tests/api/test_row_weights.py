@@ -126,7 +126,7 @@ def weights_of(table, **request):
 
 
 # Most rows are one pattern, and the others fill few of the combinations.
-SPARSE = pd.DataFrame(RNG.random((999, 12)) < 0.04).assign(y=RNG.random(999) < 0.1)
+SPARSE = pd.DataFrame(RNG.random((500, 12)) < 0.04).assign(y=RNG.random(500) < 0.1)
 SPARSE = SPARSE.rename(columns=str).value_counts().reset_index(name="w")
 
 

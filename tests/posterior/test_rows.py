@@ -123,7 +123,8 @@ def test_a_fit_that_is_given_its_table_knows_each_columns_range(tmp_path):
     fit = independent(table, pmf.Tree(max_depth=2))
     fit.save(tmp_path / "fit.nc", rows=False)
     whole = pmf.load(tmp_path / "fit.nc", table=table)
-    assert (change := whole.contrast("age", 17, 93))["overlap"].all()
+    change = whole.contrast("age", 17, 93)
+    assert change["overlap"].all()
     xr.testing.assert_identical(change, fit.contrast("age", 17, 93))
     xr.testing.assert_identical(whole.partial_dependence("age"), fit.partial_dependence("age"))
 
