@@ -221,3 +221,42 @@ def test_code_from_two_processes_is_not_confused_in_a_third(tmp_path):
         for kinds in ("AB", "BA", "AB, BA")
     ]
     assert said == ["[1] (1, 1)\n", "[2] (2, 2)\n", "[1, 2] (1, 2)\n"]
+
+
+OPERATORS = """
+from pymc_forest.kernels.compile import kernel, routine
+from pymc_forest.kernels.lanes import WIDTH, lane_sum, splat
+
+@routine
+def plus(a, b):
+    return lane_sum(splat(a) + splat(b)) / WIDTH
+
+@routine
+def times(a, b):
+    return lane_sum(splat(a) * splat(b)) / WIDTH
+
+@kernel
+def only_plus(a, b):
+    return plus(a, b)
+
+@kernel
+def only_times(a, b):
+    return times(a, b)
+
+@kernel
+def both(a, b):
+    return plus(a, b), times(a, b)
+"""
+
+
+@pytest.mark.slow
+def test_operators_from_two_processes_are_not_confused_in_a_third(tmp_path):
+    (tmp_path / "operators.py").write_text(OPERATORS)
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    said = [
+        run_python(
+            "-c", f"import operators; print(operators.{name}(3., 5.))", env=env, cwd=tmp_path
+        )
+        for name in ("only_plus", "only_times", "both")
+    ]
+    assert [done.stdout for done in said] == ["8.0\n", "15.0\n", "(8.0, 15.0)\n"]

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import itertools
 import secrets
 import sys
 import threading
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numba
 from llvmlite.binding import Linkage, ModuleRef, ValueRef, create_new_module_pass_manager
 from numba.core import event
+from numba.core.bytecode import FunctionIdentity
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import overload
@@ -30,6 +32,10 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "forceinline": False,  # or else a function would inherit it from its first caller
 }
+
+# Overloads are not compiled by our pipeline, so they keep numba's counter in their symbols. Two
+# processes' cached code would then give the lanes' + and * one name, and link one for the other.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
