@@ -30,6 +30,7 @@ ORDER = [
     "variables",
     "kernels",
     "collecting",
+    "memory",
     "messages",
     "arguments",
     "errors",

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
+from pymc_forest import memory
 from pymc_forest.arguments import MAX_DEPTH, MAX_FEATURES, MAX_TREES
-from pymc_forest.posterior import memory
 from tests.workflow import example, quick_fit, run_python
 
 INBOX = example("inbox")

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.memory import available_memory
+from pymc_forest.memory import available_memory
 from pymc_forest.posterior.threads import usable_cores
 from tests.workflow import example, quick_fit
 

@@ -14,7 +14,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import pymc_forest as pmf
-from pymc_forest.posterior import memory
+from pymc_forest import memory
 from pymc_forest.posterior.netcdf import sealed
 from pymc_forest.posterior.record import Detached
 from pymc_forest.posterior.storage import rows_path

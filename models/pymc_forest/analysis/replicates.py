@@ -13,7 +13,7 @@ from pymc_forest.analysis.columns import Column
 from pymc_forest.families.base import Family
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
-from pymc_forest.posterior.memory import require_memory
+from pymc_forest.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies

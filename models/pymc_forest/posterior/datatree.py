@@ -5,8 +5,8 @@ import math
 import numpy as np
 import xarray as xr
 
+from pymc_forest.memory import require_memory
 from pymc_forest.posterior.derived import SAMPLE, derived_variables, for_arviz
-from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.pointwise import pointwise
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream

@@ -21,8 +21,8 @@ from pymc_forest.kernels.exact import (
     revisit,
 )
 from pymc_forest.kernels.heap import STOP
+from pymc_forest.memory import available_memory
 from pymc_forest.posterior.fitting import checked, require_room
-from pymc_forest.posterior.memory import available_memory
 from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
 from pymc_forest.posterior.training import problem_of
 from pymc_forest.sampling.interrupts import uninterrupted

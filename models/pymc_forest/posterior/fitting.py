@@ -6,7 +6,7 @@ import numpy as np
 
 from pymc_forest.errors import InputError
 from pymc_forest.graphs.plans import Plan
-from pymc_forest.posterior.memory import fit_bytes, require_memory
+from pymc_forest.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
 from pymc_forest.posterior.rounds import Round, Stretch, leg

@@ -12,7 +12,7 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
-from pymc_forest.posterior.memory import require_memory
+from pymc_forest.memory import require_memory
 
 VERSION = 3
 # A file ends with this and a hash of all before it. An attribute holds it too, so that a file that

@@ -8,7 +8,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.posterior.memory import require_memory
+from pymc_forest.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 

@@ -11,7 +11,7 @@ from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
-from pymc_forest.posterior.memory import require_memory
+from pymc_forest.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies

@@ -1,4 +1,4 @@
-"""Refuse a fit that cannot be held, before any work is done on it."""
+"""Refuse a table or a fit that cannot be held, before any work is done on it."""
 
 import proclimits
 import psutil
@@ -9,8 +9,12 @@ _LEAVES = 32  # of a large tree, whatever its depth allows
 
 
 def available_memory() -> float:
-    """Return the bytes that this machine, and any container or batch job, has left to give."""
+    """Return the bytes that are left under the machine, any container or job, and ``ulimit -v``."""
     free = float(psutil.virtual_memory().available)
+    if hasattr(psutil, "RLIMIT_AS"):
+        limit, _ = (process := psutil.Process()).rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            free = min(free, max(0, limit - process.memory_info().vms))
     budget = proclimits.get_memory_budget()
     return free if budget is None else min(free, budget.available)
 
