@@ -1,6 +1,7 @@
 """The ``pymc-forest`` command. Nothing heavy loads until a command runs."""
 
 import gc
+import io
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +15,8 @@ from pymc_forest.errors import InputError
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return 0, or 2 for an error, or 130 if it was interrupted."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         with notices(), stoppable():
             return int(app(arguments, prog_name="pymc-forest", standalone_mode=False) or 0)

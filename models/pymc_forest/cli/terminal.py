@@ -1,6 +1,5 @@
 """What the commands say, and how they stop."""
 
-import io
 import re
 import signal
 import sys
@@ -38,8 +37,6 @@ _QUOTED = r"""(?<!\w)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""  # as repr write
 
 def say(text: object) -> None:
     """Print a result on standard output."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     print(_plain_lines(text), flush=True)
 
 

@@ -1,13 +1,15 @@
 """Tables as CSV in which a user's text stays text."""
 
-import io
+import csv
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
@@ -31,8 +33,6 @@ def opened(path: str, inputs: Iterable[str]) -> Iterator[TextIO]:
     """Open a CSV file that appears only when it is whole. ``-`` is standard output."""
     target = Path(path)
     if path in _STANDARD_OUTPUT:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
         yield sys.stdout
         sys.stdout.flush()
     elif is_stream(path):
@@ -49,23 +49,25 @@ def opened(path: str, inputs: Iterable[str]) -> Iterator[TextIO]:
 def write_rows(table: pd.DataFrame, stream: TextIO, *, header: bool) -> None:
     """Append a table. Numbers are written in full, so they read back exactly."""
     shown = stream.isatty()
-    if header:
-        stream.write(",".join(_cell(name, shown) for name in table.columns) + "\n")
-    columns = []
+    names = [_harmless(name, shown) for name in table.columns if header]
+    columns, texts = [], set(names)
     for _, column in table.items():
         codes, values = pd.factorize(column)
         if pd.api.types.is_float_dtype(column):
             cells = [repr(value).removesuffix(".0") for value in values.tolist()]
         else:
-            cells = [_cell(text_of(value), shown) for value in values]
-        cells.append("")  # the code of a missing value is -1
-        columns.append([cells[code] for code in codes.tolist()])
-    stream.writelines(",".join(row) + "\n" for row in zip(*columns, strict=True))
+            texts.update(cells := [_harmless(text_of(value), shown) for value in values])
+        columns.append(np.array([*cells, ""], dtype=object)[codes])  # -1 is a missing value
+    # Some spreadsheets split at semicolons and tabs too, which could start a formula mid-cell.
+    risky = re.search(r"[;\t\r]", "".join(texts))
+    writer = csv.writer(
+        stream, lineterminator="\n", quoting=csv.QUOTE_ALL if risky else csv.QUOTE_MINIMAL
+    )
+    writer.writerows(chain([names] * header, zip(*columns, strict=True)))
 
 
-def _cell(text: str, shown: bool) -> str:
+def _harmless(text: str, shown: bool) -> str:
+    """Keep a spreadsheet from running a text as a formula, and a terminal from obeying it."""
     if text.lstrip().startswith(("=", "+", "-", "@")) and not _HARMLESS.fullmatch(text):
         text = f"'{text}"
-    text = plain(text) if shown else text
-    # Some spreadsheets split at semicolons and tabs too, which could start a formula mid-cell.
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
+    return plain(text) if shown else text

@@ -14,7 +14,7 @@ from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.measurement import TARGETS
-from pymc_forest.messages import notify
+from pymc_forest.messages import notify, plain
 from pymc_forest.posterior import netcdf, version_1
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.files import check_writable, replacing
@@ -145,11 +145,9 @@ def _rows_bytes(record: Record, fit: Detached) -> bytes:
 
 
 def _storable(data: xr.Dataset) -> xr.Dataset:
-    """Spell out what netCDF's text cannot hold. The description keeps the true names."""
+    """Spell out control characters, some of which netCDF bars. The description has the names."""
     texts = {
-        name: [
-            text.replace("\0", r"\x00").encode(errors="backslashreplace").decode() for text in axis
-        ]
+        name: list(map(plain, axis))
         for name, axis in data.indexes.items()
         if all(isinstance(text, str) for text in axis)
     }
