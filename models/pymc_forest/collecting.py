@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def not_collecting() -> Iterator[None]:
-    """Numba and matplotlib make so many objects that the search takes a sixth of their time."""
+    """Numba, matplotlib and `csv` make so many objects that the search slows them markedly."""
     collects = gc.isenabled()
     gc.disable()
     try:

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from pymc_forest.errors import InputError
@@ -33,6 +34,39 @@ def test_polars_without_pyarrow_is_encoded_as_pandas_is(monkeypatch):
 def test_arrow_dtypes_are_encoded_as_plain_ones_are():
     arrow = pl.DataFrame(COLUMNS).to_pandas(use_pyarrow_extension_array=True)
     assert Binarizer().fit(arrow) == Binarizer().fit(COLUMNS)
+
+
+@pytest.mark.parametrize(
+    "plain",
+    [
+        pd.Series(pd.Categorical(["lo", "mid", "hi", None], ["lo", "mid", "hi"], ordered=True)),
+        pd.Series(pd.Categorical([3, 1, 2, None])),
+        pd.Series([2**60, 2**60 + 1, 2**60 + 2, None], dtype="Int64"),
+        pd.Series(pd.date_range("2024-01-01", periods=4, tz="Asia/Tokyo")),
+        pd.Series(pd.to_timedelta([1, 2, 3, None], unit="h")),
+    ],
+    ids=lambda plain: str(plain.dtype),
+)
+def test_an_arrow_backed_column_keeps_its_order_digits_and_zone(plain):
+    table = pd.concat([plain] * 6).to_frame("x")
+    backed = table.assign(x=pd.arrays.ArrowExtensionArray(pa.array(table["x"])))
+    assert Binarizer().fit(backed) == (expected := Binarizer().fit(table))
+    assert np.array_equal(expected.transform(backed), expected.transform(table))
+
+
+def test_an_arrow_string_view_is_text():
+    words = ["lo", "mid", "hi", None] * 6
+    viewed = pd.arrays.ArrowExtensionArray(pa.array(words, pa.string_view()))
+    assert Binarizer().fit({"x": viewed}) == Binarizer().fit({"x": words})
+
+
+@pytest.mark.parametrize("dtype", [pl.Int128, pl.UInt128])
+@pytest.mark.parametrize("numbers", [[1, 5, 9], [0, 1, None], [2**100, 2**100 + 2, None]])
+def test_polars_integers_of_128_bits_are_whole_numbers(dtype, numbers):
+    table = pl.DataFrame({"x": pl.Series(numbers * 6, dtype=dtype)})
+    plain = {"x": pd.Series(numbers * 6, dtype=object)}
+    assert as_frame(table)["x"].tolist() == numbers * 6
+    assert Binarizer().fit(table) == Binarizer().fit(plain)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
+import bz2
 import datetime
 import gzip
 import io
+import lzma
 import sys
 import zipfile
 
@@ -55,6 +57,10 @@ TWINS = {
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "decomposed": CLEAN.replace("ü", "u\u0308"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "utf-32": CLEAN.encode("utf-32"),
+    "dos": CLEAN + "\x1a",
     "zip": zipped(CLEAN),
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "spaces": CLEAN.replace(",", " , ").replace("Bern", '"Bern"'),
@@ -74,6 +80,8 @@ def test_an_ordinary_file_reads_as_its_clean_twin(twin):
     [
         (CLEAN.encode("cp1252"), "Windows-1252"),
         (CLEAN.replace("ok\n", "ok\n,(CHF),,\n"), "units"),
+        *((CLEAN.replace("ok\n", f"ok\n,{unit},-,\n"), "units") for unit in ("$", "R$", "%", "°C")),
+        (CLEAN.replace("ok\n", "ok\n,$,,\n"), "units"),
         ("\n" + CLEAN.replace("\n", "\n\n,,,\n"), "every cell empty"),
         ("Pay report\n" + CLEAN, "line 2"),
         ("Pay report,,,\nExported:,2024-05-01,,\n,,,\n" + CLEAN, "line 4"),
@@ -129,6 +137,17 @@ def test_a_judgement_about_a_file_comes_with_a_notice(content, notice):
         ("a,b\nx,y\n1,2\n", {"header_line": 2}, [1]),
         ("x y\n1  2\n", {"delimiter": " "}, [1]),
         ("x,y\n", {}, []),
+        ("x,y\n$,1\n$$,2\n", {}, ["$", "$$"]),
+        ('x\ty\n"Big" Al\t1\n', {}, ["Big Al"]),
+        ("x\n1.2.24\n1.3.24\n", {}, ["1.2.24", "1.3.24"]),
+        ("x\nMarket 5 2024\n", {}, ["Market 5 2024"]),
+        ("x\n31/01/2024 25:00\n", {}, ["31/01/2024 25:00"]),
+        ('x\n"Tue, Sept 3rd, 2024"\n2024-09-04\n', {}, [*pd.date_range("2024-09-03", periods=2)]),
+        (
+            "x\n31.12.68\n31.12.69\n",
+            {"day_first": True},
+            [*pd.to_datetime(["2068-12-31", "1969-12-31"])],
+        ),
     ],
 )
 def test_cells_get_the_right_value(content, options, expected):
@@ -164,6 +183,9 @@ def test_a_lone_thousands_comma_in_a_comma_file_gives_a_notice():
         ("x\n01/02/2024\n", {}, "2024-02-01 or 2024-01-02.*--day-first"),
         ("x\n13/02/2024\n", {"day_first": False}, "line 2.*contradicts"),
         (CLEAN.encode() + b"Gen\xe8ve,1,,\n", {}, "Line 4.*--encoding"),
+        (CLEAN.replace("Bern", "Be\0rn"), {}, "not text"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "Line 2.*--encoding"),
+        (CLEAN, {"encoding": "utf-16"}, "Line 1.*--encoding"),
         (bytes(range(256)), {}, "not text"),
         (TWINS["gzip"][:-9], {}, "Cannot read"),
         (TWINS["zip"][:-9], {}, "damaged"),
@@ -175,6 +197,14 @@ def test_a_lone_thousands_comma_in_a_comma_file_gives_a_notice():
 def test_a_doubtful_or_broken_file_is_refused_with_its_cause(content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+def test_a_letter_far_down_a_file_decides_its_encoding_or_is_named():
+    rows = b"Bern,1\n" * 20_000
+    with pytest.warns(DataWarning, match="Windows-1252"):
+        assert read(b"x,y\n" + rows + b"Gen\xe8ve,2\n")["x"].iloc[-1] == "Genève"
+    with pytest.raises(InputError, match=r"Line 20003 .*--encoding"):
+        read("x,y\nZürich,0\n".encode() + rows + b"Gen\xe8ve,2\n")
 
 
 def test_a_path_that_is_no_file_is_named(tmp_path):

@@ -12,8 +12,8 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.matching import TRUTH, match_levels
 from pymc_forest.messages import notify
 from pymc_forest.reading import notes
-from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric
-from pymc_forest.reading.missing import without_declared
+from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric, without_declared
+from pymc_forest.reading.frames import with_plain_dtype
 from pymc_forest.reading.spellings import (
     DATE,
     NUMBER,
@@ -38,6 +38,7 @@ class Column:
     """A table's column. Its text is reduced and parsed once, however often it is asked for."""
 
     def __init__(self, series: pd.Series, weights: Floats | None = None) -> None:
+        series = with_plain_dtype(series)
         self.weights = np.ones(len(series)) if weights is None else weights  # the rows' own
         self.series, self.name, self.is_numeric = series, str(series.name), is_numeric(series)
         self._readings: dict[Notation, Readings] = {}
@@ -77,7 +78,6 @@ class Column:
 
     def unit(self, kind: str) -> Unit:
         """Return what the values, read as this type, are measured in, if the column says."""
-        dtype = getattr(self.series.dtype, "pyarrow_dtype", self.series.dtype)
         if kind == "time":
             return "seconds" if are_stopwatch_times(self.filled.texts) else "none"
         if kind != "date":
@@ -89,7 +89,7 @@ class Column:
         if self.series.dtype.kind != "M":
             return "UTC" if has_zone(self.filled.texts) else "none"
         noted = self.name in self.series.attrs.get(notes.ZONED, ())
-        return "UTC" if noted or getattr(dtype, "tz", None) else "none"
+        return "UTC" if noted or getattr(self.series.dtype, "tz", None) else "none"
 
     def texts_in(self, rows: NDArray[np.bool_]) -> list[str]:
         """Return the different texts of some rows."""
@@ -144,11 +144,7 @@ class Column:
 
     def dates(self) -> Floats:
         """Read dates as seconds since 1970, with NaN where missing."""
-        if self.series.dtype.kind != "M":
-            return self._parsed(DATE)
-        if isinstance(self.series.dtype, pd.ArrowDtype):
-            return seconds_of(pd.to_datetime(self.series.astype(object), utc=True))
-        return seconds_of(self.series)
+        return seconds_of(self.series) if self.series.dtype.kind == "M" else self._parsed(DATE)
 
     def positions(
         self, levels: Sequence[str], blanks: frozenset[str], but: Collection[str] = ()

@@ -1,33 +1,24 @@
 """Giving each column of a file its type, under the conventions that the whole file follows."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify
 from pymc_forest.reading import notes, spellings
 from pymc_forest.reading.cells import Cells
-from pymc_forest.reading.spellings import (
-    DATE,
-    NOTATIONS,
-    NUMBER,
-    PLACEHOLDERS,
-    Floats,
-    Notation,
-    Readings,
-)
+from pymc_forest.reading.spellings import DATE, NUMBER, PLACEHOLDERS, Floats, Notation, Readings
 
 
 class Block(NamedTuple):
     """Some rows of a file as text, and the line on which each begins."""
 
     columns: dict[str, Cells]
-    lines: NDArray[np.intp]
+    lines: Sequence[int]
 
 
 def _are_codes(texts: list[str], readings: Readings) -> bool:
@@ -50,10 +41,9 @@ class Converter:
         The convention of each notation, where the user has chosen it.
     only_decimal : bool
         Whether the user has said that neither points nor commas group the thousands.
-    aside : callable
-        Returns the blocks of the columns that are unread or left as text.
-    survey : callable or None
-        Shows every block of the file to `observe`. It is called once, if a block is ambiguous.
+    survey : callable
+        Returns the file's blocks again, for when one is ambiguous: those of the columns that are
+        set aside (unread or left as text), or else those of the others.
     """
 
     name: str
@@ -61,12 +51,11 @@ class Converter:
     given: dict[Notation, bool]
     only_decimal: bool
     text_columns: Collection[str]
-    aside: Callable[[], Iterable[Block]]
-    survey: Callable[[], None] | None = None
+    survey: Callable[[bool], Iterable[Block]]
+    _surveyed: bool = False
     _possible: dict[tuple[Notation, str], set[bool]] = field(default_factory=dict)
     _doubts: dict[Notation, bool] = field(default_factory=dict)
-    _noticed: bool = False
-    _cautioned: set[str] = field(default_factory=set)
+    _cautioned: set[str | Notation] = field(default_factory=set)
 
     def observe(self, block: Block) -> dict[str, tuple[Notation, Cells, Readings]]:
         """Narrow each column's conventions, and return the readings of numbers and dates."""
@@ -74,7 +63,7 @@ class Converter:
         for column, raw in block.columns.items():
             if column in self.text_columns or not (cells := raw.without(PLACEHOLDERS)).texts:
                 continue
-            for notation in NOTATIONS:
+            for notation in spellings.NOTATIONS:
                 readings = notation.readings(cells.texts)
                 if notation is NUMBER and _are_codes(cells.texts, readings):
                     break
@@ -86,11 +75,7 @@ class Converter:
                     break
                 if before and readings:
                     fits = [bool(before & notation.readings([t]).keys()) for t in cells.texts]
-                    cause = (
-                        "the option that was given"
-                        if notation in self.given
-                        else "the lines above it"
-                    )
+                    cause = "the given option" if notation in self.given else "the lines above it"
                     raise InputError(
                         f"{self._where(block, column, cells, fits.index(False))}, which "
                         f"contradicts {cause}. Write each {notation.noun} the same way, check "
@@ -103,18 +88,17 @@ class Converter:
         typed = self.observe(block)
         columns: dict[str, object] = {}
         for column, raw in block.columns.items():
-            if column in self.text_columns:
-                columns[column] = _text(raw)
-            elif column not in typed:
-                columns[column] = _words(raw)
-            else:
-                notation, cells, readings = typed[column]
-                chosen = self._choose(block, column, notation, cells, readings)
-                self._caution(block, column, notation, cells, chosen)
-                values = cells.spread(chosen)
-                columns[column] = (
-                    _numbers(values) if notation is NUMBER else spellings.moments_of(values)
-                )
+            if column not in typed:
+                columns[column] = _text(raw) if column in self.text_columns else _words(raw)
+                continue
+            notation, cells, readings = typed[column]
+            values = readings[self._choose(block, column, notation, cells, readings)]
+            settled = column in self._cautioned or (notation is DATE and DATE in self.given)
+            if not settled and (caveat := notation.caveat(cells.texts, values)):
+                self._cautioned.add(column)
+                notify(f"{self._where(block, column, cells, caveat[0])}, {caveat[1]}")
+            with_dtype = _numbers if notation is NUMBER else spellings.moments_of
+            columns[column] = with_dtype(cells.spread(values))
         frame = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         dates = {name: cells for name, (notation, cells, _) in typed.items() if notation is DATE}
         if zoned := [name for name, cells in dates.items() if spellings.has_zone(cells.texts)]:
@@ -123,53 +107,40 @@ class Converter:
 
     def _choose(
         self, block: Block, column: str, notation: Notation, cells: Cells, readings: Readings
-    ) -> Floats:
+    ) -> bool:
+        """Return a column's convention: its own, or else the other columns', or else the usual."""
         if len(readings) == 1 or not (differs := readings[True] != readings[False]).any():
-            return next(iter(readings.values()))
-        if self.survey is not None:
-            survey, self.survey = self.survey, None
-            survey()
+            return max(readings)
+        if not self._surveyed:
+            self._surveyed = True
+            for other in self.survey(False):
+                self.observe(other)
         if len(own := self._possible[notation, column]) == 1:
-            return readings[min(own)]
+            return min(own)
         shown = {min(c) for (f, _), c in self._possible.items() if f == notation and len(c) == 1}
         code = int(np.argmax(differs))
         text, where = cells.texts[code], self._where(block, column, cells, code)
-        if notation is DATE:
-            # Nobody who writes the month first uses dots.
-            if len(shown) == 1 or (not shown and "." in text[:3] and not self._doubted(notation)):
-                return readings[min(shown, default=True)]
-            meanings = [spellings.date_text(readings[key][code]) for key in (True, False)]
-        else:
+        commas = notation is NUMBER and self.delimiter in (",", None)
+        if notation is NUMBER and self.only_decimal:
             pointed = {"." in cells.texts[at] for at in np.flatnonzero(differs)}
-            if self.only_decimal and len(pointed) == 1:
-                return readings[min(pointed)]
-            commas = self.delimiter in (",", None)
-            if shown == {True} or (shown == {False} and not commas):
-                return readings[min(shown)]
-            points = not shown and "." in text and self.delimiter != ";"
-            if points and (commas or not self._doubted(notation)):
-                return readings[True]
-            if not shown and commas:
-                if not self._noticed:
-                    self._noticed = True
-                    notify(
-                        f"{where}, which was read as {readings[True][code]:.15g}. If the comma "
-                        "is a decimal mark, pass decimal=',' (--decimal)."
-                    )
-                return readings[True]
-            meanings = [f"{readings[key][code]:.15g}" for key in (True, False)]
+            shown, commas = (pointed, False) if len(pointed) == 1 else (shown, commas)
+        if shown == {True} or (shown == {False} and not commas):
+            return min(shown)
+        # Nobody who writes the month first uses dots.
+        dotted = "." in text[:3] if notation is DATE else "." in text and self.delimiter != ";"
+        if not shown and (commas or (dotted and not self._doubted(notation))):
+            if not dotted and notation not in self._cautioned:
+                self._cautioned.add(notation)
+                notify(
+                    f"{where}, which was read as {readings[True][code]:.15g}. If the comma "
+                    "is a decimal mark, pass decimal=',' (--decimal)."
+                )
+            return True
+        written = spellings.date_text if notation is DATE else "{:.15g}".format
         raise InputError(
-            f"{where}, which could be {' or '.join(meanings)}. Say which with read_table's "
-            f"{notation.option}."
+            f"{where}, which could be {written(readings[True][code])} or "
+            f"{written(readings[False][code])}. Say which with read_table's {notation.option}."
         )
-
-    def _caution(
-        self, block: Block, column: str, notation: Notation, cells: Cells, values: Floats
-    ) -> None:
-        settled = column in self._cautioned or (notation is DATE and DATE in self.given)
-        if not settled and (caveat := notation.caveat(cells.texts, values)):
-            self._cautioned.add(column)
-            notify(f"{self._where(block, column, cells, caveat[0])}, {caveat[1]}")
 
     def _doubted(self, notation: Notation) -> bool:
         """Tell whether a column that is set aside goes against the usual convention.
@@ -178,7 +149,7 @@ class Converter:
         """
         if notation not in self._doubts:
             possible: dict[str, set[bool]] = {}
-            for block in self.aside():
+            for block in self.survey(True):
                 for column, raw in block.columns.items():
                     if texts := raw.without(PLACEHOLDERS).texts:
                         fitting = notation.readings(texts).keys()
@@ -187,7 +158,7 @@ class Converter:
         return self._doubts[notation]
 
     def _where(self, block: Block, column: str, cells: Cells, code: int) -> str:
-        line = block.lines[np.argmax(cells.codes == code)]
+        line = block.lines[int(np.argmax(cells.codes == code))]
         return f"Column {column!r} has {cells.texts[code]!r} on line {line} of {self.name}"
 
 

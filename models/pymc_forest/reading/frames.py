@@ -10,6 +10,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.reading import notes
+from pymc_forest.reading.limits import require_room
 from pymc_forest.reading.parquet import from_arrow
 from pymc_forest.reading.spellings import column_names
 from pymc_forest.reading.tables import read_table
@@ -35,11 +36,31 @@ def as_frame(
     """
     if isinstance(table, str | os.PathLike):
         return read_table(table, columns=columns, text_columns=text_columns, missing=missing)
+    _require_room(table)
     frame = _convert(table)
+    _require_room(frame)  # A lazy table, or a list, did not know its shape.
     named = frame.set_axis(column_names(frame.columns), axis="columns")
     if frame.columns.equals(pd.RangeIndex(frame.shape[1])):
         named.attrs[notes.WIDTHS] = [frame.shape[1]]
     return named
+
+
+def with_plain_dtype(column: pd.Series) -> pd.Series:
+    """Convert an Arrow-backed column, to which pandas gives only some of its methods."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    import pyarrow
+
+    values: pd.Series = from_arrow(pyarrow.table({"values": column.array}))["values"]
+    values.index, values.name, values.attrs = column.index, column.name, column.attrs
+    return values
+
+
+def _require_room(table: Any) -> None:
+    """Refuse a table that is too large to be held once more, as floats."""
+    match (1, len(table)) if isinstance(table, Mapping) else getattr(table, "shape", None):
+        case int(rows), int(columns):
+            require_room("the table", rows, columns, cell_bytes=8)
 
 
 def _convert(table: Any) -> pd.DataFrame:
@@ -47,6 +68,7 @@ def _convert(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, pd.Series):
+        require_room("the row", 1, len(table), cell_bytes=8)
         row = table.to_frame().T.infer_objects()
         row.attrs = table.attrs
         return row
@@ -100,10 +122,10 @@ def _from_polars(column: Any) -> pd.Series:
         return pd.Series(pd.Categorical(column.to_list(), categories=levels, ordered=True))
     if kind == "Categorical":
         return pd.Series(column.to_list(), dtype="category")
+    if column.dtype.is_nested() or kind in ("Int128", "UInt128"):
+        return pd.Series(column.to_list(), dtype=object)
     if column.dtype.is_integer() and column.null_count():
         return pd.Series(pd.array(column.to_list()))
     if kind == "Datetime" and column.dtype.time_zone:
         return pd.Series(column.to_numpy()).dt.tz_localize("UTC")
-    if column.dtype.is_nested():
-        return pd.Series(column.to_list(), dtype=object)
     return pd.Series(column.to_numpy(), copy=False)

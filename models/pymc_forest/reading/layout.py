@@ -1,13 +1,14 @@
 """Where the table is among a file's records: its header, its rows, and what surrounds them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, notify, quote
-from pymc_forest.reading.records import SAMPLE, Record, Records
+from pymc_forest.reading.limits import require_room
+from pymc_forest.reading.records import SAMPLE, SAMPLE_SIZE, Record, Records
 from pymc_forest.reading.spellings import MISSING, PLACEHOLDERS, column_names, is_value
 
 _TOTALS = frozenset(
@@ -16,6 +17,7 @@ _TOTALS = frozenset(
     for spelled in (word, word.upper(), word.title(), word.capitalize())
     for colon in ("", ":")
 )
+_UNIT = re.compile(r"|\(.*\)|\[.*\]|-(.*-)?|[A-Z]{0,2}[$€£¥₹]|[%‰]|°[CF]?")
 
 
 class Header(NamedTuple):
@@ -36,37 +38,44 @@ def _filled(cells: list[str]) -> set[int]:
     return {position for position, cell in enumerate(cells) if cell.strip()}
 
 
+def _usual_width(records: list[Record]) -> int:
+    return Counter(len(cells) for _, cells in records).most_common(1)[0][0]
+
+
 def find_header(records: Records, name: str, header_line: int | None) -> Header:
     """Find the header, passing over titles and blank lines."""
-    sample = list(islice((r for r in records.read() if _filled(r[1])), SAMPLE))
+    sample: list[Record] = []
+    for line, cells in records.read():
+        require_room(name, 1, len(cells), cell_bytes=0)
+        sample += [(line, cells)] if _filled(cells) else []
+        if len(sample) == SAMPLE or len(sample) * len(cells) > SAMPLE_SIZE:
+            break
     if not sample:
         where = f" from line {header_line} on" if header_line else ""
         raise InputError(f"There is no table in {name}: it is empty{where}.")
     if header_line == 0:
-        width = Counter(len(row) for _, row in sample).most_common(1)[0][0]
+        width = _usual_width(sample)
         return Header(0, [""] * width, column_names(range(width)), width, recurs=True)
     skipped = 0 if header_line else _count_titles(sample)
-    line, cells = sample[skipped]
+    titles, table = sample[:skipped], sample[skipped:]
+    (line, cells), *below = table
     if not header_line:
-        _check_is_header(sample, skipped, name)
-        _check_names_are_not_values(sample, skipped, name)
-    titles = [cells for _, cells in sample[:skipped] if not cells[0].startswith(("sep=", "#"))]
-    if titles:
+        _check_is_header(table, name)
+    if any(not title[0].startswith(("sep=", "#")) for _, title in titles):
         notify(
             f"Took line {line} of {name} as the header, and skipped the lines above it. "
             "Choose another with header_line= (--header-line)."
         )
-    widths = Counter(len(row) for _, row in sample[skipped + 1 :])
     names = column_names(cell.strip() or f"Unnamed: {at}" for at, cell in enumerate(cells))
-    width = widths.most_common(1)[0][0] if widths else len(cells)
-    return Header(line, cells, names, width, _recurring(sample, skipped) == _filled(cells))
+    recurs = _recurring(table) == _filled(cells)
+    return Header(line, cells, names, _usual_width(below or table), recurs)
 
 
 def _count_titles(sample: list[Record]) -> int:
     filled = [_filled(cells) for _, cells in sample]
     # The later half of the sample is sure to be the table, whatever stands above it.
     body = len(sample) // 2
-    width = Counter(len(cells) for _, cells in reversed(sample[body:])).most_common(1)[0][0]
+    width = _usual_width(sample[body:][::-1])
     used = sorted({at for row in filled[body:] for at in row if at < width})
     # Row names have no heading.
     headed = set(used[1:] or used)
@@ -84,32 +93,27 @@ def _count_titles(sample: list[Record]) -> int:
                 )
                 apart = sample[later][0] - line > later - index
                 values = any(is_value(cell) for _, row in sample[later + 1 :][:5] for cell in row)
-                if words and (apart or values) and not _recurring(sample, later):
+                if words and (apart or values) and not _recurring(sample[later:]):
                     return later
                 break
         return index
     return len(sample) - 1 if headed <= filled[-1] and len(filled[-1]) > 1 else 0
 
 
-def _recurring(sample: list[Record], index: int) -> set[int]:
-    """Return where a record's cells are repeated below it, as data are and headings are not."""
-    cells, below = sample[index][1], [row for _, row in sample[index + 1 :]]
+def _recurring(table: list[Record]) -> set[int]:
+    """Return where the first record's cells recur below, as data do and headings do not."""
+    cells, *below = (row for _, row in table)
     # Joined files repeat their header, but not in every few lines and not above numbers.
-    if below.count(cells) > max(2, len(below) / 10) and not _heads_values(sample, index):
+    if below.count(cells) > max(2, len(below) / 10) and not _heads_values(table):
         return _filled(cells)
-    return {
-        at
-        for row in below
-        if row != cells
-        for at, (cell, other) in enumerate(zip(cells, row, strict=False))
-        if cell.strip() == other.strip() != ""
-    }
+    pairs = (enumerate(zip(cells, row, strict=False)) for row in below if row != cells)
+    return {at for row in pairs for at, (cell, other) in row if cell.strip() == other.strip() != ""}
 
 
-def _heads_values(sample: list[Record], index: int) -> bool:
-    """Tell whether a word of a record stands above nothing but numbers or dates."""
-    cells = sample[index][1]
-    below = [row for _, row in sample[index + 1 :] if row != cells and len(row) == len(cells)]
+def _heads_values(table: list[Record]) -> bool:
+    """Tell whether a word of the first record stands above nothing but numbers or dates."""
+    cells, *below = (row for _, row in table)
+    below = [row for row in below if row != cells and len(row) == len(cells)]
     for cell, *column in zip(cells, *below, strict=True):
         filled = {text for text in column if text.strip().casefold() not in PLACEHOLDERS}
         word = cell.strip().casefold() not in PLACEHOLDERS and not is_value(cell)
@@ -118,46 +122,34 @@ def _heads_values(sample: list[Record], index: int) -> bool:
     return False
 
 
-def _check_names_are_not_values(sample: list[Record], index: int, name: str) -> None:
-    line, cells = sample[index]
-    recurring, words = (
-        _recurring(sample, index),
-        {at for at in _filled(cells) if not is_value(cells[at])},
-    )
-    # Numbered columns may well hold their own numbers.
-    if not (recurring & words or recurring == _filled(cells)) or _heads_values(sample, index):
-        return
-    repeated = quote((cells[at].strip() for at in sorted(recurring)), 4)
-    doubt = (
-        f"Line {line} of {name} may be data, not column names: the rows below also have "
-        f"{repeated}. Pass header_line=0 (--header-line 0) if there is no header, or "
-        f"header_line={line} if this is it."
-    )
-    # One column, such as spam, may be named after one of its levels.
-    if 2 * len(recurring & words) > len(words):
-        raise InputError(doubt)
-    notify(doubt)
-
-
-def _check_is_header(sample: list[Record], index: int, name: str) -> None:
-    line, cells = sample[index]
-    headings = [cell.strip() for cell in cells if cell.strip()]
-    numbers = [cell for cell in headings if is_value(cell)]
+def _check_is_header(table: list[Record], name: str) -> None:
+    """Refuse a first record that looks like data, since its row would be lost."""
+    line, cells = table[0]
+    words = {at for at in _filled(cells) if not is_value(cells[at])}
+    numbers = [cells[at].strip() for at in sorted(_filled(cells) - words)]
     # Columns may be numbered, or be years; a row of data rarely counts upwards.
-    whole = [int(cell) for cell in numbers if cell.isdecimal()]
-    counting = False
-    if whole and len(whole) == len(numbers):
-        counting = whole == list(range(whole[0], whole[0] + len(whole)))
-        counting &= len(whole) > 2 or whole[0] == 0 or whole[0] > 1900
-    below = [row for _, row in sample[index + 1 :][:20] if len(row) == len(cells)]
-    numeric = [at for at in range(len(cells)) if any(is_value(row[at]) for row in below)]
-    data = all(is_value(cells[at]) or not cells[at].strip() for at in numeric)
-    if numbers and not counting and data and (numeric or len(numbers) == len(headings)):
-        raise InputError(
-            f"Line {line} of {name} looks like data, not column names: {quote(headings, 4)}. "
-            "Pass header_line=0 (--header-line 0) if there is no header, or else its line. If the "
-            "lines are split in the wrong places, pass delimiter= (--delimiter)."
-        )
+    whole = [int(text) for text in numbers if text.isdecimal()]
+    start = min(whole, default=0)
+    counting = whole == list(range(start, start + len(numbers)))
+    counting &= len(whole) > 2 or start == 0 or start > 1900
+    below = [row for _, row in table[1:21] if len(row) == len(cells)]
+    remedy = "Pass header_line=0 (--header-line 0) if there is no header, or else its line."
+    if not counting:
+        numeric = {at for at in range(len(cells)) if any(is_value(row[at]) for row in below)}
+        if not numeric & words and (numeric or not words):
+            raise InputError(
+                f"Line {line} of {name} looks like data, not column names: {quote(cells, 4)}. "
+                f"{remedy} If the lines are split wrongly, pass delimiter= (--delimiter)."
+            )
+    recurring = _recurring(table)
+    # Numbered columns may well hold their own numbers.
+    if (recurring & words or recurring == _filled(cells)) and not _heads_values(table):
+        repeated = quote((cells[at].strip() for at in sorted(recurring)), 4)
+        doubt = f"Line {line} of {name} may be data, not column names: the rows below also have"
+        # One column, such as spam, may be named after one of its levels.
+        if 2 * len(recurring & words) > len(words):
+            raise InputError(f"{doubt} {repeated}. {remedy}")
+        notify(f"{doubt} {repeated}. {remedy}")
 
 
 def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> Iterator[Record]:
@@ -186,7 +178,7 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
                 empty.append(line)
             after_gap = True
             continue
-        units, opening = opening and _are_units(cells), False
+        units, opening = opening and all(map(_is_unit, cells)), False
         if several and (units or (cells == header.cells and not header.recurs)):
             skipped.append(line)
         elif several and (lead in totals or (after_gap and _filled(cells) == {first})):
@@ -214,9 +206,9 @@ def table_rows(records: Records, header: Header, name: str, *, quiet: bool) -> I
         )
 
 
-def _are_units(cells: list[str]) -> bool:
-    texts = [cell.strip() for cell in cells if cell.strip()]
-    return all(text[0] + text[-1] in ("()", "[]", "--") and not is_value(text) for text in texts)
+def _is_unit(cell: str) -> bool:
+    """Tell whether a cell is blank, a dash, a sign such as $, or a word in brackets."""
+    return bool(_UNIT.fullmatch(cell.strip())) and not is_value(cell)
 
 
 def _fitted(line: int, cells: list[str], header: Header, name: str) -> list[str]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.messages import require_columns
+from pymc_forest.reading.limits import require_room
 from pymc_forest.reading.sources import File
 from pymc_forest.reading.spellings import column_names
 
@@ -28,12 +29,12 @@ def parquet_blocks(
         with pyarrow.parquet.ParquetFile(file.path, coerce_int96_timestamp_unit="us") as parquet:
             # pandas stores an index without a name as a column, which is not one of the user's.
             fields = [n for n in parquet.schema_arrow.names if not n.startswith("__index_level_")]
-            names = column_names(fields)
-            require_columns(columns or (), names, f"wanted from {file.name}")
-            wanted = [
-                f for f, n in zip(fields, names, strict=True) if columns is None or n in columns
-            ]
-            if rows is None or not parquet.metadata.num_rows:
+            names = dict(zip(column_names(fields), fields, strict=True))
+            length = parquet.metadata.num_rows
+            require_columns(columns or (), list(names), f"wanted from {file.name}")
+            wanted = [field for name, field in names.items() if columns is None or name in columns]
+            require_room(file.name, min(rows or length, length), len(wanted), cell_bytes=16)
+            if rows is None or not length:
                 batches = [parquet.read(columns=wanted)]
             else:
                 batches = parquet.iter_batches(batch_size=rows, columns=wanted)

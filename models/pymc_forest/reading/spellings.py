@@ -57,23 +57,16 @@ _LOOKALIKES = str.maketrans("\u00a0\u202f\u2009", "   ", "\u200b\ufeff") | {
     ord(plain) + 0xFEE0: ord(plain) for plain in string.ascii_letters + string.digits + ".-"
 }
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
-_MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(_MONTH_NAMES.split(), start=1)
-    for length in (3, 4, None)
-}
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?")
 _DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<gap>[-/. ]) ?"
-    r"(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(?P<c>\d{1,4})"
-    r"(?:,?[ t](?P<hour>\d{1,2}):(?P<rest>\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>am|pm)?"
-    r" ?(?:z|utc|gmt|(?P<zone>[+-]\d\d:?\d\d))?)?",
-    re.ASCII,
+    r"(?!(?:\d[. ] ?\w+|\w+[. ] ?\d)[-/., ] ?\d\d(?!\d))"  # 1.2.24 is a version
+    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ] ?"
+    r"(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?(\d{1,4})"
+    r"(?:,?[ t]((?:[01]?\d|2[0-3]):[\d:.]+(?: ?[ap]m)?) ?(?:z|utc|gmt|([+-]\d\d:?\d\d))?)?",
+    re.ASCII | re.IGNORECASE,
 )
+_NAMED_MONTH = ("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %B %Y", "%B %d %Y", "%Y %B %d")
 _SHORT_YEAR = re.compile(r"\d\d[-/. ]\w+[-/. ]\d\d(?!\d)")
 _ZONE = re.compile(r":\d\d(\.\d+)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d)", re.IGNORECASE)
 _TIME = re.compile(
@@ -186,42 +179,35 @@ def read_numbers(texts: Sequence[str], mark: str = ".") -> Floats | None:
     return np.array(numbers) if len(set(_CURRENCY.findall(joined))) < 2 else None
 
 
-def _as_iso(text: str, day_first: bool) -> str | None:
-    if _ISO.fullmatch(text):
-        return text
-    if not (match := _DATE.fullmatch(text.lower())):
-        return None
-    a, b, c = match["a"], match["b"], match["c"]
-    if a.isdigit() and len(a) == 4:
-        year, month, day = a, b, c
-    elif b.isalpha() or (day_first and a.isdigit()):
-        day, month, year = a, b, c
-    else:
-        month, day, year = a, b, c
-    number = int(month) if month.isdigit() else _MONTHS.get(month)
-    version = match["gap"] in ". " and len(year) == 2 and min(len(a), len(b)) < 2
-    if not number or not day.isdigit() or len(year) not in (2, 4) or version:
-        return None
-    if len(year) == 2:
-        year = ("19" if year >= "69" else "20") + year
-    date = f"{year}-{number:02}-{int(day):02}"
-    if not match["hour"]:
-        return date
-    hour = int(match["hour"])
-    if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
-    return f"{date}T{hour:02}:{match['rest']}{match['zone'] or ''}"
-
-
 def read_dates(texts: Sequence[str], day_first: bool) -> Floats | None:
     """Read texts as seconds since 1970, or return None unless all of them are dates."""
-    written = []
+    if all(map(_ISO.fullmatch, texts)):
+        return _formatted(texts, ["ISO8601"])
+    days, times = [], []
     for text in texts:
-        if (iso := _as_iso(text, day_first)) is None:
+        if not (match := _DATE.fullmatch(text)):
             return None
-        written.append(iso)
-    dates = pd.to_datetime(pd.Series(written), format="ISO8601", utc=True, errors="coerce")
-    return None if dates.hasnans else seconds_of(dates)
+        *day, time, zone = match.groups()
+        days.append(" ".join([*day, zone or "+0000"]).lower().replace("sept ", "sep "))
+        times.append(time or "0:00")
+    orders = ["%d %m %Y" if day_first else "%m %d %Y", "%Y %m %d"]
+    orders += _NAMED_MONTH if re.search("[a-z]", "".join(days)) else []
+    orders += [order.replace("%Y", "%y") for order in orders if order.endswith("%Y")]
+    midnights = _formatted(days, [f"{order} %z" for order in orders])
+    return None if midnights is None or (since := read_times(times)) is None else midnights + since
+
+
+def _formatted(texts: Sequence[str], formats: Sequence[str]) -> Floats | None:
+    """Read each date in the first of the formats that fits it."""
+    codes, different = pd.factorize(pd.Series(texts))
+    seconds = np.full(len(different), np.nan)
+    for form in formats:
+        unread = np.isnan(seconds)
+        dates = pd.to_datetime(different[unread], format=form, utc=True, errors="coerce")
+        seconds[unread] = seconds_of(pd.Series(dates))
+        if not np.isnan(seconds).any():
+            return seconds[codes]
+    return None
 
 
 def has_zone(dates: Sequence[str]) -> bool:

@@ -1,25 +1,27 @@
 """Reading a table from a file, whole or in blocks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import batched, chain, islice
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import batched, chain, count, islice
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pymc_forest.arguments import whole_number
+from pymc_forest.collecting import not_collecting
 from pymc_forest.errors import InputError
 from pymc_forest.messages import notify, require_columns
 from pymc_forest.reading import layout, notes
-from pymc_forest.reading.cells import Cells
+from pymc_forest.reading.cells import Cells, without_declared
 from pymc_forest.reading.conversion import Block, Converter
-from pymc_forest.reading.missing import without_declared
+from pymc_forest.reading.limits import require_room
 from pymc_forest.reading.parquet import parquet_blocks
-from pymc_forest.reading.records import Record, sheet_records, text_records
+from pymc_forest.reading.records import Record, text_records
 from pymc_forest.reading.sources import File, Source, on_disk
 from pymc_forest.reading.spellings import DATE, NUMBER, Notation, text_of
+from pymc_forest.reading.workbooks import sheet_records
 
 #: How many cells are held as separate Python strings at a time.
 _CELLS = 200_000
@@ -79,7 +81,7 @@ def read_table(
     DataFrame
         Numbers, dates, booleans (from true and false) and text, indexed from 0.
     """
-    [table] = _read(_Request(**locals()))
+    [table] = _read(SimpleNamespace(**locals(), rows=None))
     return table
 
 
@@ -91,53 +93,37 @@ def read_blocks(source: Source, *, rows: int, **options: Any) -> Iterator[pd.Dat
     levels of a category, so name such columns in `text_columns`.
     """
     options = (read_table.__kwdefaults__ or {}) | options
-    return _read(_Request(source=source, rows=whole_number("rows", rows, 1), **options))
+    return _read(SimpleNamespace(**options, source=source, rows=whole_number("rows", rows, 1)))
 
 
 def _texts(given: Iterable[str]) -> list[str]:
     return [text_of(text) for text in ([given] if np.isscalar(given) else given)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Request:
-    """The arguments of `read_table`, and the most rows in a block."""
-
-    source: Source
-    rows: int | None = None
-    delimiter: str | None
-    decimal: str | None
-    thousands: str | None
-    encoding: str | None
-    header_line: int | None
-    sheet: str | int | None
-    day_first: bool | None
-    missing: Iterable[str]
-    columns: Iterable[str] | None
-    text_columns: Iterable[str]
-
-    def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"decimal={self.decimal!r} (--decimal) must be '.' or ','.")
-        if self.thousands not in (None, *{".", ",", " ", "'"} - {self.decimal}):
-            raise InputError(
-                f"thousands={self.thousands!r} (--thousands) must be a point, a comma, a space or "
-                "an apostrophe, and differ from the decimal mark."
-            )
-        if self.header_line is not None:
-            whole_number("header_line (--header-line)", self.header_line, 0)
-
-    def conventions(self) -> dict[Notation, bool]:
-        given: dict[Notation, bool] = {}
-        if self.decimal or self.thousands in (".", ","):
-            given[NUMBER] = self.decimal == "." or self.thousands == ","
-        if self.day_first is not None:
-            given[DATE] = bool(self.day_first)
-        return given
+def _conventions(
+    decimal: str | None, thousands: str | None, day_first: bool | None
+) -> dict[Notation, bool]:
+    """Return the convention of each notation for which the user has chosen one."""
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal={decimal!r} (--decimal) must be '.' or ','.")
+    if thousands not in (None, *{".", ",", " ", "'"} - {decimal}):
+        raise InputError(
+            f"thousands={thousands!r} (--thousands) must be a point, a comma, a space or "
+            "an apostrophe, and differ from the decimal mark."
+        )
+    given = {} if day_first is None else {DATE: bool(day_first)}
+    if decimal or thousands in (".", ","):
+        given[NUMBER] = decimal == "." or thousands == ","
+    return given
 
 
-def _read(request: _Request) -> Iterator[pd.DataFrame]:
+def _read(request: SimpleNamespace) -> Iterator[pd.DataFrame]:
+    """Carry out a request, which has the arguments of `read_table` and the rows of a block."""
+    given = _conventions(request.decimal, request.thousands, request.day_first)
     columns = None if request.columns is None else _texts(request.columns)
     missing = frozenset(text.casefold() for text in _texts(request.missing))
+    if request.header_line is not None:
+        whole_number("header_line (--header-line)", request.header_line, 0)
     with on_disk(request.source) as file:
         for option in _IDLE[file.format]:
             if getattr(request, option) is not None:
@@ -146,7 +132,7 @@ def _read(request: _Request) -> Iterator[pd.DataFrame]:
                     f"{file.name}, which is a {file.format} file."
                 )
         if file.format != "parquet":
-            blocks = _text_blocks(file, columns, missing, request)
+            blocks = _text_blocks(file, columns, missing, given, request)
         else:
             blocks = parquet_blocks(file, request.rows, columns)
             for option in ("decimal", "thousands", "day_first"):
@@ -166,84 +152,72 @@ def _read(request: _Request) -> Iterator[pd.DataFrame]:
 
 
 def _text_blocks(
-    file: File, columns: Sequence[str] | None, missing: frozenset[str], request: _Request
+    file: File,
+    columns: list[str] | None,
+    missing: frozenset[str],
+    given: dict[Notation, bool],
+    request: SimpleNamespace,
 ) -> Iterator[pd.DataFrame]:
-    given, line, rows = request.conventions(), request.header_line, request.rows
+    first, rows = request.header_line or 1, request.rows
     if file.format == "workbook":
-        records = sheet_records(file, request.sheet, line)
+        records = sheet_records(file, request.sheet, first)
     else:
-        records = text_records(file, request.delimiter, request.encoding, line)
-    header = layout.find_header(records, file.name, line)
+        records = text_records(file, request.delimiter, request.encoding, first)
+    header = layout.find_header(records, file.name, request.header_line)
     require_columns(columns or (), header.names, f"wanted from {file.name}")
-    wanted = {n: at for at, n in enumerate(header.names) if columns is None or n in columns}
-    unnamed = [name for name, at in wanted.items() if not header.cells[at].strip()]
+    places = {name: at for at, name in enumerate(header.names)}
+    unread = set() if columns is None else places.keys() - columns
+    wanted = {name: at for name, at in places.items() if name not in unread}
+    require_room(file.name, min(rows or records.rows, records.rows), len(wanted), cell_bytes=16)
     texts = set(_texts(request.text_columns))
-    aside = {n: at for at, n in enumerate(header.names) if n in texts or n not in wanted}
 
-    reduce = _sheet_cells if file.format == "workbook" else _text_cells
-
-    def blocks(places: dict[str, int], *, quiet: bool) -> Iterator[Block]:
+    def blocks(chosen: dict[str, int], *, quiet: bool = True) -> Iterator[Block]:
         table = layout.table_rows(records, header, file.name, quiet=quiet)
-        return _blocks(table, rows, places, missing, max(1, _CELLS // len(header.names)), reduce)
+        for number in count():
+            block = _block(islice(table, rows), chosen, len(places), missing, file.format == "text")
+            if number and not block.lines:  # There is always a first, even if it is empty.
+                return
+            yield block
 
-    def others() -> Iterable[Block]:
-        return blocks(aside, quiet=True) if aside else ()
-
-    def survey() -> None:
-        for block in blocks(wanted, quiet=True):
-            converter.observe(block)
+    def survey(aside: bool) -> Iterable[Block]:
+        chosen = {n: at for n, at in places.items() if (n in texts or n in unread) == aside}
+        return blocks(chosen) if chosen and (aside or rows) else ()
 
     only_decimal = request.thousands in (" ", "'")
-    converter = Converter(
-        file.name, records.delimiter, given, only_decimal, texts, others, survey if rows else None
-    )
+    converter = Converter(file.name, records.delimiter, given, only_decimal, texts, survey)
     for block in blocks(wanted, quiet=False):
         frame = converter.convert(block)
         if not header.line:
-            frame.attrs[notes.WIDTHS] = [len(header.names)]
+            frame.attrs[notes.WIDTHS] = [len(places)]
+        unnamed = (name for name, at in wanted.items() if not header.cells[at].strip())
         empty = [name for name in unnamed if not block.columns[name].texts]
         yield frame.drop(columns=empty) if columns is None else frame
 
 
-def _text_cells(column: NDArray[np.object_]) -> Cells:
-    codes, texts = pd.factorize(column)
-    return Cells(list(map(str.strip if "".join(texts).isascii() else text_of, texts)), codes)
-
-
-def _sheet_cells(column: NDArray[np.object_]) -> Cells:
-    """Keep the number 1.234 apart from the text 1.234, which may mean 1234."""
-    seen: dict[tuple[type, str], int] = {}
-    codes = [seen.setdefault((type(text), text), len(seen)) for text in column]
-    return Cells([text for _, text in seen], np.array(codes))
-
-
-def _blocks(
-    table: Iterator[Record],
-    rows: int | None,
+@not_collecting()
+def _block(
+    table: Iterable[Record],
     wanted: dict[str, int],
+    width: int,
     missing: frozenset[str],
-    step: int,
-    reduce: Callable[[NDArray[np.object_]], Cells],
-) -> Iterator[Block]:
-    """Group rows into blocks. There is always a first one, even if it is empty."""
-    first = True
-    while True:
-        lines: list[int] = []
-        texts: dict[str, list[str]] = {name: [] for name in wanted}
-        codes = {name: [np.empty(0, dtype=np.intp)] for name in wanted}
-        for batch in batched(islice(table, rows), step):
-            lines += [line for line, _ in batch]
-            cells = list(chain.from_iterable(row for _, row in batch))
-            grid = np.fromiter(cells, dtype=object, count=len(cells)).reshape(len(batch), -1)
-            for name, position in wanted.items():
-                different, found = reduce(grid[:, position])
-                codes[name].append(found + len(texts[name]))
-                texts[name] += different
-        if not lines and not first:
-            return
-        first = False
-        columns = {
-            name: Cells(texts.pop(name), np.concatenate(codes.pop(name))).without(missing | {""})
-            for name in wanted
-        }
-        yield Block(columns, np.array(lines, dtype=np.intp))
+    merge: bool,
+) -> Block:
+    """Turn rows into columns, a batch at a time. With `merge`, a batch's equal texts become one.
+
+    A workbook's must not, since its number 1.234 equals the text 1.234, which may mean 1234.
+    """
+    lines = array("q")
+    texts: dict[str, list[str]] = {name: [] for name in wanted}
+    codes = {name: array("i") for name in wanted}
+    for batch in batched(table, max(1, _CELLS // width)):
+        lines.extend([line for line, _ in batch])
+        cells = chain.from_iterable(row for _, row in batch)
+        grid = np.fromiter(cells, dtype=object, count=len(batch) * width).reshape(-1, width)
+        for name, position in wanted.items():
+            column = grid[:, position]
+            found, kept = pd.factorize(column) if merge else (np.arange(len(column)), column)
+            codes[name].frombytes((found + len(texts[name])).astype(np.intc).tobytes())
+            tidy = str.strip if "".join(kept).isascii() else text_of
+            texts[name] += map(tidy, kept) if merge else kept.tolist()
+    columns = {name: Cells(texts.pop(name), np.asarray(codes.pop(name))) for name in wanted}
+    return Block({name: cells.without(missing | {""}) for name, cells in columns.items()}, lines)
