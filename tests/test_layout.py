@@ -33,6 +33,7 @@ ORDER = [
     "variables",
     "kernels",
     "collecting",
+    "memory",
     "messages",
     "arguments",
     "errors",

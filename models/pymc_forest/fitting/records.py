@@ -11,7 +11,7 @@ from pymc_forest.fitting.settings import Settings
 from pymc_forest.fitting.workers import RunChains
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.sums import SumPlan
-from pymc_forest.posterior.memory import fit_bytes, require_memory
+from pymc_forest.memory import fit_bytes, require_memory
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Draws, Record, Run, Schema, Stream, Training
 from pymc_forest.samplers.chains import Start
