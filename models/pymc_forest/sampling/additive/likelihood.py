@@ -35,6 +35,7 @@ def expand_row(likelihood: Any, total: Floats, part: int, value: float, row: int
 
     The first may lack any terms that the part does not change. The others only shape proposals.
     The precision is best minus the second derivative, or its expectation if that is steadier.
+    A negative one counts as 0.
     """
 
 
@@ -58,5 +59,5 @@ def expand(likelihood: Any, total: Floats, part: int, at: Expansion, weight: Flo
     values, slopes, precisions, room = at
     for row in range(values.size):
         room[row], slope, precision = expand_row(likelihood, total, part, values[row], row)
-        slopes[row], precisions[row] = weight[row] * slope, weight[row] * precision
+        slopes[row], precisions[row] = weight[row] * slope, weight[row] * max(precision, 0.0)
     return dot(weight, room)
