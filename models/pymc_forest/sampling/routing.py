@@ -118,9 +118,10 @@ def totals(plan: Plan, sums: Sums, rows: Rows) -> Floats:
     """Add up each line's trees, (line, row, ...)."""
     width, size = sums.terms.shape[1], rows.features.shape[1]
     seen = _by_column(np.zeros((size, 0), bool) if rows.seen is None else rows.seen)
-    lookup, answers = Lookup.blank(plan.depth, sums.most_leaves, width, size), rows.answers(plan, sums)
+    answers = rows.answers(plan, sums)
     total = aligned(len(sums.spans), len(sums.picks), width, size)
     for picks, out in zip(sums.by_span(), total, strict=True):
+        lookup = Lookup.blank(plan.depth, sums.most_leaves, width, size)  # it must start blank
         sum_trees(sums.listing, sums.terms, picks, answers, seen, lookup, out)
     if rows.seen is not None:  # the trees are averaged
         total /= rows.seen.mean(axis=1)
