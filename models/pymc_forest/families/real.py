@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from pymc_forest.errors import InputError
 from pymc_forest.families.normal import Normal
 from pymc_forest.kernels.arrays import Floats
@@ -16,6 +18,9 @@ class Real(Normal):
 
     def wording(self, target: str, quantity: int, *, capital: bool = False) -> str:
         return plain(target)
+
+    def _default_prior(self, centre: Floats) -> Floats:
+        return np.ones(1)  # a term's leaves are standard Normal
 
     def given_leaf(self, value: Any) -> Floats:
         raise InputError(f"A term learns all its leaves. Write Leaf(), not Leaf({value!r}).")
