@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from scipy.special import expit, gammaln, log_softmax, logit, logsumexp, softmax
+from scipy.special import gammaln, log_softmax, logsumexp, softmax
 
 from pymc_forest.specs.bagged import BaggedPlan
-from pymc_forest.specs.product import ProductPlan
 
 UNREACHED = -1
 FALSE_ALARM = 1e-4  # the chance that one comparison with a right sampler fails
@@ -43,6 +42,15 @@ def assert_frequencies(events, expected, **options):
     common = (expected > 0.02) & (expected < 0.98)
     assert common.any(), "no event is common enough to be judged"
     assert_means(events[:, common], expected[common], **options)
+
+
+def assert_unchanged(old, new):
+    """Check that a chain kept the mean of some quantities (replicate, quantity), and moved them."""
+    varies = old.std(axis=0) > 1e-9
+    np.testing.assert_allclose(new[:, ~varies], old[:, ~varies], atol=1e-8)
+    change = (new - old)[:, varies] / old.std(axis=0)[varies]
+    assert_means(change, 0, error=2 / np.sqrt(len(old)), independent=True)
+    assert change.std(axis=0).min() > 0.1, "standing still would pass too"
 
 
 def patterns(features):
@@ -179,45 +187,12 @@ def enumerate_mixture(plan, X, y):
     return [np.tensordot(softmax(log_joint), part, 1) for part in zip(*found, strict=True)]
 
 
-def integrate_two_stumps(plan, X, y, offset):
-    """Integrate a product of two stumps, for two classes and a column for each feature.
-
-    Return the probability of each pair of roots, and the means of log c, of the columns'
-    probabilities and of each row's probability.
-    """
-    points, weights = np.polynomial.legendre.leggauss(12)
-    grid = np.indices((len(points),) * 4).reshape(4, -1).T  # two leaves in each tree
-    volume = weights[grid].prod(axis=1)
-    base = plan.base + offset
-    alpha, stop = plan.column_concentration * plan.features * plan.feature[0], plan.stop[0, 0]
-    pairs = list(itertools.product(range(plan.features + 1), repeat=2))
-    sides = np.vstack([X.T, np.zeros(len(X))]).astype(int)
-    mass, found = [], []
-    for z, chance in zip(*np.polynomial.hermite_e.hermegauss(9), strict=True):
-        log_c = np.log(plan.leaf_prior[0]) + plan.concentration_spread * z
-        c = plan.least_concentration + np.exp(log_c)
-        leaves = logit(stats.beta.ppf((points + 1) / 2, c, c))[grid]
-        for pair in pairs:
-            uses = np.bincount(pair, minlength=plan.features + 1)
-            posterior = alpha + uses[:-1]
-            prior = stop ** uses[-1] * (1 - stop) ** (2 - uses[-1])
-            prior *= np.exp(log_beta(posterior) - log_beta(alpha))
-            p = expit(base + leaves[:, sides[pair[0]]] + leaves[:, 2 + sides[pair[1]]])
-            joint = volume * np.where(y, p, 1 - p).prod(axis=1)
-            mass.append(chance * prior * joint.sum())
-            roots = np.array([pair == other for other in pairs])
-            found.append((roots, log_c, posterior / posterior.sum(), joint @ p / joint.sum()))
-    return [np.tensordot(mass / np.sum(mass), part, 1) for part in zip(*found, strict=True)]
-
-
 class Draws(NamedTuple):
-    """A model's variables, each with a leading axis of draws. Probabilities are logarithms."""
+    """Averaged trees' variables, each with a leading axis of draws. Probabilities are logarithms."""
 
     split: np.ndarray  # (draw, tree, branch)
     leaf: np.ndarray  # (draw, tree, node, class)
     weight: np.ndarray  # (draw, tree)
-    concentration: np.ndarray  # (draw,) log c
-    column_prob: np.ndarray  # (draw, open column)
 
     def point(self, plan, draw):
         """Return one draw by role, on PyMC's unconstrained scales."""
@@ -226,8 +201,6 @@ class Draws(NamedTuple):
             "split": self.split[draw].astype(np.int16),
             "leaf": leaf[..., 1] - leaf[..., 0] if len(plan.leaf_prior) == 2 else _centred(leaf),
             "weight": _centred(self.weight[draw]),
-            "concentration": np.array(self.concentration[draw]),
-            "column_prob": _centred(self.column_prob[draw]),
         }
         if not plan.tree_axis:
             values |= {role: values[role][0] for role in ("split", "leaf")}
@@ -243,8 +216,6 @@ class Draws(NamedTuple):
             values["split"].reshape(size, plan.trees, plan.branches),
             _uncentred(leaf).reshape(size, plan.trees, plan.nodes, len(plan.leaf_prior)),
             _uncentred(values.get("weight", np.zeros((size, plan.trees - 1)))),
-            values.get("concentration", np.zeros(size)),
-            _uncentred(values.get("column_prob", np.zeros((size, 0)))),
         )
 
 
@@ -261,56 +232,31 @@ def _log_dirichlet(rng, alpha, size):
     return log_softmax(stats.loggamma.rvs(alpha, size=shape, random_state=rng), axis=-1)
 
 
-def _column_prior(plan):
-    """Return the open columns' pseudo-counts, and the features' shares (column, feature)."""
-    share = (plan.column == np.unique(plan.column[plan.feature[0] > 0])[:, None]) * plan.feature[0]
-    mass = share.sum(axis=1)
-    return plan.column_concentration * len(mass) * mass, share / mass[:, None]
-
-
 def draw_prior(plan, rng, size):
     """Draw every variable from its prior."""
-    alpha, feature = plan.leaf_prior, None
-    log_c, column = np.zeros(size), np.zeros((size, 1))
     weight = np.full((size, plan.trees), -np.log(plan.trees))
     if "weight" in plan.axes():
         weight = _log_dirichlet(rng, np.full(plan.trees, plan.weight_concentration), (size,))
-    if isinstance(plan, ProductPlan):
-        log_c = rng.normal(np.log(plan.leaf_prior[0]), plan.concentration_spread, size)
-        alpha = (plan.least_concentration + np.exp(log_c))[:, None, None, None] * np.ones(
-            len(plan.leaf_prior)
-        )
-        column_alpha, share = _column_prior(plan)
-        column = _log_dirichlet(rng, column_alpha, (size,))
-        feature = np.exp(column) @ share
     split = np.empty((size, plan.trees, plan.branches), int)
     for tree, node in np.ndindex(plan.trees, plan.branches):
-        below = choices(plan, tree, node, feature).cumsum(axis=-1)[..., :-1]
+        below = choices(plan, tree, node).cumsum(axis=-1)[..., :-1]
         split[:, tree, node] = (below <= rng.random((size, 1))).sum(axis=-1)
-    leaf = _log_dirichlet(rng, alpha, (size, plan.trees, plan.nodes))
-    return Draws(split, leaf, weight, log_c, column)
+    leaf = _log_dirichlet(rng, plan.leaf_prior, (size, plan.trees, plan.nodes))
+    return Draws(split, leaf, weight)
 
 
 def log_prior(plan, draws, draw):
     """Return the density of one draw, on the variables' own scales."""
-    alpha, feature, total = plan.leaf_prior, None, 0.0
+    total = 0.0
 
     def dirichlet(log_p, alpha):
         return ((alpha - 1) * log_p).sum() - log_beta(alpha) * log_p[..., 0].size
 
     if "weight" in plan.axes():
         total += dirichlet(draws.weight[draw], np.full(plan.trees, plan.weight_concentration))
-    if isinstance(plan, ProductPlan):
-        c, (column_alpha, share) = np.exp(draws.concentration[draw]), _column_prior(plan)
-        total += stats.lognorm.logpdf(c, plan.concentration_spread, scale=plan.leaf_prior[0])
-        total += dirichlet(draws.column_prob[draw], column_alpha)
-        alpha, feature = (
-            np.full(len(plan.leaf_prior), plan.least_concentration + c),
-            np.exp(draws.column_prob[draw]) @ share,
-        )
     for tree, node in np.ndindex(plan.trees, plan.branches):
-        total += np.log(choices(plan, tree, node, feature)[draws.split[draw, tree, node]])
-    return total + dirichlet(draws.leaf[draw], alpha)
+        total += np.log(choices(plan, tree, node)[draws.split[draw, tree, node]])
+    return total + dirichlet(draws.leaf[draw], plan.leaf_prior)
 
 
 def log_leaves(plan, draws, X):
@@ -320,24 +266,18 @@ def log_leaves(plan, draws, X):
     return np.take_along_axis(leaf, route(draws.split, X)[..., None], axis=2)
 
 
-def log_probabilities(plan, draws, X, offset=None):
+def log_probabilities(plan, draws, X):
     """Return the model's log-probabilities (draw, row, class)."""
-    leaves = log_leaves(plan, draws, X)
-    if not isinstance(plan, ProductPlan):
-        return logsumexp(leaves + draws.weight[:, :, None, None], axis=1)
-    total = (plan.base if len(plan.leaf_prior) > 2 else [0, plan.base]) + leaves.sum(axis=1)
-    if offset is not None:
-        total += offset if len(plan.leaf_prior) > 2 else offset[:, None] * [0, 1]
-    return log_softmax(total, axis=-1)
+    return logsumexp(log_leaves(plan, draws, X) + draws.weight[:, :, None, None], axis=1)
 
 
-def log_likelihood(plan, draws, X, y, offset=None):
+def log_likelihood(plan, draws, X, y):
     """Return each draw's log-likelihood of labels (row,) or (draw, row)."""
     observed = y[..., None] == np.arange(len(plan.leaf_prior))
     if isinstance(plan, BaggedPlan):
         counted = observed[..., None, :, :] & plan.in_bag[..., None]
         return log_leaves(plan, draws, X).sum(axis=(1, 2, 3), where=counted)
-    return log_probabilities(plan, draws, X, offset).sum(axis=(1, 2), where=observed)
+    return log_probabilities(plan, draws, X).sum(axis=(1, 2), where=observed)
 
 
 def draw_labels(rng, log_p):

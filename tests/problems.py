@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split, Tree
+from pymc_forest import BaggedForest, Forest, Leaf, Learn, Split, Tree
 from pymc_forest.families.response import Response
 from pymc_forest.features.conditions import Features
 from pymc_forest.specs.problem import Problem
@@ -22,19 +22,16 @@ def plan_of(spec, columns, classes=2, base_rate=None, rows=0):
     return spec._plan(replace(Problem.described(features, classes, base_rate), rows=rows))
 
 
-def start_chain(plan, X, y, point, sweeps=1, offset=None, row_weights=None):
+def start_chain(plan, X, y, point, sweeps=1, row_weights=None):
     """Return a model's chain, standing at a point."""
-    chain = reference.start_chain(plan, X, Response(y, row_weights), point, sweeps)
-    if offset is not None:
-        chain.set_offset(offset)
-    return chain
+    return reference.start_chain(plan, X, Response(y, row_weights), point, sweeps)
 
 
-def run_chain(plan, X, y, draws, *, tune=100, sweeps=1, offset=None, row_weights=None, seed=0):
+def run_chain(plan, X, y, draws, *, tune=100, sweeps=1, row_weights=None, seed=0):
     """Return the draws of a chain that starts from the prior."""
     rng, points = np.random.default_rng(seed), []
     start = oracles.draw_prior(plan, rng, 1).point(plan, 0)
-    chain = start_chain(plan, X, y, start, sweeps, offset, row_weights)
+    chain = start_chain(plan, X, y, start, sweeps, row_weights)
     for _ in range(tune):
         chain.advance(rng, True)
     for _ in range(draws):
@@ -117,7 +114,7 @@ def assert_posterior_matches(plan, draws, exact, tree=0, **options):
 
 
 def models(classes):
-    """Return a small description of each kind, by name. They need the features a, b and c."""
+    """Return small models that average trees, by name. They need the features a, b and c."""
     leaf = Leaf(0.8) if classes == 2 else Leaf({0: 0.1, 1: 0.2, 2: 0.7})
     given = Split("b", leaf, Split(None, Learn(), Leaf()))
     prior = {"max_depth": 3, "split_prob": 0.9, "split_decay": 0.5}
@@ -129,5 +126,4 @@ def models(classes):
         "equal forest": Forest(**prior, leaf_prior=counts, trees=2, weights="equal"),
         "given forest": Forest(**prior, leaf_prior=counts, structures=[given, Learn(), leaf]),
         "bagged": BaggedForest(**prior, leaf_prior=counts, trees=3, column_fraction=0.6),
-        "product": ProductForest(**prior, trees=4, feature_prior={"c": 3}),
     }

@@ -147,6 +147,26 @@ def test_what_is_extracted_and_saved_is_what_the_graph_gives(spec, options, X, t
     np.testing.assert_allclose(found if found.ndim == expected.ndim else found[..., 1], expected)
 
 
+@pytest.mark.parametrize("shape", [1, 3])
+@pytest.mark.parametrize(
+    "spec", [pmf.Tree(max_depth=2), pmf.ProductForest(trees=4, max_depth=2)], ids=repr
+)
+def test_a_term_with_a_shape_is_extracted_as_one_forest_for_each_value(spec, shape, tmp_path):
+    with pm.Model():
+        forests, expected = prior_draws(spec.term("f", NUMBERS, scale=2, shape=shape), "f")
+    assert expected.shape[1:] == (len(NUMBERS), shape)
+    for forest, own in zip(forests, np.moveaxis(expected, -1, 0), strict=True):
+        forest.save(tmp_path / "f.nc")
+        np.testing.assert_allclose(pmf.load(tmp_path / "f.nc").predict_draws(NUMBERS)[0], own)
+
+
+@pytest.mark.parametrize("shape", [0, 1.5, (2,), "2"], ids=repr)
+def test_a_shape_must_be_a_whole_number(shape):
+    with pm.Model() as model, pytest.raises(pmf.InputError, match="shape must be"):
+        pmf.ProductForest().term("f", NUMBERS, shape=shape)
+    assert not model.named_vars
+
+
 def test_an_extracted_forest_is_handed_on_without_its_rows(tmp_path):
     table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=30)})
     with pm.Model():

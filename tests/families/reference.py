@@ -4,16 +4,24 @@ Values are by role, as the PyMC variables have them, with a leading axis of draw
 """
 
 import numpy as np
-from pymc_forest.specs.columns import ColumnPlan
 from scipy import stats
-from scipy.special import expit, logit, logsumexp
+from scipy.special import logsumexp, softmax
 
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.target import Target
+from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.sampling.table import Packed
 from pymc_forest.specs.bagged import BaggedPlan
 from pymc_forest.specs.problem import Problem
 from tests import oracles
+from tests.sampling.additive.likelihoods import DISTRIBUTIONS
+
+# SciPy's form of each prior that a sum of trees declares, from PyMC's parameters.
+_DECLARED = {
+    "Normal": stats.norm,
+    "Gamma": lambda shape, rate: stats.gamma(shape, scale=1 / rate),
+    "LogNormal": lambda mean, sd: stats.lognorm(sd, scale=np.exp(mean)),
+}
 
 
 def plan_of(spec, family, response, features=2):
@@ -30,7 +38,7 @@ def _priors(plan, values):
     name, prior = plan.family.name, plan.leaf_prior
     if getattr(plan, "weight_concentration", 0):
         yield "weight", stats.dirichlet(np.full(plan.trees, plan.weight_concentration))
-    if not isinstance(plan, ColumnPlan):
+    if not isinstance(plan, SumPlan):
         if name == "normal":
             yield "leaf_variance", stats.invgamma(prior[2], scale=prior[3])
             yield "leaf_mean", stats.norm(prior[0], np.sqrt(values["leaf_variance"] / prior[1]))
@@ -39,29 +47,25 @@ def _priors(plan, values):
         else:
             yield "leaf", stats.beta(prior[1], prior[0])
         return
-    yield (
-        "column_prob",
-        stats.dirichlet(plan.column_concentration * plan.features * plan.feature[0]),
-    )
-    if name == "categorical":
-        yield "concentration", stats.lognorm(plan.concentration_spread, scale=prior[0])
-        c = plan.least_concentration + values["concentration"][:, None, None]
-        yield "leaf", stats.beta(c, c)
-        return
     yield "leaf", stats.norm()
-    for role in ("scale", "noise_scale"):
-        if role in plan.axes():
-            shape, rate = getattr(plan, f"{role}_prior")
-            yield role, stats.gamma(shape, scale=1 / rate)
-    for role in ("noise", "dispersion"):
-        if role in plan.axes():
-            centre, spread = getattr(plan, f"{role}_prior")
-            yield role, stats.lognorm(spread, scale=np.exp(centre))
+    for variable in plan.shared_variables():
+        if variable.role == "column_prob":
+            yield variable.role, stats.dirichlet(column_prior(plan)[0])
+        elif variable.role != "group":
+            yield variable.role, _DECLARED[type(variable).__name__](*variable.parameters(values))
+
+
+def column_prior(plan):
+    """Return the open columns' pseudo-counts, and the features' shares (column, feature)."""
+    share = (plan.column == np.unique(plan.column[plan.feature[0] > 0])[:, None]) * plan.feature[0]
+    mass = share.sum(axis=1)
+    return plan.column_concentration * len(mass) * mass, share / mass[:, None]
 
 
 def _choices(plan, values):
+    feature = values["column_prob"] @ column_prior(plan)[1] if "column_prob" in values else None
     for tree, node in np.ndindex(plan.trees, plan.branches):
-        yield tree, node, oracles.choices(plan, tree, node, values.get("column_prob"))
+        yield tree, node, oracles.choices(plan, tree, node, feature)
 
 
 def draw_prior(plan, rng, size):
@@ -69,6 +73,8 @@ def draw_prior(plan, rng, size):
     values = {}
     for role, prior in _priors(plan, values):
         shape = (size, plan.trees, plan.nodes) if role.startswith("leaf") else size
+        if role not in ("weight", "column_prob") and shape == size:
+            shape = (size, *plan.axes()[role].values())
         values[role] = prior.rvs(size=shape, random_state=rng)
     values["split"] = np.empty((size, plan.trees, plan.branches), np.int16)
     for tree, node, p in _choices(plan, values):
@@ -88,58 +94,58 @@ def log_prior(plan, values):
     return total
 
 
-def components(plan, values, X, exposure=None):
+def totals(plan, values, X):
+    """Return the parts (draw, row, part) of a sum of trees."""
+    z = np.take_along_axis(values["leaf"], oracles.route(values["split"], X), axis=2)
+    size, named = len(z), len(plan.named)
+    total = np.tile(plan.base, (size, len(X), 1))
+    own = values["scale"] if "scale" in values else np.full(size, plan.scale)
+    own = np.broadcast_to(own.reshape(size, -1), (size, len(plan.base) - named))
+    scales = [*(values.get(f"{name}_scale") for name in plan.named), *own.T]
+    for part, name in enumerate(plan.named):
+        total[..., part] += np.log(values[name])[:, None]
+    for part in np.unique(plan.part):
+        trees = z[:, plan.part == part]
+        factor = plan.gains[part] * scales[part] / np.sqrt(trees.shape[1])
+        total[..., part] += factor[:, None] * trees.sum(axis=1)
+    return total
+
+
+def components(plan, values, X, exposure=None, offset=0):
     """Return SciPy's distribution (draw, component, row), and the components' weights."""
-    name, nodes = plan.family.name, oracles.route(values["split"], X)
+    name, size = plan.family.name, len(values["split"])
     exposure = 1 if exposure is None else exposure
+    if isinstance(plan, SumPlan):
+        parts = np.moveaxis(totals(plan, values, X) + offset, -1, 0)[:, :, None]
+        return DISTRIBUTIONS[name](plan, exposure, *parts), np.ones((size, 1, 1))
+    nodes = oracles.route(values["split"], X)
 
     def leaves(role, given):
         return np.take_along_axis(np.where(np.isnan(given), values[role], given), nodes, axis=2)
 
-    def by_draw(role):
-        return values[role][:, None, None]
-
-    if not isinstance(plan, ColumnPlan):
-        weights = values.get("weight", np.full((len(nodes), plan.trees), 1 / plan.trees))[..., None]
-        if name == "normal":
-            variance = leaves("leaf_variance", np.nan)
-            return stats.norm(leaves("leaf_mean", plan.fixed[..., 1]), np.sqrt(variance)), weights
-        leaf = leaves("leaf", plan.fixed)
-        return stats.poisson(leaf * exposure) if name == "poisson" else stats.bernoulli(
-            leaf
-        ), weights
-    leaf, one = leaves("leaf", np.nan), np.ones((len(nodes), 1, 1))
-    if name == "categorical":
-        return stats.bernoulli(expit(plan.base + logit(leaf).sum(axis=1, keepdims=True))), one
-
-    def term(role, trees):
-        return by_draw(role) * trees.sum(axis=1, keepdims=True) / np.sqrt(trees.shape[1])
-
+    weights = values.get("weight", np.full((size, plan.trees), 1 / plan.trees))[..., None]
     if name == "normal":
-        mean, noise = np.split(leaf, [-plan.noise_trees], axis=1)
-        variance = plan.least_variance + by_draw("noise") ** 2 / np.exp(term("noise_scale", noise))
-        return stats.norm(plan.base[1] + term("scale", mean), np.sqrt(variance)), one
-    mean = exposure * np.exp(plan.base.flat[-1] + term("scale", leaf))
-    if name == "poisson":
-        return stats.poisson(mean), one
-    return stats.nbinom(by_draw("dispersion"), 1 / (1 + mean / by_draw("dispersion"))), one
+        variance = leaves("leaf_variance", np.nan)
+        return stats.norm(leaves("leaf_mean", plan.fixed[..., 1]), np.sqrt(variance)), weights
+    leaf = leaves("leaf", plan.fixed)
+    return stats.poisson(leaf * exposure) if name == "poisson" else stats.bernoulli(leaf), weights
 
 
-def _log_densities(distribution, y):
-    return (distribution.logpmf if hasattr(distribution.dist, "pmf") else distribution.logpdf)(y)
+def log_densities(distribution, y):
+    return (distribution.logpmf if hasattr(distribution, "logpmf") else distribution.logpdf)(y)
 
 
-def pointwise(plan, values, X, y, exposure=None):
+def pointwise(plan, values, X, y, exposure=None, offset=0):
     """Return the predictive log-probabilities (draw, row) of outcomes (row,) or (draw, row)."""
-    distribution, weights = components(plan, values, X, exposure)
-    return logsumexp(_log_densities(distribution, y[..., None, :]), axis=1, b=weights)
+    distribution, weights = components(plan, values, X, exposure, offset)
+    return logsumexp(log_densities(distribution, y[..., None, :]), axis=1, b=weights)
 
 
 def log_likelihood(plan, values, X, response):
     """Return each draw's log-likelihood."""
     if not isinstance(plan, BaggedPlan):
         return pointwise(plan, values, X, response.values, response.exposure) @ response.weights
-    each = _log_densities(components(plan, values, X, response.exposure)[0], response.values)
+    each = log_densities(components(plan, values, X, response.exposure)[0], response.values)
     return (each * (plan.bag_share if plan.bag_share.size else plan.in_bag)).sum(
         1
     ) @ response.weights
@@ -151,9 +157,9 @@ def means(plan, values, X):
     return (distribution.mean() * weights).sum(axis=1)
 
 
-def draw_outcomes(plan, values, X, exposure, rng):
+def draw_outcomes(plan, values, X, exposure, rng, offset=0):
     """Return an outcome (draw, row)."""
-    distribution, weights = components(plan, values, X, exposure)
+    distribution, weights = components(plan, values, X, exposure, offset)
     every = distribution.rvs(random_state=rng)
     chosen = (np.log(weights) + rng.gumbel(size=every.shape)).argmax(axis=1, keepdims=True)
     return np.take_along_axis(every, chosen, axis=1)[:, 0].astype(plan.family.dtype)
@@ -184,3 +190,38 @@ def start_chain(plan, X, response, point, sweeps):
     chain = plan.chain(plan, Packed.of(plan, X, response), sweeps)
     chain.state.read(point)
     return chain
+
+
+def assert_matches_weighed_prior(plan, X, response, describe, start=start_chain):
+    """Compare a chain's means of ``describe(values)`` with those of importance sampling."""
+    rng, found, log_weights = np.random.default_rng(0), [], []
+    for _ in range(10):
+        values = draw_prior(plan, rng, 60_000)
+        every = log_likelihood(plan, values, X, response)
+        counts = every > every.max() - 20  # the rest have next to none of the weight
+        found.append(describe({role: drawn[counts] for role, drawn in values.items()}))
+        log_weights.append(every[counts])
+    found, weights = np.concatenate(found), softmax(np.concatenate(log_weights))
+    assert 1 / (weights @ weights) > 300, "too few of the prior's draws count"
+    expected = weights @ found
+    error = np.sqrt(weights**2 @ (found - expected) ** 2)
+
+    chain = start(plan, X, response, point_of(plan, draw_prior(plan, rng, 1), 0), 2)
+    values, reported = run(chain, rng, 8000)
+    if plan.family.name != "term":  # which leaves that to its model
+        np.testing.assert_allclose(reported, log_likelihood(plan, values, X, response))
+    found = describe(values)
+    batches = found.reshape(oracles.BATCHES, -1, len(expected)).mean(axis=1)
+    error = np.sqrt(error**2 + batches.var(axis=0, ddof=1) / oracles.BATCHES)
+    z = np.abs(batches.mean(axis=0) - expected) / (error + 1e-9)
+    assert z.max() < stats.t.isf(oracles.FALSE_ALARM / 2 / len(z), oracles.BATCHES - 1)
+    assert (error <= 0.12 * found.std(axis=0) + 1e-9).all(), "the errors are too wide to show much"
+
+
+def run(chain, rng, draws, tune=100):
+    """Return a chain's values, and the log-likelihoods that it reports."""
+    points, reported = [], []
+    for draw in range(-tune, draws):
+        reported.append(chain.advance(rng, draw < 0))
+        points.append(chain.state.write())
+    return values_of(chain.plan, points[tune:]), reported[tune:]

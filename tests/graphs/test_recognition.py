@@ -35,7 +35,7 @@ def fast_roots(model, *names):
     """Sample by the fast step, and return the features that each tree had at its root."""
     idata, notices = sample(model)
     assert notices == []
-    assert "log_likelihood" in idata.sample_stats
+    assert "total_log_likelihood" in idata.sample_stats
     assert "subtrees_accepted" not in idata.sample_stats
     return [set(idata.posterior[f"{name}_split"].values.ravel()) for name in names]
 
@@ -64,7 +64,7 @@ def test_every_model_gets_the_fast_step_through_a_deterministic(spec, classes, c
     p = idata.posterior["p"].values[0]
     own = np.where(y, p, 1 - p) if classes == 2 else p[:, np.arange(len(y)), y]
     assert notices == []
-    np.testing.assert_allclose(idata.sample_stats["log_likelihood"][0], np.log(own).sum(axis=1))
+    np.testing.assert_allclose(idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1))
 
 
 @pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
@@ -83,7 +83,7 @@ def test_the_fast_step_follows_an_offset_that_another_step_samples(classes, per_
     own = np.where(y, p, 1 - p) if classes == 2 else p[:, np.arange(len(y)), y]
     assert notices == []
     assert idata.posterior["effect"].std() > 0
-    np.testing.assert_allclose(idata.sample_stats["log_likelihood"][0], np.log(own).sum(axis=1))
+    np.testing.assert_allclose(idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1))
 
 
 def test_two_trees_in_one_model_each_learn_their_own_labels():
@@ -197,7 +197,7 @@ def test_any_other_use_gets_the_general_step_and_one_warning_that_says_why(build
     idata, (notice,) = sample(model, 1, tune=0, chains=2)
     assert reason in notice
     assert "subtrees_accepted" in idata.sample_stats
-    assert "log_likelihood" not in idata.sample_stats
+    assert "total_log_likelihood" not in idata.sample_stats
 
 
 @pytest.mark.parametrize("value", [2, 0.5, -1, np.nan])

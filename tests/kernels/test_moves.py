@@ -5,10 +5,9 @@ from dataclasses import replace
 import numba
 import numpy as np
 import pytest
-from pymc_forest.kernels.product import _start, _step_scale
 from scipy import stats
 
-from pymc_forest import Forest, Leaf, ProductForest
+from pymc_forest import Forest, Leaf
 from pymc_forest.kernels.atlas import Search, make_atlas
 from pymc_forest.kernels.bitsets import transpose
 from pymc_forest.kernels.blind import propose_blindly
@@ -60,13 +59,6 @@ def only_resplit(rng, survey, share, data, prior, tree, work, out):
             resplit(rng, survey, share, data, prior, tree, work)
         for node in range(split.size):
             split[node] = tree.split[node]
-
-
-@numba.njit
-def only_rescale(rng, intensities, hyper, offset, scene):
-    _start(intensities, offset, scene.data, scene.forest, scene.work.path)
-    for _ in range(30):
-        _step_scale(rng, intensities, hyper, offset, scene)
 
 
 @numba.njit
@@ -122,34 +114,6 @@ def test_surveys_alone_match_enumeration(name):
         )
 
     run(name, move)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("classes", [2, 3])
-def test_rescaling_alone_keeps_the_joint_distribution(classes):
-    """Variables drawn from the prior are a posterior draw for the labels that they generate."""
-    rng, X, points = np.random.default_rng(0), CASES["xor"].X, []
-    plan = plan_of(ProductForest(trees=3, max_depth=2), "abc", classes)
-    offset = rng.normal(size=(len(X), *plan.family.shape))
-    before = oracles.draw_prior(plan, rng, 4000)
-    labels = oracles.draw_labels(rng, oracles.log_probabilities(plan, before, X, offset))
-    for replicate, y in enumerate(labels):
-        chain = start_chain(plan, X, y, before.point(plan, replicate), offset=offset)
-        chain.scene.work.path[0] = chain.data.rows
-        only_rescale(rng, chain.intensities, chain.hyper, chain.log_weights, chain.scene)
-        points.append(chain.state.write())
-    old, new = (
-        np.c_[
-            draws.concentration,
-            draws.concentration**2,
-            oracles.log_leaves(plan, draws, X).mean(axis=(1, 2, 3)),
-            oracles.log_likelihood(plan, draws, X, labels, offset),
-        ]
-        for draws in (before, oracles.Draws.of(plan, points))
-    )
-    change = (new - old) / old.std(axis=0)
-    oracles.assert_means(change, 0, error=0.03, independent=True)
-    assert change.std(axis=0).min() > 0.1, "standing still would pass too"
 
 
 @pytest.mark.slow

@@ -4,13 +4,14 @@ import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
+import pytensor
 import pytest
 
 from pymc_forest.posterior.chains import Job, Sampler
 from pymc_forest.posterior.rounds import Stretch
 from pymc_forest.sampling.chains import Start
 from pymc_forest.specs.tree import TreeChain
-from tests.workflow import SPECS, fitted
+from tests.workflow import SPECS, example, fitted, quick_fit
 
 
 def sampler_of(model, halt=None):
@@ -55,3 +56,19 @@ def test_a_halted_chain_gives_up_in_the_middle_of_a_draw(model, monkeypatch):
         threading.Timer(1, halt.fill, [True]).start()
         with pytest.raises(CancelledError):
             running.result()
+
+
+@pytest.mark.parametrize("model", ["tree", "product"])
+def test_a_fit_never_sets_pytensors_mode_which_other_threads_share(model, monkeypatch):
+    setting, modes = type(pytensor.config._config_var_dict["mode"]), []
+    usual = setting.__set__
+
+    def noting(self, config, value):
+        modes.extend([value] * (self.name == "mode"))
+        usual(self, config, value)
+
+    monkeypatch.setattr(setting, "__set__", noting)
+    quick_fit(example("inbox"), "replied", SPECS[model], draws=3, tune=3)
+    assert modes == []
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        assert modes, "a change would have gone unseen"

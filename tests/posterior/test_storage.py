@@ -203,7 +203,7 @@ def rewrite(path, name, change):
         ("tree", "plan/leaf_prior", lambda alpha: np.array([b"1", b"1"])),
         ("tree", "description/json", lambda text: text[:-1]),
         ("forest", "draws/weight", lambda weight: 2 * weight),
-        ("product", "draws/concentration", np.negative),
+        ("product", "draws/scale", np.negative),
     ],
 )
 def test_a_wrong_array_is_refused(copy_of, model, name, change):
@@ -279,6 +279,7 @@ def test_a_version_1_file_still_opens_and_predicts_the_same(name, tmp_path):
         "product-normal",
         "product-negative_binomial",
         "product-poisson",
+        "product-term",
         "forest-normal",
         "bagged-poisson",
     ],
@@ -291,15 +292,37 @@ def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     # The ends of a number's outcome interval are found by a search, to about seven digits.
     found, tolerance = fit.predict(rows), {"rtol": 1e-10, "atol": 1e-6 * ("normal" in name)}
     pd.testing.assert_frame_equal(found, expected, **tolerance)
-    assert fit.idata.posterior.sizes["draw"] == 10
+    assert fit._posterior.draws.shape[1] == 10
+    if name != "product-term":
+        assert fit.idata.posterior.sizes["draw"] == 10
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
+@pytest.mark.parametrize(
+    "path",
+    [p for p in sorted(VERSION_1.parent.glob("version_*/*.nc")) if "term" not in p.name],
+    ids=lambda path: f"{path.parent.name}/{path.stem}",
+)
+def test_an_older_file_is_saved_again_and_goes_on(path, tmp_path):
+    pmf.load(path).save(tmp_path / "again.nc")
+    old = pmf.load(tmp_path / "again.nc")
+    assert_same_draws(old, pmf.load(path))
+    new = old.extend(cores=1)
+    before, after = (fit._record.draws.log_likelihood for fit in (old, new))
+    assert after.shape == before.shape
+    assert not np.isin(after[:, -1], before).any()
+    assert abs(after.mean() - before.mean()) < 3 * np.hypot(before.std(), after.std())
+    # Draws whose leaves had Beta priors are of another model, so they serve only as a start.
+    if isinstance(old.spec, pmf.ProductForest):
+        assert np.isin(after, before).any() == (old.family != "categorical")
 
 
 def test_the_log_dispersions_prior_may_have_any_mean_but_needs_some_spread(tmp_path):
     path = tmp_path / "fit.nc"
     pmf.load(VERSION_1.with_name("version_2") / "product-negative_binomial.nc").save(path)
-    rewrite(path, "plan/dispersion_prior", lambda _: np.array([-1.0, 2.0]))
-    assert pmf.load(path)._record.plan.dispersion_prior.tolist() == [-1, 2]
-    for wrong in ([1.0, 0.0], [1.0]):
-        rewrite(path, "plan/dispersion_prior", lambda _, wrong=wrong: np.array(wrong))
+    rewrite(path, "plan/intercept_prior", lambda _: np.array([[-1.0, 2], [0, 0]]))
+    assert pmf.load(path)._record.plan.intercept_prior[0].tolist() == [-1, 2]
+    for wrong in ([[1.0, 0], [0, 0]], [[1.0], [0]]):
+        rewrite(path, "plan/intercept_prior", lambda _, wrong=wrong: np.array(wrong))
         with pytest.raises(pmf.InputError, match="damaged"):
             pmf.load(path)

@@ -1,12 +1,10 @@
-"""The forests' chains against enumeration, quadrature and importance sampling."""
-
-from dataclasses import replace
+"""The forests' chains against enumeration and importance sampling."""
 
 import numpy as np
 import pytest
 from scipy.special import softmax
 
-from pymc_forest import BaggedForest, Forest, Leaf, Learn, ProductForest, Split
+from pymc_forest import BaggedForest, Forest, Leaf, Learn, Split
 from tests import oracles
 from tests.problems import CASES, assert_posterior_matches, plan_of, run_chain
 
@@ -53,42 +51,14 @@ def test_each_bagged_tree_matches_enumeration_on_its_own_rows_and_columns(name):
         assert_posterior_matches(plan, sampled, exact, tree, error=0.03)
 
 
-@pytest.mark.parametrize("trees", [1, 2])
-def test_a_small_product_forest_never_contradicts_separable_labels(trees):
-    rows = np.random.default_rng(0).random((300, 4)) < 0.5
-    plan, y = plan_of(ProductForest(trees=trees), "abcd"), (rows[:, 0] & rows[:, 1]).astype(int)
-    assert (
-        oracles.log_likelihood(plan, run_chain(plan, rows, y, 2000, tune=500), rows, y).min() > -30
-    )
-
-
-def test_a_product_forest_with_an_offset_matches_quadrature():
-    plan = plan_of(ProductForest(trees=2, max_depth=1, **PRIOR), "ab", base_rate=0.3)
-    plan = replace(plan, concentration_spread=0.6)  # a wider prior needs a finer grid
-    rows, y = np.vstack([X, X]), np.array([0, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 1])
-    offset = np.linspace(-1.5, 1, len(y))
-    roots, log_c, columns, p = oracles.integrate_two_stumps(plan, rows, y, offset)
-    sampled = run_chain(plan, rows, y, 20_000, offset=offset)
-    pair = sampled.split[:, :, 0] @ [3, 1]
-    oracles.assert_frequencies(pair[:, None] == np.arange(9), roots)
-    oracles.assert_means(sampled.concentration, log_c)
-    oracles.assert_means(np.exp(sampled.column_prob), columns)
-    oracles.assert_means(np.exp(oracles.log_probabilities(plan, sampled, rows, offset)[..., 1]), p)
-
-
 @SLOW
-@pytest.mark.parametrize(
-    ("model", "row_weights"),
-    [(Forest, [2.0, 1, 1, 2, 1, 1]), (ProductForest, [2.1, 0.3, 0.7, 1.6, 0.2, 1.5])],
-    ids=["whole", "fractional"],
-)
-def test_weighted_rows_of_three_classes_match_the_priors_draws_weighed(model, row_weights):
-    plan, y = plan_of(model(trees=2, max_depth=2, **PRIOR), "ab", 3), Y + X[:, 0]
-    rng, row_weights = np.random.default_rng(1), np.array(row_weights)
+def test_weighted_rows_of_three_classes_match_the_priors_draws_weighed():
+    plan, y = plan_of(Forest(trees=2, max_depth=2, **PRIOR), "ab", 3), Y + X[:, 0]
+    rng, row_weights = np.random.default_rng(1), np.array([2.0, 1, 1, 2, 1, 1])
 
     def describe(draws):
         p = np.exp(oracles.log_probabilities(plan, draws, oracles.patterns(2)))
-        parts = p, p**2, draws.split[:, :, 0, None] == np.arange(3), np.tanh(draws.concentration)
+        parts = p, p**2, draws.split[:, :, 0, None] == np.arange(3)
         return np.hstack([part.reshape(len(p), -1) for part in parts])
 
     expected = []

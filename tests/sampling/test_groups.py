@@ -14,6 +14,7 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
 from pymc_forest.graphs.plans import GROUPS
 from tests import oracles
+from tests.families import reference
 from tests.workflow import JOINT, SPECS, assert_same_draws, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Pooled levels|Levels not seen)")
@@ -76,7 +77,7 @@ def test_predictions_and_the_step_agree_with_the_graph_for_two_such_columns(mode
         compile_kwargs={"mode": "FAST_COMPILE"},
     )["y"]
     np.testing.assert_allclose(fit.idata.log_likelihood["y"], graph, atol=1e-6)
-    np.testing.assert_allclose(fit.idata.sample_stats["log_likelihood"], graph.sum("row"))
+    np.testing.assert_allclose(fit.idata.sample_stats["total_log_likelihood"], graph.sum("row"))
     fit.save(tmp_path / "fit.nc")
     assert_same_draws(pmf.load(tmp_path / "fit.nc"), fit)
 
@@ -92,13 +93,12 @@ def test_a_product_forest_with_an_offset_and_groups_matches_importance_sampling(
             6000, tune=100, chains=1, random_seed=0, quiet=True, compute_convergence_checks=False
         )
     plan, size = model["t_split"].owner.op.member.plan, 400_000
-    prior = oracles.draw_prior(plan, rng, size)
+    prior = reference.draw_prior(plan, rng, size)
     group = rng.integers(GROUPS, size=(size, 1, 3))[..., pd.factorize(SMALL["shop"])[0]]
-    answers = np.where(
-        prior.split < DIGITS, group > prior.split, np.c_[X, X[:, 0]].T[prior.split[..., 0]]
-    )
-    node = np.where(prior.split == plan.features, 0, 2 - answers)
-    p = expit(offset + np.take_along_axis(np.diff(prior.leaf)[..., 0], node, axis=2).sum(axis=1))
+    split = prior["split"]
+    answers = np.where(split < DIGITS, group > split, np.c_[X, X[:, 0]].T[split[..., 0]])
+    z = np.take_along_axis(prior["leaf"], np.where(split == plan.features, 0, 2 - answers), axis=2)
+    p = expit(offset + prior["scale"][:, None] * z.sum(axis=1) / np.sqrt(2))
     weights = np.where(y, p, 1 - p).prod(axis=1)
     oracles.assert_means(idata.posterior["p"].values[0], weights @ p / weights.sum(), error=0.01)
 

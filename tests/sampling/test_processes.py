@@ -26,7 +26,7 @@ import pickle, pymc as pm
 with pickle.load(open("model", "rb")):
     print(*{SAMPLE}.sample_stats)
 """
-    assert run_python("-c", code, cwd=tmp_path).stdout.split() == ["log_likelihood"]
+    assert run_python("-c", code, cwd=tmp_path).stdout.split() == ["total_log_likelihood"]
 
 
 def test_every_model_gets_the_fast_step_in_single_precision():
@@ -42,6 +42,21 @@ with pm.Model():
         pm.Bernoulli(name + "_y", p=p, observed=X[:, 0])
     posterior = {SAMPLE}.posterior
 print(max(abs(posterior[name].mean(("chain", "draw")) - X[:, 0]).max().item() for name in "abc"))
+"""
+    env = os.environ | {"PYTENSOR_FLAGS": "floatX=float32"}
+    assert float(run_python("-c", code, env=env).stdout) < 0.1
+
+
+def test_a_term_is_sampled_in_single_precision():
+    code = f"""
+import warnings, numpy as np, pymc as pm, pymc_forest as pmf
+warnings.simplefilter("error", pmf.SamplerWarning)
+X = np.random.default_rng(0).random((200, 3)) < 0.5
+with pm.Model():
+    f = pmf.ProductForest(trees=3, max_depth=2).term("f", X)
+    pm.Normal("y", pm.Deterministic("mean", pm.Normal("level") + f), 0.2, observed=1.0 * X[:, 0])
+    mean = {SAMPLE}.posterior["mean"]
+print(abs(mean.mean(("chain", "draw")) - X[:, 0]).max().item())
 """
     env = os.environ | {"PYTENSOR_FLAGS": "floatX=float32"}
     assert float(run_python("-c", code, env=env).stdout) < 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pymc_forest import Forest, ProductForest, Tree
+from pymc_forest import Forest, Tree
 from pymc_forest.specs.tree import TreeChain
 from tests import oracles
 from tests.problems import NAMES, plan_of, run_chain
@@ -11,17 +11,14 @@ from tests.problems import NAMES, plan_of, run_chain
 pytestmark = pytest.mark.slow
 
 
-# A short chain's intervals are too narrow, and with few sweeps a product forest's is short indeed.
-@pytest.mark.parametrize(
-    ("spec", "sweeps"), [(Tree(), 2), (Forest(), 2), (ProductForest(), 8)], ids=repr
-)
-def test_90_percent_intervals_cover_90_percent_of_truths_from_the_prior(spec, sweeps, monkeypatch):
+@pytest.mark.parametrize("spec", [Tree(), Forest()], ids=repr)
+def test_90_percent_intervals_cover_90_percent_of_truths_from_the_prior(spec, monkeypatch):
     monkeypatch.setattr(TreeChain, "affordable_work", 0)
     rng, plan = np.random.default_rng(0), plan_of(spec, "aaabcdef", base_rate=0.3)
     X, truths = rng.random((120, plan.features)) < 0.5, oracles.draw_prior(plan, rng, 120)
     log_p, covered = oracles.log_probabilities(plan, truths, X), []
     for seed, (truth, y) in enumerate(zip(log_p, oracles.draw_labels(rng, log_p), strict=True)):
-        draws = run_chain(plan, X, y, 150, tune=20 * sweeps, sweeps=sweeps, seed=seed + 1)
+        draws = run_chain(plan, X, y, 150, tune=40, sweeps=2, seed=seed + 1)
         # Log-odds, because a probability can round to 1.
         odds = np.diff(oracles.log_probabilities(plan, draws, X[:20]))
         low, high = np.quantile(odds, [0.05, 0.95], axis=0, method="weibull")

@@ -2,6 +2,7 @@
 
 import warnings
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -12,6 +13,7 @@ from scipy.special import expit, softmax
 
 import pymc_forest as pmf
 from tests import oracles
+from tests.families import reference
 from tests.problems import assert_posterior_matches, assert_trees_match, plan_of
 
 X = np.array([[0, 0], [0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], bool)
@@ -40,7 +42,7 @@ def draws_of(plan, idata):
     weight = idata.posterior["t_weight"].values[0] if "t_weight" in idata.posterior else 1.0
     weight = np.log(np.broadcast_to(weight, leaf.shape[:2]))
     split = split.reshape(len(leaf), plan.trees, plan.branches)
-    return oracles.Draws(split, np.log(leaf.clip(1e-300)), weight, None, None)
+    return oracles.Draws(split, np.log(leaf.clip(1e-300)), weight)
 
 
 def test_plain_sample_picks_the_fast_step_and_matches_enumeration():
@@ -51,7 +53,18 @@ def test_plain_sample_picks_the_fast_step_and_matches_enumeration():
     draws = draws_of(PLAN, idata)
     assert_posterior_matches(PLAN, draws, oracles.enumerate_trees(PLAN, X, Y))
     expected = oracles.log_likelihood(PLAN, draws, X, Y)
-    np.testing.assert_allclose(idata.sample_stats["log_likelihood"][0], expected)
+    np.testing.assert_allclose(idata.sample_stats["total_log_likelihood"][0], expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*Pareto")
+def test_loo_does_not_take_the_steps_total_for_one_data_point():
+    with pm.Model(), pytensor.config.change_flags(mode="FAST_COMPILE"):
+        pm.Bernoulli("y", p=TREE.prior("t", X), observed=Y)
+        idata = sample(100, tune=5)
+        with pytest.raises(TypeError, match=r"log.likelihood"):
+            az.loo(idata)
+        pm.compute_log_likelihood(idata, progressbar=False)
+    assert az.loo(idata).n_data_points == len(Y)
 
 
 @pytest.mark.slow
@@ -60,7 +73,7 @@ def test_pymcs_own_samplers_agree_with_enumeration():
         pm.Bernoulli("y", p=TREE.prior("t", X), observed=Y)
         steps = [pm.CategoricalGibbsMetropolis([model["t_split"]]), pm.NUTS([model["t_leaf"]])]
         idata = sample(8000, tune=500, step=steps)
-    assert "log_likelihood" not in idata.sample_stats
+    assert "total_log_likelihood" not in idata.sample_stats
     exact = oracles.enumerate_trees(PLAN, X, Y)
     assert_posterior_matches(PLAN, draws_of(PLAN, idata), exact, error=0.03)
 
@@ -123,7 +136,7 @@ def test_the_general_step_matches_enumeration_for_a_forest():
 @pytest.mark.slow
 @pytest.mark.parametrize("fast", [True, False], ids=["fast", "general"])
 def test_a_product_forest_and_nuts_on_its_offset_match_importance_sampling(fast):
-    # In the general step c moves only as far as all the leaves let it, so there they are few.
+    # In the general step the scale moves only as far as all the leaves let it, so they are few.
     spec = pmf.ProductForest(**PRIOR, trees=6) if fast else pmf.ProductForest(max_depth=1, trees=2)
     dose = np.linspace(-1, 2, len(Y))
     with pm.Model():
@@ -132,14 +145,14 @@ def test_a_product_forest_and_nuts_on_its_offset_match_importance_sampling(fast)
         pm.Bernoulli("y", p=p if fast else 1 - (1 - p), observed=Y)
         idata = (sample if fast else sample_generally)(4000 if fast else 8000, tune=300)
     plan, rng = plan_of(spec, "ab"), np.random.default_rng(0)
-    prior, effect = oracles.draw_prior(plan, rng, 200_000), rng.normal(size=200_000)
-    log_odds = np.diff(oracles.log_probabilities(plan, prior, X))[..., 0]
+    prior, effect = reference.draw_prior(plan, rng, 200_000), rng.normal(size=200_000)
+    log_odds = reference.totals(plan, prior, X)[..., 0]
     p = expit(log_odds + effect[:, None] * dose)
     weights = np.where(Y, p, 1 - p).prod(axis=1)
-    expected = np.c_[p, effect, effect**2, prior.concentration, np.exp(prior.column_prob[:, 0])]
+    expected = np.c_[p, effect, effect**2, np.log(prior["scale"]), prior["column_prob"][:, 0]]
     found = {name: values.values[0] for name, values in idata.posterior.items()}
-    log_c, column = np.log(found["t_concentration"]), found["t_column_prob"][:, 0]
-    draws = np.c_[found["p"], found["effect"], found["effect"] ** 2, log_c, column]
+    log_scale, column = np.log(found["t_scale"]), found["t_column_prob"][:, 0]
+    draws = np.c_[found["p"], found["effect"], found["effect"] ** 2, log_scale, column]
     oracles.assert_means(draws, weights @ expected / weights.sum(), error=0.06)
 
 

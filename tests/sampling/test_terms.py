@@ -5,10 +5,12 @@ import itertools
 import cloudpickle
 import numpy as np
 import pymc as pm
+import pymc.dims as pmd
+import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.polynomial.hermite_e import hermegauss
-from pymc.model.transform.optimization import freeze_dims_and_data
+from pymc.model.transform.optimization import freeze_dims_and_data, freeze_model
 from scipy import stats
 
 import pymc_forest as pmf
@@ -113,6 +115,16 @@ def test_two_terms_together_match_quadrature():
 
 
 @pytest.mark.slow
+def test_a_term_with_a_shape_matches_quadrature():
+    with pm.Model():
+        f = pmf.Tree(**STUMP).term("f", X, scale=0.4, shape=2)
+        pm.Normal("y", pm.Normal("level", 0, 0.5) + f[:, 0], 1.3 * pt.exp(f[:, 1]), observed=Y)
+        idata = pm.sample(8000, tune=300, **RUN)
+    exact = quadrature(2, lambda a, f, g: stats.norm.logpdf(Y, a + 0.4 * f, 1.3 * np.exp(0.4 * g)))
+    assert_means(sampled(idata, "f"), exact, error=0.04)
+
+
+@pytest.mark.slow
 def test_the_general_step_serves_rows_that_are_not_separate():
     with pm.Model():
         f = pmf.Tree(**STUMP).term("f", X, scale=0.3)
@@ -205,7 +217,7 @@ def test_rows_are_separate_only_where_they_are(name):
     detached = detach(model)
     (term,) = detached.terms.values()
     point = {value: OTHERS[value.name] for value in model.value_vars if value.name in OTHERS}
-    found, _ = sum_over_rows(detached.factors[model["y"]], term.values, 6, point)
+    found, _ = sum_over_rows(detached.factors[model["y"]], term.values, term.shape, point)
     assert found == (name in SEPARATE)
 
 
@@ -255,3 +267,43 @@ def test_nested_models_may_give_their_terms_one_name():
     own = [value for value in model.value_vars if value.name.endswith("level")]
     step = OtherSteps(own, model=model, compile_kwargs={"mode": "FAST_COMPILE"})
     assert len(set(step.var_names)) == 4
+
+
+@pytest.fixture
+def uncompiled():
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("level_first", [True, False])
+def test_the_reported_lp_is_the_models_logp(level_first):
+    with pm.Model() as model:
+        level = pm.Normal("level") if level_first else None
+        f = pmf.ProductForest(trees=2, **STUMP).term("f", X, shape=2)
+        g = pmf.Tree(**STUMP).term("g", X)
+        level = level if level_first else pm.Normal("level")
+        pm.Normal("y", level + f[:, 0] + g, pm.HalfNormal("noise") * pt.exp(f[:, 1]), observed=Y)
+        idata = pm.sample(4, tune=0, idata_kwargs={"include_transformed": True}, **RUN)
+    logp, drawn = model.compile_logp(), idata.posterior.isel(chain=0)
+    points = [{v.name: drawn[v.name].values[n] for v in model.value_vars} for n in range(4)]
+    np.testing.assert_allclose(idata.sample_stats["lp"][0], list(map(logp, points)), rtol=1e-6)
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_a_term_keeps_its_step_beside_variables_with_named_dimensions():
+    with pm.Model(coords={"ward": range(2)}):
+        wards = pmd.Normal("effect", dims="ward").values[np.arange(6) % 2]
+        normal(pmf.Tree(**STUMP).term("f", X) + wards)
+        idata = pm.sample(4, tune=0, **RUN)
+    assert "trees_accepted" in idata.sample_stats
+    assert idata.posterior["effect"].std("draw").all()
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_a_term_is_extracted_from_a_frozen_model():
+    with pm.Model() as model:
+        normal(pm.Deterministic("values", pmf.Tree(**STUMP).term("f", X)))
+    idata = pm.sample(4, tune=0, model=(frozen := freeze_model(model)), **RUN)
+    found = pmf.extract(idata, "f", frozen).predict_draws(X)
+    np.testing.assert_allclose(found, idata.posterior["values"])

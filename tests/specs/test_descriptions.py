@@ -198,3 +198,8 @@ def test_a_series_counts_by_its_labels_and_not_by_its_order():
         Tree().prior("t", np.eye(2), base_rate=rates.set_axis(["yes", "no"]))
     with pytest.raises(pmf.InputError, match="'a' twice"):
         Tree(feature_prior=weights.set_axis(["a", "a"]))
+
+
+def test_a_product_forest_leaves_its_number_of_trees_open_unless_given():
+    assert ProductForest().trees is None
+    assert plan_of(ProductForest(trees=7), "ab", 3).trees_of_parts.tolist() == [7, 7, 7]
