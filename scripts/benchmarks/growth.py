@@ -16,6 +16,8 @@ from scipy.special import logit
 from suite import quiet, show, simulate, start
 
 import pymc_forest as pmf
+from pymc_forest.samplers.chains import Start
+from pymc_forest.samplers.table import Packed
 
 FAMILIES = ("categorical", "normal", "poisson", "negative_binomial")
 ROWS, COLUMNS, DRAWS = 4000, 20, 50
@@ -44,13 +46,23 @@ def growth() -> pd.DataFrame:
     return pd.DataFrame(found).T.round(1).rename_axis("family")
 
 
-def hot_loop(rows: int = 100_000) -> pd.DataFrame:
-    """Time a visit to one tree, beside the plainest pass over the float that it changes."""
-    one, three = (seconds(fitting("categorical", rows, COLUMNS, sweeps)) for sweeps in (1, 3))
-    visit = (three - one) / (2 * DRAWS * pmf.ProductForest().trees)  # both tune with one sweep
-    floats = np.ones(rows)
+def hot_loop(rows: int = 10_000) -> pd.DataFrame:
+    """Time a visit with one edit, beside the plainest pass over the float that it changes."""
+    times = {}
+    for family in ("normal", "categorical"):
+        record = fitting(family, rows, COLUMNS)()._record
+        plan, training = record.plan, record.training
+        chain = plan.chain(plan, Packed.of(plan, training.features, training.response), 20)
+        chain.go_to(Start(record.draws[DRAWS - 1]))
+        sweeping = partial(chain.advance, np.random.default_rng(0), False)
+        sweeping()
+        visits = chain.kernel.blocks.sweep
+        few = seconds(sweeping)
+        visits[-1] += 1000  # so that the rest of a sweep's cost cancels
+        times[f"a visit, {family}"] = (seconds(sweeping) - few) / (1000 * chain.sweeps)
+    floats = np.ones(rows, np.float32)
     read, rewrite = floats.max, partial(np.multiply, floats, 1.0, floats)
-    times = {"a visit": visit, "reading": seconds(read, 2000), "rewriting": seconds(rewrite, 2000)}
+    times |= {"reading": seconds(read, 2000), "rewriting": seconds(rewrite, 2000)}
     return (1e9 / rows * pd.Series(times, name="ns a row")).round(2).to_frame()
 
 

@@ -5,10 +5,13 @@
 
 Needs the ``bench`` extra. Each checkout has its own process, and they run at the same time. R-hat
 is the 95th percentile, and ESS the median, over every class of 100 rows that no diagnostic reads.
+The tables of numbers are fitted by a ProductForest alone, with Normal noise.
 """
 
 import argparse
+import resource
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 from typing import Any
@@ -16,9 +19,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from against import workers
-from suite import LARGE_MANY_CLASSES, OUTPUT, SUITE, agreement, cpu_seconds, load, show, start
+from suite import (
+    LARGE_MANY_CLASSES,
+    NUMBERS,
+    OUTPUT,
+    SUITE,
+    agreement,
+    cpu_seconds,
+    load,
+    show,
+    start,
+)
 
-MODELS, ROWS = ["Tree", "Forest", "ProductForest"], 100
+MODELS, ROWS, PREDICTED = ["Tree", "Forest", "ProductForest"], 100, 1000
 
 
 def measure(table: str, model: str, seed: int) -> dict[str, Any]:
@@ -26,6 +39,7 @@ def measure(table: str, model: str, seed: int) -> dict[str, Any]:
 
     task = load(table)
     began, options = cpu_seconds(), {"cores": 1, "random_seed": seed, "progressbar": False}
+    options |= {"family": "normal"} if table in NUMBERS else {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         fit = pmf.fit(task.table, "target", getattr(pmf, model)(), **options)
@@ -34,22 +48,42 @@ def measure(table: str, model: str, seed: int) -> dict[str, Any]:
         rows = np.random.default_rng(0).permutation(len(task.labels))
         rows = [row for row in rows if f"row {row}" not in seen][:ROWS]
         draws = fit.predict_draws(task.columns.iloc[rows]).to_numpy()
+        began = cpu_seconds()
+        fit.predict(task.columns.sample(PREDICTED, replace=True, random_state=0))
+        predicting, means = cpu_seconds() - began, _means(fit, task.columns)
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(Path(folder, "fit.nc"))
+        size = sum(file.stat().st_size for file in Path(folder).iterdir())
     draws = draws[..., 1:] if draws.shape[-1] == 2 else draws
     return agreement(draws) | {
         "CPU s": seconds,
         "quiet": not any(warning.category is pmf.ConvergenceWarning for warning in caught),
         "sweeps": fit._record.run.sweeps,
         "error": getattr(diagnostics, "error", np.nan),
-        "means": draws.mean(axis=(0, 1)).ravel(),
+        "chains": len(draws),
+        "trees": fit._record.plan.trees,
+        "converged": diagnostics.converged,
+        "predict s": predicting,
+        "file MB": size / 1e6,
+        "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3,  # of any fit so far
+        "means": means,
     }
+
+
+def _means(fit: Any, columns: pd.DataFrame) -> np.ndarray:
+    rows = columns.sample(min(len(columns), PREDICTED), random_state=0)
+    found = fit.predict_proba(rows) if fit.family == "categorical" else fit.predict(rows)["mean"]
+    return np.asarray(found).ravel()
 
 
 def report(results: pd.DataFrame) -> None:
     results["ESS/s"] = results["ESS"] / results["CPU s"]
     results["good"] = results["quiet"] & (results["R-hat"] <= 1.05)
     results["quiet R-hat"] = results["R-hat"].where(results["quiet"])
-    first = results.xs(results.index.unique("checkout")[0], level="checkout")["CPU s"]
-    results["ratio"] = results["CPU s"] / first.reindex(results.index.droplevel("checkout")).values
+    first = results.xs(results.index.unique("checkout")[0], level="checkout")
+    first = first.reindex(results.index.droplevel("checkout"))
+    results["ratio"] = results["CPU s"] / first["CPU s"].to_numpy()
+    results["predict ratio"] = results["predict s"] / first["predict s"].to_numpy()
     cells = results.groupby(["table", "model", "checkout"], sort=False).apply(
         lambda fits: (
             ", ".join(f"{r:.3f}{'' if q else '*'}" for r, q in fits[["R-hat", "quiet"]].values)
@@ -59,24 +93,25 @@ def report(results: pd.DataFrame) -> None:
     for checkout, table in cells.groupby("checkout", sort=False):
         wide = table.droplevel("checkout").unstack(sort=False)
         show(f"{checkout}: each seed's R-hat, with * if it warned", wide)
-    suite = results[results.index.get_level_values("table").isin(SUITE)]
-    totals = suite.groupby(["model", "checkout", "seed"], sort=False).agg(
-        **{"quiet and at most 1.05": ("good", "sum"), "worst R-hat": ("R-hat", "max")},
-        **{"worst if quiet": ("quiet R-hat", "max"), "least ESS/s": ("ESS/s", "min")},
-        **{"median CPU ratio": ("ratio", "median"), "most CPU ratio": ("ratio", "max")},
-    )
-    show("Over the suite", totals.round(3))
-    pairs = results.xs("this", level="checkout").groupby(["table", "model"], sort=False)
-    gaps = pairs.apply(
-        lambda fits: np.quantile(np.ptp(list(fits["means"]), axis=0), 0.95) / fits["error"].mean()
-    )
-    show("95th percentile of the seeds' difference, over the stated error", gaps.unstack().round(1))
+    for title, tables in {"classes": SUITE, "numbers": NUMBERS}.items():
+        suite = results[results.index.get_level_values("table").isin(tables)]
+        totals = suite.groupby(["model", "checkout", "seed"], sort=False).agg(
+            **{"quiet and at most 1.05": ("good", "sum"), "worst R-hat": ("R-hat", "max")},
+            **{"converged": ("converged", "sum"), "worst if quiet": ("quiet R-hat", "max")},
+            **{"median CPU ratio": ("ratio", "median"), "most CPU ratio": ("ratio", "max")},
+            **{"most predict ratio": ("predict ratio", "max"), "most file MB": ("file MB", "max")},
+        )
+        show(f"Over the suite of {title}", totals.round(3))
+    pairs = results.groupby(["table", "model", "checkout"], sort=False)
+    gaps = pairs.apply(lambda fits: np.quantile(np.ptp(list(fits["means"]), axis=0), 0.95))
+    gaps = pd.DataFrame({"gap": gaps, "over the stated error": gaps / pairs["error"].mean()})
+    show("95th percentile of the seeds' difference", gaps.round(3))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("others", nargs="*", type=Path)
-    parser.add_argument("--tables", nargs="+", default=[*SUITE, *LARGE_MANY_CLASSES])
+    parser.add_argument("--tables", nargs="+", default=[*SUITE, *LARGE_MANY_CLASSES, *NUMBERS])
     parser.add_argument("--models", nargs="+", default=MODELS, choices=[*MODELS, "BaggedForest"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2])
     options, rows = parser.parse_args(), {}
@@ -86,6 +121,7 @@ def main() -> None:
         (*case, name): pool.submit(measure, *case)
         for case in pd.MultiIndex.from_product([options.tables, options.models, options.seeds])
         for name, pool in pools.items()
+        if case[0] not in NUMBERS or case[1] == "ProductForest"
     }
     for key, job in jobs.items():
         rows[key] = job.result()

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pymc_bart as pmb
 from arviz_stats.base import array_stats
 from scipy import stats
 from scipy.special import logsumexp
@@ -62,6 +61,8 @@ def ours(kind: str, X: Any, guide: np.ndarray) -> tuple[Any, Any]:
 
 def peer(kind: str, X: Any, guide: np.ndarray) -> tuple[Any, Any]:
     """It takes its level and its scale from a guide."""
+    import pymc_bart as pmb
+
     spread = pm.LogNormal("spread", 0, 2)
     if kind == "two_terms":
         spread = spread * np.exp(pmb.BART("g", X, 0.5 * stats.zscore(guide)))

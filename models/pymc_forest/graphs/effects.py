@@ -15,11 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.arguments import DIGITS
+from pymc_forest.arguments import DIGITS, FREEDOM
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.variables import LogNormal, Normal, StudentT, Values, Variable, constantly
 
-FREEDOM = 4.0  # the degrees of freedom of a level's effect
 SPREAD_PRIOR = (
     float(np.log(0.25)),
     1.5,

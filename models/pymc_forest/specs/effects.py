@@ -18,6 +18,8 @@ from pymc_forest.specs.problem import Problem
 # and any can be large.
 _SLOPE, _STEP = (np.log(0.02), 2.0), (np.log(2.0), 1.5)
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
+_TAIL, _LONG = 0.01, 0.35  # a share of the rows, and its length beside that of the others' range
+_LEAST_ROWS = 5  # on either side of a step
 _MOST_STEPS, _CANDIDATES = 16, 48
 _LARGE, _CERTAIN = 1.5, 5.0  # a step's height, in the noise's standard deviations and in its own
 _BLOCK_ROWS, _SEARCHED_ROWS = 4096, 20_000
@@ -73,8 +75,12 @@ def _lines(
 
     The data can then switch off the slope at one end, and leave the rest of the curve as it is.
     """
+    first, last = _ends(numbers, weights)
+    numbers = numbers.clip(first, last)
     middle = np.average(numbers, weights=weights)
     unit = float(np.sqrt(np.average((numbers - middle) ** 2, weights=weights)))
+    if unit < 1:
+        return
 
     def ramp(low: float, high: float) -> tuple[float, float, float, float]:
         return low, high, float(np.average(numbers.clip(low, high), weights=weights)), unit
@@ -83,10 +89,22 @@ def _lines(
     knots = np.quantile(numbers, shares, weights=weights, method="inverted_cdf")
     knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
     knots = knots[(knots > numbers.min() + _GRAIN) & (knots < numbers.max() - _GRAIN)]
-    pieces = [ramp(*ends) for ends in pairwise([0, *knots, 2**DIGITS])]
-    yield [ramp(0, 2**DIGITS)]
+    pieces = [ramp(*ends) for ends in pairwise([first, *knots, last])]
+    yield [ramp(first, last)]
     if len(knots):
         yield from filter(None, (pieces[:1], pieces[-1:], pieces[1:-1]))
+
+
+def _ends(numbers: np.ndarray, weights: Floats) -> tuple[float, float]:
+    """Return where the lines stop: nowhere, but for a long, thin tail.
+
+    The few rows there cannot show that a slope goes on, and are often of another kind.
+    """
+    low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
+    long = _LONG * (high - low)
+    first = low // _GRAIN * _GRAIN if low - numbers.min() > long else 0
+    last = -(-high // _GRAIN) * _GRAIN if numbers.max() - high > long else 2**DIGITS
+    return float(first), float(last)
 
 
 def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
@@ -113,6 +131,7 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
     spread = (count * (1 - count / rows)).clip(0.5)
     is_large = np.abs(sums).max(axis=0) / spread > _LARGE / 3 * left.std(axis=0).min()
     strength = (sums**2).max(axis=0) / spread * (allowed & is_large)
+    strength *= np.minimum(count, rows - count) >= _LEAST_ROWS
     tried = np.argsort(-strength, kind="stable")[: min(_CANDIDATES, np.count_nonzero(strength))]
     free, chosen = X[:, tried] - count[tried] / rows, list[int]()
     while len(chosen) < min(_MOST_STEPS, len(tried)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from numpy.random import Generator
 
-from pymc_forest.graphs.effects import FREEDOM
+from pymc_forest.arguments import FREEDOM
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.draws import accepts, draw_log_gamma, draw_step
