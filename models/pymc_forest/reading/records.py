@@ -59,7 +59,10 @@ def text_records(file: File, delimiter: str | None, encoding: str | None, first:
 
 
 def _agreement(widths: list[int]) -> int:
-    """Count the records of the commonest width, if they are half of those from the first on."""
+    """Count the records of the commonest width, if they are half of those from the first on.
+
+    Under a title, the sniffers of CleverCSV and DuckDB can take a cell's comma for the mark.
+    """
     for width, times in Counter(width for width in widths if width > 1).most_common(1):
         if 2 * times >= len(widths) - widths.index(width):
             return times
