@@ -14,7 +14,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.record import Posterior
-from pymc_forest.posterior.summaries import Source, batch_size, estimate_of, mean_of
+from pymc_forest.posterior.summaries import BATCH, Source, estimate_of, mean_of
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.sampling.routing import Rows, Sums, parameters, predictive
 
@@ -160,7 +160,7 @@ class Predictor:
         def fill(rows: slice) -> None:
             out[rows] = mean_of(*self._source(features[rows]))
 
-        in_threads(fill, self._cut(len(features), batch_size(len(self.picks))))
+        in_threads(fill, self._cut(len(features), BATCH))
         return family.with_hidden(out)
 
     def estimate(self, features: Bools, prob: float) -> Estimate:
@@ -171,7 +171,7 @@ class Predictor:
         def fill(rows: slice) -> None:
             shown[:, rows] = estimate_of(*spread._source(features[rows]), prob)
 
-        in_threads(fill, self._cut(len(features), 3 * batch_size(len(self.picks), prob)))
+        in_threads(fill, self._cut(len(features), len(self.picks)))
         every = with_hidden(family, shown)
         return every if spread is self else every._replace(mean=self.mean(features))
 
