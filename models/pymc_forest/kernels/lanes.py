@@ -19,17 +19,15 @@ WIDTH = 64  # floats in a vector, and bits in a word
 GROUP = 16  # words in a vector, and floats in a short one
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
-_GROUP, _FEW = ir.VectorType(_INT, GROUP), ir.VectorType(_DOUBLE, GROUP)
-_HALVED = ir.VectorType(ir.FloatType(), GROUP)
+_GROUP, _HALVED = ir.VectorType(_INT, GROUP), ir.VectorType(ir.FloatType(), GROUP)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
     """The numba type of a vector held in registers."""
 
 
-_LANES, _WORDS, _SHORT = _Vector("Lanes"), _Vector("Words"), _Vector("Short")
-_SINGLES = _Vector("Singles")
-_HELD_AS = {_LANES: _FLOATS, _WORDS: _GROUP, _SHORT: _FEW, _SINGLES: _HALVED}
+_LANES, _WORDS, _SINGLES = _Vector("Lanes"), _Vector("Words"), _Vector("Singles")
+_HELD_AS = {_LANES: _FLOATS, _WORDS: _GROUP, _SINGLES: _HALVED}
 register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _HELD_AS[kind]))
 
 
@@ -114,16 +112,8 @@ def _choose(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     return builder.select(builder.icmp_signed("<", signs, ints(0)), yes, no)
 
 
-def _extreme(builder: Any, name: str, first: Any, second: Any) -> Any:
-    """Avoid a comparison and a choice, which LLVM would turn into the masked store of `where`."""
-    kind = ir.FunctionType(_FEW, [_FEW, _FEW])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{GROUP}f64")
-    return builder.call(function, [first, second], fastmath=["nnan", "nsz"])
-
-
 load, store = _access(_LANES)  # the floats of one word's rows
 load_words, store_words = _access(_WORDS)
-load_short, store_short = _access(_SHORT)
 load_singles, store_singles = _access(_SINGLES)  # 16 rows in single precision
 
 
@@ -194,18 +184,6 @@ def popcounts(builder: Any, vector: Any) -> Any:
     kind = ir.FunctionType(_GROUP, [_GROUP])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.ctpop.v{GROUP}i64")
     return builder.call(function, [vector])
-
-
-@_instruction(_SHORT, 2)
-def lesser(builder: Any, first: Any, second: Any) -> Any:
-    """``lesser(first, second)``: lane by lane."""
-    return _extreme(builder, "minnum", first, second)
-
-
-@_instruction(_SHORT, 2)
-def greater(builder: Any, first: Any, second: Any) -> Any:
-    """``greater(first, second)``: lane by lane."""
-    return _extreme(builder, "maxnum", first, second)
 
 
 def _define_operator(kind: Any, operation: Any, name: str) -> None:
