@@ -114,3 +114,8 @@ def test_a_fit_that_cannot_settle_spends_its_budget_on_more_chains(model, monkey
     assert 0.9 * run.budget < run.work <= run.budget
     assert "went to 12 short ones" in fit.diagnostics().message
     assert fit.predict_draws(example("penguins").dropna().head(2)).shape == (12, 20, 2)
+
+
+def test_a_fit_passes_on_no_warning_of_a_deprecation(recwarn):
+    penguin_fit(pmf.ProductForest(trees=2), chains=1)
+    assert [str(w.message) for w in recwarn if "deprecat" in str(w.message)] == []

@@ -56,6 +56,9 @@ class _ReachedTrace(BaseTrace):  # type: ignore[misc]
             self.draws.append(self.step.chain.state.draw())
             self.log_likelihood.append(stats[0][STATISTIC])
 
+    def _get_sampler_stats(self, *_: Any) -> np.ndarray:
+        return np.array(self.log_likelihood)  # which is the step's only statistic
+
     def __len__(self) -> int:
         return self.steps
 
@@ -130,7 +133,6 @@ class Sampler:
                     random_seed=np.random.default_rng(seeds),
                     step=step,
                     trace=trace,
-                    return_inferencedata=False,
                     compute_convergence_checks=False,
                     callback=after_draw,
                     quiet=True,
