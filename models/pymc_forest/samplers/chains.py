@@ -39,8 +39,8 @@ class Pace(NamedTuple):
     budget: float = 4.0  # the most work, in runs at the usual sweeps
     aim: float = 1.025  # the R-hat that 19 rows in 20 must be under, to stop
     hoped_for: float = 0.5  # the share of rows that the budget must look able to settle, to go on
-    # If its budget would leave one row in 20 above this R-hat, a fit that may add chains does so.
-    apart: float = 1.3
+    # If its budget would leave some row above this R-hat, a fit that may add chains does so.
+    apart: float = 1.4
     retunes: bool = False  # whether each round tunes, to learn what a draw does not hold
 
 

@@ -107,7 +107,7 @@ def decide(record: Record, distance: Distance) -> Round | Stop:
         if more:
             return more
     if run.may_add_chains:
-        is_apart = tried_more and distance.excess / reach > pace.apart**2 - 1
+        is_apart = tried_more and (distance.r_hat**2 - 1) / reach > pace.apart**2 - 1
         return (with_chains(record) if is_apart else None) or step or Stop.SPENT
     if step is None:
         return Stop.SPENT
