@@ -69,7 +69,7 @@ def usual_budget(plan: Plan, rows: int, tune: int, draws: int) -> float:
     usual, one, two = (
         Stretch(tune, draws, s).work for s in (plan.chain.default_sweeps(rows), 1, 2)
     )
-    return float(max(plan.chain.pace.budget * usual, one + two))
+    return float(max(plan.chain.pace.budget * usual, plan.chain.pace.least * one, one + two))
 
 
 def first_sweeps(plan: Plan, rows: int, tune: int, draws: int, budget: int) -> int:

@@ -37,6 +37,7 @@ class Pace(NamedTuple):
     second: float = 0.5
     growth: float = 2.0  # of the sweeps in each round after that
     budget: float = 4.0  # the most work, in runs at the usual sweeps
+    least: float = 0.0  # and the least that may be, in runs of one sweep
     aim: float = 1.025  # the R-hat that 19 rows in 20 must be under, to stop
     hoped_for: float = 0.5  # the share of rows that the budget must look able to settle, to go on
     # If its budget would leave some row above this R-hat, a fit that may add chains does so.

@@ -83,7 +83,7 @@ def update_trees(
     (data, priors, forest, _), here, there = scene, blocks.here, blocks.there
     s, prior = leaf_scale(parts, part), prior_at(priors, parts.first[part])
     count = math.ceil(blocks.sweep[part] / blocks.size[part])
-    start, reach = draw_index(rng, blocks.sweep[part]), np.inf
+    start, reach, swapped = draw_index(rng, blocks.sweep[part]), np.inf, False
     for block in range(count):
         order = blocks.order[: _list_block(rng, blocks, parts, part, start, block, count)]
         leap = LEAP * math.sqrt(order.size)
@@ -103,8 +103,7 @@ def update_trees(
         else:
             ratio = gain - expected
         if ratio > threshold:
-            take(there, here)
-            current = proposed
+            here, there, current, swapped = there, here, proposed, not swapped
         else:
             undo(blocks.visits, written, forest)
         blocks.accepted[0] += (ratio > threshold) * order.size
@@ -113,6 +112,8 @@ def update_trees(
             _resize(blocks, part, ratio, count)
             # After a step of Newton's has overshot, no row may ask for more than its part's scale.
             reach = np.inf if gain > -leap else parts.usual_scale[part]
+    if swapped:
+        take(here, there)
     return float(current)
 
 

@@ -1,6 +1,7 @@
 """The chain of every sum of trees."""
 
 import math
+from itertools import cycle
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +21,9 @@ from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
 
 _VISITS_A_COLUMN = 20  # a sweep updates one column's effects for so many visits to the trees
+# The totals are rebuilt for every draw. Where that costs so many rows times trees, it is for every
+# second draw, and so on up to the second figure.
+_REBUILDING, _RAREST_REBUILDING = 500_000, 10
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 # A new chain softens a likelihood from which the rows are more than so many variances away, and
 # then cools by at least this factor in each step. Else its first, rough trees would stay for good.
@@ -30,7 +34,7 @@ class SumChain[P: SumPlan](Chain[P]):
     """Samples the likelihood that its plan hands to the kernels."""
 
     full_sweeps, full_rows = 10, 3200
-    pace = Pace(second=0, budget=2, hoped_for=1)
+    pace = Pace(second=0, budget=2, least=7.5, hoped_for=1)
     # Few trees are each visited several times in a sweep: up to so often, and so many in all.
     most_passes: ClassVar[int] = 2
     visits_a_sweep: ClassVar[int] = 200
@@ -81,6 +85,8 @@ class SumChain[P: SumPlan](Chain[P]):
             for role, places in roles.items()
         ]
         self._retuning, self._heat = 0, np.inf
+        interval = min(1 + positions * plan.trees // _REBUILDING, _RAREST_REBUILDING)
+        self._rebuilds = cycle([True] + [False] * (interval - 1))
 
     def _likelihood(self) -> Any:
         return self.plan.likelihood(self.table.response, self.table.placed)
@@ -152,5 +158,6 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def _log_likelihood(self) -> float:
         response = self.table.response
-        logs = self.plan.family.log_likelihood(self._parameters(self.totals()), response.values)
+        totals = self.totals() if next(self._rebuilds) else self.parts.total
+        logs = self.plan.family.log_likelihood(self._parameters(totals), response.values)
         return float(np.einsum("r,r", logs, response.weights)) - self._constant

@@ -44,9 +44,9 @@ def leaf_scale(parts: Parts, part: int) -> float:
 
 @kernel
 def add_up(parts: Parts, scene: Scene, sets: Sets) -> None:
-    """Compute the totals afresh from the offsets, so that no rounding outlives a draw.
+    """Compute the totals afresh from the offsets, so that rounding does not build up.
 
-    The leaves are first rounded to single precision, which halves the size of a saved fit.
+    The leaves are first rounded to single precision, as a draw has them.
     """
     copy(scene.data.rows, scene.work.path[0])
     for part in range(len(parts.total)):
