@@ -94,7 +94,9 @@ def test_the_graph_and_the_step_have_scipys_log_probability():
     options = {"model": fit.model, "extend_inferencedata": False, "progressbar": False}
     options["compile_kwargs"] = {"mode": "FAST_COMPILE"}
     np.testing.assert_allclose(pm.compute_log_likelihood(fit.idata, **options)["y"][0], pointwise)
-    np.testing.assert_allclose(fit.idata.sample_stats["total_log_likelihood"][0], pointwise.sum(axis=1))
+    np.testing.assert_allclose(
+        fit.idata.sample_stats["total_log_likelihood"][0], pointwise.sum(axis=1)
+    )
     prior = pm.stats.compute_log_prior(fit.idata, **options)
     expected = stats.norm.logpdf(mean, m, (variance / k) ** 0.5)
     np.testing.assert_allclose(prior["tree_leaf_mean"][0], expected)

@@ -69,7 +69,9 @@ def test_the_graphs_logp_and_the_steps_likelihood_are_scipys(case):
     fit = fitted(case)
     (plan, values, X), response = training(fit), fit._record.training.response
     expected = reference.log_likelihood(plan, values, X, response)
-    np.testing.assert_allclose(fit.idata.sample_stats["total_log_likelihood"].values.ravel(), expected)
+    np.testing.assert_allclose(
+        fit.idata.sample_stats["total_log_likelihood"].values.ravel(), expected
+    )
     logp = fit.model.compile_logp(jacobian=False, mode="FAST_COMPILE")
     names = {
         role: fit.model.rvs_to_values[fit.model[f"{fit.spec._name}_{role}"]].name for role in values

@@ -64,7 +64,9 @@ def test_every_model_gets_the_fast_step_through_a_deterministic(spec, classes, c
     p = idata.posterior["p"].values[0]
     own = np.where(y, p, 1 - p) if classes == 2 else p[:, np.arange(len(y)), y]
     assert notices == []
-    np.testing.assert_allclose(idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1))
+    np.testing.assert_allclose(
+        idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1)
+    )
 
 
 @pytest.mark.parametrize("classes", [2, pytest.param(3, marks=pytest.mark.slow)])
@@ -83,7 +85,9 @@ def test_the_fast_step_follows_an_offset_that_another_step_samples(classes, per_
     own = np.where(y, p, 1 - p) if classes == 2 else p[:, np.arange(len(y)), y]
     assert notices == []
     assert idata.posterior["effect"].std() > 0
-    np.testing.assert_allclose(idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1))
+    np.testing.assert_allclose(
+        idata.sample_stats["total_log_likelihood"][0], np.log(own).sum(axis=1)
+    )
 
 
 def test_two_trees_in_one_model_each_learn_their_own_labels():

@@ -82,6 +82,6 @@ def describe(plan, values, X):
 
 
 def describe_fit(plan, values, X, y, exposure, offset=0):
-    """Add functions of the outcomes."""
+    """Add the first rows' fit. That of many rows depends on little but their outcomes."""
     logs = np.arcsinh(reference.pointwise(plan, values, X, y, exposure, offset))
-    return np.c_[describe(plan, values, X), logs[:, :5], logs.mean(axis=1)]
+    return np.c_[describe(plan, values, X), logs[:, :5], logs[:, :12].mean(axis=1)]

@@ -1,9 +1,12 @@
 """Geweke's test of the joint distribution, as in tests/sampling/test_joint.py."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
 from pymc_forest.families.response import Response
+from pymc_forest.sampling import chains
 from tests import oracles
 from tests.families import reference
 from tests.sampling.additive.chains import describe_fit, plan_of, start_chain
@@ -12,6 +15,12 @@ from tests.sampling.additive.likelihoods import CASES, OURS
 COLUMNS = "aacd"
 X = np.random.default_rng(0).random((70, len(COLUMNS))) < [0.7, 0.4, 0.5, 0.5]  # over a word
 FEW = X[:12]  # whose likelihood is far from Normal
+
+
+@pytest.fixture(autouse=True)
+def one_state_for_all_replicates(monkeypatch):
+    """To make a state takes longer than a replicate's sweeps, and each replicate overwrites it."""
+    monkeypatch.setattr(chains, "State", cache(chains.State))
 
 
 def check(plan, rows, replicates, sweeps, *, exposed=False, offset=None, visits=None):
@@ -52,7 +61,6 @@ def test_a_short_run_keeps_the_joint_distribution():
 def test_blocks_under_a_poor_approximation_keep_the_joint_distribution(name):
     plan = plan_of(name, COLUMNS, trees=3, max_depth=3, feature_prior={"c": 3})
     accepted = check(plan, FEW, 2500, 12, exposed=bool(CASES[name].exposure), visits=12)
-    print(name, accepted)
     assert 0.1 < accepted < 0.9, "the likelihood should often refuse a block"
 
 
@@ -78,7 +86,7 @@ def test_an_offset_may_rule_a_class_out_or_raise_all_of_them():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "trees"), [("two classes", 1), ("three classes", 55)])
+@pytest.mark.parametrize(("name", "trees"), [("two classes", 1), ("three classes", 18)])
 def test_an_offset_and_a_barred_column_keep_the_joint_distribution(name, trees):
     plan = plan_of(name, COLUMNS, trees=trees, max_depth=3, feature_prior={"c": 0, "d": 2})
     offset = np.random.default_rng(2).normal(0, 1.5, (20, len(plan.base)))

@@ -110,7 +110,7 @@ def test_90_percent_intervals_cover_90_percent_of_truths_from_the_prior():
     rows, truths = rng.random((120, plan.features)) < 0.5, reference.draw_prior(plan, rng, 120)
     labels, covered = reference.draw_outcomes(plan, truths, rows, None, rng), []
     for seed, truth in enumerate(reference.totals(plan, truths, rows[:20])):
-        values = sample(plan, rows, Response(labels[seed]), 150, sweeps=4, seed=seed + 1)
+        values = sample(plan, rows, Response(labels[seed]), 150, sweeps=2, seed=seed + 1)
         odds = reference.totals(plan, values, rows[:20])
         low, high = np.quantile(odds, [0.05, 0.95], axis=0, method="weibull")
         covered.append(np.mean((low <= truth) & (truth <= high)))

@@ -43,13 +43,17 @@ def check(name, visits, draws, structure=None, misleads=False):
     plan, y = plan_of("term", case.columns, spec), case.y - 0.5
     start = reference.point_of(plan, reference.draw_prior(plan, rng, 1), 0)
     chain = reference.start_chain(plan, case.X, Response(0 * y), start, 1)
-    chain.model = Normal(y, misleads)
     chain.kernel.blocks.sweep[:], chain.kernel.blocks.size[:] = visits
-    values = {role: drawn[100:] for role, drawn in reference.run(chain, rng, draws + 100, 0)[0].items()}
+    chain.model = Normal(y, False)
+    reference.run(chain, rng, 50, tune=0)  # so that a misled chain does not start far away
+    chain.model = Normal(y, misleads)
+    values, _ = reference.run(chain, rng, draws, tune=0)
     exact = oracles.enumerate_trees(plan, case.X, y, leaf=leaf)
     problems.assert_trees_match(plan, values["split"][:, 0], exact)
     total = reference.totals(plan, values, oracles.patterns(plan.features))
-    oracles.assert_means(np.stack([total, total**2], axis=1), exact.expect(exact.moments), error=0.04)
+    oracles.assert_means(
+        np.stack([total, total**2], axis=1), exact.expect(exact.moments), error=0.04
+    )
     return chain.take_acceptance()
 
 
