@@ -188,7 +188,7 @@ def enumerate_mixture(plan, X, y):
 
 
 class Draws(NamedTuple):
-    """Averaged trees' variables, each with a leading axis of draws. Probabilities are logarithms."""
+    """Averaged trees' variables, with a leading axis of draws. Probabilities are logarithms."""
 
     split: np.ndarray  # (draw, tree, branch)
     leaf: np.ndarray  # (draw, tree, node, class)

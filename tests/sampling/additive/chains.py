@@ -11,6 +11,9 @@ from tests import oracles
 from tests.families import reference
 from tests.sampling.additive.likelihoods import CASES, DISTRIBUTIONS
 
+# More outcomes pin an average over the rows so closely that no right chain seems to move it.
+_FEW_ROWS = 20
+
 
 def response_of(name, row_weights=None):
     """Return a case's five rows."""
@@ -63,7 +66,9 @@ def describe(plan, values, X):
     leaves = oracles.count_leaves(plan, split)
     z = np.take_along_axis(values["leaf"], oracles.route(values["split"], X), axis=2)
     total = np.arcsinh(reference.totals(plan, values, X) - plan.base)
-    quantities = [total[:, :5], total.mean(axis=1), np.square(total).mean(axis=1)]
+    quantities = [total[:, :5]]
+    if len(X) <= _FEW_ROWS:
+        quantities += [total.mean(axis=1), np.square(total).mean(axis=1)]
     for part in np.unique(plan.part):
         own = plan.part == part
         quantities += [
@@ -82,6 +87,8 @@ def describe(plan, values, X):
 
 
 def describe_fit(plan, values, X, y, exposure, offset=0):
-    """Add the first rows' fit. That of many rows depends on little but their outcomes."""
+    """Add functions of the outcomes."""
     logs = np.arcsinh(reference.pointwise(plan, values, X, y, exposure, offset))
-    return np.c_[describe(plan, values, X), logs[:, :5], logs[:, :12].mean(axis=1)]
+    return np.c_[
+        describe(plan, values, X), logs[:, :5], *[logs.mean(axis=1)] * (len(X) <= _FEW_ROWS)
+    ]

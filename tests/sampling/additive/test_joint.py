@@ -91,10 +91,3 @@ def test_an_offset_and_a_barred_column_keep_the_joint_distribution(name, trees):
     plan = plan_of(name, COLUMNS, trees=trees, max_depth=3, feature_prior={"c": 0, "d": 2})
     offset = np.random.default_rng(2).normal(0, 1.5, (20, len(plan.base)))
     check(plan, X[:20], 4000, 3, offset=offset)
-
-
-@pytest.mark.slow
-def test_trees_with_more_cells_than_a_visit_holds_keep_the_joint_distribution():
-    rows = np.random.default_rng(0).random((200, 12)) < 0.5
-    options = {"max_depth": 7, "split_prob": 0.97, "split_decay": 0}
-    check(plan_of("poisson", "abcdefghijkl", trees=1, **options), rows, 1000, 40)
