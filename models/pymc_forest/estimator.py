@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
-from pymc_forest.families.catalogue import FAMILIES, family_named
+from pymc_forest.families.catalogue import FAMILIES, NUMBER, family_named
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.targets.target import Target
 from pymc_forest.messages import quote
@@ -60,9 +60,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         changes = {name.removeprefix(_NESTED): params.pop(name) for name in nested}
         super().set_params(**params)
         if changes:
-            model = (
-                default_model(getattr(self, "family", None))() if self.model is None else self.model
-            )
+            family = NUMBER if isinstance(self, RegressorMixin) else None
+            model = default_model(family)() if self.model is None else self.model
             known = [field.name for field in fields(model)]
             if unknown := [name for name in changes if name not in known]:
                 raise InputError(
@@ -92,7 +91,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 )
             options["row_weights"] = _unused("sample_weight", table)
             table[options["row_weights"]] = weights.astype(float)
-        options |= self.get_params(deep=False)
+        options = self.get_params(deep=False) | options
         if weights is None:
             del options["weights_are"]
         seed = options.pop("random_state")
@@ -204,17 +203,21 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    family : {"normal", "poisson", "negative_binomial"}
+    family : str, default "number"
+        Any family of `fit` but "categorical". By default a quick trial chooses one.
     exposure : str, optional
-        For counts, the column of ``X`` by which a row's rate is multiplied.
+        For counts and amounts, the column of ``X`` by which a row's mean is multiplied.
+    keep_outliers : bool, default False
+        As for `fit`.
     """
 
     def __init__(
         self,
         model: Spec | None = None,
         *,
-        family: str = "normal",
+        family: str | None = NUMBER,
         exposure: str | None = None,
+        keep_outliers: bool = False,
         draws: int = 500,
         tune: int = 500,
         chains: int | None = None,
@@ -228,6 +231,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         self.model = model
         self.family = family
         self.exposure = exposure
+        self.keep_outliers = keep_outliers
         self.draws = draws
         self.tune = tune
         self.chains = chains
@@ -241,17 +245,18 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         family = FAMILIES.get(str(self.family))  # a wrong one is for ``fit`` to refuse
-        tags.target_tags.positive_only = family is not None and family.limits[0] >= 0
+        tags.target_tags.positive_only = family is not None and family.support[0] >= 0
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sample the posterior, given predictors (row, column), outcomes, and any row weights."""
-        if family_named(self.family).cells != "numbers":
+        if family_named(family := self.family or NUMBER).cells != "numbers":
             raise InputError(f"A Regressor cannot take the {self.family} family. Use a Classifier.")
         frame, values, name = self._training_rows(X, y)
         if len(frame) == 1:
             raise InputError("X has only one sample, from which nothing can be learned.")
-        self._sample(frame, pd.Series(values, index=frame.index, name=name), sample_weight)
+        column = pd.Series(values, index=frame.index, name=name)
+        self._sample(frame, column, sample_weight, family=family)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

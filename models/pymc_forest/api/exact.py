@@ -90,6 +90,7 @@ def exact(
     exposure: str | None = None,
     row_weights: str | None = None,
     weights_are: str | None = None,
+    keep_outliers: bool = False,
     positive: Any = None,
     ignore: Iterable[str] = (),
     binarizer: Binarizer | None = None,
@@ -103,6 +104,8 @@ def exact(
     if not isinstance(spec, Tree):
         raise InputError(f"Exact inference is for one Tree(), not {spec!r}. Use pmf.fit.")
     encoding = checked_binarizer(binarizer)
-    request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)
+    request = Request(
+        target, family, exposure, row_weights, positive, ignore, weights_are, keep_outliers
+    )
     labelled = read_labelled(table, request, encoding.text_columns)
     return Exact(Solution.of(spec, *prepare(labelled, spec, encoding)))

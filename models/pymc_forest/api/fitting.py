@@ -33,6 +33,7 @@ def fit(
     exposure: str | None = None,
     row_weights: str | None = None,
     weights_are: str | None = None,
+    keep_outliers: bool = False,
     draws: int = 500,
     tune: int = 500,
     chains: int | None = None,
@@ -58,10 +59,12 @@ def fit(
     model : Tree, Forest, BaggedForest or ProductForest, optional
         By default `Forest` for classes, and `ProductForest` for numbers and counts.
     family : str, optional
-        The kind of outcome: "categorical", "normal", "poisson" or "negative_binomial". By default
-        a target that looks continuous is "normal", and any other is classes.
+        The kind of outcome: "categorical", "normal", "student_t", "gamma", "hurdle_gamma",
+        "poisson" or "negative_binomial". By default the target's values say whether it is classes
+        or a number, and a quick trial chooses a number's family. "number" asks for that trial.
     exposure : str, optional
-        For counts, the column by which a row's rate is multiplied, such as years insured.
+        For counts and amounts, the column by which a row's mean is multiplied, such as years
+        insured.
     row_weights : str, optional
         The column of the rows' weights.
     weights_are : {"counts", "relative"}, optional
@@ -69,6 +72,9 @@ def fit(
         scaled to their effective sample size. By default fractional weights are relative, and whole
         ones are counts if they average 10 or less or the rows are the cells of a table. Any others
         are refused.
+    keep_outliers : bool, default False
+        Count an outcome that is far from all the others, such as 99999 among ages, in the means.
+        By default it is refused as a likely mistake.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, optional
@@ -109,7 +115,9 @@ def fit(
     sizes = settings.first_chains * settings.draws, settings.first_chains * settings.tune
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
-    request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)
+    request = Request(
+        target, family, exposure, row_weights, positive, ignore, weights_are, keep_outliers
+    )
     labelled = read_labelled(table, request, encoding.text_columns)
     spec = model or default_model(labelled.family.name)()
     result = fit_labelled(labelled, spec, encoding, settings, workers, seed, checkpoint)

@@ -1,6 +1,7 @@
 """``Fit``: a posterior, and what can be asked of it."""
 
 import warnings
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from pymc_forest.arguments import PathLike
 from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.fitting.settings import as_seed
 from pymc_forest.fitting.workers import Workers
+from pymc_forest.posterior import frames
 from pymc_forest.posterior.derived import derived_variables, for_arviz
 from pymc_forest.posterior.record import Stream
 
@@ -72,6 +74,28 @@ class Fit(Holding, Predicting):
         wide table, this names ``leading_column_use``: the entries with the highest means.
         """
         return [str(name) for name in for_arviz(derived_variables(self._posterior))]
+
+    def predict_quantiles(self, table: Any, quantiles: float | Sequence[float]) -> pd.DataFrame:
+        """Return quantiles of each row's new outcome: the table's index, and a column for each.
+
+        They allow for both the noise and the doubt about the fit, as ``outcome_lower`` does.
+        """
+        return frames.quantile_predictor(self._posterior, quantiles)(table)
+
+    def predict_exceedance(self, table: Any, values: float | Sequence[float]) -> pd.DataFrame:
+        """Return the chance that each row's new outcome is above a value, a column for each."""
+        return frames.exceedance_predictor(self._posterior, values)(table)
+
+    def predict_outcomes(
+        self, table: Any, *, random_seed: int | np.random.Generator | None = None
+    ) -> "xr.DataArray":
+        """Draw a new outcome for each row in each posterior draw, (chain, draw, row).
+
+        The rows of a draw share its doubt about the fit, so ``.sum("row")`` gives the distribution
+        of their total. By default the fit's seed is used.
+        """
+        seed = self._posterior.run.seed if random_seed is None else as_seed(random_seed)
+        return frames.predict_outcomes(self._posterior, table, Stream.REPLICATES.of(seed))
 
     def score(self, table: Any = None) -> pd.Series:
         """Say how well held-out rows are predicted, or by default the training rows as if unseen.

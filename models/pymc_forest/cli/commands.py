@@ -52,6 +52,7 @@ def fit(
     exposure: flags.Exposure = None,
     row_weights: flags.RowWeights = None,
     weights_are: flags.WeightsAre = None,
+    keep_outliers: flags.KeepOutliers = False,
     max_depth: flags.MaxDepth = None,
     trees: flags.Trees = None,
     split_prob: flags.SplitProb = None,
@@ -143,6 +144,23 @@ def predict(
     reasons: Annotated[
         int, typer.Option(metavar="N", help="Add each row's N largest Shapley values.")
     ] = 0,
+    quantile: Annotated[
+        list[float] | None,
+        typer.Option(metavar="P", help="Add this quantile of a new outcome. Repeatable."),
+    ] = None,
+    exceedance: Annotated[
+        list[float] | None,
+        typer.Option(metavar="X", help="Add the probability of an outcome above X. Repeatable."),
+    ] = None,
+    outcomes: Annotated[
+        int, typer.Option(metavar="N", help="Add N drawn outcomes; a column is one draw.")
+    ] = 0,
+    total: Annotated[
+        bool, typer.Option("--total", help="Print the outcomes' total, with its interval.")
+    ] = False,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="For drawn outcomes. By default the fit's.")
+    ] = None,
     progressbar: flags.Progressbar = None,
     **_: Any,
 ) -> None:

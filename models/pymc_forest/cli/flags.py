@@ -55,8 +55,18 @@ Model = Annotated[
     Literal["tree", "forest", "bagged", "product"] | None,
     _flag("NAME", "tree, forest, bagged or product. By default forest for classes, else product."),
 ]
-Family = Annotated[str | None, _flag("NAME", "categorical, normal, poisson or negative_binomial.")]
-Exposure = Annotated[str | None, _flag("COLUMN", "For counts: what multiplies a row's rate.")]
+Family = Annotated[
+    str | None,
+    _flag(
+        "NAME",
+        "categorical, normal, student_t, gamma, hurdle_gamma, poisson or negative_binomial; or "
+        "number, to have one chosen.",
+    ),
+]
+Exposure = Annotated[str | None, _flag("COLUMN", "For counts and amounts: it multiplies the mean.")]
+KeepOutliers = Annotated[
+    bool, _flag(None, "Fit an outcome that is far from all the others.", "--keep-outliers")
+]
 RowWeights = Annotated[str | None, _flag("COLUMN", "The rows' weights.")]
 WeightsAre = Annotated[
     Literal["counts", "relative"] | None, _flag("KIND", "counts, or relative as in a survey.")

@@ -12,6 +12,7 @@ from pymc_forest.analysis.explaining.reasons import top_reasons
 from pymc_forest.analysis.scoring.forecasts import Forecasts, forecaster, held_out
 from pymc_forest.analysis.scoring.scores import worded
 from pymc_forest.arguments import whole_number
+from pymc_forest.cli.amounts import Amounts
 from pymc_forest.cli.flags import pairs
 from pymc_forest.cli.tables import BLOCK_ROWS
 from pymc_forest.cli.terminal import in_flags, say, tell
@@ -40,12 +41,15 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     predict = table_predictor(record, prob, draws, flags["label"], costs)
     names, scorer = [text_of(label) for label in record.family.classes], _Scorer(record, draws)
 
+    amounts = Amounts(record, flags)
+
     def answer(block: pd.DataFrame) -> pd.DataFrame:
         (mean, lower, upper), table = predict(block)
         scorer.add(block, mean)
         parts = [
             by_class(record.schema, block.index, mean).set_axis(names, axis=1).add_prefix("p_"),
             table,
+            *amounts.columns(block, table),
         ]
         if len(names) == 2:
             bounds = {f"lower_{names[1]}": lower[:, 1], f"upper_{names[1]}": upper[:, 1]}
@@ -70,6 +74,8 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         about = flags["label"] or (names[1] if len(names) == 2 else "each row's class")
         of = f" of {plain(about)}" * bool(names)
         report(f"Contributions are Shapley values of the {record.plan.additive[0]}{of}.")
+    if flags["total"]:
+        report(amounts.total())
     if scores := scorer.scores():
         report(scores)
 

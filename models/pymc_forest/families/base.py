@@ -1,14 +1,16 @@
 """What the rest of the package may ask of an outcome.
 
-A family's *parameters* say how one row's outcome is distributed, and a leaf is one set of them. Its
-*quantities* are what is predicted of a row, such as each class's probability. Arrays of either may
-have any leading axes. A function that takes ``math`` serves both the graph, with ``pm.math``,
-and predictions, with `NUMPY`.
+A family's *parameters* say how one row's outcome is distributed. Its *quantities* are what is
+predicted of a row, such as each class's probability. Arrays of either may have any leading axes. A
+function that takes ``math`` serves both the graph, with ``pm.math``, and predictions, with `NUMPY`.
+
+A family for a number subclasses `Numeric`, which leaves only its mathematics to be written. Only
+single trees need the leaves of a `Conjugate` one.
 """
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -40,22 +42,35 @@ class Estimate(NamedTuple):
     upper: Floats
 
 
+class Noise(NamedTuple):
+    """What a trial found of the noise. It sets priors, and a saved fit keeps only those."""
+
+    varies: bool = True  # from row to row
+    has_tails: bool = True  # if not, a Student's are as short as a Normal's
+    step: float = 0.0  # to which the outcomes are rounded
+    least: float = 0.0  # a standard deviation, in the units of the family's `errors`
+    usual: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these do not set priors
+
+
 @dataclass(frozen=True)
-class Family(LeafKind):
+class Family(ABC):
     """A kind of outcome."""
 
     classes: tuple[Any, ...] = ()  # the labels, if the outcome is one of them
     exposure: str | None = None  # the name of its column, if there is one
+    within: tuple[float, float] | None = None  # limits that the outcome keeps, if it has its own
+    noise: Noise = field(default=Noise(), compare=False)
 
     name: ClassVar[str]
     quantity: ClassVar[str]  # what is predicted, in a word
     average: ClassVar[str]  # what the mean of some rows' outcomes is called
-    limits: ClassVar[tuple[float, float]] = (0, np.inf)  # of a quantity
+    support: ClassVar[tuple[float, float]] = (0, np.inf)  # of a quantity
     columns: ClassVar[tuple[str, ...]]  # of ``predict``
     bounded: ClassVar[str]  # what its lower and upper are of
     cells: ClassVar[str]  # what the target's column holds: "labels" or "numbers"
     dtype: ClassVar[type]  # of a response's values
     discrete: ClassVar[bool] = True
+    has_atom: ClassVar[bool] = False  # whether zero has a probability, and all else a density
     takes_exposure: ClassVar[bool] = False
     is_closed: ClassVar[bool] = False  # whether a mixture is its own kind, at the mean parameters
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
@@ -72,6 +87,11 @@ class Family(LeafKind):
     @abstractmethod
     def distribution(self) -> str:
         """The name of PyMC's distribution."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one set of parameters."""
 
     @abstractmethod
     def arguments(self, parameters: Any) -> dict[str, Any]:
@@ -113,6 +133,11 @@ class Family(LeafKind):
     @abstractmethod
     def quantities(self) -> tuple[Any, ...]:
         """The quantities' labels."""
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the most that a quantity can be."""
+        return self.within or self.support
 
     @property
     def shown(self) -> list[int]:
@@ -183,11 +208,8 @@ class Family(LeafKind):
         """
         return {}
 
-    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
-        """Say what to try if some `shapes` fail.
-
-        ``failed`` says if the real one is the larger, and ``mixes`` if the model is a mixture.
-        """
+    def remedy(self, failed: Mapping[str, bool]) -> str:
+        """Say what to try if some `shapes` fail. ``failed`` says if the real one is the larger."""
         return ""
 
     # Words
@@ -208,7 +230,7 @@ class Family(LeafKind):
     def describe(self, target: str, response: Response) -> str:
         """Describe the outcomes in a sentence."""
 
-    # Conjugate leaves
+    # Priors
 
     @abstractmethod
     def centre(self, response: Response) -> Floats:
@@ -217,6 +239,28 @@ class Family(LeafKind):
     def rarest_share(self, centre: Floats) -> float:
         """Return the share of the rows that the rarest class has; without classes, 1."""
         return 1.0
+
+    def strata(self, response: Response) -> tuple[Ints, int]:
+        """Return the class that the kernels sort each row into, and the number of classes."""
+        return np.zeros(len(response), np.int64), 1
+
+    @abstractmethod
+    def stand_in(self, response: Response) -> tuple["Conjugate", Response]:
+        """Return a like problem with conjugate leaves, in which to search for thresholds."""
+
+    @property
+    def conjugate(self) -> "Conjugate":
+        """The family itself, for a model whose leaves are its parameters."""
+        if not isinstance(self, Conjugate):
+            raise InputError(f"No leaf is conjugate to the {self.name} family.")
+        return self
+
+
+class Conjugate(LeafKind, Family):
+    """A family whose parameters can be a tree's leaves, and be integrated out."""
+
+    def stand_in(self, response: Response) -> tuple["Conjugate", Response]:
+        return self, response
 
     @abstractmethod
     def leaf_prior(self, centre: Floats, strength: float, given: Any) -> Floats:
@@ -260,10 +304,6 @@ class Family(LeafKind):
     @abstractmethod
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
         """Return one leaf's exact posterior of all the quantities."""
-
-    def strata(self, response: Response) -> tuple[Ints, int]:
-        """Return the class that the kernels sort each row into, and the number of classes."""
-        return np.zeros(len(response), np.int64), 1
 
     def kernel_leaves(self, data: Data, positions: Ints, response: Response, prior: Floats) -> Any:
         """Return the working memory with which the kernels integrate leaves out."""

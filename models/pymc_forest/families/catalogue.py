@@ -3,20 +3,28 @@
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.gamma import Gamma
+from pymc_forest.families.hurdle_gamma import HurdleGamma
 from pymc_forest.families.negative_binomial import NegativeBinomial
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.real import Real
+from pymc_forest.families.student_t import StudentT
 from pymc_forest.messages import quote
 
 FAMILIES: dict[str, type[Family]] = {
-    family.name: family for family in (Categorical, Normal, Poisson, NegativeBinomial)
+    family.name: family
+    for family in (Categorical, Normal, StudentT, Gamma, HurdleGamma, Poisson, NegativeBinomial)
 }
 STORED_FAMILIES = FAMILIES | {Real.name: Real}  # a file may also hold a term
+NUMBER = "number"  # in place of a family: any that predicts a number, to be chosen
 
 
 def family_named(name: str) -> type[Family]:
-    """Look a family up."""
+    """Look a family up. Until one is chosen, a number is read as a Normal one, which may be any."""
+    if isinstance(name, str) and name == NUMBER:
+        return Normal
     if not isinstance(name, str) or name not in FAMILIES:
-        raise InputError(f"family (--family) must be one of {quote(FAMILIES)}, not {name!r}.")
+        known = quote([NUMBER, *FAMILIES], 20)
+        raise InputError(f"family (--family) must be one of {known}, not {name!r}.")
     return FAMILIES[name]

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import RARE, Estimate, Family
+from pymc_forest.families.base import RARE, Conjugate, Estimate
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -25,14 +25,16 @@ _LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflo
 _CLASSES_NAMED, _MOST_PLACES = 10, 9
 
 
-class Categorical(Family):
+class Categorical(Conjugate):
     """An outcome that is one of some classes, the positive one last."""
 
     name, quantity, cells, dtype = "categorical", "probability", "labels", np.int64
     columns, bounded = ("class", "probability", "lower", "upper"), "the likeliest class"
-    average, limits, is_closed = "rate", (0, 1), True
+    average, support, is_closed = "rate", (0, 1), True
     lacks: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("residuals", "rootogram"), "those are for numbers and counts. See plot('calibration')."
+    ) | dict.fromkeys(
+        ("quantiles", "exceedance", "drawn outcomes"), "it predicts classes. Call predict_proba()."
     )
 
     @property

@@ -12,7 +12,7 @@ from pymc_forest.variables import Normal, Values, Variable
 
 
 class LeafKind(ABC):
-    """The variables of a leaf, and their forms. A family is one: its leaves are its parameters."""
+    """The variables of a leaf, and their forms. A conjugate family's are its parameters."""
 
     @property
     @abstractmethod

@@ -1,7 +1,6 @@
 """Counts that vary more than a Poisson's. The parameters are a dispersion α and a rate.
 
-The variance is μ + μ² / α. No leaf is conjugate to that, so the Poisson's leaves serve only the
-search for thresholds.
+The variance is μ + μ² / α.
 """
 
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from pymc_forest.families.counts import LARGEST, Count
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats
@@ -18,22 +18,13 @@ from pymc_forest.variables import LOWEST
 _NEARLY_POISSON = 1e6  # an α
 
 
-class NegativeBinomial(Poisson):
+class NegativeBinomial(Count):
     """An outcome that is an overdispersed count."""
 
-    name, shape = "negative_binomial", (2,)
-
-    @property
-    def distribution(self) -> str:
-        return "NegativeBinomial"
+    name, distribution, shape = "negative_binomial", "NegativeBinomial", (2,)
 
     def arguments(self, parameters: Any) -> dict[str, Any]:
         return {"mu": parameters[..., 1], "alpha": parameters[..., 0]}
-
-    def exposed(self, parameters: Any, exposure: Any) -> Any:
-        if exposure is None:
-            return parameters
-        return parameters * (exposure[..., None] * np.array([0.0, 1.0]) + np.array([1.0, 0.0]))
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         from scipy.special import gammaln
@@ -44,10 +35,7 @@ class NegativeBinomial(Poisson):
 
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
         alpha = parameters[..., 0]
-        return super().replicate(rng.gamma(alpha, parameters[..., 1] / alpha), rng)
-
-    def expected(self, parameters: Floats) -> Floats:
-        return parameters[..., 1:]
+        return Poisson().replicate(rng.gamma(alpha, parameters[..., 1] / alpha), rng)
 
     def variance(self, parameters: Floats) -> Floats:
         return parameters[..., 1:] * (1 + parameters[..., 1:] / parameters[..., :1])
@@ -55,14 +43,15 @@ class NegativeBinomial(Poisson):
     def cdf(self, parameters: Floats, values: Floats) -> Floats:
         from scipy.special import betainc
 
-        alpha = parameters[..., 0]
-        return np.asarray(betainc(alpha, values + 1, alpha / (alpha + parameters[..., 1])))
+        alpha, counts = parameters[..., 0], np.floor(values.clip(0, LARGEST))
+        shares = betainc(alpha, counts + 1, alpha / (alpha + parameters[..., 1]))
+        return np.where(values < 0, 0, shares)
 
     def baseline(self, response: Response) -> Floats:
         """The dispersion is the likeliest one."""
         from scipy.optimize import minimize_scalar
 
-        rate = self.centre(response)[0]
+        rate = response.rate
 
         def loss(log_alpha: float) -> float:
             own = self.exposed(np.array([np.exp(log_alpha), rate]), response.exposures)
@@ -71,8 +60,8 @@ class NegativeBinomial(Poisson):
         reach = np.log(_NEARLY_POISSON)
         return np.array([np.exp(minimize_scalar(loss, bounds=(-reach, reach)).x), rate])
 
-    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
-        if failed.get("zeros") or failed.get("dispersion") or failed.keys() == {"coverage"}:
-            return "One dispersion does not suit all rows: try family='poisson' with a Forest()."
-        logs = f"log(1 + {'rate' if self.exposure else 'count'})"
-        return f"The counts have fewer zeros or extremes than that: try family='normal' on {logs}."
+    def stand_in(self, response: Response) -> tuple[Poisson, Response]:
+        return Poisson(exposure=self.exposure), response
+
+    def remedy(self, failed: Mapping[str, bool]) -> str:
+        return "One dispersion does not suit all rows: try family='poisson' with a Forest()."

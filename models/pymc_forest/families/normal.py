@@ -4,49 +4,32 @@ A leaf's prior is the vector (m, κ, a, b): v ~ InverseGamma(a, b), and the mean
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from pymc_forest import variables
-from pymc_forest.families.base import Estimate, Shape
-from pymc_forest.families.numeric import Numeric
-from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.base import Estimate
+from pymc_forest.families.measures import Symmetric
+from pymc_forest.families.numeric import NumericLeaves
 from pymc_forest.families.response import Response
-from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.leaves.normal import NormalPrior
-from pymc_forest.messages import plain
 
 # The prior of a leaf's mean is worth a tenth of a row. That of its variance is worth three rows,
 # with a tenth of the target's variance: an empty leaf then predicts about as widely as the target.
 _MEAN_ROWS, _SHAPE, _SHARE_OF_VARIANCE = 0.1, 1.5, 0.1
-_FARTHEST = 1e100  # beyond it, sums of squares and their products leave the range of floats
+_QUIET = 4.0  # the prior's noise is at most so many times that of the quietest rows
 
 
-class Normal(Numeric):
+class Normal(NumericLeaves, Symmetric):
     """An outcome that is a real number."""
 
-    name, discrete, prior_size, limits = "normal", False, 4, (-np.inf, np.inf)
-    lacks: ClassVar[Mapping[str, str]] = {
-        **Numeric.lacks,
-        "rootogram": "that is for counts. See plot('residuals').",
-    }
-    shape_checks: ClassVar[Mapping[str, Shape]] = {
-        "skew": Shape("the residuals' skew"),
-        "tails": Shape("the residuals' long tails", "above"),  # short ones do no harm
-        **Numeric.shape_checks,
-    }
-
-    @property
-    def distribution(self) -> str:
-        return "Normal"
+    name, distribution, prior_size = "normal", "Normal", 4
 
     def arguments(self, parameters: Any) -> dict[str, Any]:
         return {"mu": parameters[..., 1], "sigma": parameters[..., 0] ** 0.5}
-
-    def outside(self, values: np.ndarray) -> tuple[Bools, str]:
-        return ~(np.abs(values) < _FARTHEST), f"a number must be finite and under {_FARTHEST:g}"
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         variance, error = parameters[..., 0], values - parameters[..., 1]
@@ -55,55 +38,26 @@ class Normal(Numeric):
     def log_constants(self, response: Response) -> Floats:
         return np.full(len(response), -0.5 * np.log(2 * np.pi))
 
-    def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
+    def _draw(self, parameters: Floats, rng: Generator) -> Floats:
         return rng.normal(parameters[..., 1], np.sqrt(parameters[..., 0]))
-
-    def expected(self, parameters: Floats) -> Floats:
-        return parameters[..., 1:]
 
     def variance(self, parameters: Floats) -> Floats:
         return parameters[..., :1]
 
-    def cdf(self, parameters: Floats, values: Floats) -> Floats:
+    def _cdf(self, parameters: Floats, values: Floats) -> Floats:
         from scipy.special import ndtr
 
         return np.asarray(ndtr((values - parameters[..., 1]) / np.sqrt(parameters[..., 0])))
 
-    def quantile(self, pooled: Predictive, share: float) -> Floats:
-        from scipy.optimize.elementwise import find_root
-
-        low, high = self._bracket(pooled, share)
-
-        def excess(part: Any, row: Any) -> Any:
-            return self._share_up_to(pooled, low[row] + part * (high - low)[row], row) - share
-
-        found = find_root(excess, (0, 1), args=(np.arange(len(low)),), tolerances={"xatol": 1e-7})
-        return np.asarray(low + found.x * (high - low))
-
     def baseline(self, response: Response) -> Floats:
         return self.centre(response)[::-1]
 
-    def standard(self, response: Response) -> tuple[float, float]:
-        mean, variance = self.centre(response)
-        return mean, variance**0.5
-
-    def shapes(self, values: np.ndarray, residual: Floats) -> dict[str, Floats]:
-        squares = residual**2
-        return {"skew": squares * residual, "tails": squares**2}
-
-    def remedy(self, failed: Mapping[str, bool], response: Response, mixes: bool) -> str:
-        if failed.get("skew") and (least := response.values.min()) >= 0:
-            logs = "its logarithm" if least else "log(1 + target)"
-            counts = " Or, for counts, family='negative_binomial' with ProductForest()."
-            whole = not (response.values % 1).any()
-            return f"The target is skewed to the right: try {logs}.{counts * whole}"
-        mixture = "" if mixes else " Or try a Forest(), which mixes Normals."
-        return f"The noise is not Normal: look for outliers, or transform the target.{mixture}"
-
-    def describe(self, target: str, response: Response) -> str:
-        mean, sd = self.standard(response)
-        centre, _, spread = self.figures(mean, sd - sd / 10, sd)
-        return f"{plain(target)} has mean {centre} and standard deviation {spread}."
+    def remedy(self, failed: Mapping[str, bool]) -> str:
+        return (
+            "The noise is not Normal, so the outcome's bounds may be off. A ProductForest() can "
+            "take family='gamma' or 'hurdle_gamma' for skewed amounts, and 'student_t' for long "
+            "tails. Do not transform the target: a mean of logarithms does not give the mean."
+        )
 
     def allows_prior(self, prior: Floats) -> bool:
         return super().allows_prior(prior[1:])
@@ -118,12 +72,12 @@ class Normal(Numeric):
             ),
         ]
 
-    def centre(self, response: Response) -> Floats:
-        mean = response.average(response.values)
-        return np.array([mean, response.average((response.values - mean) ** 2)])
-
     def _default_prior(self, centre: Floats) -> Floats:
-        return np.array([centre[0], _MEAN_ROWS, _SHAPE, _SHAPE * _SHARE_OF_VARIANCE * centre[1]])
+        """Where some rows are far quieter than the rest, both κ and b shrink to let them be."""
+        mean, variance = centre
+        share = min(_SHARE_OF_VARIANCE, (_QUIET * self.noise.least) ** 2 / variance or 1)
+        rows = _MEAN_ROWS * (share / _SHARE_OF_VARIANCE)
+        return np.array([mean, rows, _SHAPE, _SHAPE * share * variance])
 
     def given_leaf(self, value: Any) -> Floats:
         return np.array([np.nan, value])
@@ -143,7 +97,7 @@ class Normal(Numeric):
 
         m, k, a, b = _posterior(prior, statistics[None])  # the mean is exactly Student's t
         reach = stdtrit(2 * a, 0.5 + prob / 2) * np.sqrt(b / (a * k))
-        return Estimate(m, m - reach, m + reach)
+        return Estimate(*np.clip([m, m - reach, m + reach], *self.limits))
 
     def kernel_prior(self, prior: Floats) -> NormalPrior:
         return NormalPrior(prior)

@@ -43,6 +43,11 @@ class Response:
         return float(self.weights.sum())
 
     @property
+    def rate(self) -> float:
+        """The mean outcome for each unit of exposure."""
+        return float(self.average(self.values) / self.average(self.exposures))
+
+    @property
     def is_whole(self) -> bool:
         """Whether the weights are those of a table of repeated rows."""
         return not (self.weights % 1).any()

@@ -65,7 +65,7 @@ def find(path: PathLike, spec: Spec, call: str, seed: int | None) -> Posterior |
 
 def resumed(path: PathLike, saved: Posterior, schema: Schema, training: Training) -> Record:
     """Give a checkpoint the call's rows, unless they, their outcomes or their encoding differ."""
-    if saved.family.name == schema.family.name:
+    if (saved.family.name, saved.family.limits) == (schema.family.name, schema.family.limits):
         record = attached(saved, schema, training)
         own = record.concealed() if isinstance(saved, Detached) else record
         if _reading(saved.schema) == _reading(own.schema) and is_same(saved, record):

@@ -27,11 +27,11 @@ from pymc_forest.samplers.single.exact import (
     revisit,
 )
 from pymc_forest.samplers.single.recursion import Cost, estimate_cost, run_recursion
+from pymc_forest.samplers.single.tree import TreeChain
 from pymc_forest.samplers.state import State
 from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.problem import notify_ungrouped
 from pymc_forest.specs.structure import Leaf, Node, depth_of, split_on
-from pymc_forest.samplers.single.tree import TreeChain
 from pymc_forest.specs.tree import Tree
 
 _MOST_WORK = 4e11  # a minute or two
@@ -59,7 +59,9 @@ class Solution:
         data = table.data
         cost, solved = estimate_cost(plan, data), None
         priors = State(plan).priors
-        counts = plan.family.kernel_leaves(data, table.positions, table.response, plan.leaf_prior)
+        counts = plan.family.conjugate.kernel_leaves(
+            data, table.positions, table.response, plan.leaf_prior
+        )
         if _affordable(cost):
             solved = run_recursion(plan, data, priors, counts, cost)
         if solved is None:
@@ -69,7 +71,7 @@ class Solution:
                 f"{_remedy(spec, schema, training, data)}"
             )
         solution = cls(spec, plan, schema, training, table, solved)
-        if plan.family.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
+        if plan.family.conjugate.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
             solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
         return solution
 
@@ -126,7 +128,7 @@ class Solution:
                 self._subtree(choice, below[0], 2 * node + 1, rows & yes),
                 self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
             )
-        family, prior = self.plan.family, self.plan.leaf_prior
+        family, prior = self.plan.family.conjugate, self.plan.leaf_prior
         if self.plan.is_given[0, node]:
             mean = family.given_quantities(self.plan.fixed[0, node])
         else:

@@ -90,12 +90,12 @@ def continued(record: Record, step: Round, chains: RunChains, title: str) -> Rec
 
 def checked(record: Record) -> Record:
     """Return a record, unless a given leaf rules out an outcome that was observed."""
-    training = record.training
-    if not record.family.can_rule_out(record.plan.fixed[record.plan.is_given]):
+    training, given = record.training, record.plan.fixed[record.plan.is_given]
+    if not (len(given) and (family := record.family.conjugate).can_rule_out(given)):
         return record
     for rows in (predictor := Predictor.of(record, 1)).slices(len(training.features)):
         block = predictor.parameters(training.features[rows])
-        impossible = record.family.rules_out(block[0], training.response.values[rows])
+        impossible = family.rules_out(block[0], training.response.values[rows])
         for row in rows.start + np.flatnonzero(impossible)[:1]:
             value, classes = int(training.response.values[row]), record.schema.target.classes
             label = classes[value] if classes else value

@@ -94,7 +94,7 @@ class Plan:
     @property
     def leaf_kind(self) -> LeafKind:
         """What the leaves are."""
-        return self.family
+        return self.family.conjugate
 
     def rules(self, rows: int) -> dict[str, Rule]:
         """List the arrays that a file holds of this plan."""
@@ -198,6 +198,13 @@ class Plan:
         The sums are the last parts of the total.
         """
         return self.family.quantity, np.zeros(len(self.family.shown))
+
+    def on_scale(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """Turn those sums into the quantities on that scale, if they are not one and the same.
+
+        Each is given as a base (draw, part), and shares (draw, row, column, part) that add to it.
+        """
+        return base, shares
 
     def total(self, terms: Any, shared: Values, offset: Any) -> Any:
         """Add up the terms (tree, row, ...) that the graph's gates have switched on.

@@ -24,6 +24,8 @@ from pymc_forest.graphs.marks import Marked, Member, is_amounts, is_features
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats
 
+_HURDLE = type(pm.HurdleGamma.dist(0.5, 1, 1).owner.op)  # which has no public name
+
 
 class NotStandardError(Exception):
     """The tree is used in some other way. The message says how."""
@@ -81,9 +83,8 @@ def find_likelihood(model: pm.Model, plan: Plan, variables: Tensors) -> Likeliho
     outcome, *others = terms
     weights = _weights(model, plan, outcome, others)
     name = "Mixture" if plan.observes_mixture else family.distribution
-    if outcome not in model.observed_RVs or not isinstance(
-        outcome.owner.op, getattr(pm, name).rv_type
-    ):
+    stock = _HURDLE if family.has_atom else getattr(pm, name).rv_type
+    if outcome not in model.observed_RVs or not isinstance(outcome.owner.op, stock):
         raise NotStandardError(f"{outcome.name} is not an observed {name}")
     found = _arguments(outcome)
     exposure = next(filter(is_amounts, ancestors(found)), None)
@@ -126,7 +127,7 @@ def _amounts(tensor: TensorVariable | None, rows: int) -> Floats | None:
 
 def _arguments(outcome: TensorVariable) -> list[TensorVariable]:
     """Return a distribution's parameters; of a mixture, its weights and then its components'."""
-    if isinstance(outcome.owner.op, pm.Mixture.rv_type):
+    if isinstance(outcome.owner.op, pm.Mixture.rv_type | _HURDLE):
         _, weights, *components = outcome.owner.inputs
         return [weights, *(argument for part in components for argument in _arguments(part))]
     return [_unnamed(argument) for argument in outcome.owner.op.dist_params(outcome.owner)]

@@ -16,6 +16,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Noise
 from pymc_forest.families.leaves import StandardLeaves
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan, Rule, Summary
@@ -83,7 +84,12 @@ class SumPlan(Plan, ABC):
         """Return the outcomes as the kernels take them."""
 
     @classmethod
-    def own_fields(cls, centre: Floats) -> dict[str, Any]:
+    def heeding(cls, parts: list[Part], noise: Noise) -> list[Part]:
+        """Return the `parts` that suit what a trial found of the noise."""
+        return parts
+
+    @classmethod
+    def own_fields(cls, centre: Floats, noise: Noise) -> dict[str, Any]:
         """Return any fields that the subclass adds."""
         return {}
 

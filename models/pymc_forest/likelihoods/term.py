@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pymc_forest.families.base import Noise
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
@@ -26,7 +27,7 @@ class TermPlan(SumPlan):
         return [Part(trees=trees)] * len(centre)
 
     @classmethod
-    def own_fields(cls, centre: Floats) -> dict[str, Any]:
+    def own_fields(cls, centre: Floats, noise: Noise) -> dict[str, Any]:
         return {"scale": centre[0]}
 
     def rules(self, rows: int) -> dict[str, Rule]:

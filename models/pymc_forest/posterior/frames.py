@@ -1,6 +1,6 @@
 """Predictions for a user's table, labelled with its index and the classes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.arguments import number
+from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.decisions import Decision
+from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
 from pymc_forest.posterior.tables import encode_exposed
@@ -52,7 +54,8 @@ def table_predictor(
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if "outcome_lower" in family.columns:
-            ends = few.summarise(lambda _, block: _outcome_ends(block, prob), features, exposure)
+            shares = 0.5 - prob / 2, 0.5 + prob / 2
+            ends = few.summarise(lambda _, block: _quantiles(block, shares), features, exposure)
             columns += list(ends.T)
         return estimate, pd.DataFrame(dict(zip(family.columns, columns, strict=True)), index=index)
 
@@ -72,18 +75,81 @@ def _exposed(quantities: Floats, exposure: Floats | None) -> Floats:
     return quantities if exposure is None else quantities * exposure[:, None]
 
 
-def _outcome_ends(block: Predictive, prob: float) -> Floats:
+def _quantiles(block: Predictive, shares: Iterable[float]) -> Floats:
     pooled, family = block.pooled(), cast(Numeric, block.family)
-    return np.column_stack([family.quantile(pooled, 0.5 + side * prob / 2) for side in (-1, 1)])
+    return np.column_stack([family.quantile(pooled, share) for share in shares])
+
+
+def _exceedances(block: Predictive, values: Iterable[float]) -> Floats:
+    pooled, family, rows = block.pooled(), cast(Numeric, block.family), block.parameters.shape[2]
+    below = [family.share_up_to(pooled, np.full(rows, value)) for value in values]
+    return (1 - np.column_stack(below)).clip(0, 1)
+
+
+def _listed(values: Any, check: Callable[[Any], float]) -> list[float]:
+    if not (listed := np.ravel(np.array(values, object)).tolist()):
+        raise InputError("The list is empty. Give at least one number.")
+    return list(map(check, listed))
+
+
+def _by_value(
+    posterior: Posterior, answer: Callable[[Predictive, Any], Floats], asked: pd.Index
+) -> Callable[[Any], pd.DataFrame]:
+    few = Predictor.of(posterior, _OUTCOME_DRAWS).spread
+
+    def predict(table: Any) -> pd.DataFrame:
+        index, features, exposure = encode_exposed(posterior.schema, table)
+        found = few.summarise(lambda _, block: answer(block, asked), features, exposure)
+        return pd.DataFrame(found, index, asked)
+
+    return predict
+
+
+def quantile_predictor(posterior: Posterior, quantiles: Any) -> Callable[[Any], pd.DataFrame]:
+    """Return `Fit.predict_quantiles` as a function of a table."""
+    posterior.require("quantiles")
+    shares = _listed(quantiles, lambda share: number("A quantile", share, 0, 1, ends=False))
+    return _by_value(posterior, _quantiles, pd.Index(shares, name="quantile"))
+
+
+def exceedance_predictor(posterior: Posterior, values: Any) -> Callable[[Any], pd.DataFrame]:
+    """Return `Fit.predict_exceedance` as a function of a table."""
+    posterior.require("exceedance")
+    asked = _listed(values, lambda value: number("A value to exceed", value, -np.inf))
+    return _by_value(posterior, _exceedances, pd.Index(asked, name="above"))
+
+
+def drawn_outcomes(
+    predictor: Predictor, features: Bools, exposure: Floats | None, rng: np.random.Generator
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield a slice of rows with an outcome for each in each draw, (draw, row)."""
+    for rows, block in predictor.spread.distributions(features, exposure):
+        yield rows, block.replicate(rng)
+
+
+def predict_outcomes(posterior: Posterior, table: Any, rng: np.random.Generator) -> xr.DataArray:
+    """Draw an outcome for each row in each draw, (chain, draw, row)."""
+    posterior.require("drawn outcomes")
+    index, features, exposure = encode_exposed(posterior.schema, table)
+    shape = posterior.draws.count, len(index)
+    require_memory(8.0 * shape[0] * shape[1], "The outcomes", "Give a part of the rows at a time.")
+    values = np.empty(shape, np.int64 if posterior.family.discrete else float)
+    for rows, drawn in drawn_outcomes(Predictor.of(posterior), features, exposure, rng):
+        values[:, rows] = drawn
+    return _by_draw(posterior, index, values, {}).rename(posterior.schema.target.name)
 
 
 def predict_draws(posterior: Posterior, table: Any) -> xr.DataArray:
     """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
     index, features, exposure = encode_exposed(posterior.schema, table)
     values = _exposed(Predictor.of(posterior).spread.draws(features), exposure)
-    values, axes = posterior.family.labelled(values, "label")
-    chains, draws = posterior.draws.shape
+    return _by_draw(posterior, index, *posterior.family.labelled(values, "label"))
+
+
+def _by_draw(
+    posterior: Posterior, index: pd.Index, values: np.ndarray, axes: dict[str, Any]
+) -> xr.DataArray:
     coords = {**posterior.sample, "row": index.to_flat_index().to_numpy()}
     coords |= {axis: pd.Index(labels).to_numpy() for axis, labels in axes.items()}
-    values = values.reshape(chains, draws, *values.shape[1:])
+    values = values.reshape(*posterior.draws.shape, *values.shape[1:])
     return xr.DataArray(values, coords, dims=list(coords), name=posterior.family.quantity)

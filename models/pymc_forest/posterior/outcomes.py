@@ -8,13 +8,14 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
-from pymc_forest.families.catalogue import FAMILIES, family_named
+from pymc_forest.families.catalogue import FAMILIES, NUMBER, family_named
 from pymc_forest.families.response import Response
 from pymc_forest.features.parsing import Column
+from pymc_forest.features.targets.meaning import meaning_of_target
 from pymc_forest.features.targets.measurement import TARGETS
-from pymc_forest.features.targets.target import Target, looks_continuous, looks_counted
+from pymc_forest.features.targets.target import Target
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.messages import count, notify, require_columns, require_rows
+from pymc_forest.messages import count, notify, quote, require_columns, require_rows
 from pymc_forest.posterior.weights import WeightsAre, checked_meaning, meaning_of, scaled, weighed
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
@@ -33,6 +34,7 @@ class Request(NamedTuple):
     positive: Any = None
     ignore: Any = ()
     weights_are: str | None = None
+    keep_outliers: bool = False
 
 
 class Labelled(NamedTuple):
@@ -40,21 +42,30 @@ class Labelled(NamedTuple):
 
     predictors: pd.DataFrame
     target: Target
-    family: Family
+    family: Family  # of a number that is not ``is_named``, only a stand-in until one is chosen
     response: Response
     row_weights: str | None  # the column's name
     weights_are: WeightsAre
     durations: dict[str, bool]  # as `Schema` has them
+    is_named: bool
+    cells: pd.Series  # the outcomes as they were written
+    keep_outliers: bool
 
 
 def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = ()) -> Labelled:
-    """Split a training table, settle the family, and drop the rows that can teach nothing."""
+    """Split a training table, tell classes from a number, and drop rows that teach nothing."""
     kind = None if request.family is None else family_named(request.family)
     exposure, weights = (_name(request, what) for what in ("exposure", "row_weights"))
     meaning = checked_meaning(request.weights_are, weights)
-    if exposure is not None and not (kind and kind.takes_exposure):
-        able = " or ".join(repr(name) for name, f in FAMILIES.items() if f.takes_exposure)
-        raise InputError(f"An exposure is for counts. Give family={able} (--family) with it.")
+    is_named = request.family not in (None, NUMBER)
+    if exposure is not None and kind and is_named and not kind.takes_exposure:
+        able = quote(name for name, own in FAMILIES.items() if own.takes_exposure)
+        raise InputError(
+            f"An exposure is for counts and amounts. Leave family (--family) out, or give one of "
+            f"{able}."
+        )
+    if not isinstance(request.keep_outliers, bool | np.bool_):
+        raise InputError(f"keep_outliers must be True or False, not {request.keep_outliers!r}.")
     amounts = {"the exposure": exposure, "the row weights": weights}
     named = {purpose: name for purpose, name in amounts.items() if name is not None}
     predictors, frame = split_table(table, request.target, request.ignore, text_columns, named)
@@ -73,7 +84,7 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     meaning = meaning or "counts"
     copies[known] = scaled(given[known], meaning, weights)
     column = Column(frame[name], copies)
-    kind = kind or _suggested(column)
+    kind = kind or family_named(_suggested(column) if exposure is None else NUMBER)
     target = TARGETS[kind.cells].learn(column, name, request.positive)
     family = kind(target.classes, exposure)
     kept, response = read_response(frame, target, family, weights, column)
@@ -94,6 +105,9 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
         row_weights=weights,
         weights_are=meaning,
         durations={own: holds_durations(frame[own]) for own in measured if own is not None},
+        is_named=is_named,
+        cells=frame[name][kept],
+        keep_outliers=request.keep_outliers,
     )
 
 
@@ -129,16 +143,21 @@ def _name(request: Request, what: str) -> str | None:
     return None if name is None else text_of(name)
 
 
-def _suggested(column: Column) -> type[Family]:
-    if looks_continuous(column):
-        return FAMILIES["normal"]
-    if looks_counted(column):
-        notify(
-            f"Each number in the target {column.name!r} is taken as a class of its own. To predict "
-            "a count or a number, give family='poisson', 'negative_binomial' or 'normal' "
-            "(--family). To keep the classes without this notice, give family='categorical'."
+def _suggested(column: Column) -> str:
+    """Return "categorical" or `NUMBER`, or refuse to guess."""
+    meaning, ways = (
+        meaning_of_target(column),
+        "To predict a count or a number, give family='number' (--family number). For classes, give "
+        "family='categorical'.",
+    )
+    if meaning == "ambiguous":
+        raise InputError(
+            f"The whole numbers in the target {column.name!r} could be counts, or codes for "
+            f"classes. {ways}"
         )
-    return FAMILIES["categorical"]
+    if meaning == "classes, probably":
+        notify(f"Each number in the target {column.name!r} is taken as a class of its own. {ways}")
+    return NUMBER if meaning == "number" else "categorical"
 
 
 def holds_durations(column: pd.Series) -> bool:
@@ -161,7 +180,7 @@ def read_response(
     column = column or Column(frame[target.name])
     known = target.known(values := target.encode(column))
     wrong, rule = family.outside(np.where(known, values, 0))
-    column.refuse(wrong, f"but {rule}. Correct it, or choose another family.")
+    column.refuse(wrong & known, f"but {rule}. Correct it, or choose another family.")
     if not known.all():
         dropped = count(int((~known).sum()), "row")
         notify(f"Dropped {dropped} of {len(known):,} with no label in {target.name!r}.")
@@ -169,7 +188,7 @@ def read_response(
     kept = known & (weights > 0)
     if (exposure := read_exposure(frame, family, kept)) is not None:
         idle = kept & (exposure == 0)
-        reason = f"but {target.name!r} has events there. Give it a positive exposure, or drop it."
+        reason = f"but {target.name!r} is not 0 there. Give it a positive exposure, or drop it."
         Column(frame[family.exposure]).refuse(idle & (values > 0), reason)
         if idle.any():
             notify(

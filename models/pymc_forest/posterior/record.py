@@ -33,6 +33,7 @@ class Schema:
     weights_are: WeightsAre = "counts"
     # Whether each of the target, the exposure and the weights held durations, where that matters.
     durations: dict[str, bool] = field(default_factory=dict)
+    reason: str = ""  # why the family, or its noise, is what it is
 
     @property
     def columns(self) -> list[str]:

@@ -57,10 +57,11 @@ def findings(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
 
 
 def describe_outcomes(fit: Posterior) -> str:
-    """Say what the training rows' outcomes are."""
+    """Say what the training rows' outcomes are, and why they have their family."""
     if isinstance(fit, Detached) and "outcomes" in fit.findings:
         return str(fit.findings["outcomes"])
-    return fit.family.describe(fit.schema.target.name, with_rows(fit).training.response)
+    words = fit.family.describe(fit.schema.target.name, with_rows(fit).training.response)
+    return f"{words} {plain(fit.schema.reason)}".rstrip()
 
 
 def describe_forest(record: Posterior) -> str:

@@ -133,7 +133,7 @@ class ConjugateChain[P: Plan](Chain[P]):
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        self.leaves = plan.family.kernel_leaves(
+        self.leaves = plan.family.conjugate.kernel_leaves(
             table.data, table.positions, table.response, plan.leaf_prior
         )
         self.atlas, self.rows = make_atlas(0, 0, plan.features, plan.nodes), self.data.rows[None]

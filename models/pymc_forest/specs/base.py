@@ -184,4 +184,4 @@ class FixedLeafPrior(Spec):
 
     def _leaf_prior(self, problem: Problem) -> Floats:
         given = problem.by_position(self.leaf_prior, "leaf_prior")
-        return problem.family.leaf_prior(problem.centre, self._strength, given)
+        return problem.family.conjugate.leaf_prior(problem.centre, self._strength, given)

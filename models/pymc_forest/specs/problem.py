@@ -146,7 +146,7 @@ class Problem:
 
     def given_leaf(self, value: Any) -> Floats:
         """Return the parameters of ``Leaf(value)``."""
-        return self.family.given_leaf(self.by_position(value, "A leaf"))
+        return self.family.conjugate.given_leaf(self.by_position(value, "A leaf"))
 
 
 def notify_ungrouped(features: Features, method: str) -> None:

@@ -9,9 +9,12 @@ import numpy as np
 from pymc_forest.arguments import MAX_TREES, whole_number
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.likelihoods.categorical import ClassPlan
+from pymc_forest.likelihoods.gamma import GammaPlan
+from pymc_forest.likelihoods.hurdle_gamma import HurdleGammaPlan
 from pymc_forest.likelihoods.negative_binomial import NegativeBinomialPlan
 from pymc_forest.likelihoods.normal import NormalPlan
 from pymc_forest.likelihoods.poisson import PoissonPlan
+from pymc_forest.likelihoods.student_t import StudentPlan
 from pymc_forest.likelihoods.term import TermPlan
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
@@ -29,10 +32,10 @@ _MOST_THRESHOLDS, _MOST_FEATURES, _MOST_BYTES = 63, 4000, 30_000_000
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ProductForest(Summable):
-    """Trees that add up: to the log-odds of a class, the mean of a number, or a count's log-rate.
+    """Trees that add up: to the log-odds of a class, a number's mean, or that mean's logarithm.
 
     So their odds, or rates, are multiplied. Leaves are Normal, with a learned scale. Of more than
-    two classes each has a sum of its own. For a number, a few more trees let the noise vary.
+    two classes each has a sum of its own. For a number, a few more trees may let the noise vary.
 
     Parameters
     ----------
@@ -49,6 +52,9 @@ class ProductForest(Summable):
     _plan_types: ClassVar[Mapping[str, type[SumPlan]]] = {
         "categorical": ClassPlan,
         "normal": NormalPlan,
+        "student_t": StudentPlan,
+        "gamma": GammaPlan,
+        "hurdle_gamma": HurdleGammaPlan,
         "poisson": PoissonPlan,
         "negative_binomial": NegativeBinomialPlan,
         "term": TermPlan,

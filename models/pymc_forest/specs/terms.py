@@ -54,7 +54,7 @@ class Summable(Spec):
     def _sum_plan(self, problem: Problem, trees: int) -> SumPlan:
         """Return the plan of the family's likelihood, with so many trees in each of its sums."""
         kind = cast(type[SumPlan], self._plan_types[problem.family.name])
-        parts = kind.parts(problem.centre, trees)
+        parts = kind.heeding(kind.parts(problem.centre, trees), problem.family.noise)
         # The sums that are predicted come first among the trees.
         order = np.roll(np.arange(len(parts)), -len(kind.named))
         part = order.repeat([parts[at].trees for at in order])
@@ -64,7 +64,7 @@ class Summable(Spec):
         fields["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
         return kind(
             **fields,
-            **kind.own_fields(problem.centre),
+            **kind.own_fields(problem.centre, problem.family.noise),
             part=part,
             base=np.array([own.base for own in parts], float),
             scale_prior=np.array([own.scale for own in parts], float),

@@ -47,13 +47,21 @@ class Explainer:
         """Return (draw, row, quantity)."""
         plan, sums = self.predictor.plan, self.predictor.sums
         own = np.atleast_3d(totals(plan, sums, Rows.of(plan, features)))
-        return self._relative(own + self.origin)
+        base, shares = plan.on_scale(self._start, own[:, :, None])
+        return self._relative(base[:, None] + shares[:, :, 0])
+
+    @property
+    def _start(self) -> Floats:
+        """What is added to each draw's trees, (draw, part)."""
+        level = self.predictor.sums.level
+        return self.origin[None] if level is None else self.origin + level[:, -len(self.origin) :]
 
     def contributions(self, features: Bools) -> tuple[Floats, Floats]:
         """Return the base (draw, quantity), and the shares (draw, row, column, quantity)."""
         plan, sums = self.predictor.plan, self.predictor.sums
         base, shares = shapley_values(plan, sums, Rows.of(plan, features), self.background)
-        return self._relative(base + self.origin), self._relative(np.moveaxis(shares, -1, 1))
+        base, shares = plan.on_scale(base + self._start, np.moveaxis(shares, -1, 1))
+        return self._relative(base), self._relative(shares)
 
 
 def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Dataset:
@@ -66,7 +74,7 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
     predictor, training = Predictor.of(record, draws), record.training
     background = background_of(record.plan, training.features, training.response.row_weights)
     whole, spread = (Explainer.of(record, p, background) for p in (predictor, predictor.spread))
-    shape = len(binarizer.columns), len(whole.origin)
+    shape = len(binarizer.columns), len(record.family.shown)
     shares, (base, total) = np.empty((3, len(index), *shape)), np.empty((2, len(index), shape[1]))
 
     def fill(rows: slice) -> None:

@@ -47,7 +47,7 @@ class Tip:
         if self.given:
             given = np.array(self.given)
             return Estimate(given, given, given)
-        return plan.family.leaf_estimate(plan.leaf_prior, np.array(self.statistics), prob)
+        return plan.family.conjugate.leaf_estimate(plan.leaf_prior, np.array(self.statistics), prob)
 
 
 @dataclass(frozen=True)
@@ -83,10 +83,11 @@ class Pruner:
         self.has_merged = False  # whether any row was sent to a leaf that is not its own
         # A set of rows is the bits of one integer.
         self._features = [_bits(answers) for answers in training.features.T]
-        family, self._prior = record.family, record.plan.leaf_prior
+        family, response = record.family.stand_in(training.response)
+        self._family, self._prior = family, record.plan.leaf_prior
         if record.plan.leaf_kind is not family:  # then only the questions will be read
-            self._prior = family.leaf_prior(family.centre(training.response), 2.0, None)
-        self._statistics = family.statistics(training.response, self._prior)
+            self._prior = family.leaf_prior(family.centre(response), 2.0, None)
+        self._statistics = family.statistics(response, self._prior)
         self._levels = record.plan.level_numbers(training.features)
         self._known: dict[tuple[frozenset[tuple[Question, bool]], bytes], Tip] = {}
 
@@ -147,7 +148,7 @@ class Pruner:
         return np.flatnonzero(np.unpackbits(packed, count=size, bitorder="little").view(bool))
 
     def _tip(self, rows: int, fixed: Floats) -> Tip:
-        family, own = self._record.family, self._members(rows)
+        family, own = self._family, self._members(rows)
         statistics = np.ones(len(own)) @ self._statistics.take(own, axis=0)
         response = self._record.training.response[own]
         given = None if np.isnan(fixed).all() else tuple(family.given_quantities(fixed))
@@ -221,4 +222,4 @@ def structure_of(branch: Branch, record: Posterior, frozen: bool = False) -> Nod
         return split_on(levels or own, yes, no)
     if not (frozen or branch.given):
         return Leaf()
-    return Leaf(record.family.leaf_argument(branch.estimate(record.plan, 0.5).mean))
+    return Leaf(record.family.conjugate.leaf_argument(branch.estimate(record.plan, 0.5).mean))

@@ -147,9 +147,26 @@ def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic
         real, drawn = sums.pairs.misfits(sums.slack)
         worst = " × ".join(columns[at].name for at in sums.paired[real.mean(axis=1).argmax()])
         yield "worst pair", worst, real.max(axis=0), drawn.max(axis=0)
+    if sums.squares is not None:
+        yield _worst_group(sums, sums.squares, columns)
     real, drawn = sums.bins.misfits(sums.slack)
     yield "calibration", "", real.sum(axis=0), drawn.sum(axis=0)
     yield from ((name, "", real, drawn) for name, (real, drawn) in sums.shapes.items())
+
+
+def _worst_group(sums: Tally, squares: Floats, columns: list[Column]) -> _Statistic:
+    """Set each level's summed residual against its rows' own scatter, and take the largest.
+
+    Against the model's noise, a group would pass whose difference that noise has swallowed.
+    """
+    levels, rows = sums.levels, sums.level_rows.clip(1)[:, None]
+    misses = np.array([levels.observed, levels.replicated])[..., 0] - levels.expected[..., 0]
+    one_row = levels.variance[..., 0] / rows + sums.slack / rows  # for a level whose rows all agree
+    sizes = misses**2 / ((squares - misses**2 / rows).clip(0) + one_row)
+    # Skewed outcomes make the ratio large by chance, in some levels more than in others.
+    real, drawn = sizes / sizes[1].mean(axis=1, keepdims=True).clip(1)
+    names = [column.name for column in columns for _ in column.levels]
+    return "worst group", names[real.mean(axis=1).argmax()], real.max(axis=0), drawn.max(axis=0)
 
 
 def _judged(found: list[_Statistic], shapes: Mapping[str, Shape]) -> pd.DataFrame:
@@ -222,6 +239,7 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
         "column": f"the {rate}s within {quote(items.get('column', []), 5)}",
         "between cuts": f"the {rate}s between the cuts of {quote(coarse, 5)}",
         "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
+        "worst group": f"the {rate} of one level of {quote(items.get('worst group', []))}",
         "calibration": f"the {rate}s among rows of like {family.quantity}",
     } | {name: shape.words for name, shape in family.shape_checks.items()}
     remedy = _remedy(record, prior)
@@ -230,7 +248,7 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
     if len(shapes := failed[failed["statistic"].isin(family.shape_checks)].set_index("statistic")):
         larger = shapes["observed"] > shapes["replicated"]
         sides = dict(zip(larger.index, larger, strict=True))
-        remedy = family.remedy(sides, response, record.plan.mixes)
+        remedy = family.remedy(sides)
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"

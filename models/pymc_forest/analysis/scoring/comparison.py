@@ -83,6 +83,8 @@ def _difference(first: Record, second: Record) -> str | None:
         return f"the {first.family.cells} of {names[0]!r} and {names[1]!r} differ"
     if first.family.discrete != second.family.discrete:
         return "one gives its outcomes densities, and the other probabilities"
+    if first.family.has_atom != second.family.has_atom and not a.response.values.all():
+        return "one gives its zeros densities, and the other probabilities"
     if not np.array_equal(a.response.weights, b.response.weights):
         return "their row weights differ"
     shared = [name for name in a.fingerprints if _type_in(first, name) == _type_in(second, name)]

@@ -60,6 +60,8 @@ class Tally:
 
     levels: Sums  # every column's levels, end to end
     level_rows: Ints  # (cell,)
+    # (real or replicated, cell, replicate) the levels' squared residuals, if there are no classes
+    squares: Floats | None
     quarters: Sums  # the quarters of the levels that hold several values
     quartered: Ints  # (cell,) their columns
     pairs: Sums  # signed contrasts that pick out an interaction of two columns
@@ -99,6 +101,7 @@ def tally(
     size = len(edges) - 1
     fine, pairs, bins = (np.zeros((4, n, width)) for n in (len(cells.level), len(first), size))
     bin_rows = np.zeros(size * width)
+    squares = None if family.classes else np.zeros((2, len(cells.level), REPLICATES))
     shapes: dict[str, Floats] = defaultdict(lambda: np.zeros((2, REPLICATES)))
     for part, block in predictor.distributions(features, response.exposure):
         mean, variance, outcomes = block.mean(), block.variance(), block.replicate(rng)
@@ -119,6 +122,8 @@ def tally(
             fine[at, :, : values.shape[1]] += member @ values
             pairs[at, :, : values.shape[1]] += (contrast**2 if at == 3 else contrast) @ values
         bin_rows += np.bincount(place, minlength=size * width)
+        if squares is not None:
+            squares += [member @ ((v - mean[..., 0]).T / unit) ** 2 for v in both]
     for sums in (fine, pairs):
         sums[0] = np.tile(sums[0, :, : len(shown)], REPLICATES)
 
@@ -131,6 +136,7 @@ def tally(
         quarters=named(fine[:, parted]),
         quartered=np.searchsorted(cells.starts, cells.level[parted], "right") - 1,
         level_rows=cells.by_level(cells.member.sum(axis=0)).astype(np.int64),
+        squares=None if squares is None else np.array(list(map(cells.by_level, squares))),
         pairs=named(pairs),
         paired=np.column_stack([first, second]),
         bins=named(bins),

@@ -146,7 +146,7 @@ def _has_blank_values(column: Column) -> bool:
     return mixed and any(map(column.readings, NOTATIONS))
 
 
-def _answers(column: Column) -> Cells:
+def answers_of(column: Column) -> Cells:
     """Return the cells that are labels."""
     if _has_blank_values(column) and not isinstance(column.series.dtype, pd.CategoricalDtype):
         return column.filled
@@ -158,7 +158,7 @@ def _answers(column: Column) -> Cells:
 
 def _labels(column: Column) -> list[Label]:
     """Return a column's different labels, sorted."""
-    answers, yes_no = _answers(column), are_truths(column.filled.texts)
+    answers, yes_no = answers_of(column), are_truths(column.filled.texts)
     _check_discrete(column, answers)
     codes, rows = np.unique(answers.codes, return_index=True)
     raw = column.series.iloc[rows[codes >= 0]].tolist()
@@ -178,7 +178,7 @@ def _crowded(column: Column, answers: Cells) -> bool:
 
 def looks_continuous(column: Column) -> bool:
     """Tell whether a target holds measurements, which `Target.learn` refuses as classes."""
-    answers = _answers(column)
+    answers = answers_of(column)
     numbers, different = read_numbers(answers.texts), len(answers.texts)
     if isinstance(column.series.dtype, pd.CategoricalDtype):
         return False
@@ -187,17 +187,6 @@ def looks_continuous(column: Column) -> bool:
     if (numbers != np.floor(numbers)).any():
         return bool(different > min(10, max(2, answers.counts(column.copies).sum() / 2)))
     return _crowded(column, answers) or (different > 20 and bool(np.ptp(numbers) >= different))
-
-
-def looks_counted(column: Column) -> bool:
-    """Tell whether a target that is read as classes may well hold counts or measurements."""
-    answers = _answers(column)
-    numbers, rows = read_numbers(answers.texts), answers.counts(column.weights)
-    if len(rows) < 4 or isinstance(column.series.dtype, pd.CategoricalDtype):
-        return False
-    if numbers is None:
-        return len(rows) > 5 and bool(column.readings(NUMBER))
-    return len(numbers) > 5 or bool(10 * rows[numbers.argmax()] < rows[numbers.argmin()])
 
 
 def _check_discrete(column: Column, answers: Cells) -> None:
@@ -214,7 +203,7 @@ def _check_discrete(column: Column, answers: Cells) -> None:
         raise InputError(
             f"The target {name!r} looks continuous: it has {different:,} different numbers in "
             f"{rows}, such as {', '.join(answers.texts[:3])}. To predict a number, give "
-            "family='normal' (--family normal). For classes, cut it into some first."
+            "family='number' (--family number). For classes, cut it into some first."
         )
     if _crowded(column, answers):
         raise InputError(

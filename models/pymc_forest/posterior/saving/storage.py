@@ -97,6 +97,8 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         "spec": spec_to_dict(fit.spec),
         "family": fit.family.name,
         "exposure": fit.family.exposure,
+        "within": fit.family.within and list(map(str, fit.family.within)),  # JSON has no infinity
+        "reason": schema.reason,
         "row_weights": schema.row_weights,
         "weights_are": schema.weights_are,
         "durations": schema.durations,
@@ -206,13 +208,18 @@ def load_posterior(path: PathLike) -> Posterior:
 def _schema(description: dict[str, Any]) -> Schema:
     kind = STORED_FAMILIES[description["family"]]
     target = TARGETS[kind.cells].from_dict(description["target"])
+    low, high = map(float, description.get("within") or kind.support)
+    if not low < high:
+        raise InputError(f"The outcome's limits, {low} and {high}, leave nothing between them.")
+    within = None if (low, high) == kind.support else (low, high)
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,
-        family=kind(target.classes, description.get("exposure")),
+        family=kind(target.classes, description.get("exposure"), within),
         row_weights=description.get("row_weights"),
         weights_are=description.get("weights_are", "counts"),
         durations=dict(description.get("durations", {})),
+        reason=str(description.get("reason", "")),
     )
 
 

@@ -1,0 +1,147 @@
+"""From the families that a target allows, to one of them with its noise, and the reason."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from pymc_forest.choosing.judging import is_clearly_better, keeps_the_means, quietest
+from pymc_forest.choosing.support import COUNTS, Support, support_of
+from pymc_forest.choosing.trial import Forecast, Trial
+from pymc_forest.errors import InputError
+from pymc_forest.families.catalogue import FAMILIES
+from pymc_forest.families.measures import Measure, Symmetric
+from pymc_forest.families.normal import Normal
+from pymc_forest.families.numeric import Numeric
+from pymc_forest.families.student_t import StudentT
+from pymc_forest.kernels.arrays import Floats
+
+_LEAST_ROWS = 20  # for a trial
+_UNDERDISPERSED = 0.7  # a variance, over the Poisson's
+
+
+class Choice(NamedTuple):
+    """A family, and what the summary says of how it was chosen."""
+
+    family: Numeric
+    reason: str
+
+
+def possible(values: Floats, able: Collection[str], exposed: bool) -> Support:
+    """Return the families that suit some outcomes, of those that a model is ``able`` to take."""
+    support = support_of(values)
+    whole = COUNTS if values.min() >= 0 and not (values % 1).any() else ()
+    for names in (support.families, whole):
+        suited = [n for n in names if n in able and (FAMILIES[n].takes_exposure or not exposed)]
+        if suited:
+            return support._replace(families=tuple(suited))
+    if values.min() < 0:
+        raise InputError("An exposure is for counts and amounts, but this target can be negative.")
+    raise InputError(
+        "This target is not a count, so with an exposure it needs family='gamma' or "
+        "'hurdle_gamma', which only a ProductForest() can take."
+    )
+
+
+def choose(trial: Trial, given: Numeric, support: Support | None, adds_up: bool) -> Choice:
+    """Settle a family. Without a ``support`` the ``given`` one was named, and only noise is open.
+
+    Any other keeps the exposure, limits and rounding of that. ``adds_up`` says that the model is a
+    sum of trees; the leaves of other models each have a noise of their own.
+    """
+    names = support.families if support else (given.name,)
+    families = [_as(name, given) for name in names]
+    has_choice = len(names) > 1 or (adds_up and isinstance(families[0], Measure))
+    if has_choice and len(trial.response) >= _LEAST_ROWS:
+        family, evidence, noise = _by_trial(trial, families, bool(support and support.is_count))
+    else:
+        # Where there is no telling, the count that may vary more is the safer.
+        family = _with(families[names[:2] == COUNTS], varies=False)
+        evidence, noise = "", ""
+    if not adds_up:
+        family = _with(family, least=quietest(trial.features, trial.response.values))
+    why = support and f"The family is {family.name}: the target {support.words}{evidence}."
+    return Choice(family, " ".join(filter(None, [why, noise * adds_up])))
+
+
+def _as(name: str, given: Numeric) -> Numeric:
+    kind = cast(type[Numeric], FAMILIES[name])
+    held = issubclass(kind, Measure) and given.within != kind.support
+    return kind((), given.exposure, given.within if held else None, given.noise)
+
+
+def _with(family: Numeric, **changes: float) -> Numeric:
+    return replace(family, noise=family.noise._replace(**changes))  # type: ignore[arg-type]
+
+
+def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Numeric, str, str]:
+    """Keep the first family until another is clearly better. Word the evidence, and the noise."""
+    forecast = cache(lambda family, _: trial.forecast(family))
+
+    def tried(family: Numeric, **changes: bool) -> Forecast:
+        own = _with(family, **changes)
+        return cast(Forecast, forecast(own, own.noise))
+
+    def at_its_best(family: Numeric) -> Forecast:
+        if not isinstance(family, Measure):
+            return tried(family)
+        own = _as(Normal.name, family) if isinstance(family, StudentT) else family
+        reference, steady = tried(own, varies=False), tried(family, varies=False)
+        if not keeps_the_means(trial, steady, reference):
+            return reference._replace(family=_with(steady.family, has_tails=False))
+        varying = tried(family, varies=True)
+        if not keeps_the_means(trial, varying, reference):
+            return steady
+        # A Gamma's noise already follows its mean, so there constant noise is the usual case.
+        is_wanted = isinstance(family, Symmetric) or is_clearly_better(trial, varying, steady)
+        return varying if is_wanted else steady
+
+    best, names = at_its_best(families[0]), [families[0].name]
+    for family in families[1:]:
+        if is_count and family.name not in COUNTS and not _is_underdispersed(trial, best):
+            continue
+        rival = at_its_best(family)
+        names.append(family.name)
+        is_itself = rival.family.noise.has_tails
+        if is_itself and is_clearly_better(trial, rival, best):
+            best = rival
+    family = _with(best.family, least=_floor(trial, best))
+    return family, _evidence(family.name, names), _noise_words(best)
+
+
+def _is_underdispersed(trial: Trial, forecast: Forecast) -> bool:
+    squares = (trial.response.values - forecast.mean) ** 2
+    return bool(squares.sum() < _UNDERDISPERSED * forecast.mean.sum())
+
+
+def _floor(trial: Trial, forecast: Forecast) -> float:
+    """Return the least noise to allow: what the quietest rows' held-out errors could shrink to.
+
+    Errors fall no faster than the root of the number of rows. A lower noise could only come from
+    rows that are fitted exactly, such as copies of each other.
+    """
+    rows = len(trial.response) if trial.has_copies else max(trial.problem.size, len(trial.response))
+    return float(quietest(trial.features, forecast.errors) * np.sqrt(len(trial.fitted[0]) / rows))
+
+
+def _evidence(chosen: str, names: list[str]) -> str:
+    others = [name for name in names if name != chosen]
+    if not others:
+        return ""
+    if chosen == names[0]:
+        return f", and in a trial on held-out rows {' or '.join(others)} did not do clearly better"
+    return f", and in a trial on held-out rows it was preferred to {' and '.join(others)}"
+
+
+def _noise_words(best: Forecast) -> str:
+    family = best.family
+    if not isinstance(family, Measure):
+        return ""
+    if not family.noise.has_tails:
+        return "Its noise is held constant and nearly Normal, because long tails missed the means."
+    if not isinstance(family, Symmetric):
+        return f"Its shape {'varies from row to row' if family.noise.varies else 'is constant'}."
+    held = "Its noise is held constant, because letting it vary missed the means."
+    return "" if family.noise.varies else held
