@@ -1,10 +1,11 @@
-"""Held-out accuracy, intervals and mixing for numbers and counts, ours beside the peers'.
+"""Held-out accuracy, intervals and mixing for numbers, counts and amounts, beside the peers'.
 
     python scripts/benchmarks/regression.py [--tables auto trips ...] [--models Tree ...]
 
 Needs the ``bench`` extra. The first of four shuffled folds is held out. Each fit runs on one core,
 and the fits are shared among the cores. R-hat is the 95th percentile, and ESS the median, over the
-predicted means of 100 held-out rows.
+predicted means of 100 held-out rows. The total is that of the training rows' predictions, over that
+of their outcomes.
 """
 
 import argparse
@@ -16,8 +17,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostRegressor
-from lightgbm import LGBMRegressor
 from scipy import stats
 from scipy.special import kl_div, logsumexp
 from sklearn.ensemble import RandomForestRegressor
@@ -26,6 +25,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from suite import (
+    AMOUNTS,
     COUNTS,
     NUMBERS,
     OUTPUT,
@@ -43,7 +43,7 @@ from suite import (
 
 import pymc_forest as pmf
 
-ROWS = 100
+ROWS, SHARES = 100, np.array([0.1, 0.5, 0.9])
 type Result = tuple[np.ndarray, Callable[[], dict[str, float]]]  # means, and untimed scores
 
 
@@ -53,17 +53,46 @@ def mixing(draws: np.ndarray) -> dict[str, float]:
     return agreement(first.reshape(max(2, len(first)), -1, first.shape[-1]))
 
 
-def ours(model: Any, counted: str, train: Task, test: Task, counts: bool, **run: float) -> Result:
+def pinball(y: np.ndarray, quantiles: np.ndarray) -> float:
+    """Return the loss of quantiles (row, share), over that of the outcomes' own."""
+    own, plain = (y[:, None] - q for q in (quantiles, np.quantile(y, SHARES)))
+    return float(np.sum(own * (SHARES - (own < 0))) / np.sum(plain * (SHARES - (plain < 0))))
+
+
+def ours(
+    model: Any, counted: str | None, train: Task, test: Task, counts: bool, **run: float
+) -> Result:
+    """``counted`` is the family for counts, and a number's is Normal. With None both are chosen."""
     options = run | {"cores": 1, "random_seed": 0, "progressbar": False}
-    fit = pmf.fit(train.table, "target", model, family=counted if counts else "normal", **options)
+    family = counted and (counted if counts else "normal")
+    fit = pmf.fit(train.table, "target", model, family=family, **options)
     draws = fit.predict_draws(test.columns).to_numpy()
 
     def scores() -> dict[str, float]:
         found, settled = fit.score(test.table), fit.diagnostics().settled["predictions"]
         own = {"log loss": found["log_loss"], "coverage": found["coverage"], "settled": settled}
+        own["pinball"] = pinball(test.labels, fit.predict_quantiles(test.columns, SHARES).values)
+        own["total"] = fit.predict_draws(train.columns).values.mean() / train.labels.mean()
         return own | mixing(draws)
 
     return draws.mean(axis=(0, 1)), scores
+
+
+def boosted_amounts(train: Task, test: Task, counts: bool) -> Result:
+    """LightGBM's Tweedie loss for the mean, and a model of its own for each quantile."""
+    from lightgbm import LGBMRegressor
+
+    X, new = one_hot(train.columns, test.columns, fill=True)
+
+    def predicted(**loss: Any) -> np.ndarray:
+        model = LGBMRegressor(**loss, random_state=0, verbose=-1, n_jobs=1)
+        return model.fit(X, train.labels).predict(new)
+
+    def scores() -> dict[str, float]:
+        quantiles = [predicted(objective="quantile", alpha=share) for share in SHARES]
+        return {"pinball": pinball(test.labels, np.column_stack(quantiles))}
+
+    return predicted(objective="tweedie"), scores
 
 
 def peer(make: Callable[[bool], Any], train: Task, test: Task, counts: bool) -> Result:
@@ -119,11 +148,15 @@ def pymc_bart(train: Task, test: Task, counts: bool) -> Result:
 
 
 def catboost(counts: bool) -> Any:
+    from catboost import CatBoostRegressor
+
     options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
     return CatBoostRegressor(loss_function="Poisson" if counts else "RMSE", **options)
 
 
 def lightgbm(counts: bool) -> Any:
+    from lightgbm import LGBMRegressor
+
     objective = "poisson" if counts else "regression"
     return LGBMRegressor(objective=objective, random_state=0, verbose=-1, n_jobs=1)
 
@@ -137,6 +170,7 @@ def linear(counts: bool) -> Any:
 
 
 OURS = {
+    "Default": partial(ours, None, None),
     "Tree": partial(ours, pmf.Tree(), "poisson"),
     "BaggedForest": partial(ours, pmf.BaggedForest(), "poisson"),
     "Forest": partial(ours, pmf.Forest(), "poisson"),
@@ -148,11 +182,12 @@ MODELS = OURS | {
     "Linear": partial(peer, linear),
     "Random forest": partial(peer, random_forest),
     "LightGBM": partial(peer, lightgbm),
+    "LightGBM, Tweedie": boosted_amounts,
     "CatBoost": partial(peer, catboost),
     "stochtree": stochtree,
     "pymc-bart": pymc_bart,
 }
-ONLY_COUNTS = ("ProductForest, Poisson", "Linear")
+ONLY = {"ProductForest, Poisson": COUNTS, "Linear": COUNTS, "LightGBM, Tweedie": AMOUNTS}
 
 
 def error(y: np.ndarray, mean: np.ndarray, counts: bool) -> float:
@@ -178,10 +213,13 @@ def measure(table: str, model: str) -> dict[str, float]:
 
 
 def report(results: pd.DataFrame) -> None:
-    for title, suite in {"Numbers": NUMBERS, "Counts": COUNTS}.items():
+    for title, suite in {"Numbers": NUMBERS, "Counts": COUNTS, "Amounts": AMOUNTS}.items():
         if (own := results[results.index.get_level_values("table").isin(suite)]).empty:
             continue
         show(f"{title}: error", own["error"].unstack(sort=False).round(3))
+        if suite is AMOUNTS:
+            for name in ("pinball", "total", "coverage"):
+                show(f"{title}: {name}", own[name].dropna().unstack(sort=False).round(3))
         summary = own.groupby("model", sort=False).agg(
             **{name: (name, "mean") for name in ("error", "log loss", "coverage")},
             **{"least coverage": ("coverage", "min"), "settled": ("settled", "sum")},
@@ -192,20 +230,30 @@ def report(results: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    tables = [*NUMBERS, *COUNTS]
+    tables = [*NUMBERS, *COUNTS, *AMOUNTS]
     parser.add_argument("--tables", nargs="+", default=tables, choices=tables)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=list(MODELS))
     parser.add_argument("--cores", type=int)
     options, rows = parser.parse_args(), {}
     start()
     cases = [(t, m) for m in options.models for t in options.tables]
-    cases = [(t, m) for t, m in cases if t in COUNTS or m not in ONLY_COUNTS]
+    cases = [(t, m) for t, m in cases if t in ONLY.get(m, tables)]
     with ProcessPoolExecutor(options.cores) as pool:
         for case, found in zip(cases, pool.map(measure, *zip(*cases, strict=True)), strict=True):
             rows[case] = found
             print(*case, *(f"{k} {v:.4g}" for k, v in found.items()), file=sys.stderr)
     results = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["table", "model"])
-    figures = ["error", "log loss", "coverage", "settled", "R-hat", "ESS", "CPU s"]
+    figures = [
+        "error",
+        "log loss",
+        "pinball",
+        "total",
+        "coverage",
+        "settled",
+        "R-hat",
+        "ESS",
+        "CPU s",
+    ]
     results = results.reindex(columns=figures).astype(float)
     results.to_csv(OUTPUT / "regression.csv")
     report(results)

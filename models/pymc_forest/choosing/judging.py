@@ -15,7 +15,7 @@ _MOST_GAIN = 5.0  # nats of one row, so that a few rows neither decide nor hide 
 _NOISIEST = (1, 0.25, 0.05)  # shares of the rows, whose residuals must add up
 _SUM_ERRORS, _OF_TOTAL = 2.5, 0.03  # how much further off than the reference's they may be
 _SQUARES = 1.15  # times the reference's squared error
-_LARGE_EFFECT = 2.0  # standard deviations of the noise
+_LARGE_EFFECT, _HUGE_EFFECT = 2.0, 5.0  # standard deviations of the noise
 _QUIET_ROWS = 20
 
 
@@ -51,7 +51,8 @@ def keeps_the_means(trial: Trial, own: Forecast, reference: Forecast) -> bool:
 def _misses_a_group(features: Bools, errors: Floats, others: Floats) -> bool:
     """Look for rows that share an answer and an error, which is large beside their own scatter.
 
-    A group may be too small for either fit to have seen, and then both miss it beyond doubt.
+    There are many groups, so it takes strong evidence. If the ``others`` miss the group as well, as
+    they do one that neither fit has seen, it must be beyond doubt.
     """
     from scipy.special import stdtr
 
@@ -59,7 +60,8 @@ def _misses_a_group(features: Bools, errors: Floats, others: Floats) -> bool:
     large = (rows >= 3) & (np.abs(mean) > _LARGE_EFFECT)
     rows, mean, sd, usual = (np.abs(part[large]) for part in (rows, mean, sd, usual))
     chance = 2 * stdtr(rows - 1, -mean * np.sqrt(rows) / sd.clip(1e-9))
-    return bool((chance < np.where(mean > 1.25 * usual, 1e-2, 1e-6)).any())
+    allowed = np.where(mean > 1.25 * usual, np.where(mean > _HUGE_EFFECT, 1e-2, 1e-4), 1e-6)
+    return bool((chance < allowed).any())
 
 
 def quietest(features: Bools, values: Floats) -> float:
