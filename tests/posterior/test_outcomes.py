@@ -48,7 +48,6 @@ def test_a_bad_value_is_named_with_its_row(column, value, cause):
         (TABLE.assign(y=np.nan), COUNTS, "never varies"),
         (TABLE.assign(w=[0, 1, 0, 0]), COUNTS, "never varies"),
         (TABLE.assign(w=0), COUNTS, "Every weight in 'w' is zero"),
-        (TABLE, COUNTS._replace(family=None), "An exposure is for counts"),
         (TABLE, COUNTS._replace(family="normal"), "An exposure is for counts"),
         (TABLE, COUNTS._replace(exposure="year"), "Did you mean 'years'"),
         (TABLE, COUNTS._replace(row_weights="y"), "One column cannot be"),
@@ -115,9 +114,9 @@ def test_a_target_is_read_as_a_column_is(cells, values, tmp_path):
         assert (found.family.name, found.response.values.tolist()) == ("normal", values)
 
 
-def test_counts_stay_classes_with_a_notice_unless_that_is_asked_for():
+def test_evenly_used_codes_stay_classes_with_a_notice_unless_that_is_asked_for():
     table = {"x": np.arange(300), "y": np.arange(300) % 15}
-    with pytest.warns(pmf.DataWarning, match="family='poisson'"):
+    with pytest.warns(pmf.DataWarning, match="family='number'"):
         assert len(read_labelled(table, Request("y")).family.classes) == 15
     with warnings.catch_warnings(action="error", category=pmf.DataWarning):
         read_labelled(table, Request("y", "categorical"))

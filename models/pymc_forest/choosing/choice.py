@@ -12,14 +12,18 @@ from pymc_forest.choosing.support import COUNTS, Support, support_of
 from pymc_forest.choosing.trial import Forecast, Trial
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES
+from pymc_forest.families.gamma import Gamma
 from pymc_forest.families.measures import Measure, Symmetric
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.numeric import Numeric
+from pymc_forest.families.response import Response
 from pymc_forest.families.student_t import StudentT
 from pymc_forest.kernels.arrays import Floats
 
 _LEAST_ROWS = 20  # for a trial
 _UNDERDISPERSED = 0.7  # a variance, over the Poisson's
+_SKEWED = 0.25  # a Gamma's c²; under it, much of a trial's error may be the trial's own
+_LONG_TAIL, _MOST_EXCESS = 1.5, 2.0  # variances, over that of the likeliest Gamma
 
 
 class Choice(NamedTuple):
@@ -107,8 +111,9 @@ def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Nu
         is_itself = rival.family.noise.has_tails
         if is_itself and is_clearly_better(trial, rival, best):
             best = rival
-    family = _with(best.family, least=_floor(trial, best))
-    return family, _evidence(family.name, names), _noise_words(best)
+    for_tail = _floor_for_tail(best)
+    family = _with(best.family, least=max(_floor(trial, best), for_tail))
+    return family, _evidence(family.name, names), _noise_words(family, bool(for_tail))
 
 
 def _is_underdispersed(trial: Trial, forecast: Forecast) -> bool:
@@ -126,6 +131,23 @@ def _floor(trial: Trial, forecast: Forecast) -> float:
     return float(quietest(trial.features, forecast.errors) * np.sqrt(len(trial.fitted[0]) / rows))
 
 
+def _floor_for_tail(forecast: Forecast) -> float:
+    """Return the least noise for amounts whose tail is longer than a Gamma's, or else 0.
+
+    The likeliest shape then understates their variance, so the trees would chase single large
+    amounts, and totals would look too certain. The shape that has their variance would misplace
+    every quantile. So take a shape between the two.
+    """
+    if not isinstance(forecast.family, Gamma) or forecast.family.noise.varies:
+        return 0.0
+    errors = forecast.errors[~np.isnan(forecast.errors)]
+    likeliest = Gamma().baseline(Response(1 + errors))[0]
+    excess = np.mean(errors**2) / likeliest
+    if likeliest < _SKEWED or excess < _LONG_TAIL:
+        return 0.0
+    return float(np.sqrt(likeliest * min(excess, _MOST_EXCESS) ** 0.5))
+
+
 def _evidence(chosen: str, names: list[str]) -> str:
     others = [name for name in names if name != chosen]
     if not others:
@@ -135,8 +157,9 @@ def _evidence(chosen: str, names: list[str]) -> str:
     return f", and in a trial on held-out rows it was preferred to {' and '.join(others)}"
 
 
-def _noise_words(best: Forecast) -> str:
-    family = best.family
+def _noise_words(family: Numeric, has_long_tail: bool) -> str:
+    if has_long_tail:
+        return "Its shape is constant, and widened for a tail that is longer than a Gamma's."
     if not isinstance(family, Measure):
         return ""
     if not family.noise.has_tails:
