@@ -92,7 +92,7 @@ def test_a_saved_fit_keeps_its_predictions_its_limits_and_its_reason(family, mod
 def test_a_normal_that_is_never_negative_predicts_nothing_below_zero():
     table = TABLE.assign(y=SIZES * (TABLE["x"] > 0.3) * (np.arange(ROWS) % 3 == 0))
     fit = quick_fit(table, "y")
-    assert "The family is normal: the target is often zero" in repr(fit.summary())
+    assert "The family is normal: the target is often zero" in " ".join(repr(fit.summary()).split())
     assert fit.predict(table).to_numpy().min() == fit.predict_outcomes(table).min() == 0
 
 

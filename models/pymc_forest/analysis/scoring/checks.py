@@ -161,7 +161,9 @@ def _worst_group(sums: Tally, squares: Floats, columns: list[Column]) -> _Statis
     """
     levels, rows = sums.levels, sums.level_rows.clip(1)[:, None]
     misses = np.array([levels.observed, levels.replicated])[..., 0] - levels.expected[..., 0]
-    one_row = levels.variance[..., 0] / rows + sums.slack / rows  # for a level whose rows all agree
+    # A few rows may agree by chance, so add one row's variance; less of it where that is inflated.
+    one_row = (levels.variance[..., 0] + sums.slack) / rows
+    one_row = np.minimum(one_row, np.sqrt(one_row * np.median(one_row, axis=0)))
     sizes = misses**2 / ((squares - misses**2 / rows).clip(0) + one_row)
     # Skewed outcomes make the ratio large by chance, in some levels more than in others.
     real, drawn = sizes / sizes[1].mean(axis=1, keepdims=True).clip(1)
