@@ -34,6 +34,7 @@ ORDER = [
     "variables",
     "kernels",
     "collecting",
+    "memory",
     "messages",
     "arguments",
     "errors",

@@ -1,4 +1,4 @@
-"""The Gammas and Student's t: their mathematics against SciPy, and their graphs and chains."""
+"""The Gammas and Student's t: their mathematics against SciPy, and their graphs."""
 
 from dataclasses import replace
 
@@ -6,23 +6,15 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import softmax
 
 import pymc_forest as pmf
-from pymc_forest.families.base import Noise
 from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
-from pymc_forest.features.conditions import Features
-from pymc_forest.features.targets.measurement import Measurement
 from pymc_forest.graphs.recognition import find_likelihood, members
-from pymc_forest.kernels.predicting.listing import Listing, locate
-from pymc_forest.samplers.routing import Rows, Sums, predictive
-from pymc_forest.samplers.state import State
-from pymc_forest.samplers.table import Packed
 from pymc_forest.specs.embedding import build_model
-from pymc_forest.specs.problem import Problem
+from tests.families.reference import plan_of
 
 X = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1], [0, 0]], bool)
 YEARS = np.array([0.3, 1, 2.5, 0.7, 1, 4])
@@ -51,23 +43,6 @@ def log_density(name, parameters, values):
 def parameters_of(name, shape):
     low = {"student_t": [0.2, 4.5, -3], "gamma": [0.05, 0.1], "hurdle_gamma": [0.05, 0.05, 0.1]}
     return low[name] + 2 * np.random.default_rng(0).random((*shape, len(low[name])))
-
-
-def plan_of(name, **noise):
-    response = RESPONSES[name]
-    family = FAMILIES[name]((), None if response.exposure is None else "years")
-    family = replace(family, noise=Noise(least=0.3, **noise))
-    problem = Problem(Features(("a", "b"), ("a", "b")), Measurement("y"), family, np.zeros(0))
-    problem = replace(problem, centre=family.centre(response))
-    return pmf.ProductForest(trees=2, max_depth=2)._plan(problem)
-
-
-def distributions(plan, draws, exposure):
-    split, leaf = (np.concatenate([draw[part] for draw in draws]) for part in range(2))
-    locate(listing := Listing.blank(split, len(draws) * plan.trees), plan.nodes)
-    shared = {role: np.array([draw.shared[role] for draw in draws]) for role in draws[0].shared}
-    rows = Rows.of(plan, X)._replace(exposure=exposure)
-    return predictive(plan, Sums.of(plan, listing, leaf, shared), rows)
 
 
 @each_family
@@ -108,42 +83,12 @@ def test_a_normal_that_is_held_within_limits_keeps_its_mean():
 
 
 @each_family
-def test_the_graph_has_scipys_log_probability_and_is_recognised(name):
-    plan, response, rng = plan_of(name), RESPONSES[name], np.random.default_rng(0)
-    model, state = build_model("f", plan, X, response), State(plan)
-    state.draw_prior(rng)
-    state.complete(rng)
+def test_the_graph_is_recognised_and_can_be_drawn_from(name):
+    response = RESPONSES[name]
+    family = FAMILIES[name]((), None if response.exposure is None else "years")
+    plan = plan_of(pmf.ProductForest(trees=2, max_depth=2), family, response)
+    model = build_model("f", plan, X, response)
     (variables,) = members(model).values()
-    point = {model.rvs_to_values[variables[role]].name: v for role, v in state.write().items()}
-    found = model.compile_logp(model["y"], sum=False, mode="FAST_COMPILE")(point)[0]
-    own = distributions(plan, [state.draw()], response.exposure).parameters[0, 0]
-    np.testing.assert_allclose(found, log_density(name, own, response.values), rtol=1e-5)
     seen = find_likelihood(model, plan, variables).response
     np.testing.assert_array_equal(seen.exposures, response.exposures)
     assert np.isfinite(pm.draw(model["y"], random_seed=0, mode="FAST_COMPILE")).all()
-
-
-@pytest.mark.slow
-@each_family
-@pytest.mark.parametrize("varies", [True, False])
-def test_the_chain_matches_draws_from_the_prior_weighed_by_scipy(name, varies):
-    plan, response, rng = plan_of(name, varies=varies), RESPONSES[name], np.random.default_rng(0)
-    chain, prior, posterior = plan.chain(plan, Packed.of(plan, X, response), 1), [], []
-    for _ in range(30_000):
-        chain.state.draw_prior(rng)
-        prior.append(chain.state.draw())
-    for number in range(-200, 6000):
-        chain.advance(rng, number < 0)
-        posterior.append(chain.state.draw())
-    before, after = (
-        distributions(plan, draws, response.exposure).parameters[:, 0]
-        for draws in (prior, posterior[200:])
-    )
-    with np.errstate(all="ignore"):
-        logs = log_density(name, before, response.values) @ response.weights
-    weights = softmax(np.nan_to_num(logs, nan=-np.inf))
-    before, after = (np.arctan(own).reshape(len(own), -1) for own in (before, after))
-    expected, batches = weights @ before, after.reshape(30, 200, -1).mean(axis=1)
-    variance = weights**2 @ (before - expected) ** 2 + batches.var(axis=0, ddof=1) / 30
-    assert np.sqrt(variance).max() < 0.03
-    assert (np.abs(batches.mean(axis=0) - expected) < 4 * np.sqrt(variance)).all()

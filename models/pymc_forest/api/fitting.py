@@ -70,8 +70,8 @@ def fit(
     weights_are : {"counts", "relative"}, optional
         Counts say how many times each row was observed. Relative weights, such as a survey's, are
         scaled to their effective sample size. By default fractional weights are relative, and whole
-        ones are counts if they average 10 or less or the rows are the cells of a table. Any others
-        are refused.
+        ones are counts if they are small or the rows are the cells of a table. Any others are
+        refused.
     keep_outliers : bool, default False
         Count an outcome that is far from all the others, such as 99999 among ages, in the means.
         By default it is refused as a likely mistake.

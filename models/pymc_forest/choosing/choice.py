@@ -20,7 +20,6 @@ from pymc_forest.families.response import Response
 from pymc_forest.families.student_t import StudentT
 from pymc_forest.kernels.arrays import Floats
 
-_LEAST_ROWS = 20  # for a trial
 _UNDERDISPERSED = 0.7  # a variance, over the Poisson's
 _SKEWED = 0.25  # a Gamma's c²; under it, much of a trial's error may be the trial's own
 _LONG_TAIL, _MOST_EXCESS = 1.5, 2.0  # variances, over that of the likeliest Gamma
@@ -58,7 +57,7 @@ def choose(trial: Trial, given: Numeric, support: Support | None, adds_up: bool)
     names = support.families if support else (given.name,)
     families = [_as(name, given) for name in names]
     has_choice = len(names) > 1 or (adds_up and isinstance(families[0], Measure))
-    if has_choice and len(trial.response) >= _LEAST_ROWS:
+    if has_choice and trial.is_possible:
         family, evidence, noise = _by_trial(trial, families, bool(support and support.is_count))
     else:
         # Where there is no telling, the count that may vary more is the safer.

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
@@ -23,6 +24,7 @@ from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.product import ProductForest
 
 _TREES, _TUNE, _DRAWS, _SWEEPS = 50, 24, 6, 6
+_LEAST_ROWS = 20
 _FITTED_ROWS = 2000  # of each half, at most
 _LEAST_PATTERNS = 30  # with fewer, the rows are the cells of a small table
 _FINEST_STEP = 1e-5  # of a typical outcome's distance from the median
@@ -56,6 +58,13 @@ class Trial:
         rows = rows[np.argsort(response.values[rows], kind="stable")]
         return cls(problem, features[rows], response[rows], step, len(rows) < len(response))
 
+    @property
+    def is_possible(self) -> bool:
+        """Whether there are enough rows, and any feature that a sum's trees could ask about."""
+        features = self.problem.features
+        digits = DIGITS * (len(features.numbered) + len(features.ruled))
+        return len(self.response) >= _LEAST_ROWS and len(features.names) > digits
+
     @cached_property
     def fitted(self) -> list[Ints]:
         """The rows of each half that are fitted, and on which the other half is scored."""
@@ -66,10 +75,11 @@ class Trial:
     def forecast(self, family: Numeric) -> Forecast:
         """Try a family."""
         problem = replace(self.problem, family=family, centre=family.centre(self.response))
-        plan = ProductForest(trees=_TREES)._plan(problem)
         out = np.full((4, len(self.response)), np.nan)
         for half, rows in enumerate(self.fitted):
-            sums = _sampled(plan, self.features[rows], self.response[rows])
+            training = self.features[rows], self.response[rows]
+            plan = ProductForest(trees=_TREES)._plan(replace(problem, training=training))
+            sums = _sampled(plan, *training)
             others = np.arange(1 - half, len(self.response), 2)
             held = self.response[others]
             where = Rows.of(plan, self.features[others])._replace(exposure=held.exposure)

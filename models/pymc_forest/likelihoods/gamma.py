@@ -20,6 +20,7 @@ from pymc_forest.likelihoods.noise import NOISE, NoisyPlan, noise_part
 from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
 
 _LEAST_SPREAD = 0.01  # of the priors, should all amounts be the same
+_STEP = 1e-4
 
 
 class Amounts(NamedTuple):
@@ -38,8 +39,9 @@ def _expand(amounts: Amounts, total: Floats, part: int, value: float, row: int) 
         return -held * (value + ratio), held * (ratio - 1), held * ratio
     square = exp(2 * value)
     alpha = 1 / (amounts.least + square)
-    # The two fractions are within 3% of α (log α - ψ(α)) and α (α ψ'(α) - 1).
-    slope, precision = alpha * held + 0.5 + 1 / (12 * alpha + 2), 0.5 + 1 / (6 * alpha + 2)
+    # By log α: the slope of Stirling's error is a difference, and the precision is within 3%.
+    error_slope = (stirling_error(alpha * (1 + _STEP)) - stirling_error(alpha * (1 - _STEP))) / 2
+    slope, precision = alpha * held + 0.5 - error_slope / _STEP, 0.5 + 1 / (6 * alpha + 2)
     gain = -2 * square * alpha  # of log α, for a step in the value
     return alpha * held + log(alpha) / 2 - stirling_error(alpha), gain * slope, gain**2 * precision
 

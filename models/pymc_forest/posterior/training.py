@@ -20,15 +20,17 @@ from pymc_forest.features.parsing import Column, Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
+from pymc_forest.features.spelling import with_level_numbers, with_rulers
 from pymc_forest.kernels.arrays import Bools
+from pymc_forest.memory import require_memory
 from pymc_forest.messages import count, notify, quote
-from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies, sample_rows
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS
+from pymc_forest.specs.effects import scores_of
 from pymc_forest.specs.problem import Problem, notify_ungrouped
 from pymc_forest.specs.product import ProductForest
 from pymc_forest.specs.structure import conditions_of
@@ -58,13 +60,20 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
     parsed = Table(predictors, response.row_weights)
     thresholds = spec._thresholds(max(len(response), round(response.size)), predictors.shape[1])
     fitted = binarizer.fit(parsed, required=required, default_thresholds=thresholds)
+
+    def spelled(own: Binarizer) -> Binarizer:
+        if binarizer.fitted or not spec._has_effects:
+            return own
+        return with_rulers(with_level_numbers(own), parsed, scores_of(family, response))
+
     reason = ""
     if isinstance(family, Numeric):
-        _require_room(len(predictors), fitted)
-        family, reason = _chosen(labelled, family, spec, fitted, fitted.transform(parsed))
+        _require_room(len(predictors), tried := spelled(fitted))
+        family, reason = _chosen(labelled, family, spec, tried, tried.transform(parsed))
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(*family.stand_in(response)))
-    if not spec._learns_groups:
+    fitted = spelled(fitted)
+    if not (spec._learns_groups or spec._has_effects):
         notify_ungrouped(fitted.features, f"A {type(spec).__name__}")
     _require_room(len(predictors), fitted)
     amounts = labelled.row_weights, labelled.weights_are, labelled.durations
@@ -160,4 +169,5 @@ def problem_of(schema: Schema, training: Training, seed: int = 0) -> Problem:
         rows=len(response),
         row_weights=response.row_weights,
         seed=seed,
+        training=(training.features, response),
     )

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import graphviz
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
-from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity
+from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity_to
 from pymc_forest.analysis.explaining.importance import importance
 from pymc_forest.analysis.scoring.checks import Checks, check
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
@@ -22,7 +23,7 @@ from pymc_forest.posterior.saving.files import replacing
 from pymc_forest.report import decisions, disclosure, distributions, gallery, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
-from pymc_forest.report.findings import Scored, driver, verdict
+from pymc_forest.report.findings import Scored, driver, to_quote, verdict
 from pymc_forest.report.summary import describe_forest
 from pymc_forest.report.trees import TopTrees
 
@@ -82,7 +83,7 @@ def write_report(record: Record, diagnostics: Diagnostics, path: PathLike) -> No
 @not_collecting()
 def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     record = disclosure.without_rare_names(record)
-    shown, checked = (disclosure.shown_columns(record, checked=c) for c in (False, True))
+    checked = disclosure.shown_columns(record, checked=True)
     listed = [own.column for own in checked.values()]
     posterior, scored = check(record, False, listed), Scored.of(record)
     opening = {
@@ -94,10 +95,17 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     if opening["too_small"]:
         return opening
     prior, ranked = check(record, True, listed), importance(record, None, 0.9)
-    changes = sensitivity(record, None).drop(columns="max_change")  # which is one row's
+    shown = disclosure.shown_columns(record, checked=False)
+    # A move to a rare level would show its rows' outcomes, and the largest change is one row's.
+    movable = [own.column for own in shown.values() if len(own.column.levels) > 1]
+    changes = sensitivity_to(record, movable, None).drop(columns="max_change")
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
-    varied = [shown[name].column.to_try(record) for name in ranked.index[:_CURVES]]
-    curves = {c: dependence_on(record, [c], None, 0.9) for c in varied if len(c.levels) > 1}
+    varied = [to_quote(record, name) for name in ranked.index[:_CURVES]]
+    curves = {
+        column: dependence_on(record, [column], None, 0.9).drop_dims("row")  # single rows' curves
+        for column in varied
+        if len(column.levels) > 1
+    }
     drivers = [driver(record, c, curves.get(c)) for c in varied if ranked["lower"][c.name] > 0]
     spoken_of = dict.fromkeys(d.quantity for d in drivers if d.quantity is not None)
     graph = factor_graph(record, 3 if top else 2, 2, LEAST_ROWS)
@@ -128,9 +136,7 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
         "matters": [
             _image(plots.plot_importance(ranked), "Each column's permutation loss"),
             _image(plots.plot_use(ranked), "Each column's probability of use"),
-            _image(
-                plots.plot_sensitivity(record, changes), "Each column's effect when changed alone"
-            ),
+            *_changes(record, changes),
         ],
         "curves": [
             _image(plots.plot_dependence(record, curve, c), f"Partial dependence on {c.name}")
@@ -148,6 +154,11 @@ def _thresholds(record: Record, scored: Scored | str) -> list[_Image]:
         return []
     picture = decisions.plot_thresholds(record, table, 1, "each predicted as if unseen")
     return [_image(picture, "Precision, recall and lift by threshold")]
+
+
+def _changes(record: Record, changes: pd.DataFrame) -> list[_Image]:
+    about = "Each column's effect when changed alone"
+    return [_image(plots.plot_sensitivity(record, changes), about)] if len(changes) else []
 
 
 def _contributions(record: Record, quantity: int) -> _Image:
