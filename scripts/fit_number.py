@@ -19,12 +19,12 @@ def analyse(table: pd.DataFrame, target: str, output: Path) -> None:
     train = table.drop(held_out.index)
 
     print("== A tree to read\n")
-    tree = pmf.fit(train, target, pmf.Tree(max_depth=2), family="normal", random_seed=1)
+    tree = pmf.fit(train, target, pmf.Tree(max_depth=2), random_seed=1)
     print(tree.summary())
     tree.plot().savefig(output / "number_tree.png")
 
     print("\n== A forest, and both on held-out rows\n")
-    forest = pmf.fit(train, target, family="normal", random_seed=1)
+    forest = pmf.fit(train, target, random_seed=1)
     print(pd.DataFrame({"tree": tree.score(held_out), "forest": forest.score(held_out)}).round(3))
 
     print("\n== lower and upper bound the mean; the outcome's own interval is wider\n")

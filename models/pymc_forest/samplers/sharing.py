@@ -51,8 +51,9 @@ def shapley_values(
     for span, picks in enumerate(sums.by_span()):
         share_out(sums.listing, sums.terms, picks, answers, game, base[span], out[span])
     for column, own, mean in _effects(plan, sums.effects, rows, reference) if sums.effects else ():
-        base[..., 0] += mean.T
-        out[:, :, column, 0] += (own - mean[..., None]).swapaxes(0, 1)
+        last = slice(-mean.shape[1], None)  # only the sums that are predicted have effects
+        base[last, :, 0] += mean.T
+        out[last, :, column, 0] += (own - mean[..., None]).swapaxes(0, 1)
     by_part = out.transpose(1, 2, 0, 3, 4).reshape(lines, columns, sums.parts, size)
     return base.swapaxes(0, 1).reshape(lines, sums.parts), by_part
 
