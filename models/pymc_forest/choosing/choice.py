@@ -85,7 +85,7 @@ def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Nu
 
     def tried(family: Numeric, **changes: bool) -> Forecast:
         own = _with(family, **changes)
-        return cast(Forecast, forecast(own, own.noise))
+        return forecast(own, own.noise)
 
     def at_its_best(family: Numeric) -> Forecast:
         if not isinstance(family, Measure):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from pymc_forest.families.base import Conjugate
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import all_of
@@ -56,7 +57,7 @@ def derived_variables(record: Posterior) -> xr.Dataset:
         rows = unweighted_rows(record, _SHOWN_ROWS)
         parameters = Predictor.of(record).parameters(record.training.features[rows])
         add_shown("prediction", parameters, probe=rows)
-    if plan.leaf_kind is family and (rules := dict(_given_leaves(record, settled))):
+    if isinstance(plan.leaf_kind, Conjugate) and (rules := dict(_given_leaves(record, settled))):
         leaves = np.stack(list(rules.values()), axis=1)
         add_shown(f"leaf_{family.quantity}", leaves, rule=list(rules))
     for name, values, axes in plan.summaries(record.draws.pooled, all_given):

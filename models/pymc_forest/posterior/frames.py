@@ -13,8 +13,8 @@ from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.memory import require_memory
 from pymc_forest.posterior.decisions import Decision
-from pymc_forest.posterior.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
 from pymc_forest.posterior.tables import encode_exposed
