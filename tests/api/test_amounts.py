@@ -10,6 +10,7 @@ import pytest
 import pymc_forest as pmf
 from pymc_forest.choosing import choice
 from pymc_forest.cli import main
+from pymc_forest.specs import effects
 from tests.workflow import SPECS, assert_same_draws, fitted, quick_fit
 
 RNG, ROWS = np.random.default_rng(0), 400
@@ -117,6 +118,7 @@ def test_a_trees_quiet_rows_get_narrow_intervals():
 
 
 def test_the_checks_fail_if_the_noise_swallows_a_small_group(monkeypatch):
+    monkeypatch.setattr(effects, "_MOST_STEPS", 0)  # which would find the group by themselves
     table = TABLE.assign(flag=TABLE.index < 6)
     table["y"] = 30 * table["flag"] + np.random.default_rng(1).normal(size=ROWS)
     options = {"model": replace(SUM, trees=50), "family": "normal", "draws": 60, "tune": 100}

@@ -49,7 +49,9 @@ def test_a_single_tree_chooses_among_its_own_families():
     assert chosen(SKEWED * X, exposure="x")[0].family.name == "gamma"
 
 
-@pytest.mark.parametrize("y", [RARE, SKEWED], ids=["rare group", "skewed"])
+@pytest.mark.parametrize(
+    "y", [RARE, SKEWED, SKEWED - SKEWED.mean()], ids=["rare group", "skewed", "and signed"]
+)
 def test_noise_that_would_cost_the_means_is_held_constant(y):
     assert not chosen(y, family="normal")[0].family.noise.varies
     with pytest.warns(pmf.DataWarning, match="long tails missed the means"):

@@ -148,12 +148,11 @@ def _floor_for_tail(forecast: Forecast) -> float:
 
 
 def _evidence(chosen: str, names: list[str]) -> str:
-    others = [name for name in names if name != chosen]
-    if not others:
+    if not (others := ", ".join(name for name in names if name != chosen)):
         return ""
     if chosen == names[0]:
-        return f", and in a trial on held-out rows {' or '.join(others)} did not do clearly better"
-    return f", and in a trial on held-out rows it was preferred to {' and '.join(others)}"
+        return f", and in a trial on held-out rows no other ({others}) did clearly better"
+    return f", and in a trial on held-out rows it was preferred to the others ({others})"
 
 
 def _noise_words(family: Numeric, has_long_tail: bool) -> str:

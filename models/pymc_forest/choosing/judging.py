@@ -14,6 +14,7 @@ _CLEAR = 2.0  # standard errors
 _MOST_GAIN = 5.0  # nats of one row, so that a few rows neither decide nor hide a difference
 _NOISIEST = (1, 0.25, 0.05)  # shares of the rows, whose residuals must add up
 _SUM_ERRORS, _OF_TOTAL = 2.5, 0.03  # how much further off than the reference's they may be
+_SKEWED = 3.0  # standard errors from median to mean; a pull is then likely, so one error is enough
 _SQUARES = 1.15  # times the reference's squared error
 _LARGE_EFFECT, _HUGE_EFFECT = 2.0, 5.0  # standard deviations of the noise
 _QUIET_ROWS = 20
@@ -38,9 +39,12 @@ def keeps_the_means(trial: Trial, own: Forecast, reference: Forecast) -> bool:
         return False
     errors, others = ((values - each.mean) / reference.spread for each in (own, reference))
     # The fits' own errors do not shrink with the rows that they only predict.
-    margin = _SUM_ERRORS * (len(values) / sum(map(len, trial.fitted))) ** 0.5
+    margin = (len(values) / sum(map(len, trial.fitted))) ** 0.5
+    is_skewed = abs(_errors_above_zero(others - np.median(others))) > _SKEWED
+    margins = margin * np.array([1 if is_skewed else _SUM_ERRORS, _SUM_ERRORS, _SUM_ERRORS])
     noisiest = np.argsort(-own.spread / reference.spread, kind="stable")
-    for rows in (noisiest[: round(share * len(values))] for share in _NOISIEST):
+    for share, margin in zip(_NOISIEST, margins, strict=True):
+        rows = noisiest[: round(share * len(values))]
         terms, usual = weights[rows] * errors[rows], abs(weights[rows] @ others[rows])
         if abs(terms.sum()) - usual > margin * np.linalg.norm(terms):
             return False

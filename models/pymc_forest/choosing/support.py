@@ -11,8 +11,8 @@ from pymc_forest.kernels.arrays import Floats
 _NEARLY_ALL = 0.95  # of the rows; a few finer values do not make the others any finer
 _LEAST_ROWS = 10  # fewer show no limit
 _OFTEN = 0.1  # of the rows
-# A typical whole number up to the first is a count, and one up to the second may be.
-_SMALL_COUNT, _LARGE_COUNT = 10, 1000
+# A typical whole number up to the first is a count, and one up to the last may be.
+_SMALL_COUNT, _MEDIUM_COUNT, _LARGE_COUNT = 10, 100, 1000
 COUNTS = ("poisson", "negative_binomial")
 
 
@@ -41,7 +41,10 @@ def support_of(values: Floats) -> Support:
     if typical <= _SMALL_COUNT:
         return Support((*COUNTS, "normal"), "is a count", is_count=True)
     if typical <= _LARGE_COUNT:
-        return Support((*COUNTS, *support.families), "is a whole number, never negative")
+        # Salaries in thousands are whole too, but never come near 0 as widely spread counts do.
+        first = 2 if typical <= _MEDIUM_COUNT or values[values > 0].min() <= _SMALL_COUNT else 1
+        families = (*COUNTS[:first], *support.families, *COUNTS[first:])
+        return Support(families, "is a whole number, never negative")
     return support
 
 

@@ -47,7 +47,7 @@ def test_an_expansion_has_the_log_density_and_its_slope(name):
             if plan.trees_of_parts[part]:
                 slope = (exact(part, shift + 1e-5) - exact(part, shift - 1e-5)) / 2e-5
                 np.testing.assert_allclose(at.slope[rows], slope, rtol=1e-6, atol=1e-6)
-                assert (at.precision[rows] > 0).all()
+                assert (at.precision[rows] > 0)[slope != 0].all()  # a zero says nothing of a size
         np.testing.assert_allclose(gaps, gaps[0], atol=1e-8)
 
 
