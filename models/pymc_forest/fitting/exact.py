@@ -59,7 +59,9 @@ class Solution:
         data = table.data
         cost, solved = estimate_cost(plan, data), None
         priors = State(plan).priors
-        counts = plan.family.kernel_leaves(data, table.positions, table.response, plan.leaf_prior)
+        counts = plan.family.conjugate.kernel_leaves(
+            data, table.positions, table.response, plan.leaf_prior
+        )
         if _affordable(cost):
             solved = run_recursion(plan, data, priors, counts, cost)
         if solved is None:
@@ -69,7 +71,7 @@ class Solution:
                 f"{_remedy(spec, schema, training, data)}"
             )
         solution = cls(spec, plan, schema, training, table, solved)
-        if plan.family.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
+        if plan.family.conjugate.can_rule_out(plan.fixed) and solution.log_evidence < LOG_FLOOR:
             solution.sample(1, 1, 0)  # raises if the given leaves rule out an observed label
         return solution
 
@@ -126,7 +128,7 @@ class Solution:
                 self._subtree(choice, below[0], 2 * node + 1, rows & yes),
                 self._subtree(choice, below[1], 2 * node + 2, rows & ~yes),
             )
-        family, prior = self.plan.family, self.plan.leaf_prior
+        family, prior = self.plan.family.conjugate, self.plan.leaf_prior
         if self.plan.is_given[0, node]:
             mean = family.given_quantities(self.plan.fixed[0, node])
         else:
