@@ -1,5 +1,6 @@
 """The models as scikit-learn estimators."""
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -41,6 +42,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
     model: Spec | None
+    groups: str | Sequence[str] | None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -61,7 +63,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         super().set_params(**params)
         if changes:
             model = (
-                default_model(getattr(self, "family", None))() if self.model is None else self.model
+                default_model(getattr(self, "family", None), self.groups)()
+                if self.model is None
+                else self.model
             )
             known = [field.name for field in fields(model)]
             if unknown := [name for name in changes if name not in known]:
@@ -126,6 +130,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         As for `fit`.
     weights_are : {"counts", "relative"}, optional
         What ``sample_weight`` holds, by the rule of `fit`.
+    groups : str or list of str, optional
+        The columns of ``X`` that identify clusters of rows, as for `fit`.
     cores : int or None, default 1
         Chains run at once. One, so that sampling does not compete with scikit-learn's ``n_jobs``.
         Predicting uses every core that the process may.
@@ -154,6 +160,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         positive: Any = None,
         binarizer: Binarizer | None = None,
         weights_are: str | None = None,
+        groups: str | Sequence[str] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.model = model
@@ -166,6 +173,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.positive = positive
         self.binarizer = binarizer
         self.weights_are = weights_are
+        self.groups = groups
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -223,6 +231,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         cores: int | None = 1,
         binarizer: Binarizer | None = None,
         weights_are: str | None = None,
+        groups: str | Sequence[str] | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
     ) -> None:
         self.model = model
@@ -236,6 +245,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         self.cores = cores
         self.binarizer = binarizer
         self.weights_are = weights_are
+        self.groups = groups
         self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -257,7 +267,8 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
         rows, record = self._new_rows(X), self.fit_._posterior
-        return np.array(predict_means(record.schema, rows, Predictor.of(record).mean)["mean"])
+        means = predict_means(record.schema, rows, Predictor.of(record).mean, record)
+        return np.array(means["mean"])
 
 
 def _unused(name: str, frame: pd.DataFrame) -> str:

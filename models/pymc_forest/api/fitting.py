@@ -1,6 +1,6 @@
 """``pmf.fit`` and ``pmf.load``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from typing import Any
@@ -33,6 +33,7 @@ def fit(
     exposure: str | None = None,
     row_weights: str | None = None,
     weights_are: str | None = None,
+    groups: str | Sequence[str] | None = None,
     draws: int = 500,
     tune: int = 500,
     chains: int | None = None,
@@ -56,7 +57,7 @@ def fit(
     target : str
         The column to predict.
     model : Tree, Forest, BaggedForest or ProductForest, optional
-        By default `Forest` for classes, and `ProductForest` for numbers and counts.
+        By default `Forest` for classes, and `ProductForest` for numbers, counts or ``groups``.
     family : str, optional
         The kind of outcome: "categorical", "normal", "poisson" or "negative_binomial". By default
         a target that looks continuous is "normal", and any other is classes.
@@ -69,6 +70,10 @@ def fit(
         scaled to their effective sample size. By default fractional weights are relative, and whole
         ones are counts if they are small or the rows are the cells of a table. Any others are
         refused.
+    groups : str or list of str, optional
+        The columns, of any type, that identify clusters of rows, such as a school or a patient.
+        Each group gets an effect. `Fit.score`, `Fit.importance` and the report then speak of new
+        groups of the first column.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, optional
@@ -105,13 +110,14 @@ def fit(
     """
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
     workers, encoding = Workers(cores, executor, progressbar), checked_binarizer(binarizer)
+    encoding = encoding._grouped(groups)
     seed = None if random_seed is None else as_seed(random_seed)
     sizes = settings.first_chains * settings.draws, settings.first_chains * settings.tune
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
     request = Request(target, family, exposure, row_weights, positive, ignore, weights_are)
     labelled = read_labelled(table, request, encoding.text_columns)
-    spec = model or default_model(labelled.family.name)()
+    spec = model or default_model(labelled.family.name, encoding._groups)()
     result = fit_labelled(labelled, spec, encoding, settings, workers, seed, checkpoint)
     return result._warn_unless_settled()
 

@@ -12,7 +12,7 @@ from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.tables import encode
+from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Predicting(Holding):
         Columns are matched by name. ``draws`` uses only that many, to save time.
         """
         self._posterior.require("classes")
-        index, features = encode(self._posterior.schema, table)
+        index, features, _ = encode_exposed(self._posterior.schema, table, self._posterior)
         mean = Predictor.of(self._posterior, draws).mean(features)
         return frames.by_class(self._posterior.schema, index, mean)
 
@@ -100,7 +100,8 @@ class Predicting(Holding):
         ----------
         table : table, optional
             Held-out rows, with the target. By default the training rows, or a stratified sample
-            of 3,000, each predicted as if it had been left out.
+            of 3,000, each predicted as if it had been left out, with its whole group if there
+            are ``groups``.
         prob : float, default 0.9
 
         Returns
@@ -176,23 +177,50 @@ class Predicting(Holding):
         return explain(self._record, rows, prob, draws)
 
     def contrast(
-        self, column: str, before: Any, after: Any, rows: Any = None, *, prob: float = 0.9
+        self,
+        column: str,
+        before: Any,
+        after: Any,
+        rows: Any = None,
+        *,
+        by: str | None = None,
+        prob: float = 0.9,
     ) -> "xr.Dataset":
         """Say how the mean prediction changes when a column goes from one value to another.
 
         ``rows`` is a table, by default the training rows. A value of None is a missing one. A
-        notice says where a value hardly occurs among similar rows.
+        notice says where a value hardly occurs among similar rows. ``by`` names a column, and gives
+        an average for each of its levels, along the axis ``level``.
 
         Returns
         -------
         Dataset
-            ``effect``, ``lower`` and ``upper`` for the average over the rows; ``row_effect``,
-            ``row_lower`` and ``row_upper`` for each, with the coordinate ``overlap`` false where
-            the notice applies. With more than two classes each also has an axis ``label``.
+            ``effect``, ``lower``, ``upper`` and ``effect_draws`` (chain, draw) for the average over
+            the rows. Where ``corrected`` is true, as it is for a yes/no or category column with
+            rows enough, the training rows' residuals have freed it of the prior's shrinkage.
+            ``row_effect``, ``row_lower`` and ``row_upper`` are the model's own for each row, with
+            the coordinate ``overlap`` false where the notice applies. With more than two classes
+            each also has an axis ``label``.
         """
         from pymc_forest.analysis.explaining.contrasts import contrast
 
-        return contrast(self._record, column, (before, after), rows, prob)
+        return contrast(self._record, column, (before, after), rows, prob, by)
+
+    def group_effects(self, column: str | None = None, *, prob: float = 0.9) -> pd.DataFrame:
+        """Say how far each group is from the average group, with the other columns held alike.
+
+        ``column`` is one of ``groups``, by default the first, or any column of many levels.
+
+        Returns
+        -------
+        DataFrame
+            ``effect``, ``lower``, ``upper`` and the training ``rows`` of each group, the highest
+            first, on the scale of `explain`, which ``attrs["scale"]`` names. With more than two
+            classes the index also has their ``label``.
+        """
+        from pymc_forest.analysis.explaining.groups import group_effects
+
+        return group_effects(self._record, column, prob)
 
     def plot(
         self,
@@ -210,15 +238,15 @@ class Predicting(Holding):
             "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity",
             "partial_dependence", "waterfall" or "contributions"; for classes also "thresholds"; for
             numbers and counts "residuals" and "coverage"; and for counts "rootogram". By default
-            "tree", or for a forest "importance".
+            "tree", or for a forest "importance". A fit with groups also has "groups".
         column : str or list of str, optional
             One or two for partial dependence. Any number for checks, which otherwise show the nine
-            that fit worst.
+            that fit worst. One for groups.
         rows : table, optional
             In place of training rows, as in the method that the picture shows. A waterfall needs
             just one row.
         label : optional
-            The class that thresholds, contributions or a map of two columns are about.
+            The class that thresholds, contributions, groups or a map of two columns are about.
         """
         from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
 

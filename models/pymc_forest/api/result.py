@@ -75,6 +75,8 @@ class Fit(Predicting):
     def score(self, table: Any = None) -> pd.Series:
         """Say how well held-out rows are predicted, or by default the training rows as if unseen.
 
+        With ``groups``, those are predicted as rows of new groups, by short fits without them.
+
         Returns
         -------
         Series

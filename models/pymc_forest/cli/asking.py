@@ -1,4 +1,4 @@
-"""``pymc-forest score``, ``contrast`` and ``plot``."""
+"""``pymc-forest score``, ``contrast``, ``groups`` and ``plot``."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_forest.analysis.explaining.reasons import stated
 from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.api.fitting import load
 from pymc_forest.arguments import whole_number
@@ -33,6 +34,8 @@ def score_from_flags(flags: dict[str, Any]) -> None:
         for name in scores.index[: len(scores) // 2]
     ]
     title = "Training rows, as if unseen" if table is None else "Held-out rows"
+    if table is None and (groups := fit.binarizer._groups):
+        title = f"As new groups of {plain(groups[0])}"
     say(aligned([[title, "fit", "base"], *lines]))
     say("\nThe base predicts the same for every row.")
 
@@ -46,7 +49,7 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
     values = flags["before"] or None, flags["after"] or None
     with ExitStack() as stack:
         stream = out and stack.enter_context(opened(out, [flags["fit"], flags["rows"]]))
-        found = fit.contrast(flags["column"], *values, rows, prob=flags["prob"])
+        found = fit.contrast(flags["column"], *values, rows, by=flags["by"], prob=flags["prob"])
         if stream:
             found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
             lines = found[["row_effect", "row_lower", "row_upper"]].to_dataframe().reset_index()
@@ -55,17 +58,33 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
 
 
 def _average_change(record: Posterior, found: xr.Dataset) -> str:
-    figures = np.atleast_2d(found[["effect", "lower", "upper"]].to_dataarray().to_numpy().T)
-    places = places_for(np.ptp(figures[:, 1:], axis=1).max() or 0.1, 2)
+    facts, shown = found.attrs, record.family.shown
+    found = found.assign(rises=(found["effect_draws"] > 0).mean(("chain", "draw")))
+    figures = (
+        found[["effect", "lower", "upper", "rises"]].to_dataarray().to_numpy().reshape(4, -1).T
+    )
+    places = places_for(np.ptp(figures[:, 1:3], axis=1).max() or 0.1, 2)
+    levels = found["level"].to_numpy() if "by" in facts else ()
+    wheres = [plain(f", {stated(facts['by'], level)}") for level in levels] or [""]
+    names = [wording(record, at) + where for where in wheres for at in shown]
     lines = [
-        [wording(record, at), f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}"]
-        for at, (mean, low, high) in zip(record.family.shown, figures, strict=True)
+        [name, f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}", f"{up:.2f}"]
+        for name, (mean, low, high, up) in zip(names, figures, strict=True)
     ]
-    facts = found.attrs
     title = plain(f"As {facts['column']} goes from {facts['from']} to {facts['to']}")
-    header = ["", "change", f"{100 * facts['prob']:g}% {facts['interval']}"]
+    header = ["", "change", f"{100 * facts['prob']:g}% {facts['interval']}", "P(rise)"]
     return (
         f"{title}, on average over {count(found.sizes['row'], 'row')}:\n{aligned([header, *lines])}"
+    )
+
+
+def groups_from_flags(flags: dict[str, Any]) -> None:
+    """Write a line for each group, and for each class if there are more than two."""
+    with opened(out := flags["out"], [flags["fit"]]) as stream:
+        effects = load(flags["fit"]).group_effects(flags["column"], prob=flags["prob"])
+        write_rows(effects.reset_index(allow_duplicates=True), stream, header=True)
+    (tell if is_stream(out) else say)(
+        f"Each effect is a group's {effects.attrs['scale']}, less that of the average group."
     )
 
 

@@ -52,6 +52,7 @@ def fit(
     exposure: flags.Exposure = None,
     row_weights: flags.RowWeights = None,
     weights_are: flags.WeightsAre = None,
+    groups: flags.Groups = None,
     max_depth: flags.MaxDepth = None,
     trees: flags.Trees = None,
     split_prob: flags.SplitProb = None,
@@ -205,6 +206,9 @@ def contrast(
     out: Annotated[
         str | None, typer.Option(metavar="FILE.csv", help="Also write each row's change.")
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Give an average for each of its levels.")
+    ] = None,
     prob: flags.Prob = 0.9,
     **_: Any,
 ) -> None:
@@ -213,6 +217,23 @@ def contrast(
         from pymc_forest.cli.asking import contrast_from_flags
 
         contrast_from_flags(context.params)
+
+
+@app.command()
+def groups(
+    context: typer.Context,
+    fit: flags.SavedFit,
+    column: Annotated[
+        str | None, typer.Argument(metavar="[COLUMN]", help="By default the first of --groups.")
+    ] = None,
+    out: flags.Out = "-",
+    prob: flags.Prob = 0.9,
+) -> None:
+    """Write each group's effect, with its interval."""
+    with saving():
+        from pymc_forest.cli.asking import groups_from_flags
+
+        groups_from_flags(context.params)
 
 
 @app.command()
@@ -226,7 +247,7 @@ def plot(
     out: Annotated[str, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
     column: Annotated[
         list[str] | None,
-        typer.Option("--column", metavar="COLUMN", help="For checks and partial_dependence."),
+        typer.Option("--column", metavar="COLUMN", help="For checks, groups, partial_dependence."),
     ] = None,
     rows: flags.Rows = None,
     row: Annotated[

@@ -40,7 +40,7 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
         buckets=pairs("buckets", flags["buckets"], _buckets),
         types=types,
         **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
-    )
+    )._grouped(flags["groups"])
     _check_flags(flags, [flags["table"], *(flags["structure"] or ())])
     settings = Settings(**given(flags, "draws", "tune", "chains", "sweeps", "effort"))
     require_room(
@@ -50,7 +50,9 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
     labelled = read_labelled(table, Request(**given(flags, *Request._fields)))
-    if flags["model"] is None and type(spec) is not default_model(labelled.family.name):
+    if flags["model"] is None and type(spec) is not default_model(
+        labelled.family.name, flags["groups"]
+    ):
         spec = _spec(flags, labelled.family.name)  # the target has overturned the first guess
     with _workers(flags) as workers:
         result = fit_labelled(
@@ -98,7 +100,7 @@ def _workers(flags: dict[str, Any]) -> Iterator[Workers]:
 
 
 def _spec(flags: dict[str, Any], family: str | None) -> Spec:
-    name = flags["model"] or default_model(family)._name
+    name = flags["model"] or default_model(family, flags["groups"])._name
     takes = {
         model: [field.name.replace("structures", "structure") for field in fields(kind)]
         for model, kind in MODELS.items()

@@ -58,6 +58,9 @@ Model = Annotated[
 Family = Annotated[str | None, _flag("NAME", "categorical, normal, poisson or negative_binomial.")]
 Exposure = Annotated[str | None, _flag("COLUMN", "For counts: what multiplies a row's rate.")]
 RowWeights = Annotated[str | None, _flag("COLUMN", "The rows' weights.")]
+Groups = Annotated[
+    list[str] | None, _flag("COLUMN", "It identifies clusters, such as schools. Repeatable.")
+]
 WeightsAre = Annotated[
     Literal["counts", "relative"] | None, _flag("KIND", "counts, or relative as in a survey.")
 ]

@@ -14,6 +14,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.features import learning, stored
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, Encoding
+from pymc_forest.features.groups import as_categories, group_digits, group_names
 from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
@@ -45,7 +46,7 @@ class Binarizer:
         Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
     max_levels : int, optional
         The most levels of a column that get a feature of their own. The rest share one. By
-        default it is 100, and a column of over 64 is also split on groups that the model learns.
+        default it is 100, and a model also pools all the levels of a column that has many.
 
     Examples
     --------
@@ -73,6 +74,24 @@ class Binarizer:
         self._widths: tuple[int, ...] = ()
         # The columns whose thresholds `fit` has just chosen, each with its required conditions.
         self._movable: Mapping[str, Sequence[Condition]] = {}
+        self._groups: tuple[str, ...] = ()  # the columns that identify clusters of rows
+        self._for_effects = False  # whether the model will give levels effects of their own
+
+    def _grouped(self, groups: Any) -> Self:
+        """Take the argument ``groups`` of a fit. Those columns are learned afresh."""
+        if not (names := group_names(groups)):
+            return self
+        grouped = copy.copy(self)
+        grouped._options, grouped._groups = as_categories(self._options, names), names
+        if self._encodings is not None:
+            grouped._encodings = {n: e for n, e in self._encodings.items() if n not in names}
+        return grouped
+
+    def _serving(self, *, effects: bool) -> Self:
+        """Say what kind of model the features will be for."""
+        serving = copy.copy(self)
+        serving._for_effects = effects
+        return serving
 
     def fit(
         self, table: Any, *, required: Sequence[Condition] = (), default_thresholds: int = 31
@@ -94,19 +113,21 @@ class Binarizer:
             "default_thresholds", default_thresholds, 1
         )
         table = self._table(table)
-        wanted = _by_column(required)
+        wanted = _by_column([*required, *group_digits(table, self._groups, self._options)])
         require_columns(wanted, list(table.columns), "named by a split")
         if self.fitted:
             return self._extended(table, wanted)
         require_columns(self._options.columns, list(table.columns), "named by the binarizer")
         require_rows(len(table.frame))
         learned = {
-            name: learning.learn(column, self._options, thresholds, wanted.get(name, ()))
+            name: learning.learn(
+                column, self._options, thresholds, wanted.get(name, ()), self._for_effects
+            )
             for name, column in table.columns.items()
         }
         encodings = [found for found in learned.values() if isinstance(found, Encoding)]
         dropped = {name: found for name, found in learned.items() if isinstance(found, str)}
-        announce_learned(encodings, dropped)
+        announce_learned(encodings, dropped, self._groups)
         fitted = self._with(encodings, dropped)
         if all(name.isdecimal() for name in fitted.columns):
             fitted._widths = tuple(table.frame.attrs.get(notes.WIDTHS, [len(table.columns)]))
@@ -232,7 +253,8 @@ class Binarizer:
         """The columns whose levels are matched as text, which a reader should not convert."""
         if not self.fitted:
             return self._options.text_columns
-        return tuple(name for name, encoding in self._fitted.items() if encoding.has_levels)
+        with_levels = (name for name, encoding in self._fitted.items() if encoding.has_levels)
+        return tuple(dict.fromkeys([*with_levels, *self._groups]))
 
     @property
     def dropped(self) -> dict[str, str]:
@@ -305,10 +327,10 @@ class Binarizer:
 
     def describe(self) -> pd.DataFrame:
         """Return a row for each column: its type, and its features or why it was dropped."""
-        rows = {
-            name: (e.type, len(e.conditions), ", ".join(c.name for c in e.conditions[e.digits :]))
-            for name, e in self._fitted.items()
-        }
+        rows = {}
+        for name, encoding in self._fitted.items():
+            asked = [condition.name for condition in encoding.conditions[encoding.digits :]]
+            rows[name] = encoding.type, len(asked), ", ".join(asked) or "each level's number"
         dropped = {name: ("dropped", 0, reason) for name, reason in self._dropped.items()}
         return pd.DataFrame.from_dict(
             rows | dropped, orient="index", columns=["type", "features", "detail"]
@@ -325,6 +347,7 @@ class Binarizer:
             "columns": columns,
             "dropped": self.dropped,
             "widths": list(self._widths),
+            "groups": list(self._groups),
         }
 
     @classmethod
@@ -350,6 +373,7 @@ class Binarizer:
         encodings = [stored.encoding_from_dict(column, version) for column in columns]
         dropped = stored.dropped_columns(content, encodings)
         blank._widths = stored.widths(content, version)
+        blank._groups = stored.groups(content, version, encodings)
         return blank._with(encodings, dropped)
 
     def __eq__(self, other: object) -> bool:
@@ -360,8 +384,9 @@ class Binarizer:
 
     def __repr__(self) -> str:
         if self.fitted:
+            asked = sum(condition.kind != "digit" for condition in self.conditions)
             return (
-                f"<Binarizer: {count(len(self.conditions), 'feature')} from "
+                f"<Binarizer: {count(asked, 'feature')} from "
                 f"{count(len(self.columns), 'column')} ({quote(self.columns)}), "
                 f"{len(self._dropped)} dropped>"
             )

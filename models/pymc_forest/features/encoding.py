@@ -288,7 +288,8 @@ class Encoding:
         """Return the value for a cell that is missing where no training row was."""
         # Other readers turn a level such as "None" or "NA" into a missing value.
         lost = [x for x in self.levels if spellings.is_missing(x) or x.casefold() == "none"]
-        return lost[0] if len(lost) == 1 else self.typical
+        # The commonest of many levels is no likelier than the rest, and has an effect of its own.
+        return lost[0] if len(lost) == 1 else None if self.is_numbered else self.typical
 
     def answers(self, parsed: Floats) -> NDArray[np.bool_]:
         """Answer each condition for each parsed value, with shape (features, rows)."""

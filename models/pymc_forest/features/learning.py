@@ -21,11 +21,18 @@ from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.spellings import Floats, text_of
 
 _MAX_LEVELS = 100
-_MANY_LEVELS = 64  # as many as a tree of the default depth has leaves
+MOST_LEVELS = 2**DIGITS - FIRST_NUMBER  # that digits can number
+# The levels of a column that has more than so many are numbered. The first is as many as a tree of
+# the default depth has leaves. The second is for a model that gives each level an effect.
+_MANY_LEVELS, _MANY_FOR_EFFECTS = 64, 20
 
 
 def learn(
-    column: Column, options: Options, thresholds: int, required: Sequence[Condition]
+    column: Column,
+    options: Options,
+    thresholds: int,
+    required: Sequence[Condition],
+    for_effects: bool = False,
 ) -> Encoding | str:
     """Return a column's encoding, or the reason why it has no features."""
     name = column.name
@@ -49,6 +56,9 @@ def learn(
         encoding = encoding.adding(_own_cuts(encoding, gaps, options))
     elif encoding.type == "category":
         encoding = _with_levels(encoding, present, weights, options, required)
+        many = min(_MANY_FOR_EFFECTS, _MANY_LEVELS) if for_effects else _MANY_LEVELS
+        if many < len(encoding.levels) <= MOST_LEVELS and not options.max_levels:
+            encoding = encoding.with_digits()
     elif encoding.type == "yes_no":
         encoding = encoding.adding([Condition(name, "yes")] if present.any() else [])
     else:
@@ -198,6 +208,8 @@ def _with_levels(
     options: Options,
     required: Sequence[Condition],
 ) -> Encoding:
+    if any(condition.kind == "digit" for condition in required):  # it identifies groups
+        return encoding
     name, levels = encoding.column, encoding.levels
     counts = np.bincount(present.astype(np.intp), weights, len(levels))
     if len(levels) == 2 and not encoding.had_missing:
@@ -212,7 +224,4 @@ def _with_levels(
     conditions = [Condition(name, "equals", level) for level in common]
     if rare and (common or len(rare) == 1):
         conditions.append(Condition(name, "equals", rare))
-    encoding = replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)
-    if options.max_levels or not _MANY_LEVELS < len(levels) <= 2**DIGITS - FIRST_NUMBER:
-        return encoding
-    return encoding.with_digits()
+    return replace(encoding, pooled=rare if common and len(rare) > 1 else ()).adding(conditions)

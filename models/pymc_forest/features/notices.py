@@ -8,7 +8,9 @@ from pymc_forest.features.matching import lookalikes
 from pymc_forest.messages import count, notify, quote
 
 
-def announce_learned(encodings: Sequence[Encoding], dropped: Mapping[str, str]) -> None:
+def announce_learned(
+    encodings: Sequence[Encoding], dropped: Mapping[str, str], groups: Sequence[str]
+) -> None:
     """Give one notice of each kind, or refuse a table that has no column left."""
     reasons = "; ".join(
         f"{quote(name for name in dropped if dropped[name] == reason)} ({reason})"
@@ -28,7 +30,8 @@ def announce_learned(encodings: Sequence[Encoding], dropped: Mapping[str, str]) 
         notify(f"Kept apart as different levels: {'; '.join(alike)}. If one, spell them alike.")
     if timed := [e.column for e in encodings if e.type == "time" and e.unit == "seconds"]:
         notify(f"Times of two parts are read as mm:ss in {quote(timed)}, where others are h:mm:ss.")
-    if pooled := [_pooling(e) for e in encodings if e.pooled or e.is_numbered]:
+    unasked = (e for e in encodings if e.column not in groups)
+    if pooled := [_pooling(e) for e in unasked if e.pooled or e.is_numbered]:
         notify(f"Pooled levels: {'; '.join(pooled)}. See min_level_rows and max_levels.")
 
 

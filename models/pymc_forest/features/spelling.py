@@ -1,9 +1,8 @@
-"""Give columns the features that spell a number: a value on a ruler, or a level's own number.
+"""Give columns of numbers and dates the features that spell their values on a ruler.
 
-Trees never ask about these digits. A sum of trees reads its lines and its levels' effects off them.
+Trees never ask about these digits. A sum of trees reads its lines off them.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,26 +10,13 @@ import numpy as np
 from pymc_forest.arguments import DIGITS, MAX_FEATURES
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.concealing import rounded
-from pymc_forest.features.encoding import FIRST_NUMBER, Encoding
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.rulers import Ruler
 from pymc_forest.kernels.arrays import Floats
 
-MOST_LEVELS = 2**DIGITS - FIRST_NUMBER
-_MANY_LEVELS = 20  # of fewer, trees can learn each by itself
 _LEAST_VALUES = 3  # of fewer, a line would be a step
 _MOST_LINES, _MOST_BYTES = 40, 100_000_000
 _WIDEST = 1e300  # a range whose arithmetic is still finite
-
-
-def with_level_numbers(binarizer: Binarizer) -> Binarizer:
-    """Number the levels of every column that has many, unless ``max_levels`` is to limit them."""
-    many = [
-        encoding.with_digits()
-        for encoding in binarizer._fitted.values()
-        if encoding.type == "category" and _MANY_LEVELS < len(encoding.levels) <= MOST_LEVELS
-    ]
-    return binarizer if binarizer._options.max_levels else _changed(binarizer, many)
 
 
 def with_rulers(binarizer: Binarizer, table: Table, signal: Floats) -> Binarizer:
@@ -52,10 +38,6 @@ def with_rulers(binarizer: Binarizer, table: Table, signal: Floats) -> Binarizer
             ruled.append((strength, replace(encoding, ruler=ruler, typical=typical)))
     ruled.sort(key=lambda pair: -pair[0])
     most = min(_MOST_LINES, _MOST_BYTES // (DIGITS * len(signal)))
-    return _changed(binarizer, [encoding.with_digits() for _, encoding in ruled[:most]])
-
-
-def _changed(binarizer: Binarizer, encodings: Iterable[Encoding]) -> Binarizer:
-    room = max(MAX_FEATURES - len(binarizer.conditions), 0) // DIGITS
-    new = {encoding.column: encoding for encoding in list(encodings)[:room]}
+    most = min(most, max(MAX_FEATURES - len(binarizer.conditions), 0) // DIGITS)
+    new = {encoding.column: encoding.with_digits() for _, encoding in ruled[:most]}
     return binarizer._with((binarizer._fitted | new).values(), binarizer.dropped)

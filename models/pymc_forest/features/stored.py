@@ -43,6 +43,15 @@ def widths(content: Any, version: int) -> tuple[int, ...]:
     return found
 
 
+def groups(content: Any, version: int, encodings: Sequence[Encoding]) -> tuple[str, ...]:
+    """Return the columns that identify groups. Versions before 3 had none."""
+    found = tuple(entry(content, "groups", list)) if version > 2 else ()
+    numbered = [encoding.column for encoding in encodings if encoding.is_numbered]
+    if not all(name in numbered for name in found):
+        raise InputError("A column of groups has no numbers for its levels.")
+    return found
+
+
 def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
     """Return an encoding as plain JSON values, with levels and dates as text."""
     content = {field.name: getattr(encoding, field.name) for field in fields(encoding)}

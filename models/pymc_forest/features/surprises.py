@@ -9,6 +9,7 @@ from pymc_forest.messages import notify, quote
 from pymc_forest.reading.spellings import Floats, is_missing
 
 _UNSEEN = "Levels not seen in training: {}."
+_UNKNOWN = "a level of which nothing is known"
 _MISSING = "Missing values where none were expected: {}."
 _FAR = (
     "Values far outside the training range: {}. Check the units, and declare any code for a "
@@ -46,7 +47,7 @@ class Surprises:
         if encoding.has_levels and encoding.typical is not None and (new := parsed == UNSEEN).any():
             rule = "one of its rare levels" if encoding.pooled else "no to each of its conditions"
             if encoding.is_numbered:
-                rule = "a level of which nothing is known"
+                rule = _UNKNOWN
             elif encoding.type == "ordered":
                 rule = "missing" if encoding.expects_missing else repr(encoding.typical)
                 point = np.nan if encoding.expects_missing else encoding.point(encoding.typical)
@@ -55,7 +56,7 @@ class Surprises:
                 f"{quote(column.texts_in(new), 3)} in {about}, taken as {rule}"
             )
         if absent.any() and not encoding.expects_missing:
-            rule = "no to each of its conditions"
+            rule = _UNKNOWN if encoding.is_numbered else "no to each of its conditions"
             if (fill_value := encoding.fill_value()) is not None:
                 parsed, rule = (
                     np.where(absent, np.array(encoding.point(fill_value), parsed.dtype), parsed),

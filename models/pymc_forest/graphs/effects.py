@@ -20,10 +20,8 @@ from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.variables import LogNormal, Normal, StudentT, Values, Variable, constantly
 
 FREEDOM = 4.0  # the degrees of freedom of a level's effect
-SPREAD_PRIOR = (
-    float(np.log(0.25)),
-    1.5,
-)  # of the logarithm of their spread, in a sum's usual scales
+# The mean and standard deviation of the logarithm of their spread, in a sum's usual scales.
+SPREAD_PRIOR = float(np.log(0.25)), 1.5
 _QUANTILES = 256  # of an unseen level's effect. Further out, a mean rate would hang on one draw.
 
 
@@ -138,10 +136,13 @@ class EffectDraws(NamedTuple):
         unseen, every = (number == 0) | (number >= size), self.values["level_effect"]
         found = every[..., self.effects.level_starts[column] + number * ~unseen][self.lines]
         if unseen.any():
-            sums = self.lines[:, None] * every.shape[1] + np.arange(every.shape[1])
-            picks = _scrambled((sums[..., None] << 32) + (first << DIGITS) + number[unseen])
-            spread = self.values["level_spread"][self.lines, :, column, None]
-            found[..., unseen] = spread * _standard_effects()[picks % _QUANTILES]
+            # Draws come in pairs with opposite effects, so that every new level has the same mean.
+            # The bits of a pair's first spread serve as its seed.
+            spreads, is_second = self.values["level_spread"][..., column, None], self.lines % 2
+            seeds = spreads[self.lines - is_second].view(np.uint64)
+            picks = _scrambled(_scrambled(seeds) + number[unseen].astype(np.uint64)) % _QUANTILES
+            signed = (1 - 2 * is_second)[:, None, None] * spreads[self.lines]
+            found[..., unseen] = signed * _standard_effects()[picks]
         return np.asarray(found[..., row])
 
     def total(self, X: np.ndarray) -> Floats:
@@ -152,7 +153,7 @@ class EffectDraws(NamedTuple):
         return sum(parts[1:], parts[0])
 
 
-def _scrambled(keys: Ints) -> np.ndarray:
+def _scrambled(keys: np.ndarray) -> np.ndarray:
     """Multiply by an odd number and fold the high half down, twice."""
     mixed = keys.astype(np.uint64)
     for _ in range(2):

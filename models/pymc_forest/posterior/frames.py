@@ -48,7 +48,7 @@ def table_predictor(
     decision = Decision.of(posterior.schema, label, costs) if deciding else None
 
     def predict(table: Any) -> tuple[Estimate, pd.DataFrame]:
-        index, features, exposure = encode_exposed(posterior.schema, table)
+        index, features, exposure = encode_exposed(posterior.schema, table, posterior)
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if "outcome_lower" in family.columns:
@@ -59,9 +59,11 @@ def table_predictor(
     return predict
 
 
-def predict_means(schema: Schema, table: Any, mean_of: Callable[[Bools], Floats]) -> pd.DataFrame:
+def predict_means(
+    schema: Schema, table: Any, mean_of: Callable[[Bools], Floats], fit: Posterior | None = None
+) -> pd.DataFrame:
     """Return the table of `Fit.predict` without its intervals, given how features give means."""
-    index, features, exposure = encode_exposed(schema, table)
+    index, features, exposure = encode_exposed(schema, table, fit)
     family, mean = schema.family, _exposed(mean_of(features), exposure)
     columns = Decision.of(schema).columns(mean) if family.classes else [mean[:, 0]]
     return pd.DataFrame(dict(zip(family.columns, columns, strict=False)), index=index)
@@ -79,7 +81,7 @@ def _outcome_ends(block: Predictive, prob: float) -> Floats:
 
 def predict_draws(posterior: Posterior, table: Any) -> xr.DataArray:
     """Return each draw's quantities (chain, draw, row), with an axis of labels if there are any."""
-    index, features, exposure = encode_exposed(posterior.schema, table)
+    index, features, exposure = encode_exposed(posterior.schema, table, posterior)
     values = _exposed(Predictor.of(posterior).spread.draws(features), exposure)
     values, axes = posterior.family.labelled(values, "label")
     chains, draws = posterior.draws.shape

@@ -138,6 +138,8 @@ class Stream(IntEnum):
     SHUFFLES = 4
     CHECKS = 5
     COPIED_LEAVES = 6
+    FOLDS = 20
+    BOOTSTRAP = 21
 
     def of(self, seed: int, *number: int) -> np.random.Generator:
         """Start the stream, or that of one draw."""

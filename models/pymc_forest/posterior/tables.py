@@ -7,6 +7,7 @@ import pandas as pd
 
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
+from pymc_forest.features.parsing import Table
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.outcomes import (
     holds_durations,
@@ -14,7 +15,8 @@ from pymc_forest.posterior.outcomes import (
     read_response,
     read_weights,
 )
-from pymc_forest.posterior.record import Schema
+from pymc_forest.posterior.ranges import notify_beyond
+from pymc_forest.posterior.record import Posterior, Schema
 from pymc_forest.posterior.weights import scaled, weighed
 
 
@@ -25,12 +27,20 @@ def encode(schema: Schema, table: Any) -> tuple[pd.Index, Bools]:
     return frame.index, binarizer.transform(frame)
 
 
-def encode_exposed(schema: Schema, table: Any) -> tuple[pd.Index, Bools, Floats | None]:
-    """Return the same, and the rows' exposures if the family has them."""
+def encode_exposed(
+    schema: Schema, table: Any, fit: Posterior | None = None
+) -> tuple[pd.Index, Bools, Floats | None]:
+    """Return the same, and the rows' exposures if the family has them.
+
+    Given the fit that is to predict them, say which rows are beyond its range.
+    """
     binarizer = schema.binarizer
     frame = binarizer._frame(table, schema.columns)
     _require_units(schema, frame, schema.family.exposure)
-    return frame.index, binarizer.transform(frame), read_exposure(frame, schema.family)
+    features = binarizer.transform(parsed := Table(frame))
+    if fit is not None and len(frame):
+        notify_beyond(fit, parsed, features)
+    return frame.index, features, read_exposure(frame, schema.family)
 
 
 def encode_weighted(schema: Schema, table: Any) -> tuple[pd.Index, Bools, Floats, Floats]:

@@ -11,8 +11,9 @@ from pymc_forest.features.parsing import Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
-from pymc_forest.features.spelling import with_level_numbers, with_rulers
+from pymc_forest.features.spelling import with_rulers
 from pymc_forest.memory import require_memory
+from pymc_forest.posterior.copies import without_copies
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
@@ -33,6 +34,7 @@ def checked_binarizer(binarizer: Any) -> Binarizer:
 
 def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schema, Training]:
     """Encode the columns."""
+    labelled = without_copies(labelled, binarizer := binarizer._serving(effects=spec._has_effects))
     predictors, family, response = labelled.predictors, labelled.family, labelled.response
     if family.name not in spec._plan_types:
         able = [f"{m.__name__}()" for m in MODELS.values() if family.name in m._plan_types]
@@ -47,7 +49,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(family, response))
     if spec._has_effects and not binarizer.fitted:
-        fitted = with_rulers(with_level_numbers(fitted), parsed, scores_of(family, response))
+        fitted = with_rulers(fitted, parsed, scores_of(family, response))
     if not (spec._learns_groups or spec._has_effects):
         notify_ungrouped(fitted.features, f"A {type(spec).__name__}")
     require_memory(

@@ -16,6 +16,7 @@ from pymc_forest.analysis.scoring.forecasts import Forecasts
 from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.analysis.scoring.thresholds import thresholds
 from pymc_forest.features.concealing import LEAST_ROWS
+from pymc_forest.fitting.folds import variance_by_groups
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.disclosure import Shown
@@ -46,6 +47,8 @@ class Scored(NamedTuple):
         draws, method = int(np.clip(_FORECASTS // len(rows), *_DRAWS)), "Leave-one-out"
         if unseen is not None:
             draws, method = draws // _BAGGED, "Out of bag"
+        if groups := record.schema.binarizer._groups:
+            method = f"New groups of {plain(groups[0])}"
         return cls(record, forecasts.as_if_unseen(record, rows, draws), method)
 
     @property
@@ -77,6 +80,9 @@ class Scored(NamedTuple):
         )
         gain = response.average(base - own)
         error = np.sqrt(response.average((base - own - gain) ** 2) / response.size)
+        if self.found.groups is not None:
+            terms = response.weights * (base - own - gain) / response.size
+            error = max(error, np.sqrt(variance_by_groups(terms, self.found.groups)))
         return bool(gain > 2 * error > 0)
 
     def in_practice(self) -> str:

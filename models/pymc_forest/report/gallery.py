@@ -11,6 +11,7 @@ import xarray as xr
 from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
 from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity, varied_columns
 from pymc_forest.analysis.explaining.explanations import SHOWN_ROWS, explain
+from pymc_forest.analysis.explaining.groups import group_effects
 from pymc_forest.analysis.explaining.importance import importance
 from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.analysis.scoring.checks import check
@@ -22,6 +23,7 @@ from pymc_forest.messages import count, quote, suggest
 from pymc_forest.posterior.record import Record
 from pymc_forest.report import decisions, distributions, plots
 from pymc_forest.report.canvas import Picture
+from pymc_forest.report.groups import plot_groups
 from pymc_forest.report.trees import TopTrees
 
 SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
@@ -107,6 +109,14 @@ def contributions(record: Record, rows: Any = None, label: Any = None) -> Pictur
     return decisions.plot_contributions(record, explained, ranks, at)
 
 
+def _groups(record: Record, column: Any = None, label: Any = None) -> Picture:
+    if (at := _quantity(record, label)) not in record.family.shown:
+        raise InputError(
+            f"Of two classes the positive one, {record.family.classes[-1]!r}, is shown."
+        )
+    return plot_groups(record, group_effects(record, column, 0.9), at, named=True)
+
+
 def _importance(record: Record, rows: Any = None) -> Picture:
     return plots.plot_importance(importance(record, rows, 0.9))
 
@@ -122,6 +132,7 @@ _WITHOUT_OUTCOMES: dict[str, Callable[..., Picture]] = {
     "partial_dependence": _dependence,
     "waterfall": _waterfall,
     "contributions": contributions,
+    "groups": _groups,
 }
 _KINDS: dict[str, Callable[..., Picture]] = _WITHOUT_OUTCOMES | {
     "tree": lambda record: TopTrees(record, 1, 0.9)[0].plot(),

@@ -1,7 +1,7 @@
 """One self-contained HTML page about a fit."""
 
 import base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import graphviz
@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity_to
+from pymc_forest.analysis.explaining.groups import group_effects
 from pymc_forest.analysis.explaining.importance import importance
 from pymc_forest.analysis.scoring.checks import Checks, check
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
@@ -24,6 +25,7 @@ from pymc_forest.report import decisions, disclosure, distributions, gallery, pl
 from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.findings import Scored, driver, to_quote, verdict
+from pymc_forest.report.groups import plot_groups
 from pymc_forest.report.summary import describe_forest
 from pymc_forest.report.trees import TopTrees
 
@@ -95,12 +97,12 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     if opening["too_small"]:
         return opening
     prior, ranked = check(record, True, listed), importance(record, None, 0.9)
-    shown = disclosure.shown_columns(record, checked=False)
+    shown, groups = disclosure.shown_columns(record, checked=False), record.schema.binarizer._groups
     # A move to a rare level would show its rows' outcomes, and the largest change is one row's.
     movable = [own.column for own in shown.values() if len(own.column.levels) > 1]
     changes = sensitivity_to(record, movable, None).drop(columns="max_change")
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
-    varied = [to_quote(record, name) for name in ranked.index[:_CURVES]]
+    varied = [to_quote(record, name) for name in ranked.index.drop(list(groups))[:_CURVES]]
     curves = {
         column: dependence_on(record, [column], None, 0.9).drop_dims("row")  # single rows' curves
         for column in varied
@@ -124,6 +126,8 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
         "contributions": [
             _contributions(record, at) for at in spoken_of or plots.shown_classes(record)[-1:]
         ],
+        "groups": groups,
+        "group_effects": list(_group_effects(record)),
         "top": top,
         "tree": top and _image(top[0].plot(), "The most probable tree; its rules follow"),
         "forest": describe_forest(record),
@@ -156,6 +160,14 @@ def _thresholds(record: Record, scored: Scored | str) -> list[_Image]:
     return [_image(picture, "Precision, recall and lift by threshold")]
 
 
+def _group_effects(record: Record) -> Iterator[_Image]:
+    """A group may be one person, so none is named, however many rows it has."""
+    for name in record.schema.binarizer._groups:
+        effects, at = group_effects(record, name, 0.9), plots.shown_classes(record)[-1]
+        if len(large := effects[effects["rows"] >= LEAST_ROWS]):
+            yield _image(plot_groups(record, large, at, named=False), f"The effects of {name}")
+
+
 def _changes(record: Record, changes: pd.DataFrame) -> list[_Image]:
     about = "Each column's effect when changed alone"
     return [_image(plots.plot_sensitivity(record, changes), about)] if len(changes) else []
@@ -170,7 +182,8 @@ def _contributions(record: Record, quantity: int) -> _Image:
 def _rates(
     record: Record, checks: Checks, shown: Mapping[str, disclosure.Shown], most: int
 ) -> list[_Image]:
-    columns = [shown[name].column for name in plots.worst_columns(checks)]
+    names = (n for n in plots.worst_columns(checks) if n not in record.schema.binarizer._groups)
+    columns = [shown[name].column for name in names]
     return [
         _image(plots.plot_rates(record, checks, [column]), f"Rates within {column.name}")
         for column in [column for column in columns if column.levels][:most]

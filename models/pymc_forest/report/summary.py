@@ -10,7 +10,7 @@ from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.analysis.explaining.best_trees import trees_to_keep
 from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.analysis.scoring.scores import out_of_bag
-from pymc_forest.messages import percent, plain, significant
+from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
 from pymc_forest.report.text import aligned, headline
 from pymc_forest.report.trees import TopTrees
@@ -67,6 +67,12 @@ def describe_forest(record: Posterior) -> str:
     """Say how large the trees are, and how many of them carry the weight."""
     trees, weights = record.draws.trees, record.weights
     words = f"A tree has {len(trees.leaf) / trees.count:.1f} leaves on average."
+    if effects := record.plan.effects:
+        columns = np.unique(record.plan.column[np.r_[effects.ramps.first, effects.clusters[:, 0]]])
+        words += (
+            f" Lines, steps or levels' effects stand beside the trees for "
+            f"{count(len(columns), 'column')}, so one can matter though no tree asks about it."
+        )
     if not np.ptp(weights):
         return words
     return (

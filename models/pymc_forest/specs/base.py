@@ -128,6 +128,14 @@ class Spec(ABC):
         feature = problem.feature_probabilities(problem.column_weights(self.feature_prior))[None]
         trees = {"stop": stop, "given": given, "fixed": fixed, "leaf_prior": leaf_prior}
         trees |= {"groupings": problem.groupings(feature[0])}
+        if not feature.any():
+            if kind is None:
+                raise InputError(
+                    "The only columns are of groups or rare levels, which this model cannot use. "
+                    "Use pmf.fit with a ProductForest, or add a column."
+                )
+            # In a sum the levels' effects do all the work. No tree splits, so any prior will do.
+            stop[given < 0], feature = 1, feature + 1 / feature.size
         return trees | {"feature": feature, "column": problem.column, "family": problem.family}
 
     def prior(

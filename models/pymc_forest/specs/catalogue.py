@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from pymc_forest.errors import InputError
+from pymc_forest.features.groups import group_names
 from pymc_forest.specs.bagged import BaggedForest
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.forest import Forest
@@ -18,9 +19,9 @@ MODELS: dict[str, type[Spec]] = {
 }
 
 
-def default_model(family: str | None) -> type[Forest | ProductForest]:
-    """Return the model that a family gets, unless another is asked for."""
-    return Forest if family in (None, "categorical") else ProductForest
+def default_model(family: str | None, groups: Any = None) -> type[Forest | ProductForest]:
+    """Return the model that a family gets, with any ``groups``, unless another is asked for."""
+    return Forest if family in (None, "categorical") and not group_names(groups) else ProductForest
 
 
 def checked_model(model: Any) -> Spec:

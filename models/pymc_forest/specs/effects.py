@@ -1,7 +1,5 @@
 """Choose a sum's ramps from the training rows: lines for numbers, and steps for large effects."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,14 @@ from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.effects import Ramps, spelled
 from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.specs.lines import Line, plain_slopes
 from pymc_forest.specs.problem import Problem
 
-# The mean and standard deviation of the logarithm of a coefficient's scale, in a sum's usual
-# scales. A slope is for one standard deviation of its column. Most slopes are then negligible,
-# and any can be large.
-_SLOPE, _STEP = (np.log(0.02), 2.0), (np.log(2.0), 1.5)
-_PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
+# The mean and standard deviation of the logarithm of a step's scale, in a sum's usual scales.
+_STEP = float(np.log(2.0)), 1.5
 _MOST_STEPS, _CANDIDATES = 16, 48
 _LARGE, _CERTAIN = 1.5, 5.0  # a step's height, in the noise's standard deviations and in its own
-_BLOCK_ROWS, _SEARCHED_ROWS = 4096, 20_000
+_BLOCK_ROWS, _SEARCHED_ROWS, _MOST_FLAGS = 4096, 20_000, 2000
 
 type _Ramp = tuple[int, int, int, float, float, float, float]  # as `Ramps` has them
 
@@ -35,21 +31,28 @@ def scores_of(family: Family, response: Response) -> Floats:
     return np.asarray(signal - signal.mean(axis=0))
 
 
-def effects_of(problem: Problem, weights: Floats, feature: Floats) -> dict[str, Any]:
+def effects_of(problem: Problem, weights: Floats, feature: Floats, bends: bool) -> dict[str, Any]:
     """Return the fields of a `SumPlan` for the columns and features of some prior weight."""
-    is_open = weights[problem.column] > 0
+    is_open = weights[column := problem.column] > 0
     clusters = [own for own in problem.features.numbered if is_open[own[0]]]
     fields: dict[str, Any] = {"clusters": np.array(clusters, np.int64).reshape(-1, 2)}
     if problem.training is None:
         return fields
     (X, response), priors = problem.training, list[tuple[float, float]]()
     ramps: list[_Ramp] = []
-    for first in (first for first in problem.features.ruled if is_open[first]):
-        numbers = spelled(X[:, first : first + DIGITS], np.zeros(1, np.int64))[:, 0]
-        for group in _lines(numbers[numbers > 0], response.weights[numbers > 0]):
-            ramps += [(first, DIGITS, len(priors), *shape) for shape in group]
-            priors.append(_SLOPE)
-    scores = scores_of(problem.family, response)
+    scores, few = scores_of(problem.family, response), _searched(len(X))
+    lines = {
+        first: line
+        for first in problem.features.ruled
+        if is_open[first]
+        and (line := Line.of(spelled(X, np.array([first]))[:, 0], response.weights))
+    }
+    flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
+    marks = plain_slopes(list(lines.values()), few, scores[few], X[few, flags]) if lines else []
+    for (first, line), plain in zip(lines.items(), marks, strict=True):
+        for shapes, prior in line.ramps(plain, bends):
+            ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
+            priors.append(prior)
     for first in _steps(X, scores, _as_ramps(ramps), feature > 0):
         ramps.append((first, 1, len(priors), 0, 1, response.average(X[:, first]), 1))
         priors.append(_STEP)
@@ -61,32 +64,13 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats) -> dict[str, 
     }
 
 
+def _searched(rows: int) -> slice:
+    return slice(None, None, rows // _SEARCHED_ROWS + 1)
+
+
 def _as_ramps(ramps: list[_Ramp]) -> Ramps:
     fields = np.reshape(ramps, (-1, len(Ramps._fields))).T.astype(float)
     return Ramps(*fields[:3].astype(np.int64), *fields[3:])
-
-
-def _lines(
-    numbers: np.ndarray, weights: Floats
-) -> Iterator[list[tuple[float, float, float, float]]]:
-    """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
-
-    The data can then switch off the slope at one end, and leave the rest of the curve as it is.
-    """
-    middle = np.average(numbers, weights=weights)
-    unit = float(np.sqrt(np.average((numbers - middle) ** 2, weights=weights)))
-
-    def ramp(low: float, high: float) -> tuple[float, float, float, float]:
-        return low, high, float(np.average(numbers.clip(low, high), weights=weights)), unit
-
-    shares = np.arange(1, _PIECES) / _PIECES
-    knots = np.quantile(numbers, shares, weights=weights, method="inverted_cdf")
-    knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
-    knots = knots[(knots > numbers.min() + _GRAIN) & (knots < numbers.max() - _GRAIN)]
-    pieces = [ramp(*ends) for ends in pairwise([0, *knots, 2**DIGITS])]
-    yield [ramp(0, 2**DIGITS)]
-    if len(knots):
-        yield from filter(None, (pieces[:1], pieces[-1:], pieces[1:-1]))
 
 
 def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
@@ -103,7 +87,7 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
     def design(part: slice) -> Floats:
         return np.hstack([np.ones((len(X[part]), 1)), lines.values(X[part])])
 
-    few = slice(None, None, -(-rows // _SEARCHED_ROWS))
+    few = _searched(rows)
     known = design(few)
     ridge = known.T @ known + np.eye(known.shape[1])
     slopes = np.linalg.solve(ridge, known.T @ scores[few])

@@ -15,7 +15,6 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.parsing import Table
-from pymc_forest.features.spelling import with_level_numbers
 from pymc_forest.graphs.recognition import NotStandardError, check_features, evaluate
 from pymc_forest.messages import notify, quote
 from pymc_forest.reading.frames import as_frame
@@ -55,9 +54,7 @@ def encode(
                 return encoding, X
             return encoding, pm.Data(f"{name}_X", values) if of_term else pt.as_tensor(values)
     table = values if isinstance(X, Variable) else X
-    binarizer, parsed = _fitted(spec, table, features)
-    if (of_term or spec._has_effects) and not (isinstance(features, Binarizer) and features.fitted):
-        binarizer = with_level_numbers(binarizer)
+    binarizer, parsed = _fitted(spec, table, features, of_term or spec._has_effects)
     if isinstance(X, Variable):
         return binarizer, _in_graph(X, binarizer, parsed)
     return binarizer, pm.Data(f"{name}_X", binarizer.transform(parsed))
@@ -146,8 +143,9 @@ def _of_features(features: Any, width: int | None) -> Binarizer | Features:
     return Features(names, names)
 
 
-def _fitted(spec: Spec, table: Any, features: Any) -> tuple[Binarizer, Table]:
+def _fitted(spec: Spec, table: Any, features: Any, effects: bool) -> tuple[Binarizer, Table]:
     binarizer = features if isinstance(features, Binarizer) else Binarizer()
+    binarizer = binarizer._serving(effects=effects)
     if binarizer.fitted and isinstance(table, np.ndarray):
         named = not all(column.isdecimal() for column in binarizer.columns)
         features = binarizer.columns if named else None

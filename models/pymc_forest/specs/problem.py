@@ -120,18 +120,16 @@ class Problem:
         return np.array(weights, float)
 
     def feature_probabilities(self, weights: Floats) -> Floats:
-        """Share each column's weight among its features. No tree asks for a digit as it is."""
+        """Share each column's weight among its features. No tree asks for a digit as it is.
+
+        If there are only such digits, all the probabilities are 0.
+        """
         column, shares = self.column, np.array(self.features.shares)
         numbered = [first for first, _ in self.features.numbered if not self.learns_groups]
         for first in (*numbered, *self.features.ruled):
             shares[first : first + DIGITS] = 0
         mass = weights[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
-        if not mass.any():
-            raise InputError(
-                "Every level is rare, which leaves a tree nothing to ask but learned groups of "
-                "levels. Use pmf.fit with a Tree or a Forest, or add a column."
-            )
-        return np.array(mass / mass.sum(), float)
+        return np.array(mass / (mass.sum() or 1), float)
 
     def groupings(self, feature: Floats) -> Ints:
         """Return the `Features.numbered` columns that some feature probabilities ask about."""
@@ -158,7 +156,7 @@ def notify_ungrouped(features: Features, method: str) -> None:
     """Say that a method cannot make full use of the columns of many levels, if there are any."""
     if names := [features.columns[first] for first, _ in features.numbered]:
         notify(
-            f"{method} learns no groups of levels, so in {quote(names)} it asks only about the "
+            f"{method} learns no groups of levels, so in {quote(names)} it asks at most about the "
             "commonest levels, one at a time. A fit of a Tree, a Forest or a "
             "ProductForest uses them all."
         )

@@ -1,6 +1,6 @@
 """How much worse the predictions get when a column is shuffled."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +15,7 @@ from pymc_forest.analysis.scoring.smoothing import left_out_weights
 from pymc_forest.analysis.strata import Sample, sample_outcomes, widened
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
+from pymc_forest.fitting.folds import folds_of, variance_by_groups
 from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
@@ -38,6 +39,8 @@ class _Rows(NamedTuple):
     size: float  # of the table that they stand for
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
     chances: Floats | None = None  # (draw, row) unless the draws are equal
+    groups: Ints | None = None  # each row's, if they are left out together
+    folds: Sequence[tuple[Predictor, Ints]] = ()  # then the fit that is to predict some of them
 
     @classmethod
     def of(cls, predictor: Predictor, features: Bools, response: Response, most: int) -> Self:
@@ -50,7 +53,8 @@ class _Rows(NamedTuple):
         # A sample has more than their share of rare values, so those count less when handed on.
         worth = self.sample.shares * len(self.features) / len(orders)
 
-        def of_block(rows: slice) -> Floats:
+        def of_block(piece: tuple[Predictor, Ints]) -> Floats:
+            predictor, rows = piece
             response, seen = self.response[rows], None if self.seen is None else self.seen[rows]
             block = Block(predictor, self.features[rows], response.exposure, seen)
             log_p = block.whole.distribution().log_likelihood(response.values)
@@ -71,7 +75,12 @@ class _Rows(NamedTuple):
                     loss += (before - _log_sum(logs, others)) * worth[order[rows]]
             return found
 
-        return np.hstack(in_threads(of_block, predictor.outcome_slices(len(self.features))))
+        folds = self.folds or [(predictor, np.arange(len(self.features)))]
+        pieces = [
+            (own, rows[part]) for own, rows in folds for part in own.outcome_slices(len(rows))
+        ]
+        places = np.concatenate([rows for _, rows in pieces]).argsort()
+        return np.hstack(in_threads(of_block, pieces))[:, places]
 
 
 def _log_sum(logs: Floats, more: Floats) -> Floats:
@@ -134,6 +143,8 @@ def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> It
         mean = shares @ loss
         # To pick a row several times tells no more than the row does.
         variance = (shares * shares.clip(1 / scored.size)) @ (loss - mean) ** 2
+        if scored.groups is not None:
+            variance = max(variance, variance_by_groups(shares * (loss - mean), scored.groups))
         yield mean + z * np.sqrt(variance) * np.array([0, -1, 1])
 
 
@@ -145,9 +156,22 @@ def _held_out(record: Record, predictor: Predictor, table: Any) -> _Rows:
     return _Rows.of(predictor, features, response, max(len(response), _ROWS))
 
 
+def _of_new_groups(record: Record, predictor: Predictor) -> _Rows:
+    folds, training = folds_of(record), record.training
+    scored = _Rows.of(predictor, training.features, training.response, _ROWS)
+    rows, draws = scored.sample.rows, enough_draws(record)
+    parts = [
+        (Predictor.of(fit, draws), np.flatnonzero(folds.fold[rows] == fold))
+        for fold, fit in enumerate(folds.fits)
+    ]
+    return scored._replace(features=folds.features[rows], groups=folds.group[rows], folds=parts)
+
+
 def _left_out(record: Record, predictor: Predictor) -> _Rows:
     """Predict training rows as if unseen, or else a column that only fits noise would score."""
     training, every = record.training, np.arange(len(record.training.response))
+    if record.schema.binarizer._groups:
+        return _of_new_groups(record, predictor)
     unseen, obstacle = hiding(record, every)
     usable = every if unseen is None else every[unseen.any(axis=1)]
     scored = _Rows.of(predictor, training.features[usable], training.response[usable], _ROWS)

@@ -11,6 +11,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
+from pymc_forest.fitting.folds import folds_of
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
 from pymc_forest.posterior.predict import Predictor
@@ -28,6 +29,7 @@ class Forecasts(NamedTuple):
     response: Response
     reordered: Floats | None = None  # the classes' figures, in an order that is fair to rank by
     doubtful: int = 0  # rows with a high Pareto k
+    groups: Ints | None = None  # each row's, if they were left out together
 
     @property
     def ranked(self) -> Floats:
@@ -80,8 +82,14 @@ def hiding(record: Record, rows: Ints) -> tuple[Bools | None, str]:
     """Decide how some training rows are predicted as if unseen.
 
     Return the trees (row, tree) that never saw each, or None if the draws are to be reweighted
-    instead; and why neither can be done, or else nothing.
+    instead; and why neither can be done, or else nothing. A fit with groups needs neither.
     """
+    if record.schema.binarizer._groups:
+        return None, ""
+    return _hiding_rows(record, rows)
+
+
+def _hiding_rows(record: Record, rows: Ints) -> tuple[Bools | None, str]:
     if (unseen := record.plan.unseen()) is not None and unseen[rows].any():
         return unseen[rows], ""
     if not record.offers("LOO"):
@@ -92,8 +100,20 @@ def hiding(record: Record, rows: Ints) -> tuple[Bools | None, str]:
 
 
 def as_if_unseen(record: Record, rows: Ints, draws: int | None = None) -> Forecasts:
+    """Forecast training rows as those of new groups, if there are groups, or else as new rows."""
+    if not record.schema.binarizer._groups:
+        return as_new_rows(record, rows, draws)
+    folds, response = folds_of(record), record.training.response
+    own = folds.fold[rows]
+    parts = ((folds.fits[fold], rows[own == fold]) for fold in np.unique(own))
+    found = [held_out(forecaster(f, draws), folds.features[r], response[r]) for f, r in parts]
+    figures = np.concatenate([each.figures for each in found])[own.argsort(kind="stable").argsort()]
+    return Forecasts(figures, response[rows], groups=folds.group[rows])
+
+
+def as_new_rows(record: Record, rows: Ints, draws: int | None = None) -> Forecasts:
     """Forecast training rows by leaving each out of the posterior, or those that are out of bag."""
-    unseen, obstacle = hiding(record, rows)
+    unseen, obstacle = _hiding_rows(record, rows)
     if obstacle:
         raise InputError(obstacle)
     features, response = record.training.features[rows], record.training.response[rows]

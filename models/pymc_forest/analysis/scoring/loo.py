@@ -11,6 +11,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats
+from pymc_forest.messages import notify
 from pymc_forest.posterior.datatree import to_datatree
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
@@ -51,6 +52,11 @@ def leave_one_out(record: Record) -> Any:
     from scipy.special import logsumexp
 
     require_loo(record)
+    if groups := record.schema.binarizer._groups:
+        notify(
+            f"LOO leaves out one row, so it speaks of new rows in known groups of {groups[0]!r}. "
+            "For new groups, see score()."
+        )
     training, efficiency = record.training, _efficiency(record)
     response, rows = training.response, np.arange(len(training.response))
     # Rows with the same features and outcome have the same answer.

@@ -79,7 +79,7 @@ def out_of_bag(record: Record, draws: int | None = None) -> OutOfBag:
     """Score a bagged forest on the rows outside each tree's bag."""
     record.require("out-of-bag rows")
     rows = len(record.training.response)
-    found = forecasts.as_if_unseen(record, np.arange(rows), draws)
+    found = forecasts.as_new_rows(record, np.arange(rows), draws)
     scores, scored = found.scores(record.family), len(found.response)
     accuracy = scores.get("accuracy", np.nan)
     return OutOfBag(float(scores["log_loss"]), float(accuracy), scored, rows - scored)

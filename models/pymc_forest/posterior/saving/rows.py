@@ -13,6 +13,7 @@ from pymc_forest.features.concealing import revealed
 from pymc_forest.features.parsing import Table
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.messages import count
+from pymc_forest.posterior.copies import originals
 from pymc_forest.posterior.record import Detached, Posterior, Record, Schema, Training, extent_of
 from pymc_forest.posterior.tables import labelled_rows
 from pymc_forest.posterior.training import encoded, problem_of
@@ -70,6 +71,10 @@ def with_table(fit: Posterior, table: Any) -> Record:
         response = Response(np.zeros(len(frame), fit.family.dtype))
     else:
         frame, response = labelled_rows(schema, table)
+        if len(response) > extent_of(fit).rows:  # the fit may have dropped copies
+            kept = originals(frame.filter(list(schema.binarizer.columns)), response)
+            if kept.sum() == extent_of(fit).rows:
+                frame, response = frame[kept], response[kept]
     if len(response) != (rows := extent_of(fit).rows):
         raise InputError(
             f"The fit was made from {count(rows, 'row')}, but this table has "

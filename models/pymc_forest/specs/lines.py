@@ -1,0 +1,121 @@
+"""The ramps of the columns of numbers and dates, and the priors of their slopes.
+
+Within the training range it hardly matters whether the trees or a ramp make a slope. Beyond it only
+the ramp goes on. Under a prior that expects no slope, the trees would keep much of even a plain
+one. So a rough regression first says which slopes are plain, and those get a wider prior.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pymc_forest.arguments import DIGITS
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
+
+# The mean and standard deviation of the logarithm of a slope's scale, in a sum's usual scales for
+# one standard deviation of its column. Under the first most are negligible, and any can be large.
+_FAINT, _PLAIN = (float(np.log(0.02)), 2.0), (float(np.log(0.5)), 1.0)
+_CERTAIN = 3.0  # standard errors, for a slope to be plain
+_PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
+_COARSE_GRAIN = 64  # the same for the ends of the range, which are single rows'
+_BEND = 0.5  # the slope's change beyond the range, in the scale of the outermost piece
+_FLAGS = 100  # other features whose effects the regression first takes out
+
+type Shape = tuple[float, float, float, float]  # the last four fields of `Ramps`
+type Prior = tuple[float, float]
+
+
+class Line(NamedTuple):
+    """One column's training rows."""
+
+    numbers: Ints  # on its ruler, or 0 if missing
+    weights: Floats  # 0 if missing
+    knots: list[float]
+
+    @classmethod
+    def of(cls, numbers: Ints, weights: Floats) -> Self | None:
+        """Put knots between fifths of the rows. One value, as in a fold of them, has no line."""
+        known, weights = numbers[numbers > 0], weights * (numbers > 0)
+        if len(np.unique(known)) < 2:
+            return None
+        shares = np.arange(1, _PIECES) / _PIECES
+        knots = np.quantile(known, shares, weights=weights[numbers > 0], method="inverted_cdf")
+        knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
+        inside = (knots > known.min() + _GRAIN) & (knots < known.max() - _GRAIN)
+        return cls(numbers, weights, knots[inside].tolist())
+
+    @property
+    def pieces(self) -> list[tuple[float, float]]:
+        """The ends of each piece. The first and the last go on to those of the ruler."""
+        return list(pairwise([0, *self.knots, 2**DIGITS]))
+
+    def design(self, rows: slice) -> Floats:
+        """Return (row, piece), centred."""
+        numbers = self.numbers[rows, None]
+        values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
+        return np.asarray((values - values.sum(0) / max(np.sum(numbers > 0), 1)) * (numbers > 0))
+
+    def ramps(self, plain: Bools, bends: bool) -> Iterator[tuple[list[Shape], Prior]]:
+        """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
+
+        The data can then switch off the slope at one end, and leave the rest of the curve as it is.
+        ``plain`` marks the line and then each piece. With ``bends`` each outer piece has a second
+        ramp beyond the range, which no data reach: a slope that has changed may change again.
+        """
+        middle = np.average(self.numbers, weights=self.weights)
+        unit = float(np.sqrt(np.average((self.numbers - middle) ** 2, weights=self.weights)))
+
+        def ramp(low: float, high: float, size: float = 1) -> Shape:
+            centre = np.average(self.numbers.clip(low, high), weights=self.weights)
+            return low, high, float(centre), unit / size
+
+        priors = [_PLAIN if is_plain else _FAINT for is_plain in plain]
+        yield [ramp(0, 2**DIGITS)], priors[0]
+        if not self.knots:
+            return
+        first, *inner, last = (ramp(*ends) for ends in self.pieces)
+        known = self.numbers[self.numbers > 0]
+        low, high = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
+        below, above = (0, min(low, self.knots[0])), (max(high, self.knots[-1]), 2**DIGITS)
+        yield [first, *[ramp(*below, _BEND)] * bends], priors[1]
+        yield [last, *[ramp(*above, _BEND)] * bends], priors[-1]
+        if inner:
+            yield inner, _PLAIN if plain[2:-1].any() else _FAINT
+
+
+def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bools) -> list[Bools]:
+    """Mark each column's line if that is straight and plain, and else its pieces that are plain.
+
+    ``scores`` (row, quantity) and ``flags`` (row, feature) are of the ``rows`` only. The columns
+    are fitted one after another, the strongest first, so that of two alike one gets the slope.
+    """
+    count = flags.sum(axis=0)
+    sums = scores.T.astype(np.float32) @ flags.astype(np.float32)
+    strength = (sums**2).max(axis=0) / (count * (1 - count / len(flags))).clip(0.5)
+    some = flags[:, np.argsort(-strength, kind="stable")[: min(_FLAGS, len(flags) // 10)]]
+    left = scores - _regressed(some - some.mean(axis=0), scores)[0]
+    designs, fits = [line.design(rows) for line in lines], {}
+    for at in np.argsort([-np.square(_regressed(own, left)[0]).sum() for own in designs]).tolist():
+        fitted, *fits[at] = _regressed(designs[at], left)
+        left = left - fitted
+    free = len(left) / max(len(left) - some.shape[1] - sum(own.shape[1] for own in designs), 1)
+    noise, marks = np.sqrt(free * left.var(axis=0)).clip(1e-6), []
+    for at, design in enumerate(designs):
+        (slopes, variance), length = fits[at], design.sum(axis=1)
+        # The whole line's slope is an average of the pieces'.
+        line, each = length @ design / max(length @ length, 1), np.eye(design.shape[1])
+        asked = np.vstack([line, each, each - line])
+        errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
+        certain = (np.abs(asked @ slopes) > _CERTAIN * errors[:, None] * noise).any(axis=1)
+        whole, pieces, turns = np.split(certain, [1, 1 + len(each)])
+        marks.append(np.r_[whole & ~turns.any(), pieces & turns.any()])
+    return marks
+
+
+def _regressed(design: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the fitted values, the slopes, and their covariance for a noise of 1."""
+    variance = np.linalg.inv(design.T @ design + np.eye(design.shape[1]))
+    slopes = variance @ (design.T @ values)
+    return design @ slopes, slopes, variance
