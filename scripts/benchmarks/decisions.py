@@ -83,12 +83,12 @@ def judged(fit: pmf.Fit, true: np.ndarray) -> dict[str, float]:
 
 def studies(count: int) -> pd.DataFrame:
     """Repeat each kind of study, with a seed of its own each time."""
-    found, model = {}, pmf.ProductForest(trees=50)
+    found, model, cuts = {}, pmf.ProductForest(trees=50), pmf.Binarizer(max_thresholds=31)
     for seed, (design, family, size, number) in enumerate(
         (*kind, number) for kind in STUDIES for number in range(count)
     ):
         table, true = study(seed, design, family, size)
-        fit = pmf.fit(table, "y", model, family=family, random_seed=seed, **SHORT)
+        fit = pmf.fit(table, "y", model, family=family, binarizer=cuts, random_seed=seed, **SHORT)
         found[design, family, size, number] = judged(fit, true)
     results = pd.DataFrame(found).T.rename_axis(["design", "family", "size", "study"])
     means = results.groupby(level=[0, 1, 2], sort=False).mean()

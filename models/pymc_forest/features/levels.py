@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.features.conditions import list_levels
 from pymc_forest.features.encoding import UNSEEN, Encoding
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import show
 
 
@@ -56,7 +57,7 @@ def levels_of(encoding: Encoding) -> list[Level]:
         states.append(_State("missing", math.nan))
     patterns = encoding.answers(np.array([state.point for state in states], dtype=object)).T
     if encoding.ruler:  # an interval's digits are those of its middle
-        middles = np.array([_middle(encoding, state.point) for state in states])
+        middles = _middles(encoding, np.array([state.point for state in states], float))
         patterns[:, : encoding.digits] = encoding.answers(middles).T[:, : encoding.digits]
     alike: dict[bytes, list[_State]] = {}
     first: dict[bytes, bytes] = {}
@@ -79,18 +80,20 @@ def levels_of(encoding: Encoding) -> list[Level]:
     return sorted(levels[:named], key=lambda level: bool(level.pattern[pooled])) + levels[named:]
 
 
-def _middle(encoding: Encoding, point: float) -> float:
-    """Return the middle of the training values that no threshold parts from a point."""
-    if math.isnan(point) or encoding.span is None or encoding.ruler is None:
-        return point
-    low, high = map(encoding.point, encoding.span)
+def _middles(encoding: Encoding, points: Floats) -> Floats:
+    """Return for each point the middle of the training values that no threshold parts from it."""
+    if encoding.span is None or encoding.ruler is None:
+        return points
+    (least, most), cuts = map(encoding.point, encoding.span), []
     for condition, test in zip(encoding.conditions, encoding.tests, strict=True):
         if condition.kind == "above":
-            below, above = map(encoding.point, condition.gap or 2 * [condition.value])
-            low, high = (
-                (max(low, above), high) if point > test.points[0] else (low, min(high, below))
-            )
-    return encoding.ruler.between(low, high)
+            sides = map(encoding.point, condition.gap) if condition.gap else test.points[:1] * 2
+            cuts.append([test.points[0], *sides])
+    edges, below, above = np.array(cuts, float).reshape(-1, 3).T
+    place = np.searchsorted(edges, points)
+    low, high = np.r_[least, above][place].astype(float), np.r_[below, most][place].astype(float)
+    middles = encoding.ruler.between(low.clip(min=float(least)), high.clip(max=float(most)))
+    return np.where(np.isnan(points), np.nan, middles)
 
 
 def _intervals(encoding: Encoding) -> list[_State]:

@@ -42,12 +42,10 @@ class Ruler(NamedTuple):
             numbers = (_ORIGIN + np.rint(self._distances(values) / self.step)).clip(1, _LAST)
         return np.nan_to_num(numbers).astype(np.int64)
 
-    def between(self, low: float, high: float) -> float:
-        """Return the value that is halfway along the ruler from one to another."""
-        middle = self._distances(np.array([low, high], float)).mean()
-        return float(
-            self.origin + (self.reach * np.sinh(middle / self.reach) if self.reach else middle)
-        )
+    def between(self, low: Floats, high: Floats) -> Floats:
+        """Return the values that are halfway along the ruler from some to others."""
+        middle = (self._distances(low) + self._distances(high)) / 2
+        return self.origin + (self.reach * np.sinh(middle / self.reach) if self.reach else middle)
 
 
 def _power_of_two(value: float) -> float:

@@ -31,8 +31,11 @@ def scores_of(family: Family, response: Response) -> Floats:
     return np.asarray(signal - signal.mean(axis=0))
 
 
-def effects_of(problem: Problem, weights: Floats, feature: Floats, bends: bool) -> dict[str, Any]:
-    """Return the fields of a `SumPlan` for the columns and features of some prior weight."""
+def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool) -> dict[str, Any]:
+    """Return the fields of a `SumPlan` for the columns and features of some prior weight.
+
+    A sum is ``linked`` unless it is the mean itself.
+    """
     is_open = weights[column := problem.column] > 0
     clusters = [own for own in problem.features.numbered if is_open[own[0]]]
     fields: dict[str, Any] = {"clusters": np.array(clusters, np.int64).reshape(-1, 2)}
@@ -50,7 +53,7 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, bends: bool) 
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
     marks = plain_slopes(list(lines.values()), few, scores[few], X[few, flags]) if lines else []
     for (first, line), plain in zip(lines.items(), marks, strict=True):
-        for shapes, prior in line.ramps(plain, bends):
+        for shapes, prior in line.ramps(plain, linked):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
             priors.append(prior)
     for first in _steps(X, scores, _as_ramps(ramps), feature > 0):

@@ -21,6 +21,7 @@ _CERTAIN = 3.0  # standard errors, for a slope to be plain
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
 _COARSE_GRAIN = 64  # the same for the ends of the range, which are single rows'
 _BEND = 0.5  # the slope's change beyond the range, in the scale of the outermost piece
+_END = 2**DIGITS  # of a ruler
 _FLAGS = 100  # other features whose effects the regression first takes out
 
 type Shape = tuple[float, float, float, float]  # the last four fields of `Ramps`
@@ -49,7 +50,7 @@ class Line(NamedTuple):
     @property
     def pieces(self) -> list[tuple[float, float]]:
         """The ends of each piece. The first and the last go on to those of the ruler."""
-        return list(pairwise([0, *self.knots, 2**DIGITS]))
+        return list(pairwise([0, *self.knots, _END]))
 
     def design(self, rows: slice) -> Floats:
         """Return (row, piece), centred."""
@@ -57,32 +58,36 @@ class Line(NamedTuple):
         values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
         return np.asarray((values - values.sum(0) / max(np.sum(numbers > 0), 1)) * (numbers > 0))
 
-    def ramps(self, plain: Bools, bends: bool) -> Iterator[tuple[list[Shape], Prior]]:
+    def ramps(self, plain: Bools, linked: bool) -> Iterator[tuple[list[Shape], Prior]]:
         """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
 
         The data can then switch off the slope at one end, and leave the rest of the curve as it is.
-        ``plain`` marks the line and then each piece. With ``bends`` each outer piece has a second
-        ramp beyond the range, which no data reach: a slope that has changed may change again.
+        ``plain`` marks the line and then each piece.
+
+        Each outer piece has a second ramp beyond the range, which no data reach: a slope that has
+        changed may change again. But if the sum is ``linked``, as by a logarithm, a few steep draws
+        would swamp the mean. Then there is no such ramp, and a faint slope ends one range further.
         """
         middle = np.average(self.numbers, weights=self.weights)
         unit = float(np.sqrt(np.average((self.numbers - middle) ** 2, weights=self.weights)))
-
-        def ramp(low: float, high: float, size: float = 1) -> Shape:
-            centre = np.average(self.numbers.clip(low, high), weights=self.weights)
-            return low, high, float(centre), unit / size
-
-        priors = [_PLAIN if is_plain else _FAINT for is_plain in plain]
-        yield [ramp(0, 2**DIGITS)], priors[0]
-        if not self.knots:
-            return
-        first, *inner, last = (ramp(*ends) for ends in self.pieces)
         known = self.numbers[self.numbers > 0]
-        low, high = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
-        below, above = (0, min(low, self.knots[0])), (max(high, self.knots[-1]), 2**DIGITS)
-        yield [first, *[ramp(*below, _BEND)] * bends], priors[1]
-        yield [last, *[ramp(*above, _BEND)] * bends], priors[-1]
-        if inner:
-            yield inner, _PLAIN if plain[2:-1].any() else _FAINT
+        least, most = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
+
+        def group(is_plain: bool, *ramps: tuple[float, float, float]) -> tuple[list[Shape], Prior]:
+            shapes = []
+            for low, high, size in ramps:
+                if linked and not is_plain:
+                    low, high = max(low, 2 * least - most), min(high, 2 * most - least)
+                centre = np.average(self.numbers.clip(low, high), weights=self.weights)
+                shapes.append((low, high, float(centre), unit / size))
+            return shapes, _PLAIN if is_plain else _FAINT
+
+        yield group(plain[0], (0, _END, 1))
+        if self.knots:
+            first, *inner, last = ((low, high, 1) for low, high in self.pieces)
+            yield group(plain[1], first, *[(0, least, _BEND)] * (not linked))
+            yield group(plain[-1], last, *[(most, _END, _BEND)] * (not linked))
+            yield from [group(bool(plain[2:-1].any()), *inner)] * bool(inner)
 
 
 def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bools) -> list[Bools]:

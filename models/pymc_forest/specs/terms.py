@@ -64,12 +64,10 @@ class Summable(Spec):
             fields[name] = fields[name][np.zeros_like(part)]
         fields["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
         asked = fields["feature"][0] * (fields["stop"][0, 0] < 1)
-        # Under a logarithm, the rare large draws of a ramp that no data hold would swamp the mean.
-        bends = kind.linked == "mean"
         return kind(
             **fields,
             **kind.own_fields(problem.centre),
-            **effects_of(problem, problem.column_weights(self.feature_prior), asked, bends),
+            **effects_of(problem, problem.column_weights(self.feature_prior), asked, kind.linked != "mean"),
             part=part,
             base=np.array([own.base for own in parts], float),
             scale_prior=np.array([own.scale for own in parts], float),

@@ -198,8 +198,9 @@ class Study:
         gaps = np.r_[inside - outside, outside - inside] * (2 * is_open)
         gaps *= np.r_[inside, 1 - inside] > 0.5
         rule = (*binarizer.features.names, *binarizer.negations)[gaps.argmax()]
+        kind = f", mostly with {plain(rule)}" if gaps.any() else ""
         return (
-            f"Of {weights @ unlikely:,.0f} such rows{f', mostly with {plain(rule)}' * gaps.any()}, "
+            f"Of {weights @ unlikely:,.0f} such rows{kind}, "
             f"{weights @ (unlikely & self.arms[arm]):,.0f} have it"
             f"{' or a value near it' * (len(self._near[arm]) > 1)}. "
         )
