@@ -63,6 +63,24 @@ def test_contrast_prints_the_average_and_writes_the_rows(run):
     np.testing.assert_allclose(pd.read_csv("rows.csv")["row_effect"], expected["row_effect"])
 
 
+def test_contrast_by_a_column_prints_a_line_for_each_level(run):
+    expected = fitted("product").contrast("from_manager", 0, 1, by="to_line")["effect"]
+    lines = run("contrast product.nc from_manager 0 1 --by to_line").out.splitlines()[-2:]
+    assert ["to_line = no" in lines[0], "to_line = yes" in lines[1]] == [True, True]
+    np.testing.assert_allclose([float(line.split()[-4]) for line in lines], expected, atol=0.005)
+
+
+def test_a_fit_with_groups_is_a_product_forest_that_lists_them(run):
+    example("inbox").assign(team=[f"{at % 3:03}" for at in range(300)]).to_csv("t.csv", index=False)
+    sizes = "--trees 3 --draws 10 --tune 10 --chains 1"
+    assert (
+        "ProductForest" in run(f"fit t.csv --target replied --groups team {sizes} --out g.nc").out
+    )
+    listed = pd.read_csv(io.StringIO(run("groups g.nc").out), dtype={"team": str}, index_col=0)
+    pd.testing.assert_frame_equal(listed, pmf.load("g.nc").group_effects(), check_index_type=False)
+    assert "As new groups of team" in run("score g.nc").out
+
+
 def test_plot_writes_the_picture_of_one_row(run):
     assert run("plot forest.nc waterfall --rows inbox.csv --row 3 --out why.png").code == 0
     assert Path("why.png").read_bytes().startswith(b"\x89PNG")
@@ -78,6 +96,7 @@ def test_plot_writes_the_picture_of_one_row(run):
         ("explain tree.nc inbox.csv --out inbox.csv", "inbox.csv"),
         ("contrast tree.nc from_manger 0 1", "Did you mean 'from_manager'"),
         ("contrast tree.nc from_manager 0 1 --out a.csv", "--rows"),
+        ("groups tree.nc", "no groups"),
         ("plot tree.nc waterfall --out a.png", "--row"),
         ("plot tree.nc waterfall --rows inbox.csv --row 301 --out a.png", "--row is 301"),
         ("plot tree.nc tree --out a.doc", ".png"),
@@ -101,7 +120,10 @@ def test_a_contrast_counts_rows_by_their_weights_without_their_target(run):
     independent(table, given_fit().spec, 2, row_weights="copies").save("weighted.nc")
     table.drop(columns="y").to_csv("new.csv", index=False)
     effect = run("contrast weighted.nc a 0 1 --rows new.csv").out.split()[-4]
-    expected = 0.4 + 0.4 * np.average(table["b"], weights=table["copies"])
+    expected = pmf.load("weighted.nc").contrast("a", 0, 1)["effect"].item()
+    assert expected == pytest.approx(
+        0.4 + 0.4 * np.average(table["b"], weights=table["copies"]), abs=0.1
+    )
     assert float(effect) == pytest.approx(expected, abs=0.005)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
+from pymc_forest.arguments import DIGITS
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.targets.target import Target
 from pymc_forest.graphs.sums import SumPlan
@@ -51,6 +52,11 @@ def _priors(plan, values):
     for variable in plan.shared_variables():
         if variable.role == "column_prob":
             yield variable.role, stats.dirichlet(column_prior(plan)[0])
+        elif variable.role == "ramp":
+            yield "ramp", stats.norm(0, values["ramp_scale"][..., plan.ramp_source[:, 2]])
+        elif variable.role == "level_effect":
+            spreads = values["level_spread"].repeat(plan.clusters[:, 1], axis=-1)
+            yield "level_effect", stats.t(4, scale=spreads)
         elif variable.role != "group":
             yield variable.role, _DECLARED[type(variable).__name__](*variable.parameters(values))
 
@@ -108,6 +114,14 @@ def totals(plan, values, X):
         trees = z[:, plan.part == part]
         factor = plan.gains[part] * scales[part] / np.sqrt(trees.shape[1])
         total[..., part] += factor[:, None] * trees.sum(axis=1)
+    for at, (first, digits, _) in enumerate(plan.ramp_source):
+        low, high, centre, unit = plan.ramp_shape[at]
+        number = X[:, first : first + digits] @ 2 ** np.arange(digits)
+        value = np.where((number > 0) | (digits == 1), (number.clip(low, high) - centre) / unit, 0)
+        total[..., named:] += values["ramp"][:, None, :, at] * value[:, None]
+    for at, (first, _) in enumerate(plan.clusters):
+        place = plan.clusters[:at, 1].sum() + X[:, first : first + DIGITS] @ 2 ** np.arange(DIGITS)
+        total[..., named:] += values["level_effect"][..., place].swapaxes(1, 2)
     return total
 
 

@@ -13,6 +13,7 @@ import pymc_forest as pmf
 from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
 from pymc_forest.graphs.plans import GROUPS
+from pymc_forest.specs import terms
 from tests import oracles
 from tests.families import reference
 from tests.workflow import JOINT, SPECS, assert_same_draws, quick_fit
@@ -24,6 +25,12 @@ SMALL = pd.DataFrame({"shop": list("aaaaabbbbccc"), "y": [1, 1, 1, 1, 0, 0, 0, 0
 @pytest.fixture(autouse=True)
 def any_levels_are_many(monkeypatch):
     monkeypatch.setattr(learning, "_MANY_LEVELS", 1)
+
+
+def as_released(monkeypatch):
+    """Give a `ProductForest` the learned groups that it had in files of version 2."""
+    monkeypatch.setattr(pmf.ProductForest, "_learns_groups", True)
+    monkeypatch.setattr(terms, "effects_of", lambda *_: {})
 
 
 def stores(levels, rows, spread, seed=0):
@@ -68,7 +75,8 @@ def test_predictions_and_the_step_agree_with_the_graph_for_two_such_columns(mode
     table["y"] = np.where(table["first"] < "s", rng.random(150) < 0.9, table["second"] == "q")
     options = {"family": "normal"} if model == "normal" else {}
     fit = quick_fit(table, "y", SPECS.get(model, SPECS["tree"]), draws=5, **options)
-    assert fit.idata.posterior[f"{fit.spec._name}_group"].shape == (2, 5, 16)
+    name = "product_level_effect" if model == "product" else f"{fit.spec._name}_group"
+    assert fit.idata.posterior[name].squeeze().shape == (2, 5, 16)
     graph = pm.compute_log_likelihood(
         fit.idata,
         model=fit.model,
@@ -82,7 +90,22 @@ def test_predictions_and_the_step_agree_with_the_graph_for_two_such_columns(mode
     assert_same_draws(pmf.load(tmp_path / "fit.nc"), fit)
 
 
-def test_a_product_forest_with_an_offset_and_groups_matches_importance_sampling():
+def test_a_saved_product_forest_with_learned_groups_predicts_and_extends(monkeypatch, tmp_path):
+    with monkeypatch.context() as patch:
+        as_released(patch)
+        (old := quick_fit(SMALL, "y", SPECS["product"], draws=5)).save(tmp_path / "old.nc")
+        expected = old.predict(SMALL)
+    loaded = pmf.load(tmp_path / "old.nc")
+    pd.testing.assert_frame_equal(loaded.predict(SMALL), expected)
+    with pytest.warns(pmf.ConvergenceWarning):
+        more = loaded.extend()._record.draws.shared
+    assert "level_effect" not in more
+    assert not np.array_equal(more["group"], old._record.draws.shared["group"])
+
+
+def test_a_product_forest_of_an_earlier_release_matches_importance_sampling(monkeypatch):
+    """Its saved fits have learned groups in place of effects, and can still be extended."""
+    as_released(monkeypatch)
     spec, rng = pmf.ProductForest(trees=2, max_depth=1), np.random.default_rng(0)
     binarizer, y = pmf.Binarizer().fit(SMALL[["shop"]]), SMALL["y"].to_numpy()
     X, offset = binarizer.transform(SMALL), np.linspace(2, -2, len(y))

@@ -68,11 +68,11 @@ def _average_change(record: Posterior, found: xr.Dataset) -> str:
     wheres = [plain(f", {stated(facts['by'], level)}") for level in levels] or [""]
     names = [wording(record, at) + where for where in wheres for at in shown]
     lines = [
-        [name, f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}", f"{up:.2f}"]
+        [name, f"{up:.2f}", f"{mean:+z,.{places}f}", f"{low:z,.{places}f} to {high:z,.{places}f}"]
         for name, (mean, low, high, up) in zip(names, figures, strict=True)
     ]
     title = plain(f"As {facts['column']} goes from {facts['from']} to {facts['to']}")
-    header = ["", "change", f"{100 * facts['prob']:g}% {facts['interval']}", "P(rise)"]
+    header = ["", "P(rise)", "change", f"{100 * facts['prob']:g}% {facts['interval']}"]
     return (
         f"{title}, on average over {count(found.sizes['row'], 'row')}:\n{aligned([header, *lines])}"
     )

@@ -67,7 +67,9 @@ class Summable(Spec):
         return kind(
             **fields,
             **kind.own_fields(problem.centre),
-            **effects_of(problem, problem.column_weights(self.feature_prior), asked, kind.linked != "mean"),
+            **effects_of(
+                problem, problem.column_weights(self.feature_prior), asked, kind.linked != "mean"
+            ),
             part=part,
             base=np.array([own.base for own in parts], float),
             scale_prior=np.array([own.scale for own in parts], float),
