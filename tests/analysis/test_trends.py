@@ -79,7 +79,7 @@ def test_a_saved_fit_forecasts_alike_and_takes_no_training_row_for_one_beyond(tm
 
 def test_a_tree_says_at_once_that_it_stays_flat_but_only_of_a_column_that_matters():
     fit = independent(series(0.05 * STEP), pmf.Tree(max_depth=2), 50, binarizer=CUTS)
-    with pytest.warns(pmf.DataWarning, match="range of 'day' .* as they do at the end"):
+    with pytest.warns(pmf.DataWarning, match="range of 'day' .* as it does at the end"):
         fit.predict(on(301))
     with warnings.catch_warnings(action="error"):
         fit.predict(on(100, other=1.5))

@@ -2,7 +2,8 @@
 
 A *ramp* is a coefficient times a line that is flat outside two ends. A column of numbers has a
 straight line, and a ramp for each fifth of its rows. The first and the last of those go on beyond
-the training range, as the line does. A ramp on a single yes/no feature is a step.
+the training range, as the line does, and may bend there. A ramp on a single yes/no feature is a
+step.
 
 A column of many levels has an effect for each level, with a learned spread and heavy tails.
 
@@ -15,11 +16,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.arguments import DIGITS
+from pymc_forest.arguments import DIGITS, FREEDOM
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.variables import LogNormal, Normal, StudentT, Values, Variable, constantly
 
-FREEDOM = 4.0  # the degrees of freedom of a level's effect
 # The mean and standard deviation of the logarithm of their spread, in a sum's usual scales.
 SPREAD_PRIOR = float(np.log(0.25)), 1.5
 _QUANTILES = 256  # of an unseen level's effect. Further out, a mean rate would hang on one draw.

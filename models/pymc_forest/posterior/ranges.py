@@ -27,8 +27,8 @@ _LINE = (
     "There the model's line goes on and its intervals widen, which assumes that the trend holds."
 )
 _FLAT = (
-    "Trees predict there as they do at the end of that range, and their intervals are no wider. "
-    "Only the lines of a fitted ProductForest follow a trend."
+    "There the model predicts as it does at the end of that range, with intervals no wider. "
+    "To follow a trend takes one of the lines of a fitted ProductForest."
 )
 
 
@@ -40,9 +40,7 @@ def notify_beyond(fit: Posterior, table: Table, features: Bools) -> None:
         span, some = binarizer.feature_slice(encoding.column), rows[spaced(len(rows), _ROWS)]
         if not _matters(predictor().thinned(_DRAWS).spread, encoding, span, features[some]):
             continue
-        has_line = (
-            encoding.ruler and fit.plan.effects and span.start in fit.plan.effects.ramps.first
-        )
+        has_line = _goes_on(fit, encoding, span, features[rows[:1]])
         low, high = encoding.span or ("", "")
         found[_LINE if has_line else _FLAT].append(f"{encoding.column!r} ({low} to {high})")
         if has_line and _disagree(fit, predictor().shown(features[rows[:1]])[:, 0]):
@@ -81,6 +79,17 @@ def _matters(predictor: Predictor, encoding: Encoding, span: slice, features: Bo
         means.append(predictor.shown(features).mean(axis=1))
     changes = np.array(means) - np.roll(means, 1, axis=0)
     return bool((np.abs(changes.mean(axis=1)) > _CLEAR * changes.std(axis=1)).any())
+
+
+def _goes_on(fit: Posterior, encoding: Encoding, span: slice, row: Bools) -> bool:
+    """Say whether some ramp tells a row (1, feature) from one at either end of the range."""
+    if not (effects := fit.plan.effects):
+        return False
+    rows = row.repeat(3, axis=0)
+    ends = [encoding.point(end) for end in encoding.span or ()]
+    rows[1:, span] = encoding.answers(np.array(ends, object)).T
+    values = effects.ramps.values(rows)
+    return bool((values[1:] != values[0]).any(axis=1).all())
 
 
 def _disagree(fit: Posterior, draws: Floats) -> bool:

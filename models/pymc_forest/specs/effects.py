@@ -14,6 +14,7 @@ from pymc_forest.specs.problem import Problem
 
 # The mean and standard deviation of the logarithm of a step's scale, in a sum's usual scales.
 _STEP = float(np.log(2.0)), 1.5
+_LEAST_ROWS = 5  # on either side of a step
 _MOST_STEPS, _CANDIDATES = 16, 48
 _LARGE, _CERTAIN = 1.5, 5.0  # a step's height, in the noise's standard deviations and in its own
 _BLOCK_ROWS, _SEARCHED_ROWS, _MOST_FLAGS = 4096, 20_000, 2000
@@ -100,6 +101,7 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
     spread = (count * (1 - count / rows)).clip(0.5)
     is_large = np.abs(sums).max(axis=0) / spread > _LARGE / 3 * left.std(axis=0).min()
     strength = (sums**2).max(axis=0) / spread * (allowed & is_large)
+    strength *= np.minimum(count, rows - count) >= _LEAST_ROWS
     tried = np.argsort(-strength, kind="stable")[: min(_CANDIDATES, np.count_nonzero(strength))]
     free, chosen = X[:, tried] - count[tried] / rows, list[int]()
     while len(chosen) < min(_MOST_STEPS, len(tried)):

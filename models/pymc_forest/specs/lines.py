@@ -19,6 +19,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 _FAINT, _PLAIN = (float(np.log(0.02)), 2.0), (float(np.log(0.5)), 1.0)
 _CERTAIN = 3.0  # standard errors, for a slope to be plain
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
+_TAIL, _LONG = 0.01, 0.35  # a share of the rows, and its length beside that of the others' range
 _COARSE_GRAIN = 64  # the same for the ends of the range, which are single rows'
 _BEND = 0.5  # the slope's change beyond the range, in the scale of the outermost piece
 _END = 2**DIGITS  # of a ruler
@@ -33,24 +34,32 @@ class Line(NamedTuple):
 
     numbers: Ints  # on its ruler, or 0 if missing
     weights: Floats  # 0 if missing
-    knots: list[float]
+    knots: list[float]  # the first and the last are where the line stops
 
     @classmethod
     def of(cls, numbers: Ints, weights: Floats) -> Self | None:
-        """Put knots between fifths of the rows. One value, as in a fold of them, has no line."""
-        known, weights = numbers[numbers > 0], weights * (numbers > 0)
-        if len(np.unique(known)) < 2:
+        """Put knots between fifths of the rows. A column of nearly one value has no line."""
+        if not (is_known := numbers > 0).any():
             return None
-        shares = np.arange(1, _PIECES) / _PIECES
-        knots = np.quantile(known, shares, weights=weights[numbers > 0], method="inverted_cdf")
+        first, last = _ends(numbers[is_known], own := weights[is_known])
+        numbers = numbers.clip(first, last) * is_known
+        known, shares = numbers[is_known], np.arange(1, _PIECES) / _PIECES
+        knots = np.quantile(known, shares, weights=own, method="inverted_cdf")
         knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
         inside = (knots > known.min() + _GRAIN) & (knots < known.max() - _GRAIN)
-        return cls(numbers, weights, knots[inside].tolist())
+        line = cls(numbers, weights * is_known, [first, *knots[inside].tolist(), last])
+        return line if line.unit >= 1 else None
+
+    @property
+    def unit(self) -> float:
+        """The numbers' standard deviation."""
+        middle = np.average(self.numbers, weights=self.weights)
+        return float(np.sqrt(np.average((self.numbers - middle) ** 2, weights=self.weights)))
 
     @property
     def pieces(self) -> list[tuple[float, float]]:
-        """The ends of each piece. The first and the last go on to those of the ruler."""
-        return list(pairwise([0, *self.knots, _END]))
+        """The ends of each piece."""
+        return list(pairwise(self.knots))
 
     def design(self, rows: slice) -> Floats:
         """Return (row, piece), centred."""
@@ -68,9 +77,7 @@ class Line(NamedTuple):
         changed may change again. But if the sum is ``linked``, as by a logarithm, a few steep draws
         would swamp the mean. Then there is no such ramp, and a faint slope ends one range further.
         """
-        middle = np.average(self.numbers, weights=self.weights)
-        unit = float(np.sqrt(np.average((self.numbers - middle) ** 2, weights=self.weights)))
-        known = self.numbers[self.numbers > 0]
+        known, unit, (start, *_, stop) = self.numbers[self.numbers > 0], self.unit, self.knots
         least, most = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
 
         def group(is_plain: bool, *ramps: tuple[float, float, float]) -> tuple[list[Shape], Prior]:
@@ -82,12 +89,24 @@ class Line(NamedTuple):
                 shapes.append((low, high, float(centre), unit / size))
             return shapes, _PLAIN if is_plain else _FAINT
 
-        yield group(plain[0], (0, _END, 1))
-        if self.knots:
+        yield group(plain[0], (start, stop, 1))
+        if len(self.pieces) > 1:
             first, *inner, last = ((low, high, 1) for low, high in self.pieces)
-            yield group(plain[1], first, *[(0, least, _BEND)] * (not linked))
-            yield group(plain[-1], last, *[(most, _END, _BEND)] * (not linked))
+            yield group(plain[1], first, *[(0, least, _BEND)] * (start == 0 and not linked))
+            yield group(plain[-1], last, *[(most, _END, _BEND)] * (stop == _END and not linked))
             yield from [group(bool(plain[2:-1].any()), *inner)] * bool(inner)
+
+
+def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
+    """Return where the lines stop: nowhere, but for a long, thin tail.
+
+    The few rows there cannot show that a slope goes on, and are often of another kind.
+    """
+    low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
+    long = _LONG * (high - low)
+    first = low // _GRAIN * _GRAIN if low - numbers.min() > long else 0
+    last = -(-high // _GRAIN) * _GRAIN if numbers.max() - high > long else _END
+    return int(first), int(last)
 
 
 def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bools) -> list[Bools]:
