@@ -1,6 +1,6 @@
 """``pmf.fit`` and ``pmf.load``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import nullcontext
 from typing import Any
@@ -34,6 +34,7 @@ def fit(
     row_weights: str | None = None,
     weights_are: str | None = None,
     keep_outliers: bool = False,
+    groups: str | Sequence[str] | None = None,
     draws: int = 500,
     tune: int = 500,
     chains: int | None = None,
@@ -57,7 +58,7 @@ def fit(
     target : str
         The column to predict.
     model : Tree, Forest, BaggedForest or ProductForest, optional
-        By default `Forest` for classes, and `ProductForest` for numbers and counts.
+        By default `Forest` for classes, and `ProductForest` for numbers, counts or ``groups``.
     family : str, optional
         The kind of outcome: "categorical", "normal", "student_t", "gamma", "hurdle_gamma",
         "poisson" or "negative_binomial". By default the target's values say whether it is classes
@@ -75,6 +76,10 @@ def fit(
     keep_outliers : bool, default False
         Count an outcome that is far from all the others, such as 99999 among ages, in the means.
         By default it is refused as a likely mistake.
+    groups : str or list of str, optional
+        The columns, of any type, that identify clusters of rows, such as a school or a patient.
+        Each group gets an effect. `Fit.score`, `Fit.importance` and the report then speak of new
+        groups of the first column.
     draws, tune : int, default 500
         The draws that each chain keeps, and those that it discards first.
     chains : int, optional
@@ -111,6 +116,7 @@ def fit(
     """
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
     workers, encoding = Workers(cores, executor, progressbar), checked_binarizer(binarizer)
+    encoding = encoding._grouped(groups)
     seed = None if random_seed is None else as_seed(random_seed)
     sizes = settings.first_chains * settings.draws, settings.first_chains * settings.tune
     # A long table takes a while to read, so first try without it.
@@ -119,7 +125,7 @@ def fit(
         target, family, exposure, row_weights, positive, ignore, weights_are, keep_outliers
     )
     labelled = read_labelled(table, request, encoding.text_columns)
-    spec = model or default_model(labelled.family.name)()
+    spec = model or default_model(labelled.family.name, encoding._groups)()
     result = fit_labelled(labelled, spec, encoding, settings, workers, seed, checkpoint)
     return result._warn_unless_settled()
 

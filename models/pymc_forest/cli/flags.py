@@ -68,6 +68,9 @@ KeepOutliers = Annotated[
     bool, _flag(None, "Fit an outcome that is far from all the others.", "--keep-outliers")
 ]
 RowWeights = Annotated[str | None, _flag("COLUMN", "The rows' weights.")]
+Groups = Annotated[
+    list[str] | None, _flag("COLUMN", "It identifies clusters, such as schools. Repeatable.")
+]
 WeightsAre = Annotated[
     Literal["counts", "relative"] | None, _flag("KIND", "counts, or relative as in a survey.")
 ]

@@ -20,10 +20,11 @@ from pymc_forest.features.parsing import Column, Table
 from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
 from pymc_forest.features.refining import refined
-from pymc_forest.features.spelling import with_level_numbers, with_rulers
+from pymc_forest.features.spelling import with_rulers
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.memory import require_memory
 from pymc_forest.messages import count, notify, quote
+from pymc_forest.posterior.copies import without_copies
 from pymc_forest.posterior.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies, sample_rows
@@ -49,6 +50,7 @@ def checked_binarizer(binarizer: Any) -> Binarizer:
 
 def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schema, Training]:
     """Encode the columns, and settle the family of a number."""
+    labelled = without_copies(labelled, binarizer := binarizer._serving(effects=spec._has_effects))
     predictors, family, response = labelled.predictors, labelled.family, labelled.response
     if family.name not in spec._plan_types:
         able = [f"{m.__name__}()" for m in MODELS.values() if family.name in m._plan_types]
@@ -64,7 +66,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
     def spelled(own: Binarizer) -> Binarizer:
         if binarizer.fitted or not spec._has_effects:
             return own
-        return with_rulers(with_level_numbers(own), parsed, scores_of(family, response))
+        return with_rulers(own, parsed, scores_of(family, response))
 
     reason = ""
     if isinstance(family, Numeric):
