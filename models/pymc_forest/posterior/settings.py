@@ -26,7 +26,7 @@ class Settings:
 
     draws: int
     tune: int
-    chains: int | None
+    chains: int | None = None
     sweeps: int | None = None
     effort: float = 1
 
