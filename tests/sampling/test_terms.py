@@ -269,11 +269,6 @@ def test_nested_models_may_give_their_terms_one_name():
     assert len(set(step.var_names)) == 4
 
 
-NUTS_NOT_LAST = pytest.mark.xfail(
-    reason="PyMC keeps only its last step's logp, and writes 0 for any other", strict=True
-)
-
-
 @pytest.fixture
 def uncompiled():
     with pytensor.config.change_flags(mode="FAST_COMPILE"):
@@ -281,8 +276,8 @@ def uncompiled():
 
 
 @pytest.mark.usefixtures("uncompiled")
-@pytest.mark.parametrize("level_first", [False, pytest.param(True, marks=NUTS_NOT_LAST)])
-def test_the_reported_lp_is_the_models_logp(level_first):
+@pytest.mark.parametrize("level_first", [False, True])
+def test_any_reported_lp_is_the_models_logp(level_first):
     with pm.Model() as model:
         level = pm.Normal("level") if level_first else None
         f = pmf.ProductForest(trees=2, **STUMP).term("f", X, shape=2)
@@ -290,6 +285,9 @@ def test_the_reported_lp_is_the_models_logp(level_first):
         level = level if level_first else pm.Normal("level")
         pm.Normal("y", level + f[:, 0] + g, pm.HalfNormal("noise") * pt.exp(f[:, 1]), observed=Y)
         idata = pm.sample(4, tune=0, idata_kwargs={"include_transformed": True}, **RUN)
+    assert ("lp" in idata.sample_stats) != level_first, "PyMC keeps only its last step's"
+    if level_first:
+        return
     logp, drawn = model.compile_logp(), idata.posterior.isel(chain=0)
     points = [{v.name: drawn[v.name].values[n] for v in model.value_vars} for n in range(4)]
     np.testing.assert_allclose(idata.sample_stats["lp"][0], list(map(logp, points)), rtol=1e-6)

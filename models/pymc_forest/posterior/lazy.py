@@ -30,4 +30,4 @@ def lazy(
 ) -> "xr.Variable[Any]":
     """Return a variable that is kept once it has been read whole."""
     array = indexing.LazilyIndexedArray(_Computed(tuple(axes.values()), dtype, compute))
-    return xr.Variable(tuple(axes), indexing.MemoryCachedArray(array))
+    return xr.Variable(tuple(axes), indexing.MemoryCachedArray(array))  # type: ignore[no-untyped-call]

@@ -124,10 +124,6 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
             ravel_inputs=True,
             **compile_kwargs,
         )
-        priors = [rv for member in detached.terms for rv in members(model)[member].values()]
-        self.log_prior = model.compile_fn(
-            model.logp(priors), inputs=model.value_vars, on_unused_input="ignore", **compile_kwargs
-        )
         size = sum(initial_point[value.name].size for value in vars)
         super().__init__(
             vars,
@@ -140,6 +136,20 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
             **options,
         )
         self.var_names = tuple(value.name for value in (*vars, *levels))
+        # Steps run in the order of their first variables, and PyMC writes a logp of 0 unless it
+        # comes from the last of them. None is better than that.
+        priors = [rv for member in detached.terms for rv in members(model)[member].values()]
+        order, self.log_prior = model.value_vars.index, None
+        if min(map(order, vars)) > min(order(model.rvs_to_values[rv]) for rv in priors):
+            self.log_prior = model.compile_fn(
+                model.logp(priors),
+                inputs=model.value_vars,
+                on_unused_input="ignore",
+                **compile_kwargs,
+            )
+        else:
+            self.stats_dtypes_shapes = _without_logp(self.stats_dtypes_shapes)
+            self.stats_dtypes = [_without_logp(stats) for stats in self.stats_dtypes]
 
     def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
         """Start afresh: chains share nothing."""
@@ -169,5 +179,11 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
                 stats[0]["model_logp"] += np.sum((moved[name] - mean) ** 2 / (2 * variance))
         # NUTS saw only the levels' priors. The model's own logp has the whole terms' instead.
         moved = {name: moved[name] for name in point}
+        if self.log_prior is None:
+            return moved, [_without_logp(stats[0])]
         stats[0]["model_logp"] += self.log_prior(moved)
         return moved, stats
+
+
+def _without_logp(stats: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in stats.items() if name != "model_logp"}
