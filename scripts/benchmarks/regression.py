@@ -171,6 +171,7 @@ def linear(counts: bool) -> Any:
 
 OURS = {
     "Default": partial(ours, None, None),
+    "Default, short": partial(ours, None, None, chains=2, draws=150, tune=150),
     "Tree": partial(ours, pmf.Tree(), "poisson"),
     "BaggedForest": partial(ours, pmf.BaggedForest(), "poisson"),
     "Forest": partial(ours, pmf.Forest(), "poisson"),

@@ -71,7 +71,7 @@ def test_the_noises_floor_follows_rounding_and_copies_but_not_the_spread():
     assert floor_of((4 * X).round()) == pytest.approx(12**-0.5)
     assert floor_of(NOISE + 1e4 * (TABLE["x"] > 0.5), TABLE.assign(x=X > 0.5)) < 1
     copied = TABLE.assign(y=NOISE).iloc[np.tile(np.arange(150), 4)]
-    assert 0.4 < floor_of(copied["y"].to_numpy(), copied) < 1
+    assert 0.8 < floor_of(copied["y"].to_numpy(), copied) < 1.3
 
 
 @pytest.mark.parametrize("family", [None, "normal", "gamma", "negative_binomial"])

@@ -21,6 +21,7 @@ from pymc_forest.families.student_t import StudentT
 from pymc_forest.kernels.arrays import Floats
 
 _UNDERDISPERSED = 0.7  # a variance, over the Poisson's
+_MOST_SHARE = 1.5  # of the quietest rows' variance, for the floor
 _SKEWED = 0.25  # a Gamma's c²; under it, much of a trial's error may be the trial's own
 _LONG_TAIL, _MOST_EXCESS = 1.5, 2.0  # variances, over that of the likeliest Gamma
 
@@ -124,10 +125,11 @@ def _floor(trial: Trial, forecast: Forecast) -> float:
     """Return the least noise to allow: what the quietest rows' held-out errors could shrink to.
 
     Errors fall no faster than the root of the number of rows. A lower noise could only come from
-    rows that are fitted exactly, such as copies of each other.
+    rows that are fitted exactly. Copies add no evidence but are counted, which more noise offsets.
     """
-    rows = len(trial.response) if trial.has_copies else max(trial.problem.size, len(trial.response))
-    return float(quietest(trial.features, forecast.errors) * np.sqrt(len(trial.fitted[0]) / rows))
+    rows = len(trial.response) / trial.copies if trial.copies > 1 else trial.problem.size
+    share = min(len(trial.fitted[0]) / max(rows, 1), _MOST_SHARE)
+    return float(quietest(trial.features, forecast.errors) * np.sqrt(share))
 
 
 def _floor_for_tail(forecast: Forecast) -> float:

@@ -49,14 +49,14 @@ class Trial:
     features: Bools
     response: Response
     step: float  # to which the outcomes are rounded
-    has_copies: bool  # whether any were left out
+    copies: float  # how many rows there were, for each that is kept
 
     @classmethod
     def of(cls, problem: Problem, features: Bools, response: Response, step: float) -> Self:
         """A row that is a copy of another is left out, or its twin would give it away."""
         rows = np.random.default_rng(0).permutation(_originals(features, response))
         rows = rows[np.argsort(response.values[rows], kind="stable")]
-        return cls(problem, features[rows], response[rows], step, len(rows) < len(response))
+        return cls(problem, features[rows], response[rows], step, len(response) / len(rows))
 
     @property
     def is_possible(self) -> bool:

@@ -25,7 +25,11 @@ def plan_of(name, columns, spec=None, **options):
     if family.name == "term":
         return spec._plan(Problem.of_term(features, "f", 1.2, CASES[name].shape))
     centre = family.centre(response_of(name))
-    return spec._plan(Problem(features, Target("y", family.classes), family, centre))
+    plan = spec._plan(Problem(features, Target("y", family.classes), family, centre))
+    if CASES[name].is_calmed:
+        plan.intercept_prior[0, 1] /= 3
+        plan.scale_prior[0, 1] *= 3
+    return plan
 
 
 class Model:

@@ -101,6 +101,11 @@ class Case(NamedTuple):
     exposure: list[float] | None = None
     shape: int = 1  # of a term
 
+    @property
+    def is_calmed(self):
+        """Whether to narrow the noise's priors, in whose tails a Gamma's draws underflow to 0."""
+        return isinstance(self.family, Gamma | StudentT)
+
 
 _EXPOSURE, _STEADY = [1.0, 0.4, 2.0, 1.5, 0.7], Noise(varies=False, least=0.1)
 CASES = {
