@@ -9,13 +9,11 @@ import pymc_forest as pmf
 from pymc_forest.analysis.scoring.checks import _judged
 from pymc_forest.families.normal import Normal
 from pymc_forest.families.poisson import Poisson
-from pymc_forest.families.response import Response
 from pymc_forest.posterior import predict
 from tests.analysis.given import TRUTH, given_fit, independent, learned_fit, simulated
 from tests.workflow import SPECS, example, fitted, quick_fit
 
 STUMP = pmf.Tree(max_depth=1)
-COUNTS = Response(np.arange(5.0))
 
 
 def failures(checks):
@@ -76,13 +74,12 @@ def test_leaf_prior_is_advised_only_where_it_can_be_given(model, family, takes_i
 
 @pytest.mark.parametrize(("family", "failed"), [(Normal(), "tails"), (Poisson(), "dispersion")])
 def test_a_mixture_is_not_told_to_become_one(family, failed):
-    for mixes in (False, True):
-        assert ("a Forest()" in family.remedy({failed: True}, COUNTS, mixes)) != mixes
+    assert "a Forest()" not in family.remedy({failed: True})
 
 
-def test_advice_takes_no_logarithm_of_zero_and_gives_no_exposure_to_a_normal():
-    assert "log(1 + target)" in Normal().remedy({"skew": True}, COUNTS, False)
-    assert "rates" in Poisson(exposure="years").remedy({"dispersion": False}, COUNTS, False)
+def test_advice_takes_no_logarithm_and_gives_no_exposure_to_a_normal():
+    assert "Do not transform" in Normal().remedy({"skew": True})
+    assert "'normal'" not in Poisson(exposure="years").remedy({"dispersion": False})
 
 
 def test_among_hundreds_of_statistics_one_may_just_outdo_every_replicate():

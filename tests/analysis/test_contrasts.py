@@ -93,8 +93,8 @@ def test_the_dependence_on_two_columns_is_the_prediction_with_both_set(model):
     fit, rows = fitted(model, "penguins"), example("penguins")[:10]
     found = fit.partial_dependence(["bill_length_mm", "island"], rows)
     assert found["probability"].dims == ("level", "second_level", "label")
-    cells = [(high, name) for high in found["high"].values for name in found["second_level"].values]
-    table = pd.concat([rows.assign(bill_length_mm=high, island=name) for high, name in cells])
+    cells = [(at, name) for at in found["at"].values for name in found["second_level"].values]
+    table = pd.concat([rows.assign(bill_length_mm=at, island=name) for at, name in cells])
     expected = fit.predict_proba(table).to_numpy().reshape(*found["probability"].shape[:2], 10, 3)
     np.testing.assert_allclose(found["probability"], expected.mean(axis=2), atol=1e-12)
 

@@ -35,8 +35,8 @@ def test_ice_is_the_prediction_for_the_changed_table(model):
     found = fit.partial_dependence("bill_length_mm", rows)
     assert found["level"][-1] == "missing"
     assert list(found["row"]) == list(rows.index)
-    for at, high in enumerate(found["high"].values):
-        expected = fit.predict_proba(rows.assign(bill_length_mm=high))
+    for at, value in enumerate(found["at"].values):
+        expected = fit.predict_proba(rows.assign(bill_length_mm=value))
         np.testing.assert_allclose(found["ice"][:, at], expected, atol=1e-12)
         np.testing.assert_allclose(found["probability"][at], expected.mean(), atol=1e-12)
 

@@ -34,7 +34,10 @@ def planned(table, target, spec, **request):
 )
 def test_thresholds_and_priors_are_those_of_the_repeated_rows(spec, target, family):
     binarizer, plan = planned(WEIGHTED, target, spec, family=family, row_weights="copies")
-    expected_binarizer, expected = planned(REPEATED, target, spec, family=family)
+    observed = REPEATED.assign(copies=1)  # or else the copies would be dropped
+    expected_binarizer, expected = planned(
+        observed, target, spec, family=family, row_weights="copies"
+    )
     assert binarizer.conditions == expected_binarizer.conditions
     assert binarizer.conditions != planned(INBOX, target, spec, family=family)[0].conditions
     for name in plan.rules(0):

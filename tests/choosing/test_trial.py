@@ -62,16 +62,16 @@ def test_noise_that_costs_nothing_varies():
     assert chosen(3 * X + np.exp(2 * X) * NOISE, family="normal")[0].family.noise.varies
 
 
-def floor_of(y, table=TABLE):
-    plan = pmf.ProductForest()._plan(problem_of(*chosen(y, table=table, family="normal")))
-    return plan.least_variance**0.5
+def floor_of(y, table=TABLE, **request):
+    found = chosen(y, table=table, family="normal", **request)
+    return pmf.ProductForest()._plan(problem_of(*found)).least_variance ** 0.5
 
 
 def test_the_noises_floor_follows_rounding_and_copies_but_not_the_spread():
     assert floor_of((4 * X).round()) == pytest.approx(12**-0.5)
     assert floor_of(NOISE + 1e4 * (TABLE["x"] > 0.5), TABLE.assign(x=X > 0.5)) < 1
     copied = TABLE.assign(y=NOISE).iloc[np.tile(np.arange(150), 4)]
-    assert 0.8 < floor_of(copied["y"].to_numpy(), copied) < 1.3
+    assert 0.8 < floor_of(copied["y"].to_numpy(), copied.assign(n=1), row_weights="n") < 1.3
 
 
 @pytest.mark.parametrize("family", [None, "normal", "gamma", "negative_binomial"])

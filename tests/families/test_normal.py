@@ -169,7 +169,7 @@ def test_loo_tells_rows_apart_that_differ_only_in_their_fractions():
         (lambda: fitted(TABLE.assign(y=3.5)), "never varies"),
         (lambda: fitted(TABLE.assign(y=np.r_[np.inf, Y[1:]])), "index 0.*infinite"),
         (lambda: fitted(positive=1), "positive= does not apply"),
-        (lambda: pmf.fit(TABLE, "y", family="gaussian"), "one of 'categorical', 'normal'"),
+        (lambda: pmf.fit(TABLE, "y", family="gaussian"), "one of 'number', 'categorical'"),
         (lambda: pmf.fit(TABLE, "y", pmf.Tree(leaf_prior=1), family="normal"), "leaf_prior"),
     ],
 )

@@ -92,8 +92,8 @@ def test_a_threshold_worded_as_another_is_refused():
 
 
 def test_a_newer_version_asks_for_an_upgrade():
-    with pytest.raises(InputError, match=r"version 3.*Upgrade"):
-        Binarizer.from_dict(damaged(["version"], 3))
+    with pytest.raises(InputError, match=r"version 4.*Upgrade"):
+        Binarizer.from_dict(damaged(["version"], 4))
 
 
 @pytest.mark.parametrize(

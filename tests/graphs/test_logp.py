@@ -130,4 +130,4 @@ def test_the_default_total_heeds_loadings_and_level(parts):
     base = plan_of(pmf.Forest(trees=2), "ab")
     plan = Shifted(**{field.name: getattr(base, field.name) for field in fields(Plan)})
     terms = np.random.default_rng(0).random((2, 5, *parts))
-    np.testing.assert_allclose(plan.total(terms, {}, None), 0.5 + 2 * terms[0] - 3 * terms[1])
+    np.testing.assert_allclose(plan.total(terms, None, {}, None), 0.5 + 2 * terms[0] - 3 * terms[1])

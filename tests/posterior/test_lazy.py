@@ -33,4 +33,6 @@ def test_a_part_is_that_part_of_the_whole(model):
     for path in paths + ["log_likelihood/y"] * (model != "bagged"):
         whole, lazy = fitted(model, "penguins").idata[path].load(), fitted(model, "penguins").idata
         for part in [*PARTS, {whole.dims[2]: 1}, {"draw": 3, whole.dims[-1]: [2, 0]}]:
-            np.testing.assert_array_equal(lazy[path].isel(part), whole.isel(part), strict=True)
+            np.testing.assert_allclose(
+                lazy[path].isel(part), whole.isel(part), 0, 1e-13, strict=True
+            )

@@ -27,7 +27,7 @@ def changed(column, value):
         ("y", 2.5, "whole number, at least 0"),
         ("y", np.inf, "infinite"),
         ("y", "many", "not a number"),
-        ("years", 0, "has events there"),
+        ("years", 0, "is not 0 there"),
         ("years", -2, "cannot be negative"),
         ("years", None, "needs an exposure"),
         ("w", -1, "cannot be negative"),

@@ -290,8 +290,13 @@ def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     expected = pd.read_csv(folder / f"{name}.csv")
     rows = folder / ("policies.rows.csv" if "-" in name else "rows.csv")
     # The ends of a number's outcome interval are found by a search, to about seven digits.
-    found, tolerance = fit.predict(rows), {"rtol": 1e-10, "atol": 1e-6 * ("normal" in name)}
-    pd.testing.assert_frame_equal(found, expected, **tolerance)
+    found, searched = fit.predict(rows), ["outcome_lower", "outcome_upper"] * ("normal" in name)
+    pd.testing.assert_frame_equal(found[searched], expected[searched], rtol=1e-7, atol=0)
+    exact = (own.drop(columns=searched) for own in (found, expected))
+    pd.testing.assert_frame_equal(*exact, rtol=1e-10, atol=0)
+    for end, share in zip(searched, (0.95, 0.05), strict=False):
+        above = np.diag(fit.predict_exceedance(rows, found[end]))
+        np.testing.assert_allclose(above, share, atol=1e-8)
     assert fit._posterior.draws.shape[1] == 10
     if name != "product-term":
         assert fit.idata.posterior.sizes["draw"] == 10

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from pymc_forest import Tree
+from pymc_forest.samplers.single import tree
 from pymc_forest.samplers.single.atlas import make_atlas
-from pymc_forest.specs import tree
 from tests import oracles
 from tests.problems import (
     CASES,

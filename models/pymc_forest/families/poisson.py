@@ -50,7 +50,7 @@ class Poisson(NumericLeaves, Count):
         if failed.get("dispersion", failed.get("zeros", True)):
             return (
                 "The counts vary more than a Poisson's: try family='negative_binomial' with "
-                "ProductForest(), or a Forest(), which mixes rates."
+                "ProductForest()."
             )
         other = "hurdle_gamma" if self.exposure else "normal"
         return f"The counts vary less than a Poisson's: try family={other!r}, or classes if few."

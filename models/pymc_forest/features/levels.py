@@ -35,12 +35,15 @@ class Level:
     low, high : float or None
         The ends of an interval of numbers, the outermost being those of the training rows.
         None for every other state, dates and times included.
+    at : float or None
+        A number in that interval that has this very pattern.
     """
 
     label: str
     pattern: NDArray[np.bool_]
     low: float | None = None
     high: float | None = None
+    at: float | None = None
 
 
 def levels_of(encoding: Encoding) -> list[Level]:
@@ -59,6 +62,7 @@ def levels_of(encoding: Encoding) -> list[Level]:
     if encoding.ruler:  # an interval's digits are those of its middle
         middles = _middles(encoding, np.array([state.point for state in states], float))
         patterns[:, : encoding.digits] = encoding.answers(middles).T[:, : encoding.digits]
+        states = [state._replace(point=at) for state, at in zip(states, middles, strict=True)]
     alike: dict[bytes, list[_State]] = {}
     first: dict[bytes, bytes] = {}
     for state, pattern in zip(states, patterns, strict=True):
@@ -70,6 +74,7 @@ def levels_of(encoding: Encoding) -> list[Level]:
             np.frombuffer(bits, bool).copy(),
             group[0].low,
             group[0].high,
+            None if group[0].high is None else float(min(group[0].point, group[0].high)),
         )
         for bits, group in alike.items()
     ]

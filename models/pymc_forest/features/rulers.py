@@ -40,7 +40,7 @@ class Ruler(NamedTuple):
         """Return each value's number. One that is further out than the ruler goes gets its end."""
         with np.errstate(over="ignore"):
             numbers = (_ORIGIN + np.rint(self._distances(values) / self.step)).clip(1, _LAST)
-        return np.nan_to_num(numbers).astype(np.int64)
+        return np.asarray(np.nan_to_num(numbers), np.int64)
 
     def between(self, low: Floats, high: Floats) -> Floats:
         """Return the values that are halfway along the ruler from some to others."""

@@ -62,9 +62,12 @@ def extract_record(idata: Any, name: str, model: pm.Model | None) -> Record | li
 
     if not member.has_shape:
         return record_of(member.plan, values)
-    # The first axis of each variable runs through the sums, one after another.
+    # The first axis of a variable runs through the sums, unless they all share it.
     one, sums = member.spec._plan(replace(problem, centre=problem.centre[:1])), len(problem.centre)
-    apart = {role: np.split(each, sums, axis=1) for role, each in values.items()}
+    apart = {
+        role: [each] * sums if role == "column_prob" else np.split(each, sums, axis=1)
+        for role, each in values.items()
+    }
     return [record_of(one, {role: each[at] for role, each in apart.items()}) for at in range(sums)]
 
 

@@ -65,7 +65,7 @@ class Effects(NamedTuple):
     @property
     def level_starts(self) -> Ints:
         """Where each cluster column's levels start in ``level_effect``, and where the last end."""
-        return np.r_[0, self.clusters[:, 1].cumsum()].astype(np.int64)
+        return np.cumsum([0, *self.clusters[:, 1]], dtype=np.int64)
 
     def variables(self) -> list[Variable]:
         """Declare the coefficients, each after its scale."""

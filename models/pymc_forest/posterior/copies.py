@@ -48,9 +48,9 @@ def without_copies(labelled: Labelled, binarizer: Binarizer) -> Labelled:
         "than chance allows, since copies would make the fit too sure. If each was really "
         "observed, add a column of ones and name it with row_weights."
     )
-    by_row = pd.DataFrame | pd.Series | Response
-    fields = labelled._asdict().items()
-    return labelled._replace(**{k: own[kept] for k, own in fields if isinstance(own, by_row)})
+    return labelled._replace(
+        predictors=frame[kept], response=response[kept], cells=labelled.cells[kept]
+    )
 
 
 def originals(frame: pd.DataFrame, response: Response) -> Bools:
@@ -127,4 +127,4 @@ def _are_copies(
     # Rows may share every detail because they are of one store. Their outcomes then differ.
     shares, sets = np.bincount(outcome) / len(outcome), np.bincount(np.bincount(alike))
     expected = sum(sets[size] * (1 - np.sum(shares**size)) for size in np.flatnonzero(sets))
-    return bool(expected >= _BEYOND_CHANCE * max(disputed, 1))
+    return bool(expected >= _BEYOND_CHANCE * max(int(disputed), 1))

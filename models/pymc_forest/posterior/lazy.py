@@ -25,9 +25,7 @@ class _Computed(BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, support, self._compute)
 
 
-def lazy(
-    axes: dict[str, int], dtype: DTypeLike, compute: Callable[[Key], np.ndarray]
-) -> "xr.Variable[Any]":
+def lazy(axes: dict[str, int], dtype: DTypeLike, compute: Callable[[Key], np.ndarray]) -> Any:
     """Return a variable that is kept once it has been read whole."""
     array = indexing.LazilyIndexedArray(_Computed(tuple(axes.values()), dtype, compute))
     return xr.Variable(tuple(axes), indexing.MemoryCachedArray(array))  # type: ignore[no-untyped-call]

@@ -129,7 +129,7 @@ def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bool
     for at, design in enumerate(designs):
         (slopes, variance), length = fits[at], design.sum(axis=1)
         # The whole line's slope is an average of the pieces'.
-        line, each = length @ design / max(length @ length, 1), np.eye(design.shape[1])
+        line, each = length @ design / max(float(length @ length), 1), np.eye(design.shape[1])
         asked = np.vstack([line, each, each - line])
         errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
         certain = (np.abs(asked @ slopes) > _CERTAIN * errors[:, None] * noise).any(axis=1)

@@ -148,8 +148,10 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
                 **compile_kwargs,
             )
         else:
-            self.stats_dtypes_shapes = _without_logp(self.stats_dtypes_shapes)
-            self.stats_dtypes = [_without_logp(stats) for stats in self.stats_dtypes]
+            self.stats_dtypes_shapes: dict[str, Any] = _without_logp(self.stats_dtypes_shapes)
+            self.stats_dtypes: list[dict[str, Any]] = [
+                _without_logp(stats) for stats in self.stats_dtypes
+            ]
 
     def setup_chain(self, rng: Generator, tune: int, draws: int) -> None:
         """Start afresh: chains share nothing."""

@@ -85,7 +85,7 @@ def corrections(study: Study, predictor: Predictor, weights: sparse.csr_array) -
     copies, units = response.weights / response.left_out, study.units
     if units is not None:
         units = np.unique(units[used], return_inverse=True)[1]
-        of_units = rng.standard_exponential((draws, units.max() + 1), np.float32)
+        of_units: np.ndarray = rng.standard_exponential((draws, units.max() + 1), np.float32)
     sums = np.zeros((weights.shape[0], draws, 4, len(family.shown)))
     for rows, block in predictor.distributions(features, response.exposure):
         if units is None:

@@ -79,7 +79,7 @@ def dependence_on(record: Record, columns: list[Column], table: Any, prob: float
     for axis, column in zip(axes, columns, strict=True):
         prefix = axis.removesuffix("level")
         facts[f"{prefix}column"], coords[axis] = column.name, [x.label for x in column.levels]
-        for end in ("low", "high"):
+        for end in ("low", "high", "at"):
             coords[prefix + end] = axis, np.array([getattr(x, end) for x in column.levels], float)
         coords[f"{prefix}training_rows"] = axis, column.sizes(record)
     coords |= {axis: pd.Index(listed).to_numpy() for axis, listed in labels.items()}

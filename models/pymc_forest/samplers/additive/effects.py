@@ -62,14 +62,14 @@ class Layout(NamedTuple):
             return np.asarray((bins[peers] == bins[positions]).all(axis=1))
 
         bins, examples, features, ramps, values, settles = [], [], [], [], [], []
-        for first in np.flatnonzero(np.diff(column, prepend=-1)):
+        for first in np.flatnonzero(np.diff(column, prepend=-1)).tolist():
             span = first, _end_of(column, first)
             own = slice(*np.searchsorted(effects.ramps.first, span))
             if own.stop == own.start and not len(level):
                 continue
             found, example = _bins(X := answers(*span), positions)
             if own.stop > own.start or is_settled(found).any():
-                some = type(effects.ramps)(*(field[own] for field in effects.ramps))
+                some = effects.ramps._make(field[own] for field in effects.ramps)
                 values.append(some._replace(first=some.first - first).values(X[example]).T)
                 bins.append(found)
                 examples.append(example)
