@@ -15,6 +15,7 @@ MAX_TREES = 5000
 MAX_SWEEPS = 10**9
 MAX_EFFORT = 10**6
 FREEDOM = 4.0  # the degrees of freedom of a level's effect
+EDGE = 0.5  # a leaf of a monotone column's tree adds only what it has above this
 DIGITS = 15  # of the number of a level, in a column of many
 MAX_FEATURES = 32_000  # a split is stored in 16 bits
 

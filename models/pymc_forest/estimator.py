@@ -210,7 +210,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     Parameters
     ----------
     family : str, default "number"
-        Any family of `fit` but "categorical". By default a quick trial chooses one.
+        Any family of `fit` for a number. By default a quick trial chooses one.
     exposure : str, optional
         For counts and amounts, the column of ``X`` by which a row's mean is multiplied.
     keep_outliers : bool, default False

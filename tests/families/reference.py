@@ -103,17 +103,28 @@ def log_prior(plan, values):
 def totals(plan, values, X):
     """Return the parts (draw, row, part) of a sum of trees."""
     z = np.take_along_axis(values["leaf"], oracles.route(values["split"], X), axis=2)
-    size, named = len(z), len(plan.named)
+    size, named = len(z), plan.first_sum
     total = np.tile(plan.base, (size, len(X), 1))
     own = values["scale"] if "scale" in values else np.full(size, plan.scale)
     own = np.broadcast_to(own.reshape(size, -1), (size, len(plan.base) - named))
-    scales = [*(values.get(f"{name}_scale") for name in plan.named), *own.T]
-    for part, name in enumerate(plan.named):
-        total[..., part] += np.log(values[name])[:, None]
+    scales = [values.get(f"{plan.named[0]}_scale") for _ in range(named)] + [*own.T]
+    if "odds_scale" in values:
+        scales[1] = values["odds_scale"]
+    if named:
+        intercepts = np.hstack([values[name].reshape(size, -1) for name in plan.named])
+        total[..., :named] += np.log(intercepts)[:, None]
+    code = plan.stair if len(plan.stair) else 0 * plan.part
     for part in np.unique(plan.part):
-        trees = z[:, plan.part == part]
+        trees = z[:, (plan.part == part) & (code == 0)]
         factor = plan.gains[part] * scales[part] / np.sqrt(trees.shape[1])
         total[..., part] += factor[:, None] * trees.sum(axis=1)
+    nodes, hosts = oracles.route(values["split"], X), sorted(set(plan.part[code != 0]))
+    for tree in np.flatnonzero(code):
+        part, column = plan.part[tree], abs(code[tree])
+        count = np.sum((plan.part == part) & (np.abs(code) == column))
+        scale = values["stair_scale"][:, hosts.index(part), column - 1, None] / count / 0.1978
+        height = (z[:, tree] - 0.5).clip(0) * np.isnan(plan.fixed[tree, nodes[:, tree]])
+        total[..., part] += np.sign(code[tree]) * scale * height
     for at, (first, digits, _) in enumerate(plan.ramp_source):
         low, high, centre, unit = plan.ramp_shape[at]
         number = X[:, first : first + digits] @ 2 ** np.arange(digits)

@@ -123,6 +123,6 @@ def enough_draws(record: Record) -> int:
 
 def shown_axis(record: Record, found: xr.Dataset) -> xr.Dataset:
     """Label the axis of the shown quantities, or drop it if there is only one."""
-    if len(record.family.shown) > 1:
+    if found.sizes["label"] > 1:
         return found.assign_coords(label=pd.Index(list(record.family.classes)).to_numpy())
     return found.squeeze("label")

@@ -30,6 +30,8 @@ def fit(
     model: Spec | None = None,
     *,
     family: str | None = None,
+    event: str | None = None,
+    order: Sequence[Any] | None = None,
     exposure: str | None = None,
     row_weights: str | None = None,
     weights_are: str | None = None,
@@ -58,11 +60,18 @@ def fit(
     target : str
         The column to predict.
     model : Tree, Forest, BaggedForest or ProductForest, optional
-        By default `Forest` for classes, and `ProductForest` for numbers, counts or ``groups``.
+        By default `Forest` for unordered classes without ``groups``, and else `ProductForest`.
     family : str, optional
-        The kind of outcome: "categorical", "normal", "student_t", "gamma", "hurdle_gamma",
-        "poisson" or "negative_binomial". By default the target's values say whether it is classes
-        or a number, and a quick trial chooses a number's family. "number" asks for that trial.
+        The kind of outcome: "categorical", "ordinal", "normal", "student_t", "gamma",
+        "hurdle_gamma", "poisson", "negative_binomial" or "survival". By default the target's values
+        say whether it is classes or a number, and a quick trial chooses a number's family. "number"
+        asks for that trial.
+    event : str, optional
+        For survival, the column that says whether each time in the target ended in the event, or
+        was censored. If its values are not plainly yes and no, ``positive`` names the event.
+    order : list, optional
+        For ordered classes, all of them from the lowest to the highest. An ordered Categorical
+        brings its own.
     exposure : str, optional
         For counts and amounts, the column by which a row's mean is multiplied, such as years
         insured.
@@ -122,7 +131,16 @@ def fit(
     # A long table takes a while to read, so first try without it.
     require_room(default_model(family)() if model is None else checked_model(model), None, *sizes)
     request = Request(
-        target, family, exposure, row_weights, positive, ignore, weights_are, keep_outliers
+        target,
+        family,
+        exposure,
+        row_weights,
+        positive,
+        ignore,
+        weights_are,
+        keep_outliers,
+        event,
+        order,
     )
     labelled = read_labelled(table, request, encoding.text_columns)
     spec = model or default_model(labelled.family.name, encoding._groups)()

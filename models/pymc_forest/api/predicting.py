@@ -13,6 +13,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.tables import encode_exposed
+from pymc_forest.posterior.times import at_time
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Predicting(Holding):
 
     @property
     def classes(self) -> list[Any]:
-        """The table's labels, sorted, except that the positive one is last."""
+        """The table's labels, in their own order, or else sorted with the positive one last."""
         self._posterior.require("classes")
         return list(self._posterior.family.classes)
 
@@ -39,14 +40,18 @@ class Predicting(Holding):
         """The frozen encoding of the table's columns."""
         return self._posterior.schema.binarizer
 
-    def predict_proba(self, table: Any, *, draws: int | None = None) -> pd.DataFrame:
+    def predict_proba(
+        self, table: Any, *, draws: int | None = None, at_least: bool = False
+    ) -> pd.DataFrame:
         """Return the posterior mean probabilities: the table's index, a column for each class.
 
-        Columns are matched by name. ``draws`` uses only that many, to save time.
+        Columns are matched by name. ``draws`` uses only that many, to save time. For ordered
+        classes, ``at_least`` gives the probability of each class or a higher one.
         """
         self._posterior.require("classes")
         index, features, _ = encode_exposed(self._posterior.schema, table, self._posterior)
         mean = Predictor.of(self._posterior, draws).mean(features)
+        mean = frames.at_least(self._posterior.schema, mean) if at_least else mean
         return frames.by_class(self._posterior.schema, index, mean)
 
     def predict(
@@ -63,7 +68,8 @@ class Predicting(Holding):
         Those bound that probability's central credible interval, of mass ``prob``. For a
         `BaggedForest` they are the spread of its single trees. For a number or a count the columns
         are ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which
-        bound a new observation. A count is for the row's own exposure.
+        bound a new observation. A count is for the row's own exposure. For survival the ``median``
+        time takes the place of the mean, and ``beyond_follow_up`` marks one that no row reached.
 
         Parameters
         ----------
@@ -75,13 +81,13 @@ class Predicting(Holding):
         """
         return frames.table_predictor(self._posterior, prob, draws, label, costs)(table)[1]
 
-    def predict_draws(self, table: Any) -> "xr.DataArray":
+    def predict_draws(self, table: Any, *, time: Any = None) -> "xr.DataArray":
         """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
 
         For a `BaggedForest` each draw takes one of the trees, in turn. For a number or a count
-        they are means (chain, draw, row).
+        they are means (chain, draw, row), and for survival the chances of outliving a ``time``.
         """
-        return frames.predict_draws(self._posterior, table)
+        return frames.predict_draws(at_time(self._posterior, time), table)
 
     def diagnostics(self) -> Diagnostics:
         """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
@@ -137,7 +143,7 @@ class Predicting(Holding):
         return sensitivity(self._record, rows)
 
     def partial_dependence(
-        self, column: str | Sequence[str], rows: Any = None, *, prob: float = 0.9
+        self, column: str | Sequence[str], rows: Any = None, *, time: Any = None, prob: float = 0.9
     ) -> "xr.Dataset":
         """Predict a table's rows, or the training rows, with a column set to each of its levels.
 
@@ -150,12 +156,12 @@ class Predicting(Holding):
             ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
             ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row of the table,
             or for 256 training rows. For a number or a count the first is ``mean``, for one unit
-            of exposure, and there is no label.
+            of exposure, and there is no label. For survival it is ``survival``, at a ``time``.
             A list of two columns adds the axis ``second_level``, and each keeps up to 12 levels.
         """
         from pymc_forest.analysis.explaining.effects import partial_dependence
 
-        return partial_dependence(self._record, column, rows, prob)
+        return partial_dependence(at_time(self._record, time), column, rows, prob)
 
     def explain(
         self, rows: Any = None, *, prob: float = 0.9, draws: int | None = None
@@ -184,13 +190,15 @@ class Predicting(Holding):
         rows: Any = None,
         *,
         by: str | None = None,
+        time: Any = None,
         prob: float = 0.9,
     ) -> "xr.Dataset":
         """Say how the mean prediction changes when a column goes from one value to another.
 
         ``rows`` is a table, by default the training rows. A value of None is a missing one. A
         notice says where a value hardly occurs among similar rows. ``by`` names a column, and gives
-        an average for each of its levels, along the axis ``level``.
+        an average for each of its levels, along the axis ``level``. For survival the change is in
+        the chance of outliving a ``time``, by default about the median event time.
 
         Returns
         -------
@@ -204,7 +212,7 @@ class Predicting(Holding):
         """
         from pymc_forest.analysis.explaining.contrasts import contrast
 
-        return contrast(self._record, column, (before, after), rows, prob, by)
+        return contrast(at_time(self._record, time), column, (before, after), rows, prob, by)
 
     def group_effects(self, column: str | None = None, *, prob: float = 0.9) -> pd.DataFrame:
         """Say how far each group is from the average group, with the other columns held alike.
@@ -229,6 +237,7 @@ class Predicting(Holding):
         *,
         rows: Any = None,
         label: Any = None,
+        time: Any = None,
     ) -> "Figure":
         """Return a matplotlib figure, to show in a notebook or to write with ``savefig``.
 
@@ -238,7 +247,8 @@ class Predicting(Holding):
             "tree", "checks", "prior_checks", "calibration", "importance", "use", "sensitivity",
             "partial_dependence", "waterfall" or "contributions"; for classes also "thresholds"; for
             numbers and counts "residuals" and "coverage"; and for counts "rootogram". By default
-            "tree", or for a forest "importance". A fit with groups also has "groups".
+            "tree", or for a forest "importance". A fit with groups also has "groups", and
+            one of survival has "survival" and "kaplan_meier".
         column : str or list of str, optional
             One or two for partial dependence. Any number for checks, which otherwise show the nine
             that fit worst. One for groups.
@@ -247,8 +257,10 @@ class Predicting(Holding):
             just one row.
         label : optional
             The class that thresholds, contributions, groups or a map of two columns are about.
+        time : optional
+            For survival, the time that a picture of its probability is about.
         """
         from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
 
-        picture = plot(self._record, kind, column=column, rows=rows, label=label)
+        picture = plot(at_time(self._record, time), kind, column=column, rows=rows, label=label)
         return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture

@@ -18,6 +18,8 @@ from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.derived import derived_variables, for_arviz
 from pymc_forest.posterior.record import Stream
+from pymc_forest.posterior.tables import encode_exposed
+from pymc_forest.posterior.times import curves
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -81,9 +83,20 @@ class Fit(Predicting):
         """
         return frames.quantile_predictor(self._posterior, quantiles)(table)
 
-    def predict_exceedance(self, table: Any, values: float | Sequence[float]) -> pd.DataFrame:
-        """Return the chance that each row's new outcome is above a value, a column for each."""
+    def predict_exceedance(self, table: Any, values: Any) -> pd.DataFrame:
+        """Return the chance that each row's new outcome is above a value, a column for each.
+
+        For survival the values are times, and for ordered classes they are classes.
+        """
         return frames.exceedance_predictor(self._posterior, values)(table)
+
+    def predict_survival(self, table: Any, times: Any = None, *, prob: float = 0.9) -> "xr.Dataset":
+        """Return each row's ``survival`` (row, time), with the ``lower`` and ``upper`` of its band.
+
+        By default the times run from 0 to the end of follow-up.
+        """
+        index, features, _ = encode_exposed(self._posterior.schema, table, self._posterior)
+        return curves(self._posterior, index, features, times, frames.checked_prob(prob))
 
     def predict_outcomes(
         self, table: Any, *, random_seed: int | np.random.Generator | None = None
@@ -105,9 +118,11 @@ class Fit(Predicting):
         -------
         Series
             ``log_loss``, in nats a row. For classes: ``accuracy``, ``auc``, ``brier`` and
-            ``average_precision``. For numbers: ``rmse``, ``mae`` and the ``coverage`` of the 90%
-            outcome intervals; and for counts also the Poisson ``deviance``. Then each again with
-            ``base_`` before it, for the one distribution that suits all the training rows.
+            ``average_precision``; and for ordered ones also ``rps``, the ranked probability score.
+            For numbers: ``rmse``, ``mae`` and the ``coverage`` of the 90% outcome intervals; and
+            for counts also the Poisson ``deviance``. For survival: ``concordance`` and ``brier``.
+            Then each again with ``base_`` before it, for the one distribution that suits all the
+            training rows.
         """
         from pymc_forest.analysis.scoring.scores import score
 

@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.arguments import whole_number
+from pymc_forest.cli.flags import number_or_text
 from pymc_forest.fitting.settings import as_seed
 from pymc_forest.messages import plain
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Posterior, Stream
 from pymc_forest.posterior.tables import encode_exposed
+from pymc_forest.posterior.times import in_own_units
+from pymc_forest.reading.spellings import text_of
 
 
 class Amounts:
@@ -20,17 +23,18 @@ class Amounts:
 
     def __init__(self, fit: Posterior, flags: dict[str, Any]) -> None:
         self._fit, self._prob, self._predictor = fit, flags["prob"], None
+        read = str if fit.family.classes else number_or_text
         self._answers = {
-            prefix: make(fit, list(dict.fromkeys(flags[flag])))
-            for flag, prefix, make in (
-                ("quantile", "quantile_", frames.quantile_predictor),
-                ("exceedance", "p_above_", frames.exceedance_predictor),
+            prefix: make(fit, list(dict.fromkeys(asked)))
+            for prefix, make, asked in (
+                ("quantile_", frames.quantile_predictor, flags["quantile"]),
+                ("p_above_", frames.exceedance_predictor, [*map(read, flags["exceedance"] or ())]),
             )
-            if flags[flag]
+            if asked
         }
         self._shown = whole_number("--outcomes", flags["outcomes"], 0, fit.draws.count)
         if self._shown or flags["total"]:
-            fit.require("drawn outcomes")
+            fit.require("total" if flags["total"] else "drawn outcomes")
             self._predictor = Predictor.of(fit)
         seed = fit.run.seed if flags["seed"] is None else as_seed(flags["seed"])
         self._rng, self._totals = Stream.REPLICATES.of(seed), np.zeros(fit.draws.count)
@@ -39,7 +43,7 @@ class Amounts:
     def columns(self, block: pd.DataFrame, predicted: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """Yield the columns to write beside a block's predictions."""
         for prefix, answer in self._answers.items():
-            yield answer(block).rename(columns="{:.15g}".format).add_prefix(prefix)
+            yield answer(block).rename(columns=text_of).add_prefix(prefix)
         if self._predictor is None:
             return
         _, features, exposure = encode_exposed(self._fit.schema, block)
@@ -48,8 +52,12 @@ class Amounts:
         for rows, drawn in frames.drawn_outcomes(self._predictor, features, exposure, self._rng):
             self._totals += drawn.sum(axis=1)
             shown[rows] = drawn[picks].T
-        self._mean += predicted["mean"].sum()
-        yield pd.DataFrame(shown, block.index, [f"outcome_{at + 1}" for at in range(len(picks))])
+        self._mean += np.sum(predicted.get("mean", 0))
+        yield pd.DataFrame(
+            in_own_units(self._fit.family, shown),
+            block.index,
+            [f"outcome_{at + 1}" for at in range(len(picks))],
+        )
 
     def total(self) -> str:
         """Say what the outcomes of all the rows so far will add up to."""

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from pymc_forest.analysis.explaining.contrasts import contrast
 from pymc_forest.analysis.explaining.reasons import stated
 from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.api.fitting import load
 from pymc_forest.arguments import whole_number
+from pymc_forest.cli.flags import number_or_text
 from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.tables import whole
 from pymc_forest.cli.terminal import say, tell
@@ -19,6 +21,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.messages import count, places_for, plain, significant
 from pymc_forest.posterior.record import Posterior
 from pymc_forest.posterior.saving.files import check_writable, replacing
+from pymc_forest.posterior.times import at_time
 from pymc_forest.report.text import aligned, wording
 
 _PICTURES = (".png", ".svg", ".pdf")
@@ -49,12 +52,17 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
     values = flags["before"] or None, flags["after"] or None
     with ExitStack() as stack:
         stream = out and stack.enter_context(opened(out, [flags["fit"], flags["rows"]]))
-        found = fit.contrast(flags["column"], *values, rows, by=flags["by"], prob=flags["prob"])
+        record = at_time(fit._record, _time(flags))
+        found = contrast(record, flags["column"], values, rows, flags["prob"], flags["by"])
         if stream:
             found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
             lines = found[["row_effect", "row_lower", "row_upper"]].to_dataframe().reset_index()
             write_rows(lines, stream, header=True)
-    (tell if out and is_stream(out) else say)(_average_change(fit._posterior, found))
+    (tell if out and is_stream(out) else say)(_average_change(record, found))
+
+
+def _time(flags: dict[str, Any]) -> float | str | None:
+    return None if flags["time"] is None else number_or_text(flags["time"])
 
 
 def _average_change(record: Posterior, found: xr.Dataset) -> str:
@@ -102,7 +110,7 @@ def plot_from_flags(flags: dict[str, Any]) -> None:
         row = whole_number("--row", flags["row"], 1, len(rows))
         rows = rows.iloc[[row - 1]].set_axis([row])
     column = columns[0] if len(columns) == 1 else list(columns)
-    picture = fit.plot(flags["kind"], column, rows=rows, label=flags["label"])
+    picture = fit.plot(flags["kind"], column, rows=rows, label=flags["label"], time=_time(flags))
     with replacing(out) as draft:
         picture.savefig(draft, format=suffix[1:], dpi=150)
     say(f"Wrote the picture to {out}")

@@ -49,6 +49,8 @@ def fit(
     rows: flags.SaveRows = True,
     model: flags.Model = None,
     family: flags.Family = None,
+    event: flags.Event = None,
+    order: flags.Order = None,
     exposure: flags.Exposure = None,
     row_weights: flags.RowWeights = None,
     weights_are: flags.WeightsAre = None,
@@ -56,6 +58,7 @@ def fit(
     groups: flags.Groups = None,
     max_depth: flags.MaxDepth = None,
     trees: flags.Trees = None,
+    monotone: flags.Monotone = None,
     split_prob: flags.SplitProb = None,
     split_decay: flags.SplitDecay = None,
     feature_prior: flags.FeaturePrior = None,
@@ -150,9 +153,12 @@ def predict(
         typer.Option(metavar="P", help="Add this quantile of a new outcome. Repeatable."),
     ] = None,
     exceedance: Annotated[
-        list[float] | None,
+        list[str] | None,
         typer.Option(metavar="X", help="Add the probability of an outcome above X. Repeatable."),
     ] = None,
+    at_least: Annotated[
+        bool, typer.Option("--at-least", help="Add the probability of each class or a higher one.")
+    ] = False,
     outcomes: Annotated[
         int, typer.Option(metavar="N", help="Add N drawn outcomes; a column is one draw.")
     ] = 0,
@@ -227,6 +233,7 @@ def contrast(
     by: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Give an average for each of its levels.")
     ] = None,
+    time: flags.Time = None,
     prob: flags.Prob = 0.9,
     **_: Any,
 ) -> None:
@@ -272,6 +279,7 @@ def plot(
         int | None, typer.Option(metavar="N", help="Only this one of --rows, counted from 1.")
     ] = None,
     label: Annotated[str | None, typer.Option(metavar="CLASS", help="The class to show.")] = None,
+    time: flags.Time = None,
     **_: Any,
 ) -> None:
     """Draw one picture of a saved fit."""

@@ -1,6 +1,5 @@
 """From the flags of ``pymc-forest fit`` and ``extend`` to a fit."""
 
-import math
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 
 from pymc_forest.api.fitting import fit_labelled
 from pymc_forest.api.result import Fit
-from pymc_forest.cli.flags import READING, given, pairs, spelled
+from pymc_forest.cli.flags import READING, given, number_or_text, pairs, spelled
 from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.tables import whole
 from pymc_forest.cli.terminal import tell
@@ -34,7 +33,10 @@ _CONNECT_SECONDS = 10
 
 def fit_from_flags(flags: dict[str, Any]) -> Fit:
     """Check whatever needs no table, then read the table and sample."""
-    spec, types = _spec(flags, flags["family"]), pairs("types", flags["types"], _type)
+    if len(order := flags["order"] or ()) == 1:
+        flags = flags | {"order": _items(order[0])}
+    request = Request(**given(flags, *Request._fields))
+    spec, types = _spec(flags, request.named_family), pairs("types", flags["types"], _type)
     binarizer = Binarizer(
         cuts=pairs("cuts", flags["cuts"], _points),
         buckets=pairs("buckets", flags["buckets"], _buckets),
@@ -49,7 +51,7 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     # Left as text, a column that is ignored cannot stop the reading.
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
-    labelled = read_labelled(table, Request(**given(flags, *Request._fields)))
+    labelled = read_labelled(table, request)
     if flags["model"] is None and type(spec) is not default_model(
         labelled.family.name, flags["groups"]
     ):
@@ -101,6 +103,7 @@ def _workers(flags: dict[str, Any]) -> Iterator[Workers]:
 
 def _spec(flags: dict[str, Any], family: str | None) -> Spec:
     name = flags["model"] or default_model(family, flags["groups"])._name
+    name = "product" if flags["monotone"] and not flags["model"] else name
     takes = {
         model: [field.name.replace("structures", "structure") for field in fields(kind)]
         for model, kind in MODELS.items()
@@ -112,8 +115,8 @@ def _spec(flags: dict[str, Any], family: str | None) -> Spec:
             f"{spelled(option)} does not apply to --model {name}. "
             f"Leave it out, or use --model {owners}."
         )
-    if "feature_prior" in options:
-        options["feature_prior"] = pairs("feature_prior", options["feature_prior"], float)
+    for option in options.keys() & {"feature_prior", "monotone"}:
+        options[option] = pairs(option, options[option], float)
     if "leaf_prior" in options:
         options["leaf_prior"] = _leaf_prior(options["leaf_prior"])
     if structures := options.pop("structure", None):
@@ -127,17 +130,9 @@ def _spec(flags: dict[str, Any], family: str | None) -> Spec:
 
 
 def _leaf_prior(texts: Sequence[str]) -> float | dict[str, float]:
-    if len(texts) == 1 and not isinstance(count := _point(texts[0]), str):
+    if len(texts) == 1 and not isinstance(count := number_or_text(texts[0]), str):
         return count
     return pairs("leaf_prior", texts, float)
-
-
-def _point(text: str) -> float | str:
-    """Return a number if the text is one. Else it is a date or a level."""
-    try:
-        return number if math.isfinite(number := float(text)) else text
-    except ValueError:
-        return text
 
 
 def _items(text: str) -> list[str]:
@@ -145,7 +140,7 @@ def _items(text: str) -> list[str]:
 
 
 def _points(text: str) -> list[float | str]:
-    return [_point(item) for item in _items(text)]
+    return [number_or_text(item) for item in _items(text)]
 
 
 def _buckets(text: str) -> int | list[float | str]:

@@ -1,5 +1,6 @@
 """The flags, each declared once. One left at None takes the library's default."""
 
+import math
 from collections.abc import Callable, Sequence
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, Literal
@@ -59,9 +60,17 @@ Family = Annotated[
     str | None,
     _flag(
         "NAME",
-        "categorical, normal, student_t, gamma, hurdle_gamma, poisson or negative_binomial; or "
-        "number, to have one chosen.",
+        "categorical, ordinal, normal, student_t, gamma, hurdle_gamma, poisson, negative_binomial "
+        "or survival; or number, to have one chosen.",
     ),
+]
+Event = Annotated[str | None, _flag("COLUMN", "For survival: whether a time ended in the event.")]
+Order = Annotated[
+    list[str] | None, _flag("LOW,...,HIGH", "The classes in order; or repeat it, for each in turn.")
+]
+Time = Annotated[str | None, _flag("T", "For survival: the time that is to be outlived.")]
+Monotone = Annotated[
+    list[str] | None, _flag("COLUMN=1", "For product: 1 may only rise, -1 only fall. Repeatable.")
 ]
 Exposure = Annotated[str | None, _flag("COLUMN", "For counts and amounts: it multiplies the mean.")]
 KeepOutliers = Annotated[
@@ -115,7 +124,9 @@ Cores = Annotated[int | None, _flag("N", "Chains at once. By default, all cores.
 Seed = Annotated[int | None, _flag("N", "Makes the fit repeatable.", "--seed", "--random-seed")]
 Scheduler = Annotated[str | None, _flag("ADDRESS", "Run the chains on a Dask cluster.")]
 
-Positive = Annotated[str | None, _flag("CLASS", "The positive class.")]
+Positive = Annotated[
+    str | None, _flag("CLASS", "The positive class, or the status that is the event.")
+]
 Ignore = Annotated[list[str] | None, _flag("COLUMN", "Leave it out. Repeatable.")]
 MaxThresholds = Annotated[int | None, _flag("N", "The most cut points for a column.")]
 Cuts = Annotated[list[str] | None, _flag("COLUMN=A,B", "Your cut points. Repeatable.")]
@@ -138,6 +149,14 @@ def given(flags: dict[str, Any], *names: str) -> dict[str, Any]:
 def spelled(option: str) -> str:
     """Return an argument's flag."""
     return "--" + option.replace("_", "-")
+
+
+def number_or_text(text: str) -> float | str:
+    """Return a number if the text is one. Else it is a date, a duration or a level."""
+    try:
+        return number if math.isfinite(number := float(text)) else text
+    except ValueError:
+        return text
 
 
 def pairs[T](option: str, texts: Sequence[str] | None, read: Callable[[str], T]) -> dict[str, T]:

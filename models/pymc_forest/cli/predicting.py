@@ -21,7 +21,7 @@ from pymc_forest.cli.writing import is_stream
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
 from pymc_forest.messages import count, plain
-from pymc_forest.posterior.frames import by_class, table_predictor
+from pymc_forest.posterior.frames import at_least, by_class, table_predictor
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, with_rows
 from pymc_forest.posterior.saving import storage
@@ -51,6 +51,9 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
             table,
             *amounts.columns(block, table),
         ]
+        if flags["at_least"]:
+            higher = pd.DataFrame(at_least(record.schema, mean), block.index, names)
+            parts.append(higher.add_prefix("p_at_least_"))
         if len(names) == 2:
             bounds = {f"lower_{names[1]}": lower[:, 1], f"upper_{names[1]}": upper[:, 1]}
             parts.append(pd.DataFrame(bounds, block.index))
@@ -72,7 +75,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
         )
     if reasons:
         about = flags["label"] or (names[1] if len(names) == 2 else "each row's class")
-        of = f" of {plain(about)}" * bool(names)
+        of = f" of {plain(about)}" * bool(names and not record.plan.shares_scale)
         report(f"Contributions are Shapley values of the {record.plan.additive[0]}{of}.")
     if flags["total"]:
         report(amounts.total())
@@ -81,7 +84,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
 
 
 def _piece(record: Posterior) -> int:
-    lines = len(record.schema.binarizer.columns) * len(record.family.shown)
+    lines = len(record.schema.binarizer.columns) * record.plan.explained
     return max(1, min(BLOCK_ROWS, _EXPLAINED_LINES // lines))
 
 

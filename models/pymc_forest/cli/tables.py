@@ -59,6 +59,6 @@ def blocks_of(
             return True
         return False
 
-    optional = [name for name in (schema.target.name, schema.row_weights) if name and has(name)]
+    optional = [name for name in (*schema.target.columns, schema.row_weights) if name and has(name)]
     with opened([*schema.columns, *keep, *optional], rows=size or BLOCK_ROWS) as blocks:
         yield blocks

@@ -22,5 +22,8 @@ def _softmax(x: Floats, axis: int) -> Floats:  # SciPy's gives the same, more sl
 NUMPY = SimpleNamespace(
     sigmoid=_sigmoid,
     softmax=_softmax,
-    **{name: getattr(np, name) for name in ("clip", "exp", "log", "log1p", "minimum", "stack")},
+    **{
+        name: getattr(np, name)
+        for name in ("clip", "concatenate", "exp", "log", "log1p", "minimum", "stack")
+    },
 )

@@ -67,11 +67,13 @@ class Family(ABC):
     support: ClassVar[tuple[float, float]] = (0, np.inf)  # of a quantity
     columns: ClassVar[tuple[str, ...]]  # of ``predict``
     bounded: ClassVar[str]  # what its lower and upper are of
-    cells: ClassVar[str]  # what the target's column holds: "labels" or "numbers"
+    cells: ClassVar[str]  # what the target's column holds: "labels", "numbers" or "times"
     dtype: ClassVar[type]  # of a response's values
     discrete: ClassVar[bool] = True
     has_atom: ClassVar[bool] = False  # whether zero has a probability, and all else a density
     takes_exposure: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False  # whether it has classes, and those have an order
+    kept: ClassVar[tuple[str, ...]] = ()  # the fields of a subclass, which a file holds
     is_closed: ClassVar[bool] = False  # whether a mixture is its own kind, at the mean parameters
     lacks: ClassVar[Mapping[str, str]] = {}  # what a fit cannot offer, and why
     shape_checks: ClassVar[Mapping[str, Shape]] = {}  # one for each of its `shapes`
@@ -86,7 +88,7 @@ class Family(ABC):
     @property
     @abstractmethod
     def distribution(self) -> str:
-        """The name of PyMC's distribution."""
+        """The name of PyMC's distribution, or of ours."""
 
     @property
     @abstractmethod
@@ -127,7 +129,20 @@ class Family(ABC):
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
         """Draw an outcome from each set of parameters."""
 
+    def completed(self, block: Predictive, values: np.ndarray, rng: Generator) -> np.ndarray:
+        """Return the outcomes (draw, row). One that is censored is drawn, given what is known."""
+        return np.broadcast_to(values, (len(block.parameters), len(values)))
+
+    def recorded(self, values: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Return the outcomes as ArviZ takes them, and any constant data that goes with them."""
+        return values, {}
+
     # Predictions
+
+    @property
+    def predicts_chances(self) -> bool:
+        """Whether the quantities are probabilities."""
+        return self.support == (0, 1)
 
     @property
     @abstractmethod
@@ -159,6 +174,10 @@ class Family(ABC):
     @abstractmethod
     def variance(self, parameters: Floats) -> Floats:
         """Return the variances of those numbers."""
+
+    def surprises(self, block: Predictive, values: np.ndarray, whole: Response) -> Floats:
+        """Return those numbers less their means (draw, row, quantity), for part of a table."""
+        return self.observed(values) - block.mean()
 
     def signal(self, response: Response) -> tuple[Floats, Floats]:
         """Return those numbers for each unit of exposure, and how much each row's count for."""

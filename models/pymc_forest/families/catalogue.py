@@ -7,14 +7,26 @@ from pymc_forest.families.gamma import Gamma
 from pymc_forest.families.hurdle_gamma import HurdleGamma
 from pymc_forest.families.negative_binomial import NegativeBinomial
 from pymc_forest.families.normal import Normal
+from pymc_forest.families.ordinal import Ordinal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.real import Real
 from pymc_forest.families.student_t import StudentT
+from pymc_forest.families.survival import Survival
 from pymc_forest.messages import quote
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
-    for family in (Categorical, Normal, StudentT, Gamma, HurdleGamma, Poisson, NegativeBinomial)
+    for family in (
+        Categorical,
+        Ordinal,
+        Normal,
+        StudentT,
+        Gamma,
+        HurdleGamma,
+        Poisson,
+        NegativeBinomial,
+        Survival,
+    )
 }
 STORED_FAMILIES = FAMILIES | {Real.name: Real}  # a file may also hold a term
 NUMBER = "number"  # in place of a family: any that predicts a number, to be chosen

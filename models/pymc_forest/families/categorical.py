@@ -34,7 +34,8 @@ class Categorical(Conjugate):
     lacks: ClassVar[Mapping[str, str]] = dict.fromkeys(
         ("residuals", "rootogram"), "those are for numbers and counts. See plot('calibration')."
     ) | dict.fromkeys(
-        ("quantiles", "exceedance", "drawn outcomes"), "it predicts classes. Call predict_proba()."
+        ("quantiles", "exceedance", "drawn outcomes", "total"),
+        "it predicts classes. Call predict_proba().",
     )
 
     @property
@@ -141,7 +142,7 @@ class Categorical(Conjugate):
         return f"P({self.subject(target, quantity)})"
 
     def describe(self, target: str, response: Response) -> str:
-        shares = [percent(share) for share in self.centre(response)]
+        shares = [percent(share) for share in Categorical.centre(self, response)]
         names = [plain(label) for label in self.classes]
         if self._two:
             return f"The positive class is {plain(target)} = {names[1]} ({shares[1]} of rows)."

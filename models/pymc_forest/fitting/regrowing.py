@@ -26,12 +26,12 @@ def regrown(plan: SumPlan, trees: Trees, times: int) -> SumPlan:
     if plan.column_concentration:
         prior = plan.feature[0]
         use = np.bincount(trees.split[trees.split != STOP], minlength=plan.features) + prior
-        use /= use.sum()
+        use = use * (prior > 0) / use[prior > 0].sum()  # a stair's root is no choice
         columns = np.bincount(plan.column, use)[plan.column] * plan.open_columns().share
         feature = _OF_PRIOR * prior + _OF_COLUMNS * columns + (1 - _OF_PRIOR - _OF_COLUMNS) * use
         plan = replace(plan, feature=feature[None], column_concentration=0.0)
-    copies = np.where(plan.part < len(plan.named), 1, times)
-    by_tree = ("stop", "given", "fixed", "part")
+    copies = np.where((plan.part < plan.first_sum) | (plan.stairs.code != 0), 1, times)
+    by_tree = ("stop", "given", "fixed", "part", *["stair"] * bool(plan.stairs))
     return replace(plan, **{name: getattr(plan, name).repeat(copies, axis=0) for name in by_tree})
 
 
@@ -40,7 +40,8 @@ def carried_over(draw: Draw, old: SumPlan, new: SumPlan, rng: Generator) -> Draw
 
     Each tree is copied m times. A leaf's copies are drawn from their prior, given their sum √m z.
     """
-    copies: Ints = (new.trees_of_parts // old.trees_of_parts.clip(1))[old.part]
+    times = (new.trees_of_parts // old.trees_of_parts.clip(1))[old.part]
+    copies: Ints = np.where(old.stairs.code, 1, times)
     start = Trees(old.trees, old.nodes, draw.split, draw.leaf).listing.start[1:-1]
     first_leaf = (start + np.arange(1, old.trees)) // 2
     splits, leaves = [], []

@@ -115,7 +115,7 @@ def with_trees(record: Record, times: int, work: float) -> Round | None:
     Only a pilot is followed by as many trees as it had.
     """
     run, plan = record.run, cast(SumPlan, record.plan)
-    most = max(_MOST_TREES // int(plan.trees_of_parts[len(plan.named) :].sum()), 1)
+    most = max(_MOST_TREES // int(plan.trees_of_parts[plan.first_sum :].sum()), 1)
     for fewer in range(min(times, most), 0 if run.is_pilot else 1, -1):
         new = regrown(plan, record.draws.trees, fewer)
         cost = run.cost * float(plan.chain.visits(new)[-1] / plan.chain.visits(plan)[-1])

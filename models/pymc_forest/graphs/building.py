@@ -11,6 +11,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.graphs.gates import through_gates, with_groups
 from pymc_forest.graphs.marks import Member, add_variable, as_amounts
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.graphs.times import TimeToEvent
 from pymc_forest.variables import Variable
 
 type Tensors = dict[str, TensorVariable]  # by role
@@ -48,7 +49,7 @@ def _split_table(plan: Plan, feature: TensorVariable) -> TensorVariable:
 
 def _terms(plan: Plan, X: TensorVariable, variables: Tensors) -> TensorVariable:
     X = with_groups(plan, X, variables.get("group"))
-    leaf = plan.term(plan.leaf_kind.join(variables, pm.math), pm.math)
+    leaf = plan.term(plan.leaf_kind.join(variables, pm.math), lambda by_tree: by_tree[:, None])
     return through_gates(plan, X, variables["split"], leaf)
 
 
@@ -64,11 +65,16 @@ def output(plan: Plan, X: TensorVariable, variables: Tensors, offset: Offset) ->
     return plan.link(total(plan, X, variables, offset), pm.math)
 
 
+def distribution_named(name: str) -> Any:
+    """Return a distribution of PyMC's, or the one that it lacks."""
+    return TimeToEvent if name == TimeToEvent.__name__ else getattr(pm, name)
+
+
 def distribution(
     plan: Plan, parameters: TensorVariable, variables: Tensors, exposure: TensorVariable | None
 ) -> tuple[Any, dict[str, Any]]:
     """Return PyMC's distribution of the outcomes, and its arguments."""
-    family, kind = plan.family, getattr(pm, plan.family.distribution)
+    family, kind = plan.family, distribution_named(plan.family.distribution)
     parameters = family.exposed(
         parameters, None if exposure is None else plan.by_observation(exposure)
     )

@@ -3,7 +3,7 @@
 The graph, the kernels, predictions and files are all built from a plan. Each model has a subclass.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -16,6 +16,7 @@ from pymc_forest.graphs.effects import Effects, spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.variables import Categorical, Values, Variable
 
+type ByLeaf = Callable[[np.ndarray], np.ndarray]  # gives each leaf the value (tree,) of its tree
 type Summary = tuple[str, Floats, dict[str, Any]]  # a name, draws, and their other axes' labels
 
 GROUPS = DIGITS + 1  # so that thresholds on a level's group can take the place of its digits
@@ -49,6 +50,7 @@ class Plan:
     chain: ClassVar[Any]  # the class of its chains
     interval: ClassVar[str] = "credible interval"
     renormalises: ClassVar[bool] = False  # whether the link heeds only differences between classes
+    shares_scale: ClassVar[bool] = False  # whether one sum serves all of several ordered classes
     note: ClassVar[str] = ""  # what a picture of the gates leaves unsaid
     # What a fit cannot offer, and why.
     lacks: ClassVar[Mapping[str, str]] = {
@@ -162,7 +164,7 @@ class Plan:
 
     # How trees combine: link(level + Σ loading × term(leaf)). See `Family` for ``math``.
 
-    def term(self, leaf: Any, math: Any) -> Any:
+    def term(self, leaf: Any, by_leaf: ByLeaf) -> Any:
         """Return what a leaf adds to the total of each of its rows."""
         return leaf
 
@@ -204,6 +206,11 @@ class Plan:
         The sums are the last parts of the total.
         """
         return self.family.quantity, np.zeros(len(self.family.shown))
+
+    @property
+    def explained(self) -> int:
+        """How many quantities there are on that scale."""
+        return 1 if self.shares_scale else len(self.family.shown)
 
     def on_scale(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """Turn those sums into the quantities on that scale, if they are not one and the same.

@@ -19,7 +19,14 @@ from pytensor.tensor.special import Softmax
 
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
-from pymc_forest.graphs.building import Offset, Tensors, distribution, output, repeats
+from pymc_forest.graphs.building import (
+    Offset,
+    Tensors,
+    distribution,
+    distribution_named,
+    output,
+    repeats,
+)
 from pymc_forest.graphs.marks import Marked, Member, is_amounts, is_features
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats
@@ -83,7 +90,7 @@ def find_likelihood(model: pm.Model, plan: Plan, variables: Tensors) -> Likeliho
     outcome, *others = terms
     weights = _weights(model, plan, outcome, others)
     name = "Mixture" if plan.observes_mixture else family.distribution
-    stock = _HURDLE if family.has_atom else getattr(pm, name).rv_type
+    stock = _HURDLE if family.has_atom else distribution_named(name).rv_type
     if outcome not in model.observed_RVs or not isinstance(outcome.owner.op, stock):
         raise NotStandardError(f"{outcome.name} is not an observed {name}")
     found = _arguments(outcome)

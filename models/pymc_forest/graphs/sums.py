@@ -2,7 +2,7 @@
 
 Each parameter, on the scale of its link, is a *part*:
 
-    base + log(intercept) + gain × scale × Σ z / √trees + effects
+    base + log(intercept) + gain × scale × Σ z / √trees + effects + stairs
 
 A part may lack the intercept or the trees, and only one that is predicted has effects.
 Each likelihood has a subclass.
@@ -18,11 +18,12 @@ import numpy as np
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Noise
+from pymc_forest.families.base import Family, Noise
 from pymc_forest.families.leaves import StandardLeaves
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.effects import Effects, Ramps
-from pymc_forest.graphs.plans import Plan, Rule, Summary
+from pymc_forest.graphs.plans import ByLeaf, Plan, Rule, Summary
+from pymc_forest.graphs.stairs import Stairs
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.variables import Dirichlet, Gamma, LogNormal, Values, Variable, constantly
 
@@ -62,17 +63,20 @@ class SumPlan(Plan, ABC):
     ramp_shape: Floats = field(default_factory=lambda: np.zeros((0, 4)))
     ramp_scale_prior: Floats = field(default_factory=lambda: np.zeros((0, 2)))
     clusters: Ints = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    # `Stairs.code`, if there are any. In each part they come after the other trees.
+    stair: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     leaf_kind = StandardLeaves()
     linked: ClassVar[str] = "mean"  # the name of the scale on which the last parts add
     # The first parts' names. Such a part has the intercept NAME, and any trees have NAME_scale.
     named: ClassVar[tuple[str, ...]] = ()
     named_gains: ClassVar[Mapping[str, float]] = {}
+    named_in_mean: ClassVar[int] = 0  # so many of the last of them raise the mean too
 
     def __post_init__(self) -> None:
         if np.count_nonzero(np.diff(self.part)) >= len(np.unique(self.part)):
             raise InputError("Each sum's trees must be side by side.")
-        named = len(self.named)
+        named = self.first_sum
         if not (self.trees_of_parts[named:].all() and (self.intercept_prior[:named, 1] > 0).all()):
             raise InputError("Each sum needs some trees, or an intercept that can vary.")
         first, digits, scale = self.ramp_source.T
@@ -101,6 +105,11 @@ class SumPlan(Plan, ABC):
         """Return the outcomes as the kernels take them."""
 
     @classmethod
+    def sizes(cls, family: Family) -> tuple[int, int]:
+        """Count the named parts, and the predicted. The last name may serve any number of parts."""
+        return len(cls.named), len(family.shown)
+
+    @classmethod
     def heeding(cls, parts: list[Part], noise: Noise) -> list[Part]:
         """Return the `parts` that suit what a trial found of the noise."""
         return parts
@@ -113,7 +122,7 @@ class SumPlan(Plan, ABC):
     # The variables
 
     def rules(self, rows: int) -> dict[str, Rule]:
-        parts = len(self.named) + len(self.family.shown)
+        parts = sum(self.sizes(self.family))
         return super().rules(rows) | {
             "part": Rule(np.int64, (self.trees,), 0, parts - 1),
             "base": Rule(float, (parts,)),
@@ -124,18 +133,30 @@ class SumPlan(Plan, ABC):
             "ramp_shape": Rule(float, (len(self.ramp_source), 4)),
             "ramp_scale_prior": Rule(float, (len(self.ramp_scale_prior), 2)),
             "clusters": Rule(np.int64, (len(self.clusters), 2), 0, 2**DIGITS),
+            "stair": Rule(np.int64, (self.trees * bool(len(self.stair)),), -self.trees, self.trees),
         }
+
+    @property
+    def first_sum(self) -> int:
+        """The first part that is predicted."""
+        return self.sizes(self.family)[0]
+
+    @cached_property
+    def stairs(self) -> Stairs:
+        """The monotone columns' trees."""
+        code = self.stair if len(self.stair) else np.zeros_like(self.part)
+        return Stairs(code, self.part, self.expected_scales)
 
     @cached_property
     def effects(self) -> Effects:
         ramps = Ramps(*self.ramp_source.T.copy(), *self.ramp_shape.T.copy())
-        usual = self.expected_scales[len(self.named) :]
+        usual = self.expected_scales[self.first_sum :]
         return Effects(ramps, self.ramp_scale_prior, self.clusters, usual)
 
     @cached_property
     def trees_of_parts(self) -> Ints:
-        """The number of trees in each part."""
-        return np.bincount(self.part, minlength=len(self.base))
+        """The number of trees in each part, other than stairs."""
+        return np.bincount(self.part[self.stairs.code == 0], minlength=len(self.base))
 
     @property
     def extra_trees(self) -> int:
@@ -156,14 +177,15 @@ class SumPlan(Plan, ABC):
     @cached_property
     def scale_roles(self) -> dict[str, slice]:
         """The parts whose scale each variable holds."""
-        roles = {"scale": slice(len(self.named), None)}
+        roles = {"scale": slice(self.first_sum, None)}
         roles |= {f"{name}_scale": parts for name, parts in self.intercept_roles.items()}
         return {role: parts for role, parts in roles.items() if self.scale_prior[parts].any()}
 
     @cached_property
     def intercept_roles(self) -> dict[str, slice]:
         """The same for the intercepts."""
-        return {name: slice(at, at + 1) for at, name in enumerate(self.named)}
+        ends = [*range(1, len(self.named)), self.first_sum]
+        return {name: slice(at, ends[at]) for at, name in enumerate(self.named)}
 
     def _of_parts(self) -> Iterator[Variable]:
         for kind, priors, roles in (
@@ -171,7 +193,8 @@ class SumPlan(Plan, ABC):
             (LogNormal, self.intercept_prior, self.intercept_roles),
         ):
             for role, parts in roles.items():
-                axes = {"class": len(own)} if len(own := priors[parts]) > 1 else {}
+                axis = "class" if role == "scale" else f"{role}_number"
+                axes = {axis: len(own)} if len(own := priors[parts]) > 1 else {}
                 yield kind(role, axes, constantly(*own.T.squeeze()))
 
     def open_columns(self) -> OpenColumns:
@@ -188,7 +211,7 @@ class SumPlan(Plan, ABC):
         columns = Dirichlet("column_prob", {"column": len(alpha)}, lambda _: (alpha,))
         learned = len(alpha) > 1 and bool(self.column_concentration)
         own = [*self._of_parts(), *[columns] * learned, *self.effects.variables()]
-        return super().shared_variables() + own
+        return super().shared_variables() + own + self.stairs.variables()
 
     def features_given(self, shared: Values) -> Any:
         if "column_prob" not in shared:
@@ -198,7 +221,10 @@ class SumPlan(Plan, ABC):
 
     def summaries(self, shared: Values, all_given: bool) -> Iterator[Summary]:
         for variable in self._of_parts():
-            axes = {axis: list(map(str, self.family.classes)) for axis in variable.axes}
+            axes = {
+                axis: list(map(str, self.family.classes if axis == "class" else range(size)))
+                for axis, size in variable.axes.items()
+            }
             yield variable.role, shared[variable.role], axes
 
     # How the trees combine
@@ -220,12 +246,19 @@ class SumPlan(Plan, ABC):
 
     def loadings(self, shared: Values) -> Any:
         factors = self.gains / np.sqrt(self.trees_of_parts.clip(1))
-        return (self.scales(shared) * factors)[..., self.part, None]
+        own = (self.scales(shared) * factors)[..., self.part]
+        if stairs := self.stairs:
+            own = own * (stairs.code == 0) + stairs.loadings(shared["stair_scale"])
+        return own[..., None]
+
+    def term(self, leaf: Any, by_leaf: ByLeaf) -> Any:
+        return self.stairs.heights(leaf, by_leaf(self.stairs.code != 0)) if self.stairs else leaf
 
     @cached_property
     def spans(self) -> list[slice]:
         first = np.argmax(self.part == np.arange(len(self.base))[:, None], axis=1)
-        return list(map(slice, first.tolist(), (first + self.trees_of_parts).tolist()))
+        ends = first + np.bincount(self.part, minlength=len(self.base))
+        return list(map(slice, first.tolist(), ends.tolist()))
 
     def level(self, shared: Values) -> Any:
         logs = {role: np.log(shared[role]) for role in self.intercept_roles}
@@ -234,7 +267,7 @@ class SumPlan(Plan, ABC):
     def total(self, terms: Any, X: Any, shared: Values, offset: Any) -> Any:
         total = terms.T @ (self.loadings(shared) * np.eye(len(self.base))[self.part])
         if self.effects:
-            total += self.effects.total(X, shared) @ np.eye(len(self.base))[len(self.named) :]
+            total += self.effects.total(X, shared) @ np.eye(len(self.base))[self.first_sum :]
         total = total if len(self.base) > 1 else total[:, 0]
         for more in (self.level(shared), offset):
             total = total if more is None else total + more
@@ -245,4 +278,4 @@ class SumPlan(Plan, ABC):
 
     @property
     def additive(self) -> tuple[str, Floats]:
-        return self.linked, self.base[-len(self.family.shown) :]
+        return self.linked, self.base[self.first_sum - self.named_in_mean :]

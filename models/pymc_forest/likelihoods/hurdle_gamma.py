@@ -69,7 +69,7 @@ class HurdleGammaPlan(GammaPlan):
 
     usual_exposure: float
 
-    named = ("noise", "odds")
+    named, named_in_mean = ("noise", "odds"), 1
     note = "One sum of trees is the log-odds of any amount, and another the logarithm of its size."
 
     @classmethod
@@ -94,10 +94,6 @@ class HurdleGammaPlan(GammaPlan):
         sizes = super().likelihood(response, placed)
         relative = placed(response.exposures / self.usual_exposure)
         return Losses(sizes.rates.copy(), np.where(relative > 0, relative, 1), sizes)
-
-    @property
-    def additive(self) -> tuple[str, Floats]:
-        return self.linked, self.base[ODDS:]
 
     def on_scale(self, base: Floats, shares: Floats) -> tuple[Floats, Floats]:
         """A row's shares of the log-odds are scaled alike, to add up to its change in log p."""

@@ -33,11 +33,13 @@ def to_datatree(record: Record) -> xr.DataTree:
     pointwise = {"y": lazy(rows, float, partial(_pointwise, record))}
     posterior.attrs = {"inference_library": "pymc", "tuning_steps": record.run.tune}
     amounts = {"exposure": training.response.exposure, "row_weights": training.response.row_weights}
+    observed, status = record.family.recorded(training.response.values)
+    amounts |= status
     groups = {
         "posterior": posterior,
         "log_likelihood": xr.Dataset(pointwise if record.offers("LOO") else {}),
         "sample_stats": xr.Dataset({STATISTIC: (SAMPLE, record.draws.log_likelihood)}),
-        "observed_data": xr.Dataset({"y": ("row", training.response.values)}),
+        "observed_data": xr.Dataset({"y": ("row", observed)}),
         "constant_data": xr.Dataset(
             {"X": (("row", "feature"), training.features)}
             | {name: ("row", values) for name, values in amounts.items() if values is not None},

@@ -1,6 +1,7 @@
 """Predictions for a user's table, labelled with its index and the classes."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -12,8 +13,10 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.survival import Survival
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.memory import require_memory
+from pymc_forest.posterior import times
 from pymc_forest.posterior.decisions import Decision
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
@@ -53,7 +56,9 @@ def table_predictor(
         index, features, exposure = encode_exposed(posterior.schema, table, posterior)
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
-        if "outcome_lower" in family.columns:
+        if isinstance(family, Survival):
+            columns = times.medians(few, features, prob)
+        elif "outcome_lower" in family.columns:
             shares = 0.5 - prob / 2, 0.5 + prob / 2
             ends = few.summarise(lambda _, block: _quantiles(block, shares), features, exposure)
             columns += list(ends.T)
@@ -88,20 +93,25 @@ def _exceedances(block: Predictive, values: Iterable[float]) -> Floats:
     return (1 - np.column_stack(below)).clip(0, 1)
 
 
-def _listed(values: Any, check: Callable[[Any], float]) -> list[float]:
-    if not (listed := np.ravel(np.array(values, object)).tolist()):
-        raise InputError("The list is empty. Give at least one number.")
+def _above_classes(block: Predictive, places: Iterable[int]) -> Floats:
+    mean = block.mean().mean(axis=0)
+    return np.column_stack([mean[:, at + 1 :].sum(axis=1) for at in places])
+
+
+def _listed[T](values: Any, check: Callable[[Any], T]) -> list[T]:
+    if not (listed := times.listed(values)):
+        raise InputError("The list is empty. Give at least one value.")
     return list(map(check, listed))
 
 
 def _by_value(
-    posterior: Posterior, answer: Callable[[Predictive, Any], Floats], asked: pd.Index
+    posterior: Posterior, answer: Callable[[Predictive], np.ndarray], asked: pd.Index
 ) -> Callable[[Any], pd.DataFrame]:
-    few = Predictor.of(posterior, _OUTCOME_DRAWS).spread
+    few = Predictor.of(posterior, None if posterior.family.classes else _OUTCOME_DRAWS).spread
 
     def predict(table: Any) -> pd.DataFrame:
         index, features, exposure = encode_exposed(posterior.schema, table)
-        found = few.summarise(lambda _, block: answer(block, asked), features, exposure)
+        found = few.summarise(lambda _, block: answer(block), features, exposure)
         return pd.DataFrame(found, index, asked)
 
     return predict
@@ -111,14 +121,38 @@ def quantile_predictor(posterior: Posterior, quantiles: Any) -> Callable[[Any], 
     """Return `Fit.predict_quantiles` as a function of a table."""
     posterior.require("quantiles")
     shares = _listed(quantiles, lambda share: number("A quantile", share, 0, 1, ends=False))
-    return _by_value(posterior, _quantiles, pd.Index(shares, name="quantile"))
+
+    def answer(block: Predictive) -> np.ndarray:
+        return times.in_own_units(posterior.family, _quantiles(block, shares))
+
+    return _by_value(posterior, answer, pd.Index(shares, name="quantile"))
 
 
 def exceedance_predictor(posterior: Posterior, values: Any) -> Callable[[Any], pd.DataFrame]:
     """Return `Fit.predict_exceedance` as a function of a table."""
     posterior.require("exceedance")
-    asked = _listed(values, lambda value: number("A value to exceed", value, -np.inf))
-    return _by_value(posterior, _exceedances, pd.Index(asked, name="above"))
+    if (family := posterior.family).classes:
+        places = _listed(values, posterior.schema.target.index)
+        labels = pd.Index([family.classes[at] for at in places], name="above")
+        return _by_value(posterior, partial(_above_classes, places=places), labels)
+    if isinstance(family, Survival):
+        times.notify_late(
+            family, asked := np.array(_listed(values, partial(times.checked_time, family)))
+        )
+    else:
+        asked = np.array(_listed(values, partial(number, "A value to exceed", low=-np.inf)))
+    labels = pd.Index(times.in_own_units(family, asked), name="above")
+    return _by_value(posterior, partial(_exceedances, values=asked), labels)
+
+
+def at_least(schema: Schema, mean: Floats) -> Floats:
+    """Turn ordered classes' probabilities (row, class) into those of each class or a higher one."""
+    if not schema.family.is_ordered:
+        raise InputError(
+            "at_least is for three or more ordered classes. Fit with order= (--order), or with an "
+            "ordered Categorical."
+        )
+    return mean[:, ::-1].cumsum(axis=1)[:, ::-1].clip(max=1)
 
 
 def drawn_outcomes(
@@ -138,6 +172,7 @@ def predict_outcomes(posterior: Posterior, table: Any, rng: np.random.Generator)
     values = np.empty(shape, np.int64 if posterior.family.discrete else float)
     for rows, drawn in drawn_outcomes(Predictor.of(posterior), features, exposure, rng):
         values[:, rows] = drawn
+    values = times.in_own_units(posterior.family, values)
     return _by_draw(posterior, index, values, {}).rename(posterior.schema.target.name)
 
 

@@ -6,13 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from pymc_forest.choosing.support import rounding_of
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.catalogue import FAMILIES, NUMBER, family_named
+from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.ordinal import Ordinal
 from pymc_forest.families.response import Response
+from pymc_forest.families.survival import Survival
 from pymc_forest.features.parsing import Column
+from pymc_forest.features.targets.lifetime import Lifetime
 from pymc_forest.features.targets.meaning import meaning_of_target
-from pymc_forest.features.targets.measurement import TARGETS
+from pymc_forest.features.targets.measurement import Measurement
+from pymc_forest.features.targets.order import declared_order, in_order
 from pymc_forest.features.targets.target import Target
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, notify, quote, require_columns, require_rows
@@ -21,6 +27,7 @@ from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
 
+TARGETS: dict[str, type[Target]] = {"labels": Target, "numbers": Measurement, "times": Lifetime}
 _LEAST_SPREAD = 1e-100  # a target's, whose square must be an ordinary float
 
 
@@ -35,6 +42,23 @@ class Request(NamedTuple):
     ignore: Any = ()
     weights_are: str | None = None
     keep_outliers: bool = False
+    event: str | None = None
+    order: Any = None
+
+    @property
+    def named_family(self) -> str | None:
+        """The family that these arguments name or imply."""
+        family = self.family
+        for option, implied in (("event", Survival.name), ("order", Ordinal.name)):
+            if getattr(self, option) is not None:
+                if family not in (None, implied):
+                    raise InputError(
+                        f"{option}= (--{option}) is for the {implied} family, not for {family!r}."
+                    )
+                family = implied
+        if family == Survival.name and self.event is None:
+            raise InputError("Survival needs event= (--event), the column of each time's status.")
+        return family
 
 
 class Labelled(NamedTuple):
@@ -54,10 +78,10 @@ class Labelled(NamedTuple):
 
 def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = ()) -> Labelled:
     """Split a training table, tell classes from a number, and drop rows that teach nothing."""
-    kind = None if request.family is None else family_named(request.family)
-    exposure, weights = (_name(request, what) for what in ("exposure", "row_weights"))
+    kind = None if request.named_family is None else family_named(request.named_family)
+    exposure, weights, event = (_name(request, w) for w in ("exposure", "row_weights", "event"))
     meaning = checked_meaning(request.weights_are, weights)
-    is_named = request.family not in (None, NUMBER)
+    is_named = request.named_family not in (None, NUMBER)
     if exposure is not None and kind and is_named and not kind.takes_exposure:
         able = quote(name for name, own in FAMILIES.items() if own.takes_exposure)
         raise InputError(
@@ -66,7 +90,7 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
         )
     if not isinstance(request.keep_outliers, bool | np.bool_):
         raise InputError(f"keep_outliers must be True or False, not {request.keep_outliers!r}.")
-    amounts = {"the exposure": exposure, "the row weights": weights}
+    amounts = {"the exposure": exposure, "the row weights": weights, "the status": event}
     named = {purpose: name for purpose, name in amounts.items() if name is not None}
     predictors, frame = split_table(table, request.target, request.ignore, text_columns, named)
     name, given = (
@@ -84,10 +108,16 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     meaning = meaning or "counts"
     copies[known] = scaled(given[known], meaning, weights)
     column = Column(frame[name], copies)
-    kind = kind or family_named(_suggested(column) if exposure is None else NUMBER)
-    target = TARGETS[kind.cells].learn(column, name, request.positive)
+    kind = kind or family_named(_suggested(column, request) if exposure is None else NUMBER)
+    target = _target(kind, column, None if event is None else frame[event], request)
+    kind = Categorical if len(target.classes) == 2 else kind  # of two, an order says nothing more
     family = kind(target.classes, exposure)
     kept, response = read_response(frame, target, family, weights, column)
+    if event is not None and not (response.values >= 0).any():
+        raise InputError(
+            f"No row has the event: by {event!r} every time is censored, so there is nothing to "
+            "learn. If the event has another value, name it with positive= (--positive)."
+        )
     rates = response.values / response.exposures
     if not len(response) or max(np.ptp(response.values), np.ptp(rates)) < _LEAST_SPREAD:
         raise InputError(f"The target {name!r} never varies, so there is nothing to predict.")
@@ -97,11 +127,14 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
         exposure,
         weights if meaning == "counts" else None,
     ]
+    response = weighed(response, meaning, weights)
+    if isinstance(family, Survival):
+        family = family.timed(response, _time_step(response), holds_durations(frame[name]))
     return Labelled(
         predictors=predictors if kept.all() else predictors[kept],
         target=target,
         family=family,
-        response=weighed(response, meaning, weights),
+        response=response,
         row_weights=weights,
         weights_are=meaning,
         durations={own: holds_durations(frame[own]) for own in measured if own is not None},
@@ -143,8 +176,27 @@ def _name(request: Request, what: str) -> str | None:
     return None if name is None else text_of(name)
 
 
-def _suggested(column: Column) -> str:
-    """Return "categorical" or `NUMBER`, or refuse to guess."""
+def _target(kind: type[Family], column: Column, status: pd.Series | None, asked: Request) -> Target:
+    if status is not None:
+        return Lifetime(column.name).ending(status, asked.positive)
+    if not kind.is_ordered:
+        return TARGETS[kind.cells].learn(column, column.name, asked.positive)
+    if asked.positive is not None:
+        raise InputError("Ordered classes keep their order, so positive= does not apply.")
+    return in_order(column, asked.order)
+
+
+def _time_step(response: Response) -> float:
+    """Return the step to which times are recorded. It is above 0, for the sake of events at 0."""
+    times = np.abs(response.values)
+    times = times[times > _LEAST_SPREAD]
+    return max(rounding_of(times), 10 ** np.floor(np.log10(np.median(times)) - 4))
+
+
+def _suggested(column: Column, request: Request) -> str:
+    """Return a family of classes or `NUMBER`, or refuse to guess."""
+    if len(declared_order(column)) > 2 and request.positive is None:
+        return Ordinal.name
     meaning, ways = (
         meaning_of_target(column),
         "To predict a count or a number, give family='number' (--family number). For classes, give "
@@ -176,11 +228,12 @@ def read_response(
 
     The weights' column may be absent. ``column`` is the target's, if that is already parsed.
     """
-    require_columns([target.name], list(frame.columns), "the target")
+    require_columns(target.columns, list(frame.columns), "the target")
     column = column or Column(frame[target.name])
     known = target.known(values := target.encode(column))
     wrong, rule = family.outside(np.where(known, values, 0))
     column.refuse(wrong & known, f"but {rule}. Correct it, or choose another family.")
+    values = target.marked(values, frame)
     if not known.all():
         dropped = count(int((~known).sum()), "row")
         notify(f"Dropped {dropped} of {len(known):,} with no label in {target.name!r}.")

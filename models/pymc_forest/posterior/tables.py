@@ -65,7 +65,7 @@ def encode_labelled(schema: Schema, table: Any) -> tuple[Bools, Response]:
 def labelled_rows(schema: Schema, table: Any) -> tuple[pd.DataFrame, Response]:
     """Return those rows as they are, and their outcomes. Weights mean what they did in training."""
     target = schema.target
-    wanted, texts = [*schema.columns, target.name], [target.name] * bool(target.classes)
+    wanted, texts = [*schema.columns, *target.columns], [target.name] * bool(target.classes)
     frame = schema.binarizer._frame(table, None if schema.row_weights else wanted, *texts)
     kept, response = outcomes_in(schema, frame)
     return frame[kept], weighed(response, schema.weights_are, schema.row_weights)

@@ -12,6 +12,8 @@ from pymc_forest.choosing.support import limits_of, rounding_of
 from pymc_forest.choosing.trial import Trial
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Conjugate, Noise
+from pymc_forest.families.counts import Count
+from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.response import Response
 from pymc_forest.families.student_t import StudentT
@@ -69,7 +71,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
         return with_rulers(own, parsed, scores_of(family, response))
 
     reason = ""
-    if isinstance(family, Numeric):
+    if isinstance(family, Count | Measure):
         _require_room(len(predictors), tried := spelled(fitted))
         family, reason = _chosen(labelled, family, spec, tried, tried.transform(parsed))
     if spec._learns_questions:

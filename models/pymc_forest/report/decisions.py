@@ -12,7 +12,7 @@ from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import count, percent, significant
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, MUTED, TITLE, Picture, noted, panels
-from pymc_forest.report.text import shortened, wording
+from pymc_forest.report.text import explained_subject, shortened, wording
 
 _MOST_BARS, _MOST_SWARMS, _MOST_DOTS, _MOST_STEPS = 10, 12, 1000, 2000
 _LEAST_FLAGGED = 10  # the precision of fewer rows is noise
@@ -58,7 +58,7 @@ def plot_thresholds(record: Record, table: pd.DataFrame, label: int, source: str
 def _scale(record: Record, explained: xr.Dataset, label: int) -> str:
     if (scale := explained.attrs["scale"]) == record.family.quantity:
         return shortened(wording(record, label), 36)
-    return f"{scale} of {shortened(record.family.subject(record.schema.target.name, label), 33)}"
+    return f"{scale} of {shortened(explained_subject(record, label), 33)}"
 
 
 def plot_waterfall(record: Record, explained: xr.Dataset, label: int) -> Picture:

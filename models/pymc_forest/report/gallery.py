@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
@@ -15,19 +16,23 @@ from pymc_forest.analysis.explaining.groups import group_effects
 from pymc_forest.analysis.explaining.importance import importance
 from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.analysis.scoring.checks import check
+from pymc_forest.analysis.scoring.curves import RISKS, curves_of
 from pymc_forest.analysis.scoring.forecasts import forecasts_of
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
 from pymc_forest.analysis.scoring.thresholds import thresholds
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, quote, suggest
-from pymc_forest.posterior.record import Record
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.times import curves, survival_of
 from pymc_forest.report import decisions, distributions, plots
 from pymc_forest.report.canvas import Picture
+from pymc_forest.report.curves import MOST_CURVES, plot_kaplan_meier, plot_survival
 from pymc_forest.report.groups import plot_groups
 from pymc_forest.report.trees import TopTrees
 
 SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
-_PANELS, _DRAWS = 9, 200
+_PANELS, _DRAWS, _RANKED_ROWS = 9, 200, 256
 
 
 def _quantity(record: Record, label: Any) -> int:
@@ -117,6 +122,28 @@ def _groups(record: Record, column: Any = None, label: Any = None) -> Picture:
     return plot_groups(record, group_effects(record, column, 0.9), at, named=True)
 
 
+def _survival(record: Record, rows: Any = None) -> Picture:
+    """By default, draw three training rows that span the risks."""
+    family = survival_of(record, "The plot 'survival'")
+    index, features = rows_to_use(record, rows, _RANKED_ROWS)
+    if rows is None:
+        order = Predictor.of(record, _DRAWS).mean(features)[:, 0].argsort()
+        features = features[order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)]]
+        index = pd.Index([f"a row of {risk}" for risk in RISKS])
+    if not 1 <= len(index) <= MOST_CURVES:
+        raise InputError(
+            f"The plot 'survival' draws from 1 to {MOST_CURVES} rows, and was given "
+            f"{len(index):,}. Pick some, or call predict_survival()."
+        )
+    return plot_survival(record, family, curves(record, index, features, None, 0.9))
+
+
+def _kaplan_meier(record: Record) -> Picture:
+    family, rng = survival_of(record, "The plot 'kaplan_meier'"), Stream.CHECKS.of(record.run.seed)
+    found = curves_of(Predictor.of(record), family, record.training, rng)
+    return plot_kaplan_meier(record, family, found.table())
+
+
 def _importance(record: Record, rows: Any = None) -> Picture:
     return plots.plot_importance(importance(record, rows, 0.9))
 
@@ -140,6 +167,8 @@ _KINDS: dict[str, Callable[..., Picture]] = _WITHOUT_OUTCOMES | {
     "checks": partial(_rates, prior=False),
     "prior_checks": partial(_rates, prior=True),
     "calibration": _calibration,
+    "survival": _survival,
+    "kaplan_meier": _kaplan_meier,
     "coverage": lambda record: distributions.plot_pit(record, residuals(record), coverage=True),
     "residuals": lambda record: distributions.plot_residuals(record, residuals(record)),
     "rootogram": lambda record: distributions.plot_rootogram(record, replicated_counts(record)),

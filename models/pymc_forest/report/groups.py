@@ -5,7 +5,7 @@ import pandas as pd
 
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, MUTED, TITLE, Picture, noted, panels
-from pymc_forest.report.text import shortened, wrapped
+from pymc_forest.report.text import explained_subject, shortened, wrapped
 
 _MOST_NAMED, _MOST_DRAWN = 40, 400
 
@@ -29,6 +29,6 @@ def plot_groups(record: Record, effects: pd.DataFrame, quantity: int, *, named: 
     axes.set_ylim(len(shown) - 1 + margin, -margin)
     some = f"{len(shown)} of " * (len(shown) < size)
     axes.set_title(wrapped(f"{effects.index.name}: {some}{size:,} groups, in order", 44), **TITLE)
-    subject = shortened(family.subject(record.schema.target.name, quantity), 30)
+    subject = shortened(explained_subject(record, quantity), 30)
     axes.set_xlabel(f"{facts['scale']} of {subject},\nless that of the average group", fontsize=9)
     return noted(figure, f"Bars: {100 * facts['prob']:g}% {facts['interval']}s.")

@@ -17,12 +17,14 @@ from pymc_forest.analysis.scoring.checks import Checks, check
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
 from pymc_forest.collecting import not_collecting
+from pymc_forest.families.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import percent, places_for, plain, significant
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.saving.files import replacing
 from pymc_forest.report import decisions, disclosure, distributions, gallery, plots, text
 from pymc_forest.report.canvas import Picture, as_svg
+from pymc_forest.report.curves import plot_kaplan_meier
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.findings import Scored, driver, to_quote, verdict
 from pymc_forest.report.groups import plot_groups
@@ -53,7 +55,7 @@ def _fixed(value: float, digits: int = 2) -> str:
 
 def _amounts(record: Record) -> Callable[[float, int], str]:
     """Return a way to write quantities that keeps digits of the target's spread, in any units."""
-    if record.family.classes:
+    if record.family.predicts_chances:
         return significant
     spread = float(np.std(record.family.signal(record.training.response)[0]))
     return lambda value, digits: _fixed(value, places_for(spread or 1, digits + 1))
@@ -124,7 +126,8 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
         "thresholds": _thresholds(record, scored),
         "drivers": drivers,
         "contributions": [
-            _contributions(record, at) for at in spoken_of or plots.shown_classes(record)[-1:]
+            _contributions(record, at)
+            for at in list(spoken_of or plots.shown_classes(record)[-1:])[: record.plan.explained]
         ],
         "groups": groups,
         "group_effects": list(_group_effects(record)),
@@ -176,6 +179,7 @@ def _changes(record: Record, changes: pd.DataFrame) -> list[_Image]:
 def _contributions(record: Record, quantity: int) -> _Image:
     label = record.family.classes[quantity] if record.family.classes else None
     about = f"Each column's Shapley values for {text.wording(record, quantity)}"
+    about = "Each column's Shapley values" if record.plan.shares_scale else about
     return _image(gallery.contributions(record, None, label), about)
 
 
@@ -192,7 +196,11 @@ def _rates(
 
 def _distributions(record: Record, checks: Checks) -> list[_Image]:
     if not record.offers("residuals"):
-        return [_image(plots.plot_calibration(record, checks), "Calibration")]
+        images = [_image(plots.plot_calibration(record, checks), "Calibration")]
+        if isinstance(record.family, Survival) and checks.curves is not None:
+            curves = plot_kaplan_meier(record, record.family, checks.curves)
+            images.insert(0, _image(curves, "Kaplan-Meier curves against their replicates"))
+        return images
     rows = residuals(record)
     images = [
         _image(distributions.plot_residuals(record, rows), "Residuals"),

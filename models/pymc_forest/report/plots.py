@@ -48,7 +48,8 @@ def shown_classes(record: Record) -> list[int]:
 def _scale(record: Record, noun: str) -> str:
     """Name an axis of the quantities."""
     (first, *more), target = record.family.shown, record.schema.target.name
-    name = f"{target} = {record.family.quantities[first]}" if record.family.classes else target
+    name = record.family.subject(target, first) if record.family.predicts_chances else target
+    noun = "probability" if noun == "survival" else noun
     return f"{noun} of {'each class' if more else shortened(name, 26)}"
 
 

@@ -58,6 +58,13 @@ def wording(record: Posterior, quantity: int) -> str:
     return record.family.wording(record.schema.target.name, quantity)
 
 
+def explained_subject(record: Posterior, quantity: int) -> str:
+    """Say what a sum is of. One that serves all classes, or all times, is of the whole target."""
+    name = record.schema.target.name
+    is_whole = record.plan.shares_scale or record.family.cells == "times"
+    return plain(name) if is_whole else record.family.subject(name, quantity)
+
+
 def headline(record: Posterior) -> str:
     """Say in one line what was fitted to what."""
     schema, (chains, draws) = record.schema, record.draws.shape

@@ -38,10 +38,9 @@ class Sums(NamedTuple):
         picks = np.arange(len(listing.start) - 1).reshape(-1, plan.trees)
         loadings = plan.loadings(shared)
         loadings = np.broadcast_to(loadings, (*picks.shape, loadings.shape[-1]))
-        leaves, sizes = (
-            plan.term(leaf, NUMPY).reshape(len(leaf), -1),
-            np.diff(listing.start) // 2 + 1,
-        )
+        sizes = np.diff(listing.start) // 2 + 1
+        leaves = plan.term(leaf, lambda by_tree: np.tile(by_tree, len(picks)).repeat(sizes))
+        leaves = leaves.reshape(len(leaf), -1)
         terms = leaves * loadings.reshape(picks.size, -1).repeat(sizes, axis=0)
         for span in plan.spans:
             if span.stop > span.start:

@@ -19,7 +19,8 @@ from pymc_forest.specs.values import FrozenMap, by_label
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-CONJUGATE = ("categorical", "normal", "poisson")  # the families whose leaves integrate out
+# The families whose leaves integrate out.
+CONJUGATE = ("categorical", "ordinal", "normal", "poisson")
 
 _WIDE = 8000  # features
 

@@ -27,8 +27,9 @@ def scores_of(family: Family, response: Response) -> Floats:
     from scipy.special import ndtri
     from scipy.stats import rankdata
 
-    signal = family.signal(response)[0]
-    signal = signal if family.classes else ndtri(rankdata(signal, axis=0) / (len(signal) + 1))
+    signal = response.values[:, None] if family.is_ordered else family.signal(response)[0]
+    if family.is_ordered or not family.classes:
+        signal = ndtri(rankdata(signal, axis=0) / (len(signal) + 1))
     return np.asarray(signal - signal.mean(axis=0))
 
 

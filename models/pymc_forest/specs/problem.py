@@ -36,6 +36,7 @@ class Problem:
     seed: int = 0  # for what a model draws once, before sampling
     learns_groups: bool = True  # of the levels of a column that has many
     training: tuple[Bools, Response] | None = None  # the features and the outcomes, if known
+    barred: tuple[int, ...] = ()  # features that no tree may choose
 
     def __post_init__(self) -> None:
         if not 1 <= (size := len(self.features.names)) <= MAX_FEATURES:
@@ -128,6 +129,7 @@ class Problem:
         numbered = [first for first, _ in self.features.numbered if not self.learns_groups]
         for first in (*numbered, *self.features.ruled):
             shares[first : first + DIGITS] = 0
+        shares[list(self.barred)] = 0
         mass = weights[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
         return np.array(mass / (mass.sum() or 1), float)
 

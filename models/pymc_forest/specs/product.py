@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from pymc_forest.arguments import MAX_TREES, whole_number
+from pymc_forest.errors import InputError
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.likelihoods.categorical import ClassPlan
 from pymc_forest.likelihoods.gamma import GammaPlan
 from pymc_forest.likelihoods.hurdle_gamma import HurdleGammaPlan
 from pymc_forest.likelihoods.negative_binomial import NegativeBinomialPlan
 from pymc_forest.likelihoods.normal import NormalPlan
+from pymc_forest.likelihoods.ordinal import OrdinalPlan
 from pymc_forest.likelihoods.poisson import PoissonPlan
 from pymc_forest.likelihoods.student_t import StudentPlan
+from pymc_forest.likelihoods.survival import SurvivalPlan
 from pymc_forest.likelihoods.term import TermPlan
+from pymc_forest.specs.monotone import checked_directions, ladders_of
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.structure import Learn, Node
 from pymc_forest.specs.terms import Summable
@@ -42,22 +46,28 @@ class ProductForest(Summable):
     trees : int, optional
         The number in each sum. By default a fit starts with 100, and takes more if its chains need
         them to settle. A ``term`` or a ``prior`` has 100.
+    monotone : mapping, optional
+        1 for each column with which the prediction may only rise, and -1 for each with which it
+        may only fall: the mean, the positive class, the higher ordered classes, or survival.
     """
 
     max_depth: int = 5
     split_decay: float = 1.0
     trees: int | None = None
+    monotone: Mapping[str, float] | None = None
 
     _name = "product"
     _learns_groups, _has_effects = False, True
     _plan_types: ClassVar[Mapping[str, type[SumPlan]]] = {
         "categorical": ClassPlan,
+        "ordinal": OrdinalPlan,
         "normal": NormalPlan,
         "student_t": StudentPlan,
         "gamma": GammaPlan,
         "hurdle_gamma": HurdleGammaPlan,
         "poisson": PoissonPlan,
         "negative_binomial": NegativeBinomialPlan,
+        "survival": SurvivalPlan,
         "term": TermPlan,
     }
 
@@ -65,6 +75,9 @@ class ProductForest(Summable):
         if self.trees is not None:
             self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
         super().__post_init__()
+        self._set("monotone", checked_directions(self.monotone))
+        if self.monotone and not self.max_depth:
+            raise InputError("A monotone column needs trees that split. Raise max_depth.")
 
     @property
     def _structures(self) -> tuple[Node, ...]:
@@ -86,8 +99,14 @@ class ProductForest(Summable):
         )
 
     def _plan(self, problem: Problem) -> SumPlan:
-        shared = max(_OF_ALL_CLASSES // len(problem.family.shown), _OF_EACH_CLASS)
-        plan = self._sum_plan(problem, self.trees or min(_FIRST_TREES, shared))
+        sums = self._plan_types[problem.family.name].sizes(problem.family)[1]
+        if self.monotone and sums > 1:
+            raise InputError(
+                f"Nothing can be monotone for the {sums} classes of {problem.target.name!r}, "
+                "because they have no order. If they have one, give it with order= (--order)."
+            )
+        trees = self.trees or min(_FIRST_TREES, max(_OF_ALL_CLASSES // sums, _OF_EACH_CLASS))
+        plan = self._sum_plan(problem, trees, ladders_of(problem, self.monotone or {}))
         columns = np.count_nonzero(np.bincount(plan.column, plan.feature[0]))
         return replace(
             plan, column_concentration=max(_COLUMN_CONCENTRATION, _ALL_COLUMNS / columns)

@@ -1,6 +1,7 @@
 """What lets a description be a sum of trees: as a term, or under a likelihood of ours."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.effects import effects_of
+from pymc_forest.specs.monotone import Ladder, with_stairs
 from pymc_forest.specs.problem import Problem
 
 if TYPE_CHECKING:
@@ -52,25 +54,25 @@ class Summable(Spec):
 
         return embed_term(name, self, X, features, scale, shape)
 
-    def _sum_plan(self, problem: Problem, trees: int) -> SumPlan:
+    def _sum_plan(self, problem: Problem, trees: int, ladders: Sequence[Ladder] = ()) -> SumPlan:
         """Return the plan of the family's likelihood, with so many trees in each of its sums."""
         kind = cast(type[SumPlan], self._plan_types[problem.family.name])
         parts = kind.heeding(kind.parts(problem.centre, trees), problem.family.noise)
         # The sums that are predicted come first among the trees.
-        order = np.roll(np.arange(len(parts)), -len(kind.named))
+        order = np.roll(np.arange(len(parts)), -(named := kind.sizes(problem.family)[0]))
         part = order.repeat([parts[at].trees for at in order])
-        fields = self._trees(problem, np.ones(1), kind.leaf_kind)
-        for name in ("stop", "given", "fixed"):
-            fields[name] = fields[name][np.zeros_like(part)]
-        fields["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
+        barred = [feature for ladder in ladders for feature in ladder.barred]
+        fields = self._trees(replace(problem, barred=tuple(barred)), np.ones(1), kind.leaf_kind)
+        by_tree = {name: fields[name][np.zeros_like(part)] for name in ("stop", "given", "fixed")}
+        by_tree["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
         asked = fields["feature"][0] * (fields["stop"][0, 0] < 1)
+        hosts = range(named - kind.named_in_mean, len(parts))
+        weights = problem.column_weights(self.feature_prior)
+        weights[problem.column[barred]] = 0
         return kind(
-            **fields,
+            **fields | with_stairs(by_tree | {"part": part}, problem, ladders, hosts),
             **kind.own_fields(problem.centre, problem.family.noise),
-            **effects_of(
-                problem, problem.column_weights(self.feature_prior), asked, kind.linked != "mean"
-            ),
-            part=part,
+            **effects_of(problem, weights, asked, kind.linked != "mean"),
             base=np.array([own.base for own in parts], float),
             scale_prior=np.array([own.scale for own in parts], float),
             intercept_prior=np.array([own.intercept for own in parts], float),

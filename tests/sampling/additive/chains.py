@@ -17,12 +17,13 @@ _FEW_ROWS = 20
 
 def response_of(name, row_weights=None):
     """Return a case's five rows."""
-    family, y, exposure, _ = CASES[name]
+    family, y, exposure, *_ = CASES[name]
     return Response(np.array(y, family.dtype), row_weights, exposure and np.array(exposure))
 
 
 def plan_of(name, columns, spec=None, **options):
     """Return a case's arrays. ``columns`` has a letter for each feature."""
+    options |= {"monotone": {columns[-1]: CASES[name].monotone}}
     family, spec = CASES[name].family, spec or ProductForest(**{"split_decay": 0.5} | options)
     features = Features(tuple("abcdefghijkl"[: len(columns)]), tuple(columns))
     if family.name == "term":

@@ -15,9 +15,11 @@ from pymc_forest.families.gamma import Gamma
 from pymc_forest.families.hurdle_gamma import HurdleGamma
 from pymc_forest.families.negative_binomial import NegativeBinomial
 from pymc_forest.families.normal import Normal
+from pymc_forest.families.ordinal import Ordinal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.real import Real
 from pymc_forest.families.student_t import StudentT
+from pymc_forest.families.survival import Survival
 
 
 class Softmax:
@@ -32,6 +34,47 @@ class Softmax:
 
     def rvs(self, random_state):
         return (self.log_p + random_state.gumbel(size=self.log_p.shape)).argmax(axis=-1)
+
+
+class Ordered(Softmax):
+    """Ordered classes. The parts are the logarithms of the gaps between the cuts, and the sum."""
+
+    def __init__(self, plan, exposure, *parts):
+        cuts = np.cumsum([0 * parts[0], *np.exp(parts[:-1])], axis=0)
+        below = np.moveaxis(stats.logistic.cdf(cuts - cuts[plan.anchor], parts[-1]), 0, -1)
+        self.log_p = np.log(np.diff(below, prepend=0, append=1).clip(1e-300))
+
+
+class Lifetimes:
+    """Burr's distribution of a warped time, which is recorded in steps and censored at 4."""
+
+    def __init__(self, plan, exposure, steepness, tail, *parts):
+        self.family, self.slopes, self.size = plan.family, np.exp(parts[:-1]), np.shape(tail)
+        k, tail = np.exp(steepness), np.exp(tail)
+        self.burr = stats.burr12(1, 1 / tail, scale=np.exp(parts[-1]) / tail)
+        self.power = k
+
+    def _warped(self, times):
+        def height(time):
+            knots = np.r_[0, self.family.knots, np.inf]
+            pieces = zip(self.slopes, knots, knots[1:], strict=False)
+            return sum(s * np.log(np.clip(time, max(a, 1e-300), b)) for s, a, b in pieces)
+
+        logs = self.power * (height(times) - height(self.family.quartiles[1]))
+        return np.exp(logs.clip(max=600)) * (times > 0)
+
+    def logpdf(self, y):
+        end = np.where(y == 0, self.family.step / 2, np.abs(y))
+        start = (end - self.family.step).clip(0)
+        before, after = (self.burr.logsf(self._warped(time)) for time in (start, end))
+        chance = before + np.log(-np.expm1(after - before).clip(max=-1e-300))
+        return np.where(y < 0, after, chance - np.log((end - start).clip(1e-300)))
+
+    def rvs(self, random_state):
+        left, times = random_state.random(self.size), np.full(self.size, -4.0)
+        for time in np.arange(4, 0, -self.family.step):
+            times = np.where(self.burr.sf(self._warped(time)) < left, time, times)
+        return times
 
 
 class Student:
@@ -77,6 +120,8 @@ class Hurdle:
 # SciPy's, it has ``rvs``, and ``logpdf`` or ``logpmf``.
 DISTRIBUTIONS = {
     "categorical": lambda plan, exposure, *parts: Softmax(*parts),
+    "ordinal": Ordered,
+    "survival": Lifetimes,
     "normal": lambda plan, exposure, noise, mean: stats.norm(
         mean, np.sqrt(plan.least_variance + np.exp(2 * noise))
     ),
@@ -100,14 +145,16 @@ class Case(NamedTuple):
     y: list[float]
     exposure: list[float] | None = None
     shape: int = 1  # of a term
+    monotone: int = 0  # the direction of the last column
 
     @property
     def is_calmed(self):
         """Whether to narrow the noise's priors, in whose tails a Gamma's draws underflow to 0."""
-        return isinstance(self.family, Gamma | StudentT)
+        return isinstance(self.family, Gamma | StudentT | Survival)
 
 
 _EXPOSURE, _STEADY = [1.0, 0.4, 2.0, 1.5, 0.7], Noise(varies=False, least=0.1)
+_TIMES = {"knots": (1, 2.5), "quartiles": (1, 2, 3), "horizon": 2, "follow_up": 4, "step": 0.5}
 CASES = {
     "two classes": Case(Categorical((0, 1)), [0, 0, 1, 1, 0]),
     "three classes": Case(Categorical((0, 1, 2)), [0, 1, 2, 2, 1]),
@@ -117,6 +164,13 @@ CASES = {
     "hurdle gamma": Case(HurdleGamma((), "e", noise=_STEADY), [0, 0, 7, 2, 0.9], _EXPOSURE),
     "poisson": Case(Poisson((), "e"), [0, 1, 7, 2, 4], _EXPOSURE),
     "negative binomial": Case(NegativeBinomial((), "e"), [0, 1, 12, 0, 6], _EXPOSURE),
+    "ordered classes": Case(Ordinal((0, 1, 2, 3)), [0, 1, 3, 3, 1]),
+    "survival": Case(Survival(**_TIMES), [0.5, -1, 2, -4, 3.5]),
+    "monotone classes": Case(Categorical((0, 1)), [0, 0, 1, 1, 0], monotone=-1),
+    "monotone hurdle": Case(
+        HurdleGamma((), "e", noise=_STEADY), [0, 0, 7, 2, 0.9], _EXPOSURE, 1, 1
+    ),
+    "monotone term": Case(Real(), [-0.9, 0.1, 1.2, 4.0, 0.9], monotone=1),
     "term": Case(Real(), [-0.9, 0.1, 1.2, 4.0, 0.9]),
     "term with a shape": Case(Real(), [-0.9, 0.1, 1.2, 4.0, 0.9], shape=2),
 }

@@ -13,6 +13,7 @@ from pymc_forest.analysis.explaining import correction
 from pymc_forest.analysis.explaining.propensity import Population
 from pymc_forest.analysis.explaining.study import FEW_VALUES, Setting, Study
 from pymc_forest.errors import InputError
+from pymc_forest.families.survival import Survival
 from pymc_forest.features.levels import levels_of
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.frames import checked_prob
@@ -112,6 +113,8 @@ def contrast(
     facts: dict[str, Any] = {"column": column.name, "from": before.words, "to": after.words}
     interval = "credible interval" if corrected.all() else record.plan.interval
     facts |= {"interval": interval, "prob": prob}
+    if isinstance(record.family, Survival):
+        facts["time"] = record.family.horizon
     found = shown_axis(record, xr.Dataset(variables, coords | record.sample, facts))
     if by is None:
         return found.squeeze("level")

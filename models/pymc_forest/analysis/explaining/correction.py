@@ -93,7 +93,7 @@ def corrections(study: Study, predictor: Predictor, weights: sparse.csr_array) -
         else:
             luck = of_units[:, units[rows]]
         mean, luck = block.mean(), luck[..., None]
-        errors = family.observed(response.values[rows]) - mean
+        errors = family.surprises(block, response.values[rows], record.training.response)
         noise = (family.observed(block.replicate(rng)) - mean) / np.sqrt(copies[rows, None])
         exposure = np.broadcast_to(luck * response.exposures[rows, None], mean.shape)
         terms = np.stack([errors, noise, luck * errors, exposure], axis=2).swapaxes(0, 1)

@@ -74,7 +74,7 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
     predictor, training = Predictor.of(record, draws), record.training
     background = Reference.of(record.plan, training.features, training.response.row_weights)
     whole, spread = (Explainer.of(record, p, background) for p in (predictor, predictor.spread))
-    shape = len(binarizer.columns), len(record.family.shown)
+    shape = len(binarizer.columns), record.plan.explained
     shares, (base, total) = np.empty((3, len(index), *shape)), np.empty((2, len(index), shape[1]))
 
     def fill(rows: slice) -> None:

@@ -15,6 +15,7 @@ def top_reasons(
     """Return each row's largest contributions, whatever their signs, as text and figures.
 
     They are about ``label``, or else the positive class, or of more than two the one ``picked``.
+    Where one scale serves ordered classes, they are about the higher ones.
     """
     explained, rows = explain(record, table, 0.9, draws), np.arange(len(table))
     shares = explained["contribution"].to_numpy()

@@ -12,8 +12,10 @@ from scipy.special import gammaincc
 from threadpoolctl import threadpool_limits
 
 from pymc_forest.analysis.columns import Column, columns_of
+from pymc_forest.analysis.scoring.curves import curves_of
 from pymc_forest.analysis.scoring.replicates import BAND, REPLICATES, Sums, Tally, tally
 from pymc_forest.families.base import Family, Shape
+from pymc_forest.families.survival import Survival
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
@@ -50,6 +52,9 @@ class Checks:
     calibration : DataFrame or None
         The same by class and tenth of the probability scale, or by tenth of the predicted means.
         None for the prior.
+    curves : DataFrame or None
+        For survival, the same by risk group and time: Kaplan and Meier's estimate, and the rows
+        still at risk. In the other tables, a row that was censored is completed by the model.
     """
 
     passed: bool
@@ -58,6 +63,7 @@ class Checks:
     overall: pd.DataFrame
     rates: pd.DataFrame
     calibration: pd.DataFrame | None
+    curves: pd.DataFrame | None
 
     def __repr__(self) -> str:
         worst = self.statistics.sort_values("tail", kind="stable").head(12)
@@ -100,6 +106,12 @@ def check(record: Record, prior: bool = False, listed: Sequence[Column] = ()) ->
             real, drawn = (misfit.sum(axis=0) for misfit in own.misfits(sums.slack))
         found.append(("column", column.name, real, drawn))
     found += [] if prior else _joint_statistics(sums, columns)
+    if record.plan.shares_scale and not prior:
+        found += [_off_scale(c, sums.levels[at]) for c, at in zip(columns, spans, strict=True)]
+    curves = None
+    if isinstance(family, Survival) and not prior:
+        curves = curves_of(source, family, training, rng)
+        found += [("Kaplan-Meier", name, *both) for name, both in curves.misfits().items()]
     statistics = _judged(found, family.shape_checks)
     kinds, figures = statistics.index.get_level_values("statistic"), ["observed", "replicated"]
     statistics.loc[(kinds == "rate") | prior, figures] *= sums.unit
@@ -117,6 +129,7 @@ def check(record: Record, prior: bool = False, listed: Sequence[Column] = ()) ->
         overall=_rates(sums, whole, np.array([sums.rows]), pd.Index(labels, name="label")),
         rates=rates[rates["rows"] > 0],
         calibration=None if prior else _calibration(sums, labels, family),
+        curves=None if curves is None else curves.table(),
     )
 
 
@@ -152,6 +165,21 @@ def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic
     real, drawn = sums.bins.misfits(sums.slack)
     yield "calibration", "", real.sum(axis=0), drawn.sum(axis=0)
     yield from ((name, "", real, drawn) for name, (real, drawn) in sums.shapes.items())
+
+
+def _off_scale(column: Column, levels: Sums) -> _Statistic:
+    """Find where a column's lower levels differ most in the shape of their classes' distribution.
+
+    A shared scale can follow a shift to higher classes, but not more of both extremes.
+    """
+    spread = levels.variance.cumsum(axis=0)[:-1]
+    share = spread / levels.variance.sum(axis=0).clip(1e-12)
+    misfits = []
+    for counts in (levels.observed, levels.replicated):
+        excess = (counts - levels.expected).cumsum(axis=0)
+        squares = (excess[:-1] - share * excess[-1]) ** 2 / (spread * (1 - share) + 1)
+        misfits.append(squares.sum(axis=2).max(axis=0, initial=0))
+    return "shared scale", column.name, misfits[0], misfits[1]
 
 
 def _worst_group(sums: Tally, squares: Floats, columns: list[Column]) -> _Statistic:
@@ -200,7 +228,7 @@ def _beyond(real: Floats, drawn: Floats) -> float:
 
 def _rates(scale: Tally, sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
     lower, upper = np.quantile(sums.replicated, BAND, axis=1)
-    counts = {"observed": sums.observed[:, 0], "expected": sums.expected.mean(axis=1)}
+    counts = {"observed": sums.observed.mean(axis=1), "expected": sums.expected.mean(axis=1)}
     rates = {
         name: scale.origin + scale.unit * (values / np.maximum(sizes, 1)[:, None]).ravel()
         for name, values in (counts | {"lower": lower, "upper": upper}).items()
@@ -242,11 +270,17 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
         "between cuts": f"the {rate}s between the cuts of {quote(coarse, 5)}",
         "worst pair": f"the interaction {quote(items.get('worst pair', []))}",
         "worst group": f"the {rate} of one level of {quote(items.get('worst group', []))}",
+        "shared scale": f"how the classes are spread along {quote(items.get('shared scale', []))}",
         "calibration": f"the {rate}s among rows of like {family.quantity}",
     } | {name: shape.words for name, shape in family.shape_checks.items()}
     remedy = _remedy(record, prior)
     if items.keys() - {"calibration"} == {"between cuts"}:
         remedy = "The cuts are too coarse: leave out max_thresholds and cuts, or give more."
+    if "shared scale" in items:
+        remedy = (
+            "One scale for all the classes does not fit there. Try family='categorical' with a "
+            "ProductForest(), which gives each class a sum of its own."
+        )
     if len(shapes := failed[failed["statistic"].isin(family.shape_checks)].set_index("statistic")):
         larger = shapes["observed"] > shapes["replicated"]
         sides = dict(zip(larger.index, larger, strict=True))

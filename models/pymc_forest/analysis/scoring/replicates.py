@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import Column
 from pymc_forest.families.base import Family
+from pymc_forest.families.survival import Survival
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.memory import require_memory
@@ -60,7 +61,7 @@ class Tally:
 
     levels: Sums  # every column's levels, end to end
     level_rows: Ints  # (cell,)
-    # (real or replicated, cell, replicate) the levels' squared residuals, if there are no classes
+    # (real or replicated, cell, replicate) the levels' squared residuals, of a number
     squares: Floats | None
     quarters: Sums  # the quarters of the levels that hold several values
     quartered: Ints  # (cell,) their columns
@@ -99,13 +100,15 @@ def tally(
         "Ignore some columns, or lower max_thresholds.",
     )
     size = len(edges) - 1
+    # Unless some are censored, the real outcomes are the same beside every replicate.
+    real_width = width if isinstance(family, Survival) else len(shown)
     fine, pairs, bins = (np.zeros((4, n, width)) for n in (len(cells.level), len(first), size))
     bin_rows = np.zeros(size * width)
-    squares = None if family.classes else np.zeros((2, len(cells.level), REPLICATES))
+    squares = None if family.predicts_chances else np.zeros((2, len(cells.level), REPLICATES))
     shapes: dict[str, Floats] = defaultdict(lambda: np.zeros((2, REPLICATES)))
     for part, block in predictor.distributions(features, response.exposure):
         mean, variance, outcomes = block.mean(), block.variance(), block.replicate(rng)
-        both = np.stack([np.broadcast_to(response.values[part], outcomes.shape), outcomes])
+        both = np.stack([family.completed(block, response.values[part], rng), outcomes])
         for name, terms in _shapes(family, both, mean, variance).items():
             shapes[name] += terms.sum(axis=2) / len(response)
         standard = (
@@ -117,15 +120,14 @@ def tally(
         place, member = (own * width + np.arange(width)).ravel(), cells.member[part].T.tocsr()
         for at, values in enumerate(v.swapaxes(0, 1).reshape(-1, width) for v in standard):
             bins[at] += np.bincount(place, values.ravel(), size * width).reshape(size, width)
-            # The real outcomes are the same beside every replicate.
-            values = np.ascontiguousarray(values if at else values[:, : len(shown)])
+            values = np.ascontiguousarray(values if at else values[:, :real_width])
             fine[at, :, : values.shape[1]] += member @ values
             pairs[at, :, : values.shape[1]] += (contrast**2 if at == 3 else contrast) @ values
         bin_rows += np.bincount(place, minlength=size * width)
         if squares is not None:
             squares += [member @ ((v - mean[..., 0]).T / unit) ** 2 for v in both]
     for sums in (fine, pairs):
-        sums[0] = np.tile(sums[0, :, : len(shown)], REPLICATES)
+        sums[0] = np.tile(sums[0, :, :real_width], width // real_width)
 
     def named(sums: Iterable[Floats]) -> Sums:
         return Sums(*(part.reshape(len(part), REPLICATES, len(shown)) for part in sums))
@@ -146,7 +148,7 @@ def tally(
         rows=len(response),
         origin=origin,
         unit=unit,
-        slack=0.5 if family.discrete else 1e-9,
+        slack=0.5 if family.discrete or family.predicts_chances else 1e-9,
     )
 
 
@@ -174,8 +176,8 @@ class _Cells(NamedTuple):
 
 
 def _shapes(family: Family, both: np.ndarray, mean: Floats, variance: Floats) -> dict[str, Floats]:
-    """Return terms (real or replicated, replicate, row), for an outcome that has an order."""
-    if family.classes:
+    """Return terms (real or replicated, replicate, row), for a number."""
+    if family.predicts_chances:
         return {}
     lower, upper = np.quantile(both[1], BAND, axis=0)
     residual = (both - mean[..., 0]) / np.sqrt(variance[..., 0].clip(1e-300))

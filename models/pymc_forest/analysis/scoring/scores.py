@@ -14,6 +14,7 @@ from pymc_forest.posterior.record import Record
 _WORDS = {
     "auc": "AUC",
     "brier": "Brier score",
+    "rps": "ranked probability score",
     "rmse": "RMSE",
     "mae": "MAE",
     "coverage": "90% coverage",
@@ -38,13 +39,13 @@ def worded(scores: Mapping[str, float], places: int) -> str:
     return ", ".join(
         f"{score_words(name)} {_figure(value, places)}"
         for name, value in scores.items()
-        if name not in ("brier", "average_precision")
+        if "accuracy" not in scores or name not in ("brier", "average_precision")
     )
 
 
 def _figure(value: float, places: int) -> str:
     if np.isnan(value):
-        return "undefined for one class"
+        return "undefined for these outcomes"
     return significant(value, places) if abs(value) < 0.1 else f"{value:,.{places}f}"
 
 

@@ -37,6 +37,3 @@ class Measurement(Target):
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> Self:
         return cls(stored.entry(content, "name", str))
-
-
-TARGETS: dict[str, type[Target]] = {"labels": Target, "numbers": Measurement}

@@ -87,6 +87,15 @@ class Target:
         )
         return np.nan_to_num(positions, nan=-1).astype(np.int16)
 
+    @property
+    def columns(self) -> list[str]:
+        """The columns that hold a row's outcome."""
+        return [self.name]
+
+    def marked(self, values: NDArray[Any], frame: pd.DataFrame) -> NDArray[Any]:
+        """Add to what `encode` found whatever the other `columns` say."""
+        return values
+
     def known(self, values: NDArray[Any]) -> NDArray[np.bool_]:
         """Mark the rows for which `encode` found a value."""
         return values >= 0

@@ -13,9 +13,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.targets.measurement import TARGETS
 from pymc_forest.messages import notify, plain
 from pymc_forest.posterior.derived import derived_variables
+from pymc_forest.posterior.outcomes import TARGETS
 from pymc_forest.posterior.record import (
     Detached,
     Draws,
@@ -98,6 +98,7 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         "family": fit.family.name,
         "exposure": fit.family.exposure,
         "within": fit.family.within and list(map(str, fit.family.within)),  # JSON has no infinity
+        "family_fields": {name: getattr(fit.family, name) for name in fit.family.kept},
         "reason": schema.reason,
         "row_weights": schema.row_weights,
         "weights_are": schema.weights_are,
@@ -210,10 +211,11 @@ def _schema(description: dict[str, Any]) -> Schema:
     if not low < high:
         raise InputError(f"The outcome's limits, {low} and {high}, leave nothing between them.")
     within = None if (low, high) == kind.support else (low, high)
+    own = {name: description["family_fields"][name] for name in kind.kept}
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,
-        family=kind(target.classes, description.get("exposure"), within),
+        family=kind(target.classes, description.get("exposure"), within, **own),
         row_weights=description.get("row_weights"),
         weights_are=description.get("weights_are", "counts"),
         durations=dict(description.get("durations", {})),

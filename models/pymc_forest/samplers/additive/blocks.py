@@ -20,7 +20,6 @@ from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import inline, reduction, routine
 from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.metropolis import Scene
-from pymc_forest.kernels.prior import prior_at
 from pymc_forest.samplers.additive.cells import Working
 from pymc_forest.samplers.additive.likelihood import Expansion, expand
 from pymc_forest.samplers.additive.parts import Parts, leaf_scale
@@ -52,8 +51,8 @@ class Blocks(NamedTuple):
     visits: Visits
 
     @staticmethod
-    def blank(scene: Scene, sweep: Ints) -> "Blocks":
-        """Make room for the trees of a scene."""
+    def blank(scene: Scene, sweep: Ints, kind: Any) -> "Blocks":
+        """Make room for the trees of a scene, with a kind of leaves."""
         data, nodes = scene.data, scene.forest.split.shape[1]
         here, there = (Expansion(*arrays) for arrays in aligned(2, 4, len(data.weight)))
         return Blocks(
@@ -64,7 +63,7 @@ class Blocks(NamedTuple):
             here=here,
             there=there._replace(room=here.room),
             working=Working(*aligned(3, len(data.weight), dtype=np.float32)),
-            visits=Visits.blank(data, nodes.bit_length() - 1),
+            visits=Visits.blank(data, nodes.bit_length() - 1, kind),
         )
 
 
@@ -81,7 +80,7 @@ def update_trees(
 ) -> float:
     """Visit all of a part's trees, starting from ``here``. Return the new log-likelihood."""
     (data, priors, forest, _), here, there = scene, blocks.here, blocks.there
-    s, prior = leaf_scale(parts, part), prior_at(priors, parts.first[part])
+    s = leaf_scale(parts, part)
     count = math.ceil(blocks.sweep[part] / blocks.size[part])
     start, reach, swapped = draw_index(rng, blocks.sweep[part]), np.inf, False
     for block in range(count):
@@ -89,7 +88,7 @@ def update_trees(
         leap = LEAP * math.sqrt(order.size)
         _load(blocks.working, here, here.values, s, reach)
         written = visit_trees(
-            rng, blocks.visits, blocks.working, data.features, prior, forest, order
+            rng, blocks.visits, blocks.working, data.features, priors, forest, order
         )
         expected = _move(blocks.working, here, there.values, s)
         proposed = expand(likelihood, parts.total, part, there, data.weight)

@@ -33,7 +33,7 @@ CELL = np.dtype(
     [
         ("set", "i4"),
         ("leaf", "i2", 2),  # the node that its rows reach: before the edit, and after it
-        ("z", "f8"),  # the value of the first of those
+        ("z", "f8"),  # the height of the first of those
         ("step", "f8"),  # what the visit adds to that
     ],
     align=True,

@@ -14,8 +14,10 @@ from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks
 from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room, add_effects
+from pymc_forest.samplers.additive.heights import Unchanged
 from pymc_forest.samplers.additive.parts import Parts, add_up
 from pymc_forest.samplers.additive.shared import Columns, Leaves
+from pymc_forest.samplers.additive.stairs import Flight, sweep_stairs
 from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
@@ -69,20 +71,29 @@ class SumChain[P: SumPlan](Chain[P]):
         self.kernel = Additive(
             parts=self.parts,
             columns=self._columns(),
-            blocks=Blocks.blank(self.scene, self.visits(plan)),
+            blocks=Blocks.blank(self.scene, self.visits(plan), Unchanged()),
             leaves=Leaves(self.state.forest.leaf.ravel(), np.zeros(plan.stop.size, np.int64)),
             layout=layout,
             coefficients=Coefficients.of(plan.effects, self.state.shared),
             room=Room.blank(layout),
             columns_a_sweep=math.ceil(self.visits(plan)[-1] / _VISITS_A_COLUMN),
         )
-        self._homes = [
+        self.flights = [
+            Flight.of(plan, column, self.parts, self.scene, self.kernel.leaves)
+            for column in range(plan.stairs.columns)
+        ]
+        # Where the state holds a variable, the kernel's array for it, and its places in that.
+        self._homes: list[tuple[Floats, Floats, Any]] = [
             (self.state.shared[role].reshape(-1), getattr(self.parts, kind), places)
             for kind, roles in (
                 ("log_scale", plan.scale_roles),
                 ("intercept", plan.intercept_roles),
             )
             for role, places in roles.items()
+        ]
+        self._homes += [
+            (self.state.shared["stair_scale"][:, at, 0], flight.parts.log_scale, plan.stairs.hosts)
+            for at, flight in enumerate(self.flights)
         ]
         self._retuning, self._heat = 0, np.inf
         interval = min(1 + positions * plan.trees // _REBUILDING, _RAREST_REBUILDING)
@@ -108,7 +119,9 @@ class SumChain[P: SumPlan](Chain[P]):
         for held, own, places in self._homes:
             own[places] = held
         add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
-        add_up(self.parts, self.scene, self.kernel.blocks.visits.sets)
+        for flight in self.flights:
+            flight.add_to_offset(self.scene)
+        add_up(self.parts, self.scene, self.kernel.blocks.visits)
         self._added_up = self.state.changes
         return self.parts.total
 
@@ -124,13 +137,22 @@ class SumChain[P: SumPlan](Chain[P]):
         if self._added_up != self.state.changes:
             self.totals()
         if self._retuning:
-            sweep_parts(rng, self.kernel, self.likelihood, self.scene, self._retuning, True)
+            self._run(rng, self.kernel, self.scene, self._retuning, True)
             self._retuning = 0
         kernel, scene = self._warming() if tuning and self._heat > 1 else (self.kernel, self.scene)
-        sweep_parts(rng, kernel, self.likelihood, scene, sweeps, tuning)
+        self._run(rng, kernel, scene, sweeps, tuning)
         for held, own, places in self._homes:
             held[:] = own[places]
         return np.nan if tuning else self._log_likelihood()
+
+    def _run(
+        self, rng: Generator, kernel: Additive, scene: Scene, sweeps: int, tuning: bool
+    ) -> None:
+        """Stairs have a kernel of their own, so that other models need not compile it."""
+        for at_once in [1] * sweeps if self.flights else [sweeps]:
+            sweep_parts(rng, kernel, self.likelihood, scene, at_once, tuning)
+            for flight in self.flights:
+                sweep_stairs(rng, flight, self.likelihood, scene, tuning)
 
     def _warming(self) -> tuple[Additive, Scene]:
         """Return what a new chain sweeps: every column's effects, under a softened likelihood."""

@@ -1,6 +1,6 @@
 """A likelihood's parameters as sums of components: an intercept, some trees, and an offset.
 
-The offset is what is given, plus the effects of single columns.
+The offset is what is given, plus the effects of single columns and any stairs.
 
 A leaf is held as a standard Normal z, and adds s z. The *scale* of some trees, s times the root of
 their number, is the prior standard deviation of their sum.
@@ -17,7 +17,9 @@ from pymc_forest.kernels.compile import inline, kernel
 from pymc_forest.kernels.heap import DONE, STOP, following, rows_at
 from pymc_forest.kernels.lanes import load, splat, store, where
 from pymc_forest.kernels.metropolis import Scene
-from pymc_forest.samplers.additive.cells import MOST_CELLS, Sets
+from pymc_forest.samplers.additive.cells import MOST_CELLS
+from pymc_forest.samplers.additive.heights import height_of
+from pymc_forest.samplers.additive.visits import Visits
 
 
 class Parts(NamedTuple):
@@ -43,7 +45,7 @@ def leaf_scale(parts: Parts, part: int) -> float:
 
 
 @kernel
-def add_up(parts: Parts, scene: Scene, sets: Sets) -> None:
+def add_up(parts: Parts, scene: Scene, visits: Visits) -> None:
     """Compute the totals afresh from the offsets, so that rounding does not build up.
 
     The leaves are first rounded to single precision, as a draw has them.
@@ -55,12 +57,13 @@ def add_up(parts: Parts, scene: Scene, sets: Sets) -> None:
             total[position] = offset[position] + intercept
         s = leaf_scale(parts, part)
         for index in range(parts.first[part], parts.first[part] + parts.trees[part]):
-            _add_tree(total, s, scene, index, sets)
+            _add_tree(total, s, scene, index, visits)
 
 
 @inline
-def _add_tree(total: Floats, s: float, scene: Scene, index: int, sets: Sets) -> None:
+def _add_tree(total: Floats, s: float, scene: Scene, index: int, visits: Visits) -> None:
     """Take a few leaves at a time, as many as there is room for."""
+    sets = visits.sets
     node, split, leaf = 0, scene.forest.split[index], scene.forest.leaf[index]
     while node != DONE:
         leaves = 0
@@ -69,7 +72,8 @@ def _add_tree(total: Floats, s: float, scene: Scene, index: int, sets: Sets) -> 
             if split[node] == STOP:
                 leaf[node, 0] = np.float32(leaf[node, 0])
                 copy(rows, sets.rows[1 + leaves])
-                sets.sums[leaves, 0], leaves = s * leaf[node, 0], leaves + 1
+                sets.sums[leaves, 0] = s * height_of(visits.kind, index, node, leaf[node, 0])
+                leaves += 1
             node = following(split, node, 0)
         for word in range(sets.rows.shape[1]):
             values = splat(0.0)

@@ -15,7 +15,7 @@ from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Tree, following
-from pymc_forest.kernels.prior import Prior
+from pymc_forest.kernels.prior import FREE, Prior
 from pymc_forest.samplers.additive.likelihood import Expansion, log_likelihood
 from pymc_forest.samplers.additive.parts import Parts, leaf_scale
 
@@ -74,7 +74,7 @@ def step_scale(rng: Generator, parts: Parts, part: int, leaves: Leaves) -> None:
         squares += leaves.z[place] ** 2
     for _ in range(_FREE_STEPS):
         step = 1.5 * rng.standard_normal() / math.sqrt(size)
-        ratio = _scale_ratio(parts, part, step) - size * step - math.expm1(-2 * step) * squares / 2
+        ratio = gamma_ratio(parts, part, step) - size * step - math.expm1(-2 * step) * squares / 2
         if accepts(rng, ratio):
             parts.log_scale[part] += step
             squares *= math.exp(-2 * step)
@@ -84,7 +84,8 @@ def step_scale(rng: Generator, parts: Parts, part: int, leaves: Leaves) -> None:
 
 
 @inline
-def _scale_ratio(parts: Parts, part: int, step: float) -> float:
+def gamma_ratio(parts: Parts, part: int, step: float) -> float:
+    """Return the change in the log prior, for a step in the logarithm of a part's scale."""
     shape, rate = parts.scale_prior[part, 0], parts.scale_prior[part, 1]
     return float(shape * step - rate * math.exp(parts.log_scale[part]) * math.expm1(step))
 
@@ -129,7 +130,7 @@ def walk(
             ratio = -shift * (intercept[part] - mean + shift / 2) / sd**2
         elif not turn % 2 and parts.scale_prior[part, 0] > 0:
             step = draw_step(rng) / 3
-            ratio = _scale_ratio(parts, part, step)
+            ratio = gamma_ratio(parts, part, step)
         else:
             continue
         growth = math.expm1(step)
@@ -151,7 +152,7 @@ def draw_columns(rng: Generator, columns: Columns, priors: Prior, forest: Tree) 
     for index in range(len(forest.split)):
         node = 0
         while node != DONE:
-            if forest.split[index, node] != STOP:
+            if forest.split[index, node] != STOP and (node or priors.given[index, 0] == FREE):
                 uses[columns.place[forest.split[index, node]]] += 1
             node = following(forest.split[index], node, 0)
     draw_log_dirichlet(rng, uses, columns.log_probability)

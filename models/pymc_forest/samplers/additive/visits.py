@@ -1,15 +1,10 @@
 """Visits to trees under a Normal likelihood. Each tries one edit, and draws the leaves below it.
 
-With all else held, a leaf's rows matter through P, the sum of their precisions, and G, the sum of
-their slopes were the leaf 0. Its standard Normal z then has the posterior
-Normal(G / (1 + P), 1 / (1 + P)), and integrating it out leaves the evidence
-(1 + P)^-½ exp(G² / 2 (1 + P)).
-
 Visits are written down, so that the way back can be weighed under another Normal likelihood.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -19,7 +14,7 @@ from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.edits import REJECT
 from pymc_forest.kernels.heap import DONE, STOP, Tree, empty_tree, following, tree_at
-from pymc_forest.kernels.prior import Prior
+from pymc_forest.kernels.prior import Prior, prior_at
 from pymc_forest.samplers.additive.cells import (
     CELL,
     CUT,
@@ -32,6 +27,7 @@ from pymc_forest.samplers.additive.cells import (
     step_cells,
     sum_cells,
 )
+from pymc_forest.samplers.additive.heights import draw_z, evidence_of, height_of
 from pymc_forest.samplers.additive.proposals import propose
 
 MOST_VISITS = 256  # in one go
@@ -40,7 +36,8 @@ VISIT = np.dtype(
     [
         ("cuts", "i4"),  # how many it made
         ("cells", "i4"),
-        ("kept", "i8"),  # OLD or NEW
+        ("tree", "i4"),
+        ("kept", "i4"),  # OLD or NEW
         ("log_prior", "f8"),  # the edit's acceptance ratio but for the likelihood, or REJECT
         ("log_ratio", "f8"),  # and all of it
         ("log_leaves", "f8"),  # the old leaves' posterior density over their prior's
@@ -60,9 +57,10 @@ class Visits(NamedTuple):
     draft: Tree
     reached: Ints  # (node,)
     sums: Floats  # (node, 2) a leaf's P and G; zeros between uses
+    kind: Any  # of leaves, from `heights`
 
     @staticmethod
-    def blank(data: Data, depth: int) -> "Visits":
+    def blank(data: Data, depth: int, kind: Any) -> "Visits":
         """Make room for trees of a depth."""
         nodes = 2 ** (depth + 1) - 1
         return Visits(
@@ -74,6 +72,7 @@ class Visits(NamedTuple):
             draft=empty_tree(nodes, parts=1),
             reached=np.zeros(nodes + 2, np.int64),
             sums=np.zeros((nodes, 2)),
+            kind=kind,
         )
 
 
@@ -83,17 +82,19 @@ def visit_trees(
     visits: Visits,
     working: Working,
     features: Bits,
-    prior: Prior,
+    priors: Prior,
     forest: Tree,
     trees: Ints,
 ) -> int:
-    """Visit some trees that share a prior, in the order given. Each visit is reversible.
+    """Visit some trees of one part, in the order given. Each visit is reversible.
 
     Return the number of nodes that were written over.
     """
     first_cut = first_cell = written = 0
     for number in range(trees.size):
-        tree, visit = tree_at(forest, trees[number]), visits.made[number]
+        index, visit = trees[number], visits.made[number]
+        tree, visit["tree"] = tree_at(forest, index), index
+        prior = prior_at(priors, index if visits.kind.own_priors else trees[0])
         top, log_prior = propose(rng, prior, tree, visits.draft, visits.reached)
         edited = tree.split if log_prior == REJECT else visits.draft.split
         cuts, cells = visits.cuts[first_cut:], visits.cells[first_cell:]
@@ -104,15 +105,18 @@ def visit_trees(
         visit["cuts"], visit["cells"], visit["log_prior"] = made, found, log_prior
         first_cut, first_cell, cells = first_cut + made, first_cell + found, cells[:found]
         for cell in range(found):
-            cells[cell]["z"] = tree.leaf[cells[cell]["leaf"][OLD], 0]
+            node = cells[cell]["leaf"][OLD]
+            cells[cell]["z"] = height_of(visits.kind, index, node, tree.leaf[node, 0])
         sum_cells(visits.sets, cells, working)
-        visit["log_ratio"], visit["log_leaves"] = _weigh(visits, cells, log_prior)
+        visit["log_ratio"], visit["log_leaves"] = _weigh(visits, index, cells, log_prior)
         kept = visit["kept"] = NEW if visit["log_ratio"] > -rng.standard_exponential() else OLD
         _gather(visits, cells, kept)
         split = edited if kept == NEW else tree.split
-        written = _redraw(rng, visits, split, top, forest, trees[number], written)
+        written = _redraw(rng, visits, split, top, forest, index, written)
         for cell in range(found):
-            cells[cell]["step"] = tree.leaf[cells[cell]["leaf"][kept], 0] - cells[cell]["z"]
+            node = cells[cell]["leaf"][kept]
+            height = height_of(visits.kind, index, node, tree.leaf[node, 0])
+            cells[cell]["step"] = height - cells[cell]["z"]
         step_cells(visits.sets, cells, working.change)
     return written
 
@@ -144,7 +148,7 @@ def weigh_way_back(visits: Visits, count: int, working: Working, features: Bits)
         for made in range(cuts.size):
             cut(visits.sets.rows, made, cuts[made]["set"], features[cuts[made]["feature"]])
         sum_cells(visits.sets, cells, working)
-        log_ratio, log_leaves = _weigh(visits, cells, visit["log_prior"])
+        log_ratio, log_leaves = _weigh(visits, visit["tree"], cells, visit["log_prior"])
         total += log_leaves - visit["log_leaves"]
         if visit["kept"] == NEW:
             total += min(-log_ratio, 0.0) - min(-visit["log_ratio"], 0.0)
@@ -155,13 +159,13 @@ def weigh_way_back(visits: Visits, count: int, working: Working, features: Bits)
 
 
 @inline
-def _weigh(visits: Visits, cells: np.ndarray, log_prior: float) -> tuple[float, float]:
+def _weigh(visits: Visits, tree: int, cells: np.ndarray, log_prior: float) -> tuple[float, float]:
     """Return a visit's ``log_ratio`` and ``log_leaves``, from its cells' sums."""
     sums, fit = visits.sets.sums, 0.0
     for cell in range(cells.size):
         fit += cells[cell]["z"] * (sums[cell, 1] + sums[cell, 0] * cells[cell]["z"] / 2)
-    old = _log_evidence(visits, cells, OLD)
-    new = old if log_prior == REJECT else _log_evidence(visits, cells, NEW)
+    old = _log_evidence(visits, tree, cells, OLD)
+    new = old if log_prior == REJECT else _log_evidence(visits, tree, cells, NEW)
     return log_prior + new - old, fit - old
 
 
@@ -175,13 +179,15 @@ def _gather(visits: Visits, cells: np.ndarray, side: int) -> None:
 
 
 @inline
-def _log_evidence(visits: Visits, cells: np.ndarray, side: int) -> float:
+def _log_evidence(visits: Visits, tree: int, cells: np.ndarray, side: int) -> float:
     """A leaf counts at the first of its cells. After that it is empty, with an evidence of 1."""
     _gather(visits, cells, side)
     total, product = 0.0, 1.0
     for cell in range(cells.size):
-        sums = visits.sums[cells[cell]["leaf"][side]]
-        total, product = total + sums[1] ** 2 / (1 + sums[0]), product * (1 + sums[0])
+        node = cells[cell]["leaf"][side]
+        sums = visits.sums[node]
+        exponent, divisor = evidence_of(visits.kind, tree, node, sums)
+        total, product = total + exponent, product * divisor
         sums[0] = sums[1] = 0
         if product > 1e200:
             total, product = total - math.log(product), 1.0
@@ -200,9 +206,7 @@ def _redraw(
         old["split"], old["z"] = tree.split[node], tree.leaf[node, 0]
         tree.split[node] = split[node]
         if split[node] == STOP:
-            precision = 1 + sums[node, 0]
-            noise = math.sqrt(precision) * rng.standard_normal()
-            tree.leaf[node, 0] = (sums[node, 1] + noise) / precision
+            tree.leaf[node, 0] = draw_z(visits.kind, rng, index, node, sums[node])
             sums[node, 0] = sums[node, 1] = 0
         node = following(split, node, top)
     return written

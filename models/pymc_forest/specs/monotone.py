@@ -1,0 +1,100 @@
+"""From ``monotone={column: direction}`` to the stairs of a sum."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.kernels.arrays import Ints
+from pymc_forest.kernels.heap import NO, YES
+from pymc_forest.messages import require_columns
+from pymc_forest.reading.spellings import text_of
+from pymc_forest.specs.problem import Problem
+from pymc_forest.specs.values import FrozenMap, by_label
+
+_LEAST_STAIRS = 8  # a column of few thresholds repeats them, since most stairs add nothing
+
+
+def checked_directions(monotone: Any) -> FrozenMap | None:
+    """Return the argument, without the columns that it leaves free."""
+    if monotone is None:
+        return None
+    if not isinstance(named := by_label(monotone), Mapping):
+        raise InputError(
+            f"monotone must map columns to 1 or -1, as in {{'dose': 1}}, not {monotone!r}."
+        )
+    for name, way in named.items():
+        if np.ndim(way) or isinstance(way, bool) or way not in (1, 0, -1):
+            raise InputError(
+                f"monotone[{name!r}] must be 1 for rising, -1 for falling or 0, not {way!r}."
+            )
+    return FrozenMap({name: int(way) for name, way in named.items() if way}) or None
+
+
+class Ladder(NamedTuple):
+    """A monotone column's features."""
+
+    direction: int
+    thresholds: Ints  # those whose answer is yes for its higher values, in rising order
+    barred: Ints  # all but the one that asks whether it is missing
+
+
+def ladders_of(problem: Problem, directions: Mapping[Any, float]) -> list[Ladder]:
+    """Look the columns up, and refuse those that have no order."""
+    named = {text_of(name): int(way) for name, way in directions.items()}
+    columns, encoding = np.array(list(map(text_of, problem.features.columns))), problem.encoding
+    dropped = encoding.dropped if isinstance(encoding, Binarizer) else {}
+    require_columns(named, [*dict.fromkeys(columns.tolist()), *dropped], "named by monotone")
+    ladders = []
+    for name, way in named.items():
+        if len(own := np.flatnonzero(columns == name)):
+            kinds = np.array(_kinds(encoding, name, len(own)))
+            rising = own[np.isin(kinds, ("above", "yes"))]
+            ladders.append(Ladder(way, rising, own[kinds != "missing"]))
+    return ladders
+
+
+def _kinds(encoding: Any, name: str, features: int) -> list[str]:
+    if not isinstance(encoding, Binarizer):
+        if features > 1:
+            raise InputError(f"To make {name!r} monotone, give the Binarizer itself as features=.")
+        return ["yes"]
+    own = encoding._encoding(name)
+    if own.type == "category":
+        raise InputError(
+            f"Nothing can be monotone in {name!r}, because its levels have no order. Make it an "
+            f"ordered Categorical, or list them with types={{{name!r}: ['low', 'high']}} (--types)."
+        )
+    if "between" in (kinds := [str(condition.kind) for condition in own.conditions]):
+        raise InputError(f"A monotone column needs thresholds. Give {name!r} cuts, not buckets.")
+    return kinds
+
+
+def with_stairs(
+    trees: dict[str, Any], problem: Problem, ladders: Sequence[Ladder], hosts: range
+) -> dict[str, Any]:
+    """Add stairs to some parts, given a plan's arrays that have an entry for each tree."""
+    stairs = []
+    for place, (way, thresholds, _) in enumerate((x for x in ladders if len(x.thresholds)), 1):
+        above = np.linspace(1, 0, len(thresholds) + 2)[1:-1]  # the share of rows that answer yes
+        if problem.training is not None:
+            above = problem.training[1].average(problem.training[0][:, thresholds])
+        times = -(-_LEAST_STAIRS // len(thresholds))
+        for feature, share in zip(thresholds, above, strict=True):
+            code, flat = (way * place, NO) if share <= 0.5 else (-way * place, YES)
+            stairs += [(code, feature, flat)] * times
+    if not stairs:
+        return trees
+    code, feature, flat = np.tile(np.transpose(stairs), len(hosts))
+    pattern, every = np.argmax(trees["part"] == hosts[-1]), np.arange(len(code))
+    new = {name: values[np.full(len(code), pattern)] for name, values in trees.items()}
+    new["stop"][:, 0], new["given"][:, 0] = 0, feature
+    new["stop"][every, 1 + flat], new["fixed"][every, 1 + flat] = 1, 0
+    new |= {"part": np.repeat(hosts, len(stairs)), "stair": code}
+    old = trees | {"stair": np.zeros_like(trees["part"])}
+    # Each part's stairs follow its other trees.
+    first = np.argmax(trees["part"] == np.r_[old["part"], new["part"]][:, None], axis=1)
+    order = np.argsort(first, kind="stable")
+    return {name: np.concatenate([old[name], new[name]])[order] for name in new}
