@@ -136,7 +136,7 @@ def test_a_plain_status_is_understood(status):
     ids=str,
 )
 def test_an_unclear_status_must_be_named(status, name):
-    with pytest.raises(pmf.InputError, match="unclear which value.*positive="):
+    with pytest.raises(pmf.InputError, match=r"unclear which value.*positive="):
         events_of(status, name)
     assert events_of(status, name, positive=status[1]) == [False, True]
 

@@ -33,7 +33,7 @@ _CONNECT_SECONDS = 10
 
 def fit_from_flags(flags: dict[str, Any]) -> Fit:
     """Check whatever needs no table, then read the table and sample."""
-    if len(order := flags["order"] or ()) == 1:
+    if len(order := flags["order"] or []) == 1:
         flags = flags | {"order": _items(order[0])}
     request = Request(**given(flags, *Request._fields))
     spec, types = _spec(flags, request.named_family), pairs("types", flags["types"], _type)

@@ -72,14 +72,15 @@ class Survival(Numeric):
         times, unit = lifetimes.intervals(events.values, step)[1], DAY if in_seconds else 1.0
 
         def quantiles(shares: Any) -> Floats:
-            return np.quantile(times, shares, weights=events.weights, method="inverted_cdf")
+            found = np.quantile(times, shares, weights=events.weights, method="inverted_cdf")
+            return np.asarray(found)
 
         spread = np.ptp(quantiles([0.25, 0.75])) or np.inf
 
         def rounded(time: float) -> float:
             return round(time / unit, -math.floor(math.log10(min(time, spread) / unit / 4))) * unit
 
-        knots, counted, last = [], 0.0, max(1 - _LEAST_EVENTS / events.size, 0.5)
+        knots, counted, last = list[float](), 0.0, max(1 - _LEAST_EVENTS / events.size, 0.5)
         for knot in map(rounded, quantiles([*(share for share in _KNOTS if share < last), last])):
             if (before := events.weights @ (times <= knot)) >= counted + _LEAST_EVENTS:
                 knots, counted = [*knots, knot], before
@@ -194,7 +195,7 @@ class Survival(Numeric):
         score, slope, pieces = self.centre(response)
 
         def parameters(free: Floats) -> Floats:
-            return np.r_[1, 1, slope * np.exp(free[1:]), score + free[0]]
+            return np.concatenate([[1, 1], slope * np.exp(free[1:]), score + free[:1]])
 
         def loss(free: Floats) -> float:
             fit = response.average(self.log_likelihood(parameters(free), response.values))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Conjugate
 from pymc_forest.fitting.regrowing import carried_over
 from pymc_forest.fitting.rounds import Round, Stretch, leg, pilot
 from pymc_forest.fitting.settings import Settings
@@ -92,7 +93,7 @@ def continued(record: Record, step: Round, chains: RunChains, title: str) -> Rec
 def checked(record: Record) -> Record:
     """Return a record, unless a given leaf rules out an outcome that was observed."""
     training, given = record.training, record.plan.fixed[record.plan.is_given]
-    if not (len(given) and (family := record.family.conjugate).can_rule_out(given)):
+    if not (isinstance(family := record.plan.leaf_kind, Conjugate) and family.can_rule_out(given)):
         return record
     for rows in (predictor := Predictor.of(record, 1)).slices(len(training.features)):
         block = predictor.parameters(training.features[rows])

@@ -97,7 +97,7 @@ class SurvivalPlan(SumPlan):
         return math.concatenate([math.exp(total[..., :-1]), total[..., -1:]], axis=-1)
 
     def likelihood(self, response: Response, placed: Placed) -> Times:
-        is_event = placed(1.0 * (response.values >= 0))
+        is_event = placed((response.values >= 0).astype(float))
         lengths = np.zeros((len(self.base), 2, len(is_event)))
         for side, ends in enumerate(lifetimes.intervals(response.values, self.family.step)):
             lengths[SLOPES:-1, side] = [*map(placed, lifetimes.lengths(ends, self.family.pieces).T)]

@@ -51,7 +51,7 @@ def checked_time(family: Survival, time: Any) -> float:
 def in_own_units(family: Family, times: Floats) -> np.ndarray:
     """Turn seconds into durations, if that is what the training times were."""
     if isinstance(family, Survival) and family.in_seconds:
-        return (1e6 * times.clip(max=_LONGEST)).round().astype("timedelta64[us]")
+        return np.asarray(np.round(1e6 * times.clip(max=_LONGEST)).astype("timedelta64[us]"))
     return times
 
 
@@ -72,8 +72,8 @@ def at_time[P: Posterior](posterior: P, time: Any) -> P:
     if not (horizon := checked_time(family, time)):
         raise InputError("Every row survives to the time 0. Give a later one.")
     notify_late(family := replace(family, horizon=horizon), np.array([horizon]))
-    schema, plan = (replace(own, family=family) for own in (posterior.schema, posterior.plan))
-    return replace(posterior, schema=schema, plan=plan)
+    schema = replace(posterior.schema, family=family)
+    return replace(posterior, schema=schema, plan=replace(posterior.plan, family=family))
 
 
 def medians(predictor: Predictor, features: Bools, prob: float) -> list[np.ndarray]:

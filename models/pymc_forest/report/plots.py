@@ -165,7 +165,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
     figure, (axes,) = panels([3.8])
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle="--")
     for colour, c in zip(COLOURS, shown_classes(record), strict=False):
-        label = record.schema.target.classes[c]
+        label = record.family.quantities[c]
         table = calibration[calibration.index.get_level_values("label") == label]
         axes.vlines(table["expected"], table["lower"], table["upper"], colour, alpha=0.3, lw=6)
         area = 10 + 60 * np.sqrt(table["rows"] / calibration["rows"].max())

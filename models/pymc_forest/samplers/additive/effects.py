@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from pymc_forest.graphs.effects import SPREAD_PRIOR, Effects
+from pymc_forest.graphs.effects import SPREAD_PRIOR, Effects, Ramps
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import inline, kernel, routine
@@ -69,7 +69,8 @@ class Layout(NamedTuple):
                 continue
             found, example = _bins(X := answers(*span), positions)
             if own.stop > own.start or is_settled(found).any():
-                some = effects.ramps._make(field[own] for field in effects.ramps)
+                fields: list[np.ndarray] = [field[own] for field in effects.ramps]
+                some = Ramps(*fields)
                 values.append(some._replace(first=some.first - first).values(X[example]).T)
                 bins.append(found)
                 examples.append(example)

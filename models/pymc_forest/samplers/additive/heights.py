@@ -20,6 +20,7 @@ from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.compile import inline, method, routine
 
 _LOG_FLAT = math.log(math.erfc(-EDGE / math.sqrt(2)) / 2)  # Φ(a)
+_ROOT_TAU = math.sqrt(math.tau)
 
 
 class Unchanged(NamedTuple):
@@ -68,7 +69,7 @@ def _evidence(kind: Rectified, tree: int, node: int, sums: Floats) -> tuple[floa
 @draw_z.register(Rectified)
 def _draw(kind: Rectified, rng: Generator, tree: int, node: int, sums: Floats) -> float:
     odds, m, root = _log_odds(kind.sign[tree, node], sums)
-    if rng.logistic() < odds:
+    if rng.random() * (1 + math.exp(min(-odds, 700.0))) < 1:
         return EDGE + _excess(rng, -m) / root
     return EDGE - _excess(rng, -EDGE)
 
@@ -81,7 +82,7 @@ def _log_odds(sign: float, sums: Floats) -> tuple[float, float, float]:
     if m > -30:
         tail = m**2 / 2 + math.log(math.erfc(-m / math.sqrt(2)) / 2)
     else:
-        tail = -math.log(-(m + 1 / m) * math.sqrt(math.tau))
+        tail = -math.log(-(m + 1 / m) * _ROOT_TAU)
     return tail - EDGE**2 / 2 - math.log(root) - _LOG_FLAT, m, root
 
 
@@ -90,11 +91,13 @@ def _excess(rng: Generator, low: float) -> float:
     """Draw how far a standard Normal is above ``low``, given that it is, by Robert's method."""
     if not math.isfinite(low):
         return math.nan
-    while low < 0:
-        if (excess := rng.standard_normal() - low) > 0:
-            return float(excess)
-    gap = 2 / (low + math.hypot(low, 2))  # from there to the best rate of an exponential
-    while True:
-        excess = rng.standard_exponential() / (low + gap)
-        if (excess - gap) ** 2 / 2 < rng.standard_exponential():
-            return float(excess)
+    gap = 2 / (max(low, 0.0) + math.hypot(low, 2))  # from there to the best rate of an exponential
+    excess, is_kept = 0.0, False
+    while not is_kept:
+        if low < 0:
+            excess = rng.standard_normal() - low
+            is_kept = excess > 0
+        else:
+            excess = rng.standard_exponential() / (low + gap)
+            is_kept = (excess - gap) ** 2 / 2 < rng.standard_exponential()
+    return excess
