@@ -78,6 +78,7 @@ def survival(_: int) -> pd.DataFrame:
         fit, seconds = timed(train, time, event=event)
         curves = {"pymc-forest": fit.predict_exceedance(test, times).to_numpy()}
         X = pd.get_dummies(pd.concat([train, test]).drop(columns=[time, event]), drop_first=True)
+        X = stats.zscore(X.to_numpy(float))
         for name, peer in peers.items():
             steps = peer.fit(X[: len(train)], known).predict_survival_function(X[len(train) :])
             curves[name] = np.array([step(times) for step in steps])

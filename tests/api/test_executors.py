@@ -137,7 +137,7 @@ def test_rounds_checkpoints_and_extending_on_a_dask_cluster(client, tmp_path):
     there = quick_fit(table, "replied", SPECS["forest"], **options)
     assert there._record.run.work > 100 * 3, "it should take more than one round"
     assert_same_draws(there, here)
-    more = pmf.load(tmp_path / "run.nc").extend(executor=client.get_executor())
+    more = pmf.load(tmp_path / "run.nc", table=table).extend(executor=client.get_executor())
     assert_same_draws(more, here.extend())
 
 

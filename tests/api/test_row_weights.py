@@ -57,7 +57,7 @@ def test_the_exact_posterior_and_all_that_follows_are_those_of_the_repeated_rows
     tree = pmf.Tree(max_depth=2)
     exact, expected = (
         pmf.exact(WEIGHTED, "replied", tree, row_weights="copies"),
-        pmf.exact(REPEATED, "replied", tree),
+        pmf.exact(REPEATED.assign(copies=1), "replied", tree, row_weights="copies"),
     )
     assert exact.log_evidence == pytest.approx(expected.log_evidence, abs=1e-7)
     np.testing.assert_allclose(exact.predict_proba(INBOX), expected.predict_proba(INBOX), atol=1e-8)

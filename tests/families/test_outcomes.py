@@ -270,11 +270,12 @@ def test_a_product_forests_noise_varies_only_if_the_datas_does():
 
 
 def test_a_target_without_noise_is_fitted():
+    """Whole numbers might have been rounded, and would get intervals of that width."""
     x = np.linspace(0, 1, 200)
     fit = quick_fit(
-        {"x": x, "y": 10.0 * (x > 0.5)}, "y", pmf.ProductForest(), family="normal", tune=300
+        {"x": x, "y": 3 * np.pi * (x > 0.5)}, "y", pmf.ProductForest(), family="normal", tune=300
     )
-    np.testing.assert_allclose(fit.predict({"x": [0.2, 0.8]}), [[0] * 5, [10] * 5], atol=0.3)
+    np.testing.assert_allclose(fit.predict({"x": [0.2, 0.8]}), [[0] * 5, [3 * np.pi] * 5], atol=0.3)
 
 
 def test_a_forest_predicts_two_humps():
@@ -297,7 +298,7 @@ def test_counts_in_the_millions_are_fitted():
     ("family", "outcome", "advice"),
     [
         ("normal", lambda rng, x: rng.normal(x), "passes all"),
-        ("normal", lambda rng, x: rng.lognormal(x), "try its logarithm"),
+        ("normal", lambda rng, x: rng.lognormal(x), "family='gamma'"),
         ("poisson", lambda rng, x: rng.poisson(1 + 3 * x), "passes all"),
         ("poisson", lambda rng, x: rng.negative_binomial(1, 1 / (3 + x)), "'negative_binomial'"),
         ("poisson", lambda rng, x: rng.binomial(4, 0.6 + 0.3 * x), "vary less"),

@@ -58,7 +58,16 @@ def limits_of(response: Response) -> tuple[float, float] | None:
 
 def rounding_of(values: Floats) -> float:
     """Return the step to which some outcomes are rounded, or 0."""
-    return max(_even_step(values), _decimal_step(values), float(not (values % 1).any()))
+    steps = _even_step(values), _least_step(values), _decimal_step(values)
+    return max(*steps, float(not (values % 1).any()))
+
+
+def _least_step(values: Floats) -> float:
+    """Take the least gap between values, if all the others are multiples of it."""
+    if len(gaps := np.diff(np.unique(values))) < 10 or gaps.max() > 1e6 * gaps.min():
+        return 0.0
+    places = gaps / gaps.min()
+    return float(gaps.min()) if np.abs(places - places.round()).max() < 1e-6 else 0.0
 
 
 def _even_step(values: Floats) -> float:

@@ -9,6 +9,9 @@ side may split on the free columns, and each of its leaves z adds
 with one sign for the whole tree. So every stair goes the right way in every row, while the leaves
 stay independent. Most add exactly nothing, which keeps a flat stretch flat and a jump sharp. The
 column's scale is what all its stairs are expected to add up to.
+
+Two monotone columns interact through stairs that ask about a threshold of each. Those that add, and
+those that take away, each count as one more column.
 """
 
 from typing import Any, NamedTuple

@@ -55,7 +55,7 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
     marks = plain_slopes(list(lines.values()), few, scores[few], X[few, flags]) if lines else []
     for (first, line), plain in zip(lines.items(), marks, strict=True):
-        for shapes, prior in line.ramps(plain, linked):
+        for shapes, prior in line.ramps(plain, linked, len(lines)):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
             priors.append(prior)
     for first in _steps(X, scores, _as_ramps(ramps), feature > 0):

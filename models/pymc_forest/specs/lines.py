@@ -16,7 +16,8 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 # The mean and standard deviation of the logarithm of a slope's scale, in a sum's usual scales for
 # one standard deviation of its column. Under the first most are negligible, and any can be large.
-_FAINT, _PLAIN = (float(np.log(0.02)), 2.0), (float(np.log(0.5)), 1.0)
+# It is for one line. Several share its variance, or columns of noise would add up.
+_FAINT, _PLAIN = (float(np.log(0.02)), 1.5), (float(np.log(0.5)), 1.0)
 _CERTAIN = 3.0  # standard errors, for a slope to be plain
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
 _TAIL, _LONG = 0.01, 0.35  # a share of the rows, and its length beside that of the others' range
@@ -67,11 +68,11 @@ class Line(NamedTuple):
         values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
         return np.asarray((values - values.sum(0) / max(np.sum(numbers > 0), 1)) * (numbers > 0))
 
-    def ramps(self, plain: Bools, linked: bool) -> Iterator[tuple[list[Shape], Prior]]:
+    def ramps(self, plain: Bools, linked: bool, lines: int) -> Iterator[tuple[list[Shape], Prior]]:
         """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
 
         The data can then switch off the slope at one end, and leave the rest of the curve as it is.
-        ``plain`` marks the line and then each piece.
+        ``plain`` marks the line and then each piece. The model has so many ``lines``.
 
         Each outer piece has a second ramp beyond the range, which no data reach: a slope that has
         changed may change again. But if the sum is ``linked``, as by a logarithm, a few steep draws
@@ -87,7 +88,7 @@ class Line(NamedTuple):
                     low, high = max(low, 2 * least - most), min(high, 2 * most - least)
                 centre = np.average(self.numbers.clip(low, high), weights=self.weights)
                 shapes.append((low, high, float(centre), unit / size))
-            return shapes, _PLAIN if is_plain else _FAINT
+            return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, _FAINT[1])
 
         yield group(plain[0], (start, stop, 1))
         if len(self.pieces) > 1:

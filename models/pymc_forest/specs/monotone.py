@@ -1,6 +1,7 @@
 """From ``monotone={column: direction}`` to the stairs of a sum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.values import FrozenMap, by_label
 
+_CORNERS, _MOST_CORNERS = 32, 128  # stairs of each sign for a pair of columns, and for all pairs
+_GOLDEN = (5**0.5 - 1) / 2
 _LEAST_STAIRS = 8  # a column of few thresholds repeats them, since most stairs add nothing
 
 
@@ -72,27 +75,58 @@ def _kinds(encoding: Any, name: str, features: int) -> list[str]:
     return kinds
 
 
+# A stair's code, and its given features, each with the side on which it adds something.
+type _Stair = tuple[int, list[tuple[int, int]]]
+
+
+def _single_stairs(problem: Problem, ladder: Ladder, place: int) -> Iterator[_Stair]:
+    way, thresholds, _ = ladder
+    above = np.linspace(1, 0, len(thresholds) + 2)[1:-1]  # the share of rows that answer yes
+    if problem.training is not None:
+        above = problem.training[1].average(problem.training[0][:, thresholds])
+    for feature, share in zip(thresholds.tolist(), above, strict=True):
+        code, side = (way * place, YES) if share <= 0.5 else (-way * place, NO)
+        yield from [(code, [(feature, side)])] * -(-_LEAST_STAIRS // len(thresholds))
+
+
+def _corners(ladders: Sequence[Ladder]) -> Iterator[_Stair]:
+    """Raise the rows that are high in two columns, or lower those that are low in both.
+
+    A lattice spreads the corners evenly over each pair's thresholds.
+    """
+    pairs = list(combinations(ladders, 2))
+    size = min(_CORNERS, -(-_MOST_CORNERS // max(len(pairs), 1)))
+    for sign, code in ((1, len(ladders) + 1), (-1, -len(ladders) - 2)):
+        for pair, at in product(pairs, np.arange(size) + 0.5):
+            places = zip(pair, (at / size, at * _GOLDEN % 1), strict=True)
+            yield (
+                code,
+                [
+                    (own[int(share * len(own))], YES if way == sign else NO)
+                    for (way, own, _), share in places
+                ],
+            )
+
+
 def with_stairs(
     trees: dict[str, Any], problem: Problem, ladders: Sequence[Ladder], hosts: range
 ) -> dict[str, Any]:
     """Add stairs to some parts, given a plan's arrays that have an entry for each tree."""
-    stairs = []
-    for place, (way, thresholds, _) in enumerate((x for x in ladders if len(x.thresholds)), 1):
-        above = np.linspace(1, 0, len(thresholds) + 2)[1:-1]  # the share of rows that answer yes
-        if problem.training is not None:
-            above = problem.training[1].average(problem.training[0][:, thresholds])
-        times = -(-_LEAST_STAIRS // len(thresholds))
-        for feature, share in zip(thresholds, above, strict=True):
-            code, flat = (way * place, NO) if share <= 0.5 else (-way * place, YES)
-            stairs += [(code, feature, flat)] * times
-    if not stairs:
+    ladders = [ladder for ladder in ladders if len(ladder.thresholds)]
+    stairs = [own for at, x in enumerate(ladders, 1) for own in _single_stairs(problem, x, at)]
+    stairs += _corners(ladders) if trees["stop"].shape[1] > 3 else []
+    if not (stairs := stairs * len(hosts)):
         return trees
-    code, feature, flat = np.tile(np.transpose(stairs), len(hosts))
-    pattern, every = np.argmax(trees["part"] == hosts[-1]), np.arange(len(code))
-    new = {name: values[np.full(len(code), pattern)] for name, values in trees.items()}
-    new["stop"][:, 0], new["given"][:, 0] = 0, feature
-    new["stop"][every, 1 + flat], new["fixed"][every, 1 + flat] = 1, 0
-    new |= {"part": np.repeat(hosts, len(stairs)), "stair": code}
+    pattern = np.full(len(stairs), np.argmax(trees["part"] == hosts[-1]))
+    new = {name: values[pattern] for name, values in trees.items()}
+    for tree, (_, path) in enumerate(stairs):
+        node = 0
+        for feature, side in path:
+            new["stop"][tree, node], new["given"][tree, node] = 0, feature
+            node, flat = 2 * node + 1 + side, 2 * node + 2 - side
+            new["stop"][tree, flat], new["fixed"][tree, flat] = 1, 0
+    new["part"] = np.repeat(hosts, len(stairs) // len(hosts))
+    new["stair"] = np.array([code for code, _ in stairs])
     old = trees | {"stair": np.zeros_like(trees["part"])}
     # Each part's stairs follow its other trees.
     first = np.argmax(trees["part"] == np.r_[old["part"], new["part"]][:, None], axis=1)

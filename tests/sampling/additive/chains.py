@@ -69,7 +69,9 @@ def describe(plan, values, X):
     """Return functions (draw, quantity) of the reached variables, all with light tails."""
     split, size = oracles.reached_only(plan, values["split"]), len(values["split"])
     leaves = oracles.count_leaves(plan, split)
-    z = np.take_along_axis(values["leaf"], oracles.route(values["split"], X), axis=2)
+    z = np.take_along_axis(
+        values["leaf"] * ~plan.is_given, oracles.route(values["split"], X), axis=2
+    )
     total = np.arcsinh(reference.totals(plan, values, X) - plan.base)
     quantities = [total[:, :5]]
     if len(X) <= _FEW_ROWS:

@@ -79,7 +79,7 @@ class SumChain[P: SumPlan](Chain[P]):
             columns_a_sweep=math.ceil(self.visits(plan)[-1] / _VISITS_A_COLUMN),
         )
         self.flights = [
-            Flight.of(plan, column, self.parts, self.scene, self.kernel.leaves)
+            Flight.of(plan, column, self.parts, self.scene, self.kernel.leaves, self.visits(plan))
             for column in range(plan.stairs.columns)
         ]
         # Where the state holds a variable, the kernel's array for it, and its places in that.

@@ -147,7 +147,7 @@ class Coefficients(NamedTuple):
 class Room(NamedTuple):
     """Working memory. A *direction* is a ramp, or a step that some trees make at their root."""
 
-    sums: Floats  # (4, bin or level) of the precisions, of the slopes, a change, and spare room
+    sums: Floats  # (5, bin or level) of the precisions, of the slopes, a change, and spare room
     directions: Floats  # (direction, bin)
     prior: Floats  # (2, direction) the prior's precision and slope along each
     matrix: Floats  # (direction, direction)
@@ -161,7 +161,7 @@ class Room(NamedTuple):
         most = len(layout.values) + MOST_ROOTS
         size = max([1, *np.diff(layout.start), *np.diff(layout.level_start)])
         return Room(
-            sums=aligned(4, size),
+            sums=aligned(5, size),
             directions=aligned(most, size),
             prior=np.zeros((2, most)),
             matrix=np.zeros((most, most)),

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from pymc_forest.arguments import EDGE
-from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.compile import inline, method, routine
 
 _LOG_FLAT = math.log(math.erfc(-EDGE / math.sqrt(2)) / 2)  # Φ(a)
@@ -24,16 +24,22 @@ _ROOT_TAU = math.sqrt(math.tau)
 
 
 class Unchanged(NamedTuple):
-    """Leaves that add their z. A part's trees share one prior."""
+    """Leaves that add their z."""
 
-    own_priors: bool = False
+    unused: bool = False  # numba needs a field
 
 
 class Rectified(NamedTuple):
-    """The leaves of stairs, each of which has a prior of its own."""
+    """The leaves of stairs."""
 
-    sign: Floats  # (tree, node) 0 on the side that adds nothing
-    own_priors: bool = True
+    sign: Floats  # (tree, node) 0 where a leaf adds nothing
+    top: Ints  # (tree,) the node below which the tree is learned
+
+
+@method(inlined=True)
+def free_part(kind: Any, tree: int, first: int) -> Any:
+    """Return a tree whose prior it shares, given one of its part; and its first free node."""
+    return first, 0
 
 
 @method(inlined=True)
@@ -53,6 +59,11 @@ def draw_z(kind: Any, rng: Generator, tree: int, node: int, sums: Floats) -> Any
     """Draw from the posterior, given P and G."""
     precision = 1 + sums[0]
     return (sums[1] + math.sqrt(precision) * rng.standard_normal()) / precision
+
+
+@free_part.register(Rectified)
+def _free_part(kind: Rectified, tree: int, first: int) -> tuple[int, int]:
+    return tree, kind.top[tree]
 
 
 @height_of.register(Rectified)
@@ -77,7 +88,7 @@ def _draw(kind: Rectified, rng: Generator, tree: int, node: int, sums: Floats) -
 @inline
 def _log_odds(sign: float, sums: Floats) -> tuple[float, float, float]:
     """Return the log-odds that a leaf adds anything, m, and √(1 + P)."""
-    root = math.sqrt(1 + sign**2 * sums[0])
+    root = math.sqrt(1 + sums[0])
     m = (sign * sums[1] - EDGE) / root
     if m > -30:
         tail = m**2 / 2 + math.log(math.erfc(-m / math.sqrt(2)) / 2)

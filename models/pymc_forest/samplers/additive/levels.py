@@ -15,12 +15,13 @@ from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.draws import accepts, draw_log_gamma, draw_step
 from pymc_forest.samplers.additive.blocks import LEAP, Blocks, take
 from pymc_forest.samplers.additive.effects import gather, scale_ratio, spread_out, step_log_scale
-from pymc_forest.samplers.additive.likelihood import expand
+from pymc_forest.samplers.additive.likelihood import expand, is_by_row, log_likelihood
 from pymc_forest.samplers.additive.parts import leaf_scale
 from pymc_forest.samplers.additive.ramps import Sum
 from pymc_forest.samplers.additive.shared import Leaves, list_leaves
 
 _ACCEPTANCE = 0.6  # that the stride is tuned for
+_FULL_STRIDES = 0.8  # of the steps, where the levels are judged apart
 
 
 @routine
@@ -101,42 +102,52 @@ def _step(
 ) -> float:
     """Move all the effects a share κ of the way to a new draw from their Normal approximations.
 
-    With a precision P and a slope G, the change is Normal(κ G / P, κ (2 - κ) / P). The errors of
-    many approximations add up, and a shorter stride is what keeps the step acceptable.
+    With a precision P and a slope G, the change is Normal(κ G / P, κ (2 - κ) / P). Each level is
+    judged by its own rows, and now and then κ is small, for a level that is far from its mode. If
+    the rows cannot be told apart, the levels are judged together, and κ is tuned.
     """
     _, _, own, at, layout, room, _ = sum_
     first, end, sums = layout.level_start[cluster], layout.level_start[cluster + 1], room.sums
     effects, priors = own.level[at, first:end], room.level_precision[first:end]
-    stride, ratio = own.stride[at, cluster], 0.0
+    stride, apart, ratios = own.stride[at, cluster], is_by_row(likelihood), sums[3, : end - first]
+    gains, rows, weight = sums[4, : end - first], layout.level[cluster], sum_.scene.data.weight
+    if apart:
+        stride = 1.0 if rng.random() < _FULL_STRIDES else math.exp(-6 * rng.random())
+        log_likelihood(likelihood, sum_.parts.total, sum_.part, blocks.here, weight)
     variance = stride * (2 - stride)
-    gather(blocks.here.precision, blocks.here.slope, layout.level[cluster], effects.size, sums)
+    gather(blocks.here.precision, blocks.here.slope, rows, effects.size, sums)
     for level in range(effects.size):
-        precision, slope = (
-            sums[0, level] + priors[level],
-            sums[1, level] - priors[level] * effects[level],
-        )
-        noise = rng.standard_normal()
-        change = sums[2, level] = (
-            stride * slope + math.sqrt(variance * precision) * noise
-        ) / precision
-        ratio += (noise**2 - math.log(precision)) / 2
-        ratio -= priors[level] * change * (effects[level] + change / 2)
+        precision = sums[0, level] + priors[level]
+        slope, noise = sums[1, level] - priors[level] * effects[level], rng.standard_normal()
+        change = (stride * slope + math.sqrt(variance * precision) * noise) / precision
+        prior = priors[level] * change * (effects[level] + change / 2)
+        sums[2, level], gains[level] = change, 0.0
+        ratios[level] = (noise**2 - math.log(precision)) / 2 - prior
+    for row in range(rows.size * apart):
+        gains[rows[row]] -= weight[row] * blocks.here.room[row]
     proposed = _try(sum_, cluster, blocks, likelihood)
-    gather(blocks.there.precision, blocks.there.slope, layout.level[cluster], effects.size, sums)
+    for row in range(rows.size * apart):
+        gains[rows[row]] += weight[row] * blocks.there.room[row]
+    gather(blocks.there.precision, blocks.there.slope, rows, effects.size, sums)
+    ratio = proposed - current
     for level in range(effects.size):
         change, precision = sums[2, level], sums[0, level] + priors[level]
         slope = sums[1, level] - priors[level] * (effects[level] + change)
-        ratio += (
-            math.log(precision)
-            - (change * precision + stride * slope) ** 2 / (variance * precision)
-        ) / 2
-    ratio += proposed - current
-    if tuning:
-        ratio = 0.0 if proposed - current > LEAP * math.sqrt(effects.size) else ratio
-        chance = math.exp(min(ratio, 0.0)) if ratio > -math.inf else 0.0
-        own.stride[at, cluster] = min(stride * math.exp(0.4 * (chance - _ACCEPTANCE)), 1.0)
-    if not accepts(rng, ratio):
-        return current
+        misfit = (change * precision + stride * slope) ** 2 / (variance * precision)
+        ratios[level] += (math.log(precision) - misfit) / 2
+        ratio += ratios[level]
+    if apart:
+        for level in range(effects.size):
+            if not (accepts(rng, ratios[level] + gains[level]) or (tuning and gains[level] > LEAP)):
+                sums[2, level] = 0.0
+        proposed = _try(sum_, cluster, blocks, likelihood)
+    else:
+        if tuning:
+            ratio = 0.0 if proposed - current > LEAP * math.sqrt(effects.size) else ratio
+            chance = math.exp(min(ratio, 0.0)) if ratio > -math.inf else 0.0
+            own.stride[at, cluster] = min(stride * math.exp(0.4 * (chance - _ACCEPTANCE)), 1.0)
+        if not accepts(rng, ratio):
+            return current
     take(blocks.there, blocks.here)
     _make(sum_, cluster)
     return proposed

@@ -5,7 +5,7 @@ A likelihood is a named tuple of its data. Each of its parameters is a sum, call
 itself, and only the other parts are read from ``total``.
 
 A likelihood registers `expand_row`. One that can only be evaluated for all rows at once registers
-`log_likelihood` and `expand` in its place.
+`log_likelihood`, `expand` and `is_by_row` in its place.
 """
 
 from typing import Any, NamedTuple
@@ -37,6 +37,12 @@ def expand_row(likelihood: Any, total: Floats, part: int, value: float, row: int
     The precision is best minus the second derivative, or its expectation if that is steadier.
     A negative one counts as 0.
     """
+
+
+@method(inlined=True)
+def is_by_row(likelihood: Any) -> Any:
+    """Say whether an expansion's ``room`` is left holding each row's log-density."""
+    return True
 
 
 @method(inlined=False)

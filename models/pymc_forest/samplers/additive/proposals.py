@@ -16,19 +16,21 @@ _INSERT, _DELETE, _CHANGE, _ROTATE = 0.3, 0.6, 0.95, 0.99
 
 
 @inline
-def propose(rng: Generator, prior: Prior, tree: Tree, draft: Tree, room: Ints) -> tuple[int, float]:
-    """Return a node, and the log acceptance ratio of its draft but for the likelihood.
+def propose(
+    rng: Generator, prior: Prior, tree: Tree, top: int, draft: Tree, room: Ints
+) -> tuple[int, float]:
+    """Return a node under ``top``, and the log ratio of its draft but for the likelihood.
 
     An insertion picks one of n nodes and a side. The deletion that undoes it picks one of the
     (n + 3) / 2 leaves. Any other edit picks one of the splits, and keeps their number.
     """
-    size, pick = _list_reached(tree.split, room), rng.random()
+    size, pick = _list_reached(tree.split, top, room), rng.random()
     if pick < _INSERT:
         place, side = divmod(draw_index(rng, 2 * size), 2)
         node = room[place]
         ratio = insert(rng, prior, tree, draft, node, side, False) + _log_odds(size)
     elif size == 1:
-        return 0, REJECT
+        return top, REJECT
     elif pick < _DELETE:
         node, side = _above(_nth_leaf(tree.split, room, draw_index(rng, (size + 1) // 2)))
         ratio = delete(prior, tree, draft, node, side) - _log_odds(size - 2)
@@ -57,8 +59,8 @@ def _above(node: int) -> tuple[int, int]:
 
 
 @inline
-def _list_reached(split: Splits, out: Ints) -> int:
-    out[0], at, size = 0, 0, 1
+def _list_reached(split: Splits, top: int, out: Ints) -> int:
+    out[0], at, size = top, 0, 1
     while at < size:
         out[size], out[size + 1] = child(out[at], YES), child(out[at], NO)
         at, size = at + 1, size + 2 * (split[out[at]] != STOP)

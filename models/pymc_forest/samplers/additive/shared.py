@@ -152,7 +152,9 @@ def draw_columns(rng: Generator, columns: Columns, priors: Prior, forest: Tree) 
     for index in range(len(forest.split)):
         node = 0
         while node != DONE:
-            if forest.split[index, node] != STOP and (node or priors.given[index, 0] == FREE):
+            if forest.split[index, node] != STOP and (
+                node > 2 or priors.given[index, node] == FREE
+            ):
                 uses[columns.place[forest.split[index, node]]] += 1
             node = following(forest.split[index], node, 0)
     draw_log_dirichlet(rng, uses, columns.log_probability)

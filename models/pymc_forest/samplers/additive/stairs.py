@@ -9,7 +9,7 @@ from numpy.random import Generator
 from pymc_forest.arguments import EDGE
 from pymc_forest.graphs.stairs import MEAN_HEIGHT
 from pymc_forest.graphs.sums import SumPlan
-from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import kernel, routine
 from pymc_forest.kernels.draws import accepts, draw_step
@@ -33,8 +33,10 @@ class Flight(NamedTuple):
     leaves: Leaves
 
     @staticmethod
-    def of(plan: SumPlan, column: int, whole: Parts, scene: Scene, leaves: Leaves) -> "Flight":
-        """Take a plan's trees for one of its monotone columns."""
+    def of(
+        plan: SumPlan, column: int, whole: Parts, scene: Scene, leaves: Leaves, visits: Ints
+    ) -> "Flight":
+        """Take a plan's trees for one of its monotone columns, which share some ``visits``."""
         stairs, size = plan.stairs, len(plan.base)
         own = stairs.of_column(column) & (plan.part == np.arange(size)[:, None])
         parts = whole._replace(
@@ -47,8 +49,12 @@ class Flight(NamedTuple):
             intercept_prior=np.zeros((size, 2)),
             offset=aligned(*whole.total.shape),
         )
-        kind = Rectified(np.sign(stairs.code)[:, None] * np.isnan(plan.fixed).astype(float))
-        blocks = Blocks.blank(scene, trees, kind)
+        # The last given split has the flat leaf on one side, and the free node on the other.
+        flat = plan.nodes - 1 - plan.is_given[:, ::-1].argmax(axis=1)
+        signs = np.sign(stairs.code)[:, None] * (~plan.is_given).astype(float)
+        kind = Rectified(signs, (flat + 2 * (flat % 2) - 1).clip(0, plan.nodes - 1))
+        passes = np.maximum(visits // stairs.columns // trees.clip(1), 1)
+        blocks = Blocks.blank(scene, trees * passes, kind)
         return Flight(parts, aligned(*whole.total.shape), whole.offset, blocks, leaves)
 
     def add_to_offset(self, scene: Scene) -> None:

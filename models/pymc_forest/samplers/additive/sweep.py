@@ -29,6 +29,8 @@ from pymc_forest.samplers.additive.shared import (
     walk,
 )
 
+_INTERCEPTS_A_SWEEP = 3  # of more parts without trees, so many are picked on average
+
 
 class Additive(NamedTuple):
     """A chain's variables other than its trees, what it has learned, and its working memory."""
@@ -50,11 +52,16 @@ def sweep_parts(
     """Update every variable. The totals must be up to date, and stay so but for rounding."""
     # On a wide table a draw of the columns costs more than the trees do, so it comes less often.
     interval = 1 + chain.columns.place.size // (8 * len(scene.forest.split))
+    intercepts = 0
+    for trees in chain.parts.trees:
+        intercepts += trees == 0
     for left in range(sweeps - 1, -1, -1):
         if scene.work.halt[0]:
             return
         for part in range(len(chain.parts.total)):
-            _update_part(rng, chain, likelihood, part, scene, tuning)
+            is_due = chain.parts.trees[part] > 0 or intercepts <= _INTERCEPTS_A_SWEEP
+            if is_due or draw_index(rng, intercepts) < _INTERCEPTS_A_SWEEP:
+                _update_part(rng, chain, likelihood, part, scene, tuning)
         if chain.columns.alpha.size and left % interval == 0:
             draw_columns(rng, chain.columns, scene.priors, scene.forest)
 

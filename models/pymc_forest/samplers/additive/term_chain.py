@@ -11,7 +11,7 @@ from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.lanes import call_back
 from pymc_forest.samplers.additive.chain import SumChain
-from pymc_forest.samplers.additive.likelihood import Expansion, expand, log_likelihood
+from pymc_forest.samplers.additive.likelihood import Expansion, expand, is_by_row, log_likelihood
 from pymc_forest.samplers.additive.shared import shift_leaves
 from pymc_forest.samplers.table import Packed
 
@@ -35,6 +35,11 @@ def _expand(model: Callback, total: Floats, part: int, at: Expansion, weight: Fl
     copy(model.asked.slope, at.slope)
     copy(model.asked.precision, at.precision)
     return float(found)
+
+
+@is_by_row.register(Callback)
+def _is_by_row(model: Callback) -> bool:
+    return False
 
 
 @log_likelihood.register(Callback)

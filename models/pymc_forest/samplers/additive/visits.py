@@ -27,7 +27,7 @@ from pymc_forest.samplers.additive.cells import (
     step_cells,
     sum_cells,
 )
-from pymc_forest.samplers.additive.heights import draw_z, evidence_of, height_of
+from pymc_forest.samplers.additive.heights import draw_z, evidence_of, free_part, height_of
 from pymc_forest.samplers.additive.proposals import propose
 
 MOST_VISITS = 256  # in one go
@@ -94,8 +94,9 @@ def visit_trees(
     for number in range(trees.size):
         index, visit = trees[number], visits.made[number]
         tree, visit["tree"] = tree_at(forest, index), index
-        prior = prior_at(priors, index if visits.kind.own_priors else trees[0])
-        top, log_prior = propose(rng, prior, tree, visits.draft, visits.reached)
+        alike, free = free_part(visits.kind, index, trees[0])
+        prior = prior_at(priors, alike)
+        top, log_prior = propose(rng, prior, tree, free, visits.draft, visits.reached)
         edited = tree.split if log_prior == REJECT else visits.draft.split
         cuts, cells = visits.cuts[first_cut:], visits.cells[first_cell:]
         made, found = find_cells(visits.sets, features, tree.split, edited, top, cuts, cells)
