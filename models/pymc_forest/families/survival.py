@@ -175,7 +175,7 @@ class Survival(Numeric):
         That hides some of the model's error, in proportion to the events that were not seen.
         """
         own, mean = block.parameters[:, 0], block.mean()
-        passed = self.cumulative_hazard(own, (-values).clip(0, self.horizon))
+        passed = self.cumulative_hazard(own, np.abs(values).clip(0, self.horizon))
         left = np.exp(passed - self.cumulative_hazard(own, self.horizon))[..., None]
         all_events = 1 - LifeTable.of(whole.values, whole.weights).survival(np.array(self.horizon))
         seen = whole.average(1 - self.observed(whole.values)[:, 0])
