@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from scripts import simulate_policies
+from scripts import simulate_patients, simulate_policies
 from scripts.simulate_inbox import reply_probability, simulate
 from tests.workflow import ROOT, example, run_python
 
@@ -18,6 +18,11 @@ def test_the_inbox_is_what_its_script_simulates():
 def test_the_policies_are_what_their_script_simulates():
     table = pd.read_csv(ROOT / "data/policies.csv")
     pd.testing.assert_frame_equal(table, simulate_policies.simulate())
+
+
+def test_the_patients_are_what_their_script_simulates():
+    table = pd.read_csv(ROOT / "data/patients.csv")
+    pd.testing.assert_frame_equal(table, simulate_patients.simulate())
 
 
 def test_the_inbox_follows_its_stated_truth():
@@ -80,3 +85,10 @@ def test_fit_counts_is_led_to_the_negative_binomial_and_finds_the_rates(tmp_path
     new = simulate_policies.simulate(seed=2).assign(years=1)
     found = pmf.load(tmp_path / "output/counts.nc").predict(new, draws=200)["mean"]
     assert found.corr(pd.Series(simulate_policies.claim_rate(new))) > 0.85
+
+
+@pytest.mark.slow
+def test_fit_survival_finds_that_surgery_harms_at_first_and_helps_later(tmp_path):
+    said = run_python(ROOT / "scripts/fit_survival.py", cwd=tmp_path).stdout
+    assert "passes all" in said
+    assert re.findall(r"months: ([+-])\S+ \(([+-])\S+ to ([+-])", said) == [("-",) * 3, ("+",) * 3]
