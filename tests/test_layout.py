@@ -3,6 +3,8 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pandas as pd
@@ -38,6 +40,7 @@ ORDER = [
     "messages",
     "arguments",
     "errors",
+    "version",
 ]
 PYMC, DRAWING = {"pymc", "pytensor"}, {"matplotlib", "graphviz", "jinja2", "arviz_plots"}
 STRANGERS = {
@@ -65,7 +68,7 @@ TYPE_NAMES = "pymc_forest.kernels.arrays"  # aliases such as Floats, which any p
 
 def imports(path):
     """Yield the parts and libraries that a file imports, at its top or inside a function."""
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    for node in nodes(path):
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom) and node.module != TYPE_NAMES:
@@ -83,6 +86,37 @@ def test_imports_run_one_way():
         barred = set(ORDER[: ORDER.index(part)]) | STRANGERS.get(part, set())
         wrong += [(str(path.relative_to(PACKAGE)), name) for name in barred & set(imports(path))]
     assert wrong == []
+
+
+def nodes(path):
+    return list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+
+
+def test_no_imports_form_a_circle():
+    """Imports inside functions count, and those that only name a type do not."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path
+        for path in PACKAGE.rglob("*.py")
+    }
+    needs = {}
+    for name, path in paths.items():
+        every = nodes(path)
+        guards = (n for n in every if isinstance(n, ast.If) and "TYPE_CHECKING" in ast.dump(n.test))
+        typed = {node for guard in guards for node in guard.body}
+        needs[name] = paths.keys() & {
+            module
+            for node in every
+            if isinstance(node, ast.ImportFrom) and node not in typed
+            for module in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        }
+    assert len(list(TopologicalSorter(needs).static_order())) == len(paths)
+
+
+def test_no_two_classes_share_a_name_and_no_folder_is_crowded():
+    paths = list(PACKAGE.rglob("*.py"))
+    names = Counter(n.name for path in paths for n in nodes(path) if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+    assert max(Counter(path.parent for path in paths).values()) <= 20
 
 
 def modules_after(code, *arguments):

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pymc_forest.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pymc_forest.api.comparison import compare
     from pymc_forest.api.exact import exact

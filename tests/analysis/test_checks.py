@@ -7,7 +7,7 @@ from scipy import stats
 
 import pymc_forest as pmf
 from pymc_forest.analysis.scoring.checks import _judged
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.posterior import predict
 from tests.analysis.given import TRUTH, given_fit, independent, learned_fit, simulated
@@ -72,13 +72,15 @@ def test_leaf_prior_is_advised_only_where_it_can_be_given(model, family, takes_i
     assert ("leaf_prior" in message) == takes_it
 
 
-@pytest.mark.parametrize(("family", "failed"), [(Normal(), "tails"), (Poisson(), "dispersion")])
+@pytest.mark.parametrize(
+    ("family", "failed"), [(NormalFamily(), "tails"), (Poisson(), "dispersion")]
+)
 def test_a_mixture_is_not_told_to_become_one(family, failed):
     assert "a Forest()" not in family.remedy({failed: True})
 
 
 def test_advice_takes_no_logarithm_and_gives_no_exposure_to_a_normal():
-    assert "Do not transform" in Normal().remedy({"skew": True})
+    assert "Do not transform" in NormalFamily().remedy({"skew": True})
     assert "'normal'" not in Poisson(exposure="years").remedy({"dispersion": False})
 
 

@@ -5,7 +5,7 @@ from sklearn import metrics
 
 import pymc_forest as pmf
 from pymc_forest.analysis.scoring.scores import worded
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.response import Response
 from tests import oracles
 from tests.analysis.given import independent
@@ -17,7 +17,7 @@ def test_scores_agree_with_scikit_learn_even_with_ties(classes):
     rng = np.random.default_rng(0)
     p = rng.dirichlet(np.ones(classes), 6)[rng.integers(6, size=200)]
     y = np.array([rng.choice(classes, p=row) for row in p])
-    found = Categorical(tuple(range(classes))).scores(p, Response(y))
+    found = CategoricalFamily(tuple(range(classes))).scores(p, Response(y))
     assert found["log_loss"] == pytest.approx(metrics.log_loss(y, p))
     assert found["accuracy"] == pytest.approx(metrics.accuracy_score(y, p.argmax(axis=1)))
     expected = metrics.roc_auc_score(y, p[:, 1] if classes == 2 else p, multi_class="ovr")
@@ -36,7 +36,7 @@ def test_a_new_familys_score_needs_no_entry_to_be_worded():
 
 def test_one_class_has_no_auc():
     assert np.isnan(
-        Categorical((0, 1)).scores(np.full((3, 2), 0.5), Response(np.ones(3, int)))["auc"]
+        CategoricalFamily((0, 1)).scores(np.full((3, 2), 0.5), Response(np.ones(3, int)))["auc"]
     )
 
 

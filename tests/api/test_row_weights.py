@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.outcomes import Request, read_labelled
-from pymc_forest.posterior.training import prepare, problem_of
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.training import prepare, problem_of
 from tests.analysis.given import independent
 from tests.workflow import SPECS, example, quick_fit
 

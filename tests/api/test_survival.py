@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import pymc_forest as pmf
-from pymc_forest.families.censoring import LifeTable, brier, concordance
-from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.families.times.censoring import LifeTable, brier, concordance
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
 from tests.workflow import SPECS, quick_fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.outcomes import Request, read_labelled
-from pymc_forest.posterior.training import prepare, problem_of
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.training import prepare, problem_of
 
 RNG, ROWS = np.random.default_rng(0), 600
 TABLE = pd.DataFrame({"x": RNG.random(ROWS), "z": RNG.normal(size=ROWS), "flag": False})

@@ -9,7 +9,7 @@ from scipy import stats
 
 import pymc_forest as pmf
 from pymc_forest.families.catalogue import FAMILIES
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.recognition import find_likelihood, members
@@ -70,7 +70,7 @@ def test_a_mixtures_quantiles_hold_their_share_of_drawn_outcomes(name, share):
 
 
 def test_a_normal_that_is_held_within_limits_keeps_its_mean():
-    family, size = Normal(within=(0, 1)), 200_000
+    family, size = NormalFamily(within=(0, 1)), 200_000
     parameters = np.array([[0.01, 0.02], [0.01, 0.5], [0.01, 0.97]])
     drawn = family.replicate(parameters[None].repeat(size, axis=0), np.random.default_rng(0))
     assert (drawn.min(), drawn.max()) == (0, 1)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from pymc_forest import BaggedForest, Forest, Leaf, Learn, Split, Tree
-from pymc_forest.families.categorical import Categorical
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.categorical import CategoricalFamily
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.response import Response
 from pymc_forest.samplers.single.tree import TreeChain
@@ -19,8 +19,8 @@ pytestmark = pytest.mark.slow
 X = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], bool)
 EXPOSURE = np.array([1.0, 0.4, 2.0, 1.5, 0.7])
 OUTCOMES = {
-    "classes": (Categorical((0, 1)), Response(np.array([0, 0, 1, 1, 0]))),
-    "normal": (Normal(), Response(np.array([9.0, 9.4, 11.5, 12.2, 10.1]))),
+    "classes": (CategoricalFamily((0, 1)), Response(np.array([0, 0, 1, 1, 0]))),
+    "normal": (NormalFamily(), Response(np.array([9.0, 9.4, 11.5, 12.2, 10.1]))),
     "poisson": (Poisson((), "e"), Response(np.array([0.0, 1, 7, 2, 4]), None, EXPOSURE)),
 }
 WEIGHTS = {

@@ -7,7 +7,7 @@ import pytest
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
-from pymc_forest.features.refining import movable_columns, with_gaps
+from pymc_forest.features.thresholds.refining import movable_columns, with_gaps
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 

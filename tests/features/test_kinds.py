@@ -9,7 +9,7 @@ import pytest
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
-from pymc_forest.features.refining import movable_columns
+from pymc_forest.features.thresholds.refining import movable_columns
 from pymc_forest.reading.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")

@@ -9,7 +9,7 @@ import pytest
 
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.posterior.outcomes import split_table
+from pymc_forest.posterior.inputs.outcomes import split_table
 from pymc_forest.reading.tables import read_table
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.cuts import choose_cuts, round_number
+from pymc_forest.features.thresholds.cuts import choose_cuts, round_number
 from pymc_forest.reading.tables import read_blocks, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymc_forest.errors.DataWarning")

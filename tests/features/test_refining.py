@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.special import gammaln, logsumexp
 
-from pymc_forest.features.cuts import choose_cuts, round_number
-from pymc_forest.features.pilot import Ordered, Outcome
-from pymc_forest.features.refining import refine
+from pymc_forest.features.thresholds.cuts import choose_cuts, round_number
+from pymc_forest.features.thresholds.pilot import Ordered, Outcome
+from pymc_forest.features.thresholds.refining import refine
 
 ROWS = 3000
 

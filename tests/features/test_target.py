@@ -11,8 +11,8 @@ from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.targets.target import Target, looks_continuous
-from pymc_forest.posterior.outcomes import Request, read_labelled, split_table
-from pymc_forest.posterior.training import prepare
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled, split_table
+from pymc_forest.posterior.inputs.training import prepare
 
 
 @pytest.mark.parametrize(

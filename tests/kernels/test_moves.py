@@ -11,7 +11,7 @@ from pymc_forest import Forest, Leaf
 from pymc_forest.kernels.bitsets import transpose
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.data import make_data
-from pymc_forest.kernels.heap import STOP, Tree, empty_tree
+from pymc_forest.kernels.heap import STOP, Heap, empty_tree
 from pymc_forest.kernels.leaves.dirichlet import make_counts
 from pymc_forest.kernels.metropolis import Workspace, edit, score_tree
 from pymc_forest.kernels.prior import Prior
@@ -80,7 +80,7 @@ def run(name, move):
     plan, (data, _) = case.plan, make_data(case.X, case.y, case.classes)
     state = state_from_prior(plan, rng)
     prior = Prior(*(part[0] for part in state.priors[:-2]), *state.priors[-2:])
-    tree = Tree(*(part[0] for part in state.forest))
+    tree = Heap(*(part[0] for part in state.forest))
     draft = empty_tree(plan.nodes, parts=len(plan.leaf_prior))
     work = Workspace(draft, np.tile(data.rows, (plan.depth + 1, 1)), np.zeros(1, bool))
     out = np.empty((DRAWS + 100, plan.branches), np.int16)

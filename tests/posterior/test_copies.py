@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.copies import without_copies
-from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.copies import without_copies
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
 from tests.analysis.given import independent
 
 RNG = np.random.default_rng(0)

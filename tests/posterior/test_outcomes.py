@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
 
 TABLE = pd.DataFrame(
     {"x": [1, 2, 3, 4], "y": [0, 3, 1, 7], "years": [1, 2.5, 1, 4], "w": [1, 2, 0.5, 1]},

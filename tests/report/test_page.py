@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import pymc_forest as pmf
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.report import page
 from pymc_forest.report.findings import Scored, driver, verdict
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
@@ -105,7 +105,7 @@ def test_a_driver_is_quoted_with_intervals_and_not_at_a_handful_of_rows():
     table = pd.DataFrame({"dose": np.repeat([0, 1, 2, 3], [400, 400, 400, 6])})
     table["y"] = rng.normal(10 * table["dose"] + 20)
     fit = independent(table, pmf.Tree(max_depth=2))
-    curve, column = fit.partial_dependence("dose"), Column.of(fit.binarizer, "dose")
+    curve, column = fit.partial_dependence("dose"), EncodedColumn.of(fit.binarizer, "dose")
     words = driver(fit._record, column, curve).direction
     assert words.startswith("Mean y rises with it")
     quoted = np.array(re.findall(r"([\d.]+) \(([\d.]+)–([\d.]+)\) where", words), float)

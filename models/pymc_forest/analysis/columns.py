@@ -13,15 +13,15 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.levels import Level
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.posterior.inputs.tables import encode
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import weighted_rows
-from pymc_forest.posterior.tables import encode
 
 _MOST_TRIED = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class EncodedColumn:
     """A source column's features, and the patterns that they can take together."""
 
     name: str
@@ -97,11 +97,11 @@ def keys_of(patterns: Bools) -> np.ndarray:
     return np.array(packed.view(f"V{packed.shape[1]}").ravel().tolist(), object)
 
 
-def columns_of(record: Record) -> list[Column]:
+def columns_of(record: Record) -> list[EncodedColumn]:
     """List the columns that a fit uses."""
-    binarizer, columns = record.schema.binarizer, list[Column]()
+    binarizer, columns = record.schema.binarizer, list[EncodedColumn]()
     for name in binarizer.columns:
-        columns.append(Column.of(binarizer, name, columns[-1].span.stop if columns else 0))
+        columns.append(EncodedColumn.of(binarizer, name, columns[-1].span.stop if columns else 0))
     return columns
 
 

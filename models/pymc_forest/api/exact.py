@@ -13,9 +13,9 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.fitting.exact import Solution
 from pymc_forest.fitting.settings import as_seed
 from pymc_forest.posterior.frames import by_class, predict_means
-from pymc_forest.posterior.outcomes import Request, read_labelled
-from pymc_forest.posterior.tables import encode
-from pymc_forest.posterior.training import checked_binarizer, prepare
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.tables import encode
+from pymc_forest.posterior.inputs.training import checked_binarizer, prepare
 from pymc_forest.specs.structure import Node
 from pymc_forest.specs.tree import Tree
 

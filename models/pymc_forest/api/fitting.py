@@ -16,10 +16,10 @@ from pymc_forest.fitting import checkpoints
 from pymc_forest.fitting.records import require_room
 from pymc_forest.fitting.settings import Settings, as_seed
 from pymc_forest.fitting.workers import Workers
-from pymc_forest.posterior.outcomes import Labelled, Request, read_labelled
+from pymc_forest.posterior.inputs.outcomes import Labelled, Request, read_labelled
+from pymc_forest.posterior.inputs.training import checked_binarizer, prepare
 from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.saving.rows import with_table
-from pymc_forest.posterior.training import checked_binarizer, prepare
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import checked_model, default_model
 

@@ -11,8 +11,8 @@ from pymc_forest.api.holding import Holding
 from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames
+from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.posterior.times import at_time
 from pymc_forest.specs.base import Spec
 

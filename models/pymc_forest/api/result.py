@@ -17,8 +17,8 @@ from pymc_forest.fitting.settings import as_seed
 from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.derived import derived_variables, for_arviz
+from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.record import Stream
-from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.posterior.times import curves
 
 if TYPE_CHECKING:

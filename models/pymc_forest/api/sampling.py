@@ -13,9 +13,9 @@ from pymc_forest.fitting.rounds import doubled
 from pymc_forest.fitting.settings import Settings
 from pymc_forest.fitting.workers import RunChains, Workers
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.saving.rows import detached
-from pymc_forest.posterior.training import problem_of
 from pymc_forest.specs.base import Spec
 
 

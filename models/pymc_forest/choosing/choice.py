@@ -12,12 +12,12 @@ from pymc_forest.choosing.support import COUNTS, Support, support_of
 from pymc_forest.choosing.trial import Forecast, Trial
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES
-from pymc_forest.families.gamma import Gamma
+from pymc_forest.families.gamma import GammaFamily
 from pymc_forest.families.measures import Measure, Symmetric
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.response import Response
-from pymc_forest.families.student_t import StudentT
+from pymc_forest.families.student_t import StudentFamily
 from pymc_forest.kernels.arrays import Floats
 
 _UNDERDISPERSED = 0.7  # a variance, over the Poisson's
@@ -91,7 +91,7 @@ def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Nu
     def at_its_best(family: Numeric) -> Forecast:
         if not isinstance(family, Measure):
             return tried(family)
-        own = _as(Normal.name, family) if isinstance(family, StudentT) else family
+        own = _as(NormalFamily.name, family) if isinstance(family, StudentFamily) else family
         reference, steady = tried(own, varies=False), tried(family, varies=False)
         if not keeps_the_means(trial, steady, reference):
             return reference._replace(family=_with(steady.family, has_tails=False))
@@ -139,10 +139,10 @@ def _floor_for_tail(forecast: Forecast) -> float:
     amounts, and totals would look too certain. The shape that has their variance would misplace
     every quantile. So take a shape between the two.
     """
-    if not isinstance(forecast.family, Gamma) or forecast.family.noise.varies:
+    if not isinstance(forecast.family, GammaFamily) or forecast.family.noise.varies:
         return 0.0
     errors = forecast.errors[~np.isnan(forecast.errors)]
-    likeliest = Gamma().baseline(Response(1 + errors))[0]
+    likeliest = GammaFamily().baseline(Response(1 + errors))[0]
     excess = np.mean(errors**2) / likeliest
     if likeliest < _SKEWED or excess < _LONG_TAIL:
         return 0.0

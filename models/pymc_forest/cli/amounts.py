@@ -11,14 +11,14 @@ from pymc_forest.cli.flags import number_or_text
 from pymc_forest.fitting.settings import as_seed
 from pymc_forest.messages import plain
 from pymc_forest.posterior import frames
+from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Posterior, Stream
-from pymc_forest.posterior.tables import encode_exposed
 from pymc_forest.posterior.times import in_own_units
 from pymc_forest.reading.spellings import text_of
 
 
-class Amounts:
+class OutcomeColumns:
     """Answers the flags for each block of rows, and adds the blocks' outcomes up."""
 
     def __init__(self, fit: Posterior, flags: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from pymc_forest.cli import flags
 from pymc_forest.cli.terminal import saving, say
+from pymc_forest.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -17,9 +18,7 @@ app = typer.Typer(
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"pymc-forest {version('pymc-forest')}")
+        print(f"pymc-forest {__version__}")
         raise typer.Exit
 
 

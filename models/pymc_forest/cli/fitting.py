@@ -20,7 +20,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.fitting.records import require_room
 from pymc_forest.fitting.settings import Settings
 from pymc_forest.fitting.workers import Workers
-from pymc_forest.posterior.outcomes import Request, read_labelled
+from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
 from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.saving.files import check_writable
 from pymc_forest.posterior.saving.rows import with_table

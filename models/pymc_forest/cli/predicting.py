@@ -12,7 +12,7 @@ from pymc_forest.analysis.explaining.reasons import top_reasons
 from pymc_forest.analysis.scoring.forecasts import Forecasts, forecaster, held_out
 from pymc_forest.analysis.scoring.scores import worded
 from pymc_forest.arguments import whole_number
-from pymc_forest.cli.amounts import Amounts
+from pymc_forest.cli.amounts import OutcomeColumns
 from pymc_forest.cli.flags import pairs
 from pymc_forest.cli.tables import BLOCK_ROWS
 from pymc_forest.cli.terminal import in_flags, say, tell
@@ -22,10 +22,10 @@ from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.frames import at_least, by_class, table_predictor
+from pymc_forest.posterior.inputs.tables import outcomes_in
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, with_rows
 from pymc_forest.posterior.saving import storage
-from pymc_forest.posterior.tables import outcomes_in
 from pymc_forest.reading.spellings import text_of
 
 _EXPLAINED_LINES = 200_000  # at a time
@@ -41,7 +41,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     predict = table_predictor(record, prob, draws, flags["label"], costs)
     names, scorer = [text_of(label) for label in record.family.classes], _Scorer(record, draws)
 
-    amounts = Amounts(record, flags)
+    amounts = OutcomeColumns(record, flags)
 
     def answer(block: pd.DataFrame) -> pd.DataFrame:
         (mean, lower, upper), table = predict(block)

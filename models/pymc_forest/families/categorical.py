@@ -25,7 +25,7 @@ _LEAST_PSEUDO_COUNT = 0.02  # below this a leaf's draws of a rare class underflo
 _CLASSES_NAMED, _MOST_PLACES = 10, 9
 
 
-class Categorical(Conjugate):
+class CategoricalFamily(Conjugate):
     """An outcome that is one of some classes, the positive one last."""
 
     name, quantity, cells, dtype = "categorical", "probability", "labels", np.int64
@@ -142,7 +142,7 @@ class Categorical(Conjugate):
         return f"P({self.subject(target, quantity)})"
 
     def describe(self, target: str, response: Response) -> str:
-        shares = [percent(share) for share in Categorical.centre(self, response)]
+        shares = [percent(share) for share in CategoricalFamily.centre(self, response)]
         names = [plain(label) for label in self.classes]
         if self._two:
             return f"The positive class is {plain(target)} = {names[1]} ({shares[1]} of rows)."

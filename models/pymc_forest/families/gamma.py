@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.families.measures import FARTHEST, Measure
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.variables import LOWEST
@@ -19,7 +19,7 @@ from pymc_forest.variables import LOWEST
 _LEAST_SQUARE = 1e-6  # of the baseline's c, for amounts that are all the same
 
 
-class Gamma(Measure):
+class GammaFamily(Measure):
     """An outcome that is above 0, and skewed to the right."""
 
     name, distribution, shape, takes_exposure = "gamma", "Gamma", (2,), True
@@ -65,11 +65,11 @@ class Gamma(Measure):
         gap = max(response.average(ratios - 1 - np.log(ratios)), _LEAST_SQUARE / 2)
         return np.array([4 * gap / (1 + np.sqrt(1 + 4 * gap / 3)), response.rate])
 
-    def stand_in(self, response: Response) -> tuple[Normal, Response]:
+    def stand_in(self, response: Response) -> tuple[NormalFamily, Response]:
         """A zero counts as a little less than the small amounts."""
         rates = response.values / response.exposures
         small = 0 if rates.all() else np.quantile(rates[rates > 0], 0.1)
-        return Normal(), replace(response, values=np.log(rates + small), exposure=None)
+        return NormalFamily(), replace(response, values=np.log(rates + small), exposure=None)
 
     def remedy(self, failed: Mapping[str, bool]) -> str:
         return (

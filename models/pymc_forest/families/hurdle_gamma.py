@@ -11,23 +11,23 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.families.base import Shape
-from pymc_forest.families.gamma import Gamma
+from pymc_forest.families.gamma import GammaFamily
 from pymc_forest.families.measures import FARTHEST
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.variables import LOWEST
 
-_GAMMA = Gamma()
+_GAMMA = GammaFamily()
 
 
-class HurdleGamma(Gamma):
+class HurdleGamma(GammaFamily):
     """An outcome that is 0, or else a positive amount."""
 
     name, distribution, shape = "hurdle_gamma", "HurdleGamma", (3,)
     has_atom, exposed_parameters = True, 2
     shape_checks: ClassVar[Mapping[str, Shape]] = {
         "zeros": Shape("the share of zeros"),
-        **Gamma.shape_checks,
+        **GammaFamily.shape_checks,
     }
 
     def arguments(self, parameters: Any) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _MEAN_ROWS, _SHAPE, _SHARE_OF_VARIANCE = 0.1, 1.5, 0.1
 _QUIET = 4.0  # the prior's noise is at most so many times that of the quietest rows
 
 
-class Normal(NumericLeaves, Symmetric):
+class NormalFamily(NumericLeaves, Symmetric):
     """An outcome that is a real number."""
 
     name, distribution, prior_size = "normal", "Normal", 4

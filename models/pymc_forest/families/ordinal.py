@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats
 
 
-class Ordinal(Categorical):
+class Ordinal(CategoricalFamily):
     """An outcome that is one of at least three classes, from the lowest to the highest."""
 
     name, is_ordered = "ordinal", True
-    lacks = {what: why for what, why in Categorical.lacks.items() if what != "exceedance"}  # noqa: RUF012
+    lacks = {what: why for what, why in CategoricalFamily.lacks.items() if what != "exceedance"}  # noqa: RUF012
 
     def centre(self, response: Response) -> Floats:
         """A class with no rows counts as half of one."""

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import plain
 
 
-class Real(Normal):
+class Real(NormalFamily):
     """A real number, held as the mean of a Normal of variance 1."""
 
     name, bounded = "term", "the term"

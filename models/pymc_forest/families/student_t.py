@@ -11,14 +11,14 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.families.measures import Symmetric
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Floats
 
 _NEARLY_NORMAL = 1e6  # degrees of freedom
 
 
-class StudentT(Symmetric):
+class StudentFamily(Symmetric):
     """An outcome that is a real number, now and then far from its mean on either side."""
 
     name, distribution, shape = "student_t", "StudentT", (3,)
@@ -52,8 +52,8 @@ class StudentT(Symmetric):
         mean, variance = self.centre(response)
         return np.array([variance, _NEARLY_NORMAL, mean])
 
-    def stand_in(self, response: Response) -> tuple[Normal, Response]:
-        return Normal(), replace(response, values=response.values.clip(*self.noise.usual))
+    def stand_in(self, response: Response) -> tuple[NormalFamily, Response]:
+        return NormalFamily(), replace(response, values=response.values.clip(*self.noise.usual))
 
     def remedy(self, failed: Mapping[str, bool]) -> str:
         return (

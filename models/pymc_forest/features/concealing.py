@@ -11,10 +11,10 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, is_mask
-from pymc_forest.features.cuts import round_date, round_number
 from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, Encoding
 from pymc_forest.features.matching import masked
 from pymc_forest.features.parsing import Table
+from pymc_forest.features.thresholds.cuts import round_date, round_number
 from pymc_forest.kernels.arrays import Bools, Floats
 
 #: What is handed on names no level, and describes no leaf, that has fewer training rows.

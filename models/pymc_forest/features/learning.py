@@ -13,9 +13,9 @@ from pymc_forest.errors import InputError
 from pymc_forest.features import inference
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, ColumnType, Encoding
-from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Column
+from pymc_forest.features.thresholds.gaps import Gaps
 from pymc_forest.reading import spellings
 from pymc_forest.reading.cells import cells_of
 from pymc_forest.reading.spellings import Floats, text_of

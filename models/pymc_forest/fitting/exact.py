@@ -14,8 +14,8 @@ from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import LOG_FLOOR
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.memory import available_memory
+from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
-from pymc_forest.posterior.training import problem_of
 from pymc_forest.samplers.interrupts import uninterrupted
 from pymc_forest.samplers.single.atlas import NONE
 from pymc_forest.samplers.single.exact import (

@@ -16,8 +16,8 @@ from pymc_forest.fitting.rounds import Stretch
 from pymc_forest.fitting.workers import Workers
 from pymc_forest.graphs.effects import spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Draws, Posterior, Record, Stream
-from pymc_forest.posterior.training import problem_of
 
 _FOLDS, _FOLDS_OF_FEW, _FEW_ROWS = 5, 10, 2000
 _CHAINS, _TUNE, _DRAWS = 2, 150, 100

@@ -40,7 +40,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Detached:
+class CutModel:
     """The terms of a model, and the rest of it."""
 
     terms: dict[Member, Term]
@@ -48,7 +48,7 @@ class Detached:
     factors: dict[TensorVariable, TensorVariable]  # the unsummed logp, by variable or potential
 
 
-def detach(model: pm.Model) -> Detached:
+def detach(model: pm.Model) -> CutModel:
     """Cut the graph of the log-probability at each term's values."""
     intact, refusals = {}, {}
     for member, variables in members(model).items():
@@ -59,7 +59,7 @@ def detach(model: pm.Model) -> Detached:
             except NotStandardError as reason:
                 refusals[member] = str(reason)
     if not intact:
-        return Detached({}, refusals, {})
+        return CutModel({}, refusals, {})
     priors = {rv for _, variables in intact.values() for rv in variables.values()}
     others = [rv for rv in (*model.basic_RVs, *model.potentials) if rv not in priors]
     factors = model.logp(others, sum=False) if others else []
@@ -81,7 +81,7 @@ def detach(model: pm.Model) -> Detached:
         cuts |= dict.fromkeys(marks, values)
     if cuts:
         factors = graph_replace(factors, cuts, strict=False)
-    return Detached(terms, refusals, dict(zip(others, _as_tensors(factors), strict=True)))
+    return CutModel(terms, refusals, dict(zip(others, _as_tensors(factors), strict=True)))
 
 
 def _as_tensors(factors: list[Any]) -> list[TensorVariable]:

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor.random.op import RandomVariable
 
-from pymc_forest.families import lifetimes
+from pymc_forest.families.times import lifetimes
 
 
 class _TimeRV(RandomVariable):  # type: ignore[misc]

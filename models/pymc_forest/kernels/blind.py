@@ -9,12 +9,12 @@ from numpy.random import Generator
 from pymc_forest.kernels.compile import kernel
 from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.edits import REJECT, propose
-from pymc_forest.kernels.heap import Tree, depth_of, graft, tree_at
+from pymc_forest.kernels.heap import Heap, depth_of, graft, tree_at
 from pymc_forest.kernels.prior import Prior, draw_subtree, draw_unused, prior_at
 
 
 @kernel
-def propose_blindly(rng: Generator, priors: Prior, forest: Tree, index: int, draft: Tree) -> float:
+def propose_blindly(rng: Generator, priors: Prior, forest: Heap, index: int, draft: Heap) -> float:
     """Change one tree in place, and return the log acceptance ratio but for the likelihood."""
     prior, tree = prior_at(priors, index), tree_at(forest, index)
     if rng.random() < 0.2:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.draws import draw_index
-from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child, graft, nth_node, size_of
+from pymc_forest.kernels.heap import NO, STOP, YES, Heap, child, graft, nth_node, size_of
 from pymc_forest.kernels.prior import Prior, draw_feature, draw_prior_leaf, log_prior, step_leaf
 
 REJECT = -np.inf
@@ -20,7 +20,7 @@ REJECT = -np.inf
 
 @routine
 def propose(
-    rng: Generator, prior: Prior, tree: Tree, draft: Tree, keeps_leaves: bool
+    rng: Generator, prior: Prior, tree: Heap, draft: Heap, keeps_leaves: bool
 ) -> tuple[int, float]:
     """Return a node, and the log acceptance ratio of its draft but for the likelihood.
 
@@ -52,7 +52,7 @@ def propose(
 
 @inline
 def insert(
-    rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int, side: int, keeps_leaves: bool
+    rng: Generator, prior: Prior, tree: Heap, draft: Heap, node: int, side: int, keeps_leaves: bool
 ) -> float:
     """Put a new split above a subtree, with a new leaf on ``side``. At a leaf, this grows it."""
     if not graft(tree, node, draft, child(node, 1 - side)):
@@ -65,7 +65,7 @@ def insert(
 
 
 @inline
-def delete(prior: Prior, tree: Tree, draft: Tree, node: int, side: int) -> float:
+def delete(prior: Prior, tree: Heap, draft: Heap, node: int, side: int) -> float:
     """Remove a split and its leaf on ``side``; the other side moves up."""
     if tree.split[child(node, side)] != STOP:
         return REJECT
@@ -74,7 +74,7 @@ def delete(prior: Prior, tree: Tree, draft: Tree, node: int, side: int) -> float
 
 
 @inline
-def change(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) -> float:
+def change(rng: Generator, prior: Prior, tree: Heap, draft: Heap, node: int) -> float:
     """Ask another question and keep both subtrees: any feature, or a neighbour in its column."""
     old = tree.split[node]
     if rng.random() < 0.5:
@@ -100,7 +100,7 @@ def neighbour(rng: Generator, prior: Prior, feature: int) -> int:
 
 
 @inline
-def rotate(tree: Tree, draft: Tree, node: int, side: int, rising: int) -> float:
+def rotate(tree: Heap, draft: Heap, node: int, side: int, rising: int) -> float:
     """Turn a(b(A, B), C) into b(A, a(B, C)), on any sides. It is its own inverse."""
     below = child(node, side)
     if tree.split[below] == STOP:
@@ -115,7 +115,7 @@ def rotate(tree: Tree, draft: Tree, node: int, side: int, rising: int) -> float:
 
 
 @inline
-def swap(tree: Tree, draft: Tree, node: int) -> float:
+def swap(tree: Heap, draft: Heap, node: int) -> float:
     """Turn a(b(A, B), b(C, D)) into b(a(A, C), a(B, D)), which keeps the partition."""
     below = tree.split[child(node, YES)]
     if below == STOP or below != tree.split[child(node, NO)]:
@@ -129,7 +129,7 @@ def swap(tree: Tree, draft: Tree, node: int) -> float:
 
 
 @inline
-def _revalue(rng: Generator, prior: Prior, tree: Tree, draft: Tree, node: int) -> float:
+def _revalue(rng: Generator, prior: Prior, tree: Heap, draft: Heap, node: int) -> float:
     """Give a leaf a new value: from the prior, or by a step."""
     draft.split[node] = STOP
     if rng.random() < 0.3:

@@ -16,7 +16,7 @@ DONE = -1  # the node after the last one
 YES, NO = 0, 1
 
 
-class Tree(NamedTuple):
+class Heap(NamedTuple):
     """One tree; with a leading axis on every array, a forest."""
 
     split: Splits  # (node,), the last level included, where it is STOP
@@ -24,15 +24,15 @@ class Tree(NamedTuple):
     score: Floats  # (node,) each leaf's log-likelihood, while moves are under way
 
 
-def empty_tree(*shape: int, parts: int) -> Tree:
+def empty_tree(*shape: int, parts: int) -> Heap:
     """Allocate single-leaf trees; ``shape`` ends with the number of nodes."""
-    return Tree(np.full(shape, STOP, np.int16), np.zeros((*shape, parts)), np.zeros(shape))
+    return Heap(np.full(shape, STOP, np.int16), np.zeros((*shape, parts)), np.zeros(shape))
 
 
 @inline
-def tree_at(forest: Tree, index: int) -> Tree:
+def tree_at(forest: Heap, index: int) -> Heap:
     """Return a view of one tree."""
-    return Tree(forest.split[index], forest.leaf[index], forest.score[index])
+    return Heap(forest.split[index], forest.leaf[index], forest.score[index])
 
 
 @inline
@@ -110,7 +110,7 @@ def descend(features: Bits, split: Splits, node: int, path: Bits) -> None:
 
 
 @routine
-def graft(source: Tree, top: int, target: Tree, place: int) -> bool:
+def graft(source: Heap, top: int, target: Heap, place: int) -> bool:
     """Copy a subtree to a place in another tree. Return False if it is too deep to fit there."""
     node, base = top, depth_of(top)
     while node != DONE:

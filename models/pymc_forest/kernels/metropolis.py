@@ -9,7 +9,7 @@ from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.kernels.edits import REJECT, propose
-from pymc_forest.kernels.heap import DONE, STOP, Tree, descend, following, graft, rows_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, descend, following, graft, rows_at
 from pymc_forest.kernels.leaves.interface import leaf_score
 from pymc_forest.kernels.prior import Prior
 
@@ -19,7 +19,7 @@ _LEAST_REMAINDER = 1e-4  # as a share of the total; a smaller one has lost too m
 class Workspace(NamedTuple):
     """Where a move does its work."""
 
-    draft: Tree  # the proposed subtree
+    draft: Heap  # the proposed subtree
     path: Bits  # (depth + 1, word) the rows at each level of a walk; the tree's own rows first
     halt: Bools  # (1,) another thread sets it to cut the sweeps short, and drops the result
 
@@ -29,12 +29,12 @@ class Scene(NamedTuple):
 
     data: Data
     priors: Prior
-    forest: Tree
+    forest: Heap
     work: Workspace
 
 
 @routine
-def score_tree(leaves: Any, data: Data, prior: Prior, tree: Tree, path: Bits) -> None:
+def score_tree(leaves: Any, data: Data, prior: Prior, tree: Heap, path: Bits) -> None:
     """Score each leaf of a tree, whose rows are ``path[0]``."""
     node = 0
     while node != DONE:
@@ -50,7 +50,7 @@ def edit(
     leaves: Any,
     data: Data,
     prior: Prior,
-    tree: Tree,
+    tree: Heap,
     work: Workspace,
     proposals: int,
     keeps_leaves: bool,
@@ -77,7 +77,7 @@ def edit(
 
 
 @inline
-def _tally_remainder(tree: Tree, draft: Tree, top: int, last: int) -> bool:
+def _tally_remainder(tree: Heap, draft: Heap, top: int, last: int) -> bool:
     """Give a draft's last leaf what its others leave of the old tallies. Say if that is sound."""
     for part in range(tree.leaf.shape[1]):
         total = _sum_leaves(tree.split, tree.leaf[:, part], top, DONE)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats, Ints, Splits
 from pymc_forest.kernels.compile import inline, kernel, method, routine, view
-from pymc_forest.kernels.heap import DONE, STOP, Tree, following, parent, tree_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, following, parent, tree_at
 
 FREE = -1  # a node whose feature is not given
 
@@ -109,7 +109,7 @@ def is_fixed(prior: Prior, node: int) -> bool:
 
 
 @view
-def leaf_in_force(prior: Prior, tree: Tree, node: int) -> Floats:
+def leaf_in_force(prior: Prior, tree: Heap, node: int) -> Floats:
     """Return a leaf: the given one if there is one."""
     leaf: Floats = prior.fixed[node] if is_fixed(prior, node) else tree.leaf[node]
     return leaf
@@ -156,7 +156,7 @@ def draw_choice(rng: Generator, prior: Prior, node: int) -> int:
 
 
 @routine
-def draw_subtree(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
+def draw_subtree(rng: Generator, prior: Prior, tree: Heap, top: int) -> None:
     """Draw a subtree and its leaves from the prior."""
     node = top
     while node != DONE:
@@ -167,7 +167,7 @@ def draw_subtree(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
 
 
 @routine
-def draw_unused(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
+def draw_unused(rng: Generator, prior: Prior, tree: Heap, top: int) -> None:
     """Draw from their priors the splits and leaves under ``top`` that its rows cannot reach."""
     reached, first, width = tree.score, top, 1  # the scores are free between moves
     while first < tree.split.size:
@@ -182,14 +182,14 @@ def draw_unused(rng: Generator, prior: Prior, tree: Tree, top: int) -> None:
 
 
 @kernel
-def draw_forest(rng: Generator, priors: Prior, forest: Tree) -> None:
+def draw_forest(rng: Generator, priors: Prior, forest: Heap) -> None:
     """Draw every tree's reached nodes from the prior."""
     for index in range(len(forest.split)):
         draw_subtree(rng, prior_at(priors, index), tree_at(forest, index), 0)
 
 
 @kernel
-def complete(rng: Generator, priors: Prior, forest: Tree) -> None:
+def complete(rng: Generator, priors: Prior, forest: Heap) -> None:
     """Give every unused variable of a forest a fresh draw from its prior."""
     for index in range(len(forest.split)):
         draw_unused(rng, prior_at(priors, index), tree_at(forest, index), 0)

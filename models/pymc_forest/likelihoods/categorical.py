@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
@@ -59,7 +59,7 @@ def _add_others(labels: Labels, total: Floats, part: int) -> None:
 class ClassPlan(SumPlan):
     """Sums for the classes' log-odds."""
 
-    family: Categorical
+    family: CategoricalFamily
 
     chain, linked, renormalises = SumChain, "log-odds", True
     note = "The trees' leaves and the base rate add up to the log-odds."

@@ -9,10 +9,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pymc_forest.families import lifetimes
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times import lifetimes
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.compile import inline

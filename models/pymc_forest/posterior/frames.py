@@ -13,14 +13,14 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.memory import require_memory
 from pymc_forest.posterior import times
 from pymc_forest.posterior.decisions import Decision
+from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
-from pymc_forest.posterior.tables import encode_exposed
 
 _OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
 

@@ -16,8 +16,8 @@ from pymc_forest.features.targets.target import Target
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
+from pymc_forest.posterior.inputs.weights import WeightsAre
 from pymc_forest.posterior.trees import Trees
-from pymc_forest.posterior.weights import WeightsAre
 from pymc_forest.samplers.state import Draw
 from pymc_forest.specs.base import Spec
 

@@ -12,7 +12,7 @@ from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, notify
 from pymc_forest.posterior.predict import Predictor

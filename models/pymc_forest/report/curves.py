@@ -6,7 +6,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from pymc_forest.analysis.scoring.curves import ALL_ROWS, RISKS
-from pymc_forest.families.survival import DAY, Survival
+from pymc_forest.families.times.survival import DAY, Survival
 from pymc_forest.posterior.record import Record
 from pymc_forest.report.canvas import COLOURS, INK, TITLE, Picture, noted, panels
 from pymc_forest.report.text import shortened

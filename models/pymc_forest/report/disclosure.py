@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pymc_forest.analysis.columns import Column, columns_of
-from pymc_forest.families.survival import Survival
+from pymc_forest.analysis.columns import EncodedColumn, columns_of
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import Encoding
@@ -46,7 +46,7 @@ def without_rare_names(record: Record) -> Record:
     encodings = dict(schema.binarizer._fitted)
     for name, encoding in encodings.items():
         if encoding.type == "ordered":
-            column = Column.of(schema.binarizer, name)
+            column = EncodedColumn.of(schema.binarizer, name)
             sizes = column.sizes(record, record.training.response.repeats)
             common = {x.label for x, n in zip(column.levels, sizes, strict=True) if n >= LEAST_ROWS}
             encodings[name] = _by_position(encoding, common)
@@ -98,11 +98,13 @@ def model_words(record: Record) -> str:
 class Shown(NamedTuple):
     """A column as the page shows it. Small intervals are joined, other small levels left out."""
 
-    column: Column
+    column: EncodedColumn
     conditions: list[Condition]  # those that part its levels
 
     @classmethod
-    def of(cls, record: Record, column: Column, repeats: Floats, least: float = LEAST_ROWS) -> Self:
+    def of(
+        cls, record: Record, column: EncodedColumn, repeats: Floats, least: float = LEAST_ROWS
+    ) -> Self:
         """Count each training row as so many, and join intervals until they have ``least``."""
         encoding = record.schema.binarizer._encoding(column.name)
         sizes, patterns = (

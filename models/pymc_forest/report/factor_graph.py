@@ -9,8 +9,8 @@ import numpy as np
 
 from pymc_forest.analysis.explaining.partitions import Pruner, partitions, structure_of
 from pymc_forest.arguments import whole_number
+from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.training import problem_of
 from pymc_forest.report.text import wrapped
 from pymc_forest.specs.structure import Leaf, Learn, Node, Split, condition_of, walk
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.analysis.explaining.reasons import stated
 from pymc_forest.analysis.scoring import forecasts
@@ -15,7 +15,7 @@ from pymc_forest.analysis.scoring.checks import Checks
 from pymc_forest.analysis.scoring.forecasts import Forecasts
 from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.analysis.scoring.thresholds import thresholds
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.fitting.folds import variance_by_groups
 from pymc_forest.messages import count, percent, plain, significant
@@ -178,13 +178,16 @@ def _least_quoted(record: Record) -> float:
     return float(np.clip(record.training.response.repeats.sum() / 20, LEAST_ROWS, _QUOTED))
 
 
-def to_quote(record: Record, name: str) -> Column:
+def to_quote(record: Record, name: str) -> EncodedColumn:
     """Return a column with intervals that are large enough to speak of."""
-    column, repeats = Column.of(record.schema.binarizer, name), record.training.response.repeats
+    column, repeats = (
+        EncodedColumn.of(record.schema.binarizer, name),
+        record.training.response.repeats,
+    )
     return Shown.of(record, column, repeats, _least_quoted(record)).column.to_try(record)
 
 
-def driver(record: Record, column: Column, curve: xr.Dataset | None) -> Driver:
+def driver(record: Record, column: EncodedColumn, curve: xr.Dataset | None) -> Driver:
     """Put a partial dependence into words. A column with only one level to show has none."""
     family, sizes = record.family, column.sizes(record, record.training.response.repeats)
     if curve is None or len(common := np.flatnonzero(sizes >= _least_quoted(record))) < 2:

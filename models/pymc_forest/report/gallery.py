@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_forest.analysis.columns import Column, columns_of, rows_to_use
+from pymc_forest.analysis.columns import EncodedColumn, columns_of, rows_to_use
 from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity, varied_columns
 from pymc_forest.analysis.explaining.explanations import SHOWN_ROWS, explain
 from pymc_forest.analysis.explaining.groups import group_effects
@@ -54,9 +54,11 @@ def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
 
 def _rates(record: Record, column: Any = (), *, prior: bool) -> Picture:
     names = column if isinstance(column, list | tuple) else [column]
-    named = [Column.of(record.schema.binarizer, name) for name in names]
+    named = [EncodedColumn.of(record.schema.binarizer, name) for name in names]
     checks = check(record, prior)
-    worst = (Column.of(record.schema.binarizer, n) for n in plots.worst_columns(checks)[:_PANELS])
+    worst = (
+        EncodedColumn.of(record.schema.binarizer, n) for n in plots.worst_columns(checks)[:_PANELS]
+    )
     return plots.plot_rates(record, checks, named or list(worst))
 
 

@@ -17,7 +17,7 @@ from pymc_forest.analysis.scoring.checks import Checks, check
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
 from pymc_forest.collecting import not_collecting
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import percent, places_for, plain, significant
 from pymc_forest.posterior.record import Record

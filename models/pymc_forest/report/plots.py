@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.scale import SymmetricalLogScale
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.analysis.scoring.checks import Checks
 from pymc_forest.families.base import RARE
 from pymc_forest.features.levels import Level
@@ -69,7 +69,9 @@ def finish(figure: Picture, record: Record, note: str) -> Picture:
 class _Levels:
     """Some of a column's levels on a panel: a long scale from left to right, else as a list."""
 
-    def __init__(self, record: Record, column: Column, levels: list[Level], sizes: Ints) -> None:
+    def __init__(
+        self, record: Record, column: EncodedColumn, levels: list[Level], sizes: Ints
+    ) -> None:
         self.on_scale = len({*levels} & {*column.levels[: column.scale]})  # the rest are missing
         self.is_axis = len(levels) > 4 and self.on_scale > 0
         commonest = np.argsort(-sizes, kind="stable")[: None if self.is_axis else _MOST_LEVELS]
@@ -133,7 +135,7 @@ def worst_columns(checks: Checks) -> list[str]:
     return list(excess.sort_values(["tail", "excess"]).index)
 
 
-def plot_rates(record: Record, checks: Checks, columns: Sequence[Column]) -> Picture:
+def plot_rates(record: Record, checks: Checks, columns: Sequence[EncodedColumn]) -> Picture:
     """Plot the observed rate within each level of some columns against the replicates' band."""
     tables, scales, classes = [], [], record.family.quantities
     for column in columns:
@@ -184,7 +186,7 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
     return finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
 
 
-def plot_dependence(record: Record, dependence: xr.Dataset, column: Column) -> Picture:
+def plot_dependence(record: Record, dependence: xr.Dataset, column: EncodedColumn) -> Picture:
     """Plot a column's partial dependence, and for one quantity some single rows' curves."""
     scale = _Levels(record, column, column.levels, dependence["training_rows"].to_numpy())
     figure, (axes,) = panels([scale.height + 0.2])

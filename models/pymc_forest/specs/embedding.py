@@ -2,7 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pymc as pm
@@ -19,9 +19,11 @@ from pymc_forest.graphs.marks import Member, as_features, as_term
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import NotStandardError, evaluate
 from pymc_forest.kernels.arrays import Bools
-from pymc_forest.specs.base import Spec
 from pymc_forest.specs.inputs import encode
 from pymc_forest.specs.problem import Problem
+
+if TYPE_CHECKING:
+    from pymc_forest.specs.base import Spec
 
 
 class _Registering(Member):
@@ -32,7 +34,7 @@ class _Registering(Member):
 class Embedded(_Registering):
     """Trees in someone else's model, with what it takes to extract them."""
 
-    spec: Spec
+    spec: "Spec"
     problem: Problem
     X: TensorVariable  # the binary features
     rows_checksum: int | None  # of their first values, unless those are random
@@ -46,7 +48,12 @@ class Embedded(_Registering):
 
 
 def _add(
-    name: str, spec: Spec, problem: Problem, plan: Plan, X: TensorVariable, has_shape: bool = False
+    name: str,
+    spec: "Spec",
+    problem: Problem,
+    plan: Plan,
+    X: TensorVariable,
+    has_shape: bool = False,
 ) -> Tensors:
     try:
         rows_checksum = checksum_of_rows(evaluate(X, "X"))
@@ -74,7 +81,7 @@ def build_model(name: str, plan: Plan, features: Bools, response: Response) -> p
 
 
 def embed(
-    name: str, spec: Spec, X: Any, features: Any, classes: int, base_rate: Any, offset: Any = None
+    name: str, spec: "Spec", X: Any, features: Any, classes: int, base_rate: Any, offset: Any = None
 ) -> TensorVariable:
     """Check the arguments of ``prior``, then add the model."""
     encoding, X = encode(name, spec, X, features, of_term=False)
@@ -86,7 +93,7 @@ def embed(
 
 
 def embed_term(
-    name: str, spec: Spec, X: Any, features: Any, scale: Any, shape: Any
+    name: str, spec: "Spec", X: Any, features: Any, scale: Any, shape: Any
 ) -> TensorVariable:
     """Check the arguments of ``term``, then add the model."""
     if isinstance(scale, Variable):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.targets.target import Target
@@ -28,7 +28,7 @@ def predict_given(structures: Sequence[Node], table: Any) -> pd.DataFrame:
     text_columns = words.intersection(binarizer.text_columns)
     frame = as_frame(table, columns=binarizer.columns or None, text_columns=text_columns)
     features, classes = binarizer.transform(frame), len(target.classes)
-    family = Categorical(target.classes)
+    family = CategoricalFamily(target.classes)
     labelled = Problem(Features(("",), ("",)), target, family, np.full(classes, 1 / classes))
     total = np.zeros((len(frame), *family.shape))
 

@@ -1,7 +1,7 @@
 """From the ``X`` of ``prior`` and ``term`` to an encoding, and a tensor of binary features."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,10 @@ from pymc_forest.graphs.recognition import NotStandardError, check_features, eva
 from pymc_forest.messages import notify, quote
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
-from pymc_forest.specs.base import Spec
 from pymc_forest.specs.structure import conditions_of
+
+if TYPE_CHECKING:
+    from pymc_forest.specs.base import Spec
 
 _LEAST_THRESHOLDS = 31  # more than a fit may start from, as no outcome is there to refine them
 
@@ -32,7 +34,7 @@ _AS_BUILT = CheckAndRaise(
 
 
 def encode(
-    name: str, spec: Spec, X: Any, features: Any, *, of_term: bool
+    name: str, spec: "Spec", X: Any, features: Any, *, of_term: bool
 ) -> tuple[Binarizer | Features, TensorVariable]:
     """Take zeros and ones as they are, and encode anything else.
 
@@ -143,7 +145,7 @@ def _of_features(features: Any, width: int | None) -> Binarizer | Features:
     return Features(names, names)
 
 
-def _fitted(spec: Spec, table: Any, features: Any, effects: bool) -> tuple[Binarizer, Table]:
+def _fitted(spec: "Spec", table: Any, features: Any, effects: bool) -> tuple[Binarizer, Table]:
     binarizer = features if isinstance(features, Binarizer) else Binarizer()
     binarizer = binarizer._serving(effects=effects)
     if binarizer.fitted and isinstance(table, np.ndarray):

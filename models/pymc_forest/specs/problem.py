@@ -10,7 +10,7 @@ import numpy as np
 from pymc_forest.arguments import DIGITS, MAX_FEATURES, number, whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.real import Real
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
@@ -65,7 +65,7 @@ class Problem:
             rates = [number("base_rate", rate, 0, 1, ends=False) for rate in np.ravel(base_rate)]
         if len(rates) != classes or not np.isclose(sum(rates), 1):
             raise InputError(f"base_rate needs {classes} rates that sum to 1, not {base_rate!r}.")
-        return cls(encoding, target, Categorical(target.classes), np.array(rates, float))
+        return cls(encoding, target, CategoricalFamily(target.classes), np.array(rates, float))
 
     @classmethod
     def of_term(cls, encoding: Binarizer | Features, name: str, scale: float, values: int) -> Self:

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 from pymc_forest.arguments import MAX_SWEEPS, whole_number
 from pymc_forest.errors import SamplerWarning
 from pymc_forest.graphs.building import Tensors
-from pymc_forest.graphs.detaching import Detached, detach
+from pymc_forest.graphs.detaching import CutModel, detach
 from pymc_forest.graphs.marks import Marked, Member
 from pymc_forest.graphs.recognition import (
     NotStandardError,
@@ -81,7 +81,7 @@ def _choose(
     member: Member,
     variables: Tensors,
     ours: list[Any],
-    detached: Detached,
+    detached: CutModel,
     point: PointType,
     **options: Any,
 ) -> tuple[BlockedStep | None, str | None]:

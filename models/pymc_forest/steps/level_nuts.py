@@ -19,7 +19,7 @@ from pymc.step_methods.hmc.quadpotential import QuadPotential
 from pytensor.graph.replace import graph_replace
 from pytensor.graph.traversal import ancestors
 
-from pymc_forest.graphs.detaching import Detached
+from pymc_forest.graphs.detaching import CutModel
 from pymc_forest.graphs.recognition import members
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.samplers.interrupts import uninterrupted
@@ -89,7 +89,7 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
         vars: list[Any],
         *,
         model: pm.Model,
-        detached: Detached,
+        detached: CutModel,
         initial_point: PointType,
         compile_kwargs: dict[str, Any],
         **options: Any,

@@ -17,7 +17,7 @@ from pytensor.tensor import TensorVariable
 from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.building import Tensors
-from pymc_forest.graphs.detaching import Detached, Term
+from pymc_forest.graphs.detaching import CutModel, Term
 from pymc_forest.graphs.marks import Member
 from pymc_forest.graphs.recognition import NotStandardError, evaluate
 from pymc_forest.graphs.separation import MismatchError, sum_over_rows
@@ -91,7 +91,7 @@ class TermStep(TreeStep):
         model: pm.Model,
         member: Member,
         variables: Tensors,
-        detached: Detached,
+        detached: CutModel,
         sweeps: int | None,
         initial_point: PointType,
         compile_kwargs: dict[str, Any],
@@ -134,7 +134,7 @@ class TermStep(TreeStep):
 
 
 def _separate_factors(
-    model: pm.Model, member: Member, detached: Detached, initial_point: PointType
+    model: pm.Model, member: Member, detached: CutModel, initial_point: PointType
 ) -> Sequence[TensorVariable]:
     """Return the factors that a term enters, having established that each is a sum over rows."""
     term, found = detached.terms[member], []

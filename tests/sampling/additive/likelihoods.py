@@ -10,16 +10,16 @@ from scipy import stats
 from scipy.special import expit, log_softmax
 
 from pymc_forest.families.base import Family, Noise
-from pymc_forest.families.categorical import Categorical
-from pymc_forest.families.gamma import Gamma
+from pymc_forest.families.categorical import CategoricalFamily
+from pymc_forest.families.gamma import GammaFamily
 from pymc_forest.families.hurdle_gamma import HurdleGamma
 from pymc_forest.families.negative_binomial import NegativeBinomial
-from pymc_forest.families.normal import Normal
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.ordinal import Ordinal
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.real import Real
-from pymc_forest.families.student_t import StudentT
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.student_t import StudentFamily
+from pymc_forest.families.times.survival import Survival
 
 
 class Softmax:
@@ -150,23 +150,25 @@ class Case(NamedTuple):
     @property
     def is_calmed(self):
         """Whether to narrow the noise's priors, in whose tails a Gamma's draws underflow to 0."""
-        return isinstance(self.family, Gamma | StudentT | Survival)
+        return isinstance(self.family, GammaFamily | StudentFamily | Survival)
 
 
 _EXPOSURE, _STEADY = [1.0, 0.4, 2.0, 1.5, 0.7], Noise(varies=False, least=0.1)
 _TIMES = {"knots": (1, 2.5), "quartiles": (1, 2, 3), "horizon": 2, "follow_up": 4, "step": 0.5}
 CASES = {
-    "two classes": Case(Categorical((0, 1)), [0, 0, 1, 1, 0]),
-    "three classes": Case(Categorical((0, 1, 2)), [0, 1, 2, 2, 1]),
-    "normal": Case(Normal(noise=Noise(least=0.012)), [9.0, 9.4, 11.5, 12.2, 10.1]),
-    "student": Case(StudentT(noise=Noise(least=0.1)), [9.0, 9.4, 11.5, 13.2, 10.1]),
-    "gamma": Case(Gamma((), "e", noise=Noise(least=0.02)), [1, 0.45, 2.6, 2.1, 0.8], _EXPOSURE),
+    "two classes": Case(CategoricalFamily((0, 1)), [0, 0, 1, 1, 0]),
+    "three classes": Case(CategoricalFamily((0, 1, 2)), [0, 1, 2, 2, 1]),
+    "normal": Case(NormalFamily(noise=Noise(least=0.012)), [9.0, 9.4, 11.5, 12.2, 10.1]),
+    "student": Case(StudentFamily(noise=Noise(least=0.1)), [9.0, 9.4, 11.5, 13.2, 10.1]),
+    "gamma": Case(
+        GammaFamily((), "e", noise=Noise(least=0.02)), [1, 0.45, 2.6, 2.1, 0.8], _EXPOSURE
+    ),
     "hurdle gamma": Case(HurdleGamma((), "e", noise=_STEADY), [0, 0, 7, 2, 0.9], _EXPOSURE),
     "poisson": Case(Poisson((), "e"), [0, 1, 7, 2, 4], _EXPOSURE),
     "negative binomial": Case(NegativeBinomial((), "e"), [0, 1, 12, 0, 6], _EXPOSURE),
     "ordered classes": Case(Ordinal((0, 1, 2, 3)), [0, 1, 3, 3, 1]),
     "survival": Case(Survival(**_TIMES), [0.5, -1, 2, -4, 3.5]),
-    "monotone classes": Case(Categorical((0, 1)), [0, 0, 1, 1, 0], monotone=-1),
+    "monotone classes": Case(CategoricalFamily((0, 1)), [0, 0, 1, 1, 0], monotone=-1),
     "monotone hurdle": Case(
         HurdleGamma((), "e", noise=_STEADY), [0, 0, 7, 2, 0.9], _EXPOSURE, 1, 1
     ),

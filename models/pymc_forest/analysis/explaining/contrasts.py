@@ -8,19 +8,19 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from pymc_forest.analysis.columns import Column, shown_axis
+from pymc_forest.analysis.columns import EncodedColumn, shown_axis
 from pymc_forest.analysis.explaining import correction
 from pymc_forest.analysis.explaining.propensity import Population
 from pymc_forest.analysis.explaining.study import FEW_VALUES, Setting, Study
 from pymc_forest.errors import InputError
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.levels import levels_of
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.frames import checked_prob
+from pymc_forest.posterior.inputs.tables import encode_weighted
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.tables import encode_weighted
 from pymc_forest.posterior.threads import in_threads
 
 _MOST_SUBGROUPS = 200
@@ -43,7 +43,7 @@ class Subgroups(NamedTuple):
             return cls(None, [""], *(np.zeros(len(own.weights), np.int64) for own in both))
         if np.ndim(by):
             raise InputError(f"by must name one column, not {by!r}.")
-        column, encoding = Column.of(binarizer, by), binarizer._encoding(by)
+        column, encoding = EncodedColumn.of(binarizer, by), binarizer._encoding(by)
         asked = np.arange(len(encoding.conditions))
         kinds = np.array([condition.kind for condition in encoding.conditions])
         if column.scale > FEW_VALUES and len(cuts := asked[kinds == "above"]):
@@ -75,7 +75,7 @@ def contrast(
 ) -> xr.Dataset:
     """Predict each row with either value in the same draws; see `Fit.contrast`."""
     prob, schema = checked_prob(prob), record.schema
-    column = Column.of(schema.binarizer, name)
+    column = EncodedColumn.of(schema.binarizer, name)
     before, after = settings = [Setting.of(schema.binarizer, column, value) for value in values]
     if np.array_equal(before.pattern, after.pattern):
         raise InputError(

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
-from pymc_forest.analysis.explaining.varying import Block
+from pymc_forest.analysis.columns import EncodedColumn, columns_of, enough_draws, rows_to_use
+from pymc_forest.analysis.explaining.varying import RowBlock
 from pymc_forest.analysis.strata import Sample, rows_to_average, sample_patterns, widened
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
@@ -20,10 +20,10 @@ _CURVES, _PATTERNS, _DRAWS = 256, 1024, 1000
 _GRID = 12  # the most levels of each of two columns
 
 
-def varied_columns(record: Record, named: Any) -> list[Column]:
+def varied_columns(record: Record, named: Any) -> list[EncodedColumn]:
     """Look up one column or two, with the levels that are worth a prediction each."""
     names = list(named) if isinstance(named, list | tuple) else [named]
-    columns = [Column.of(record.schema.binarizer, name) for name in names]
+    columns = [EncodedColumn.of(record.schema.binarizer, name) for name in names]
     if not 1 <= len({column.name for column in columns}) == len(columns) <= 2:
         raise InputError(
             f"Partial dependence takes one column or two different ones, not {named!r}."
@@ -36,7 +36,9 @@ def partial_dependence(record: Record, named: Any, table: Any, prob: float) -> x
     return dependence_on(record, varied_columns(record, named), table, checked_prob(prob))
 
 
-def dependence_on(record: Record, columns: list[Column], table: Any, prob: float) -> xr.Dataset:
+def dependence_on(
+    record: Record, columns: list[EncodedColumn], table: Any, prob: float
+) -> xr.Dataset:
     """Do so for columns whose levels have been chosen."""
     index, features = rows_to_use(record, table, _CURVES)
     # Bagged draws take the trees in turn, so each must get the same number of turns.
@@ -55,9 +57,9 @@ def dependence_on(record: Record, columns: list[Column], table: Any, prob: float
     ice = np.empty((3, len(features), *grid, len(family.shown)))
     by_draw = np.zeros((len(spread.picks), *grid, len(family.shown)))
     for rows in predictor.slices(len(features)):
-        whole = apart = Block(predictor, features[rows]).varying(columns, all_draws=True)
+        whole = apart = RowBlock(predictor, features[rows]).varying(columns, all_draws=True)
         if spread is not predictor:
-            apart = Block(spread, features[rows]).varying(columns, all_draws=True)
+            apart = RowBlock(spread, features[rows]).varying(columns, all_draws=True)
         for cell in np.ndindex(*grid):
             draws = apart.at_levels(cell)
             if rows.start < len(index):
@@ -91,7 +93,7 @@ def sensitivity(record: Record, table: Any) -> pd.DataFrame:
     return sensitivity_to(record, columns_of(record), table)
 
 
-def sensitivity_to(record: Record, columns: list[Column], table: Any) -> pd.DataFrame:
+def sensitivity_to(record: Record, columns: list[EncodedColumn], table: Any) -> pd.DataFrame:
     """Do so for columns whose levels have been chosen."""
     predictor = Predictor.of(record, enough_draws(record))
     features, sample = rows_to_average(record, predictor, table, _PATTERNS)
@@ -99,7 +101,7 @@ def sensitivity_to(record: Record, columns: list[Column], table: Any) -> pd.Data
     sizes = [column.sizes(record) for column in columns]
     by_row, largest = np.zeros((len(features), len(columns), 3)), np.zeros(len(columns))
     for rows in predictor.slices(len(features)):
-        block = Block(predictor, features[rows])
+        block = RowBlock(predictor, features[rows])
         mean = record.family.with_hidden(block.whole.shown().mean(axis=0))
         for at, column in enumerate(columns):
             # Each other level is as likely as it was in training.

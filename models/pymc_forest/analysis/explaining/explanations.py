@@ -11,10 +11,10 @@ from pymc_forest.analysis.columns import columns_of, rows_to_use, shown_axis
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
 from pymc_forest.posterior.frames import checked_prob
+from pymc_forest.posterior.inputs.tables import encode
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.tables import encode
 from pymc_forest.posterior.threads import in_threads
 from pymc_forest.samplers.routing import Rows, totals
 from pymc_forest.samplers.sharing import Reference, shapley_values

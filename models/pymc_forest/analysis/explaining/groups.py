@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.analysis.explaining.explanations import Explainer
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
@@ -23,13 +23,13 @@ _PREDICTIONS, _ROWS = 10_000, (4, 64)  # in all, and for one level
 _BLOCK_ROWS = 512
 
 
-def grouping(record: Record, name: Any) -> Column:
+def grouping(record: Record, name: Any) -> EncodedColumn:
     """Look up a column whose levels are pooled: by default the first of the groups, or the only."""
     binarizer = record.schema.binarizer
     known = [own for own in binarizer.columns if binarizer._encoding(own).is_numbered]
     if name is None and (binarizer._groups or len(known) == 1):
         name = (binarizer._groups or known)[0]
-    if name is not None and (column := Column.of(binarizer, name)).numbered:
+    if name is not None and (column := EncodedColumn.of(binarizer, name)).numbered:
         return column
     raise InputError(
         (f"Name one of the columns {quote(known)}. " if known else "This fit has no groups. ")

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.columns import Column, columns_of, enough_draws, rows_to_use
+from pymc_forest.analysis.columns import EncodedColumn, columns_of, enough_draws, rows_to_use
 from pymc_forest.analysis.explaining.use import use_table
-from pymc_forest.analysis.explaining.varying import Block
+from pymc_forest.analysis.explaining.varying import RowBlock
 from pymc_forest.analysis.scoring.forecasts import hiding
 from pymc_forest.analysis.scoring.smoothing import left_out_weights
 from pymc_forest.analysis.strata import Sample, sample_outcomes, widened
@@ -20,17 +20,17 @@ from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
 from pymc_forest.posterior.frames import checked_prob
+from pymc_forest.posterior.inputs.tables import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.tables import encode_labelled
 from pymc_forest.posterior.threads import in_threads
 
 _ROWS = 3000
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
 
 
-class _Rows(NamedTuple):
+class _ShuffledRows(NamedTuple):
     """Rows to shuffle, and how to predict them fairly."""
 
     features: Bools
@@ -48,7 +48,9 @@ class _Rows(NamedTuple):
         sample = sample_outcomes(predictor, features, response, most)
         return cls(features[sample.rows], response.copies(sample.rows), sample, response.size)
 
-    def losses(self, predictor: Predictor, columns: list[Column], orders: list[Ints]) -> Floats:
+    def losses(
+        self, predictor: Predictor, columns: list[EncodedColumn], orders: list[Ints]
+    ) -> Floats:
         """Return (column, row): how far shuffling lowers the log-probability of each outcome."""
         # A sample has more than their share of rare values, so those count less when handed on.
         worth = self.sample.shares * len(self.features) / len(orders)
@@ -56,7 +58,7 @@ class _Rows(NamedTuple):
         def of_block(piece: tuple[Predictor, Ints]) -> Floats:
             predictor, rows = piece
             response, seen = self.response[rows], None if self.seen is None else self.seen[rows]
-            block = Block(predictor, self.features[rows], response.exposure, seen)
+            block = RowBlock(predictor, self.features[rows], response.exposure, seen)
             log_p = block.whole.distribution().log_likelihood(response.values)
             log_chances = (
                 np.zeros((len(log_p), 1))
@@ -122,7 +124,7 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
     orders, columns = _orders(record, size), columns_of(record)
     by_draw, by_row = np.zeros((len(columns), len(predictor.picks))), np.zeros((len(columns), size))
     for rows in predictor.slices(size):
-        block = Block(predictor, features[rows])
+        block = RowBlock(predictor, features[rows])
         for at, column in enumerate(columns):
             varying = block.varying([column], all_draws=True)
             before = varying.shown()
@@ -148,17 +150,17 @@ def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> It
         yield mean + z * np.sqrt(variance) * np.array([0, -1, 1])
 
 
-def _held_out(record: Record, predictor: Predictor, table: Any) -> _Rows:
+def _held_out(record: Record, predictor: Predictor, table: Any) -> _ShuffledRows:
     features, response = encode_labelled(record.schema, table)
     if len(response) < 2:
         name = record.schema.target.name
         raise InputError(f"Shuffling needs at least two rows with a label in {name!r}.")
-    return _Rows.of(predictor, features, response, max(len(response), _ROWS))
+    return _ShuffledRows.of(predictor, features, response, max(len(response), _ROWS))
 
 
-def _of_new_groups(record: Record, predictor: Predictor) -> _Rows:
+def _of_new_groups(record: Record, predictor: Predictor) -> _ShuffledRows:
     folds, training = folds_of(record), record.training
-    scored = _Rows.of(predictor, training.features, training.response, _ROWS)
+    scored = _ShuffledRows.of(predictor, training.features, training.response, _ROWS)
     rows, draws = scored.sample.rows, enough_draws(record)
     parts = [
         (Predictor.of(fit, draws), np.flatnonzero(folds.fold[rows] == fold))
@@ -167,14 +169,16 @@ def _of_new_groups(record: Record, predictor: Predictor) -> _Rows:
     return scored._replace(features=folds.features[rows], groups=folds.group[rows], folds=parts)
 
 
-def _left_out(record: Record, predictor: Predictor) -> _Rows:
+def _left_out(record: Record, predictor: Predictor) -> _ShuffledRows:
     """Predict training rows as if unseen, or else a column that only fits noise would score."""
     training, every = record.training, np.arange(len(record.training.response))
     if record.schema.binarizer._groups:
         return _of_new_groups(record, predictor)
     unseen, obstacle = hiding(record, every)
     usable = every if unseen is None else every[unseen.any(axis=1)]
-    scored = _Rows.of(predictor, training.features[usable], training.response[usable], _ROWS)
+    scored = _ShuffledRows.of(
+        predictor, training.features[usable], training.response[usable], _ROWS
+    )
     rows = usable[scored.sample.rows]
     if unseen is not None:
         return scored._replace(seen=unseen[rows])

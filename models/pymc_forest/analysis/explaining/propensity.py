@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from pymc_forest.analysis.columns import Column, columns_of
+from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.arguments import DIGITS
 from pymc_forest.graphs.effects import spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -45,7 +45,7 @@ type Terms = Callable[[Population], np.ndarray]  # gives one block of a design, 
 class Contrasting(NamedTuple):
     """The columns by which rows may be told apart."""
 
-    columns: list[Column]
+    columns: list[EncodedColumn]
     worth: float  # how much evidence a row is: less than 1 if whole groups are on one side
 
     @classmethod
@@ -106,7 +106,7 @@ class Contrasting(NamedTuple):
         return [blocks[at] for at in order if strengths[at] > 2 * np.log(len(blocks))]
 
 
-def _terms(column: Column, rows: Population) -> Iterator[Terms]:
+def _terms(column: EncodedColumn, rows: Population) -> Iterator[Terms]:
     first = np.array([column.span.start])
 
     def number(some: Population) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.analysis.explaining.propensity import Contrasting, Population
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
@@ -40,7 +40,7 @@ class Setting(NamedTuple):
     lack: str  # why the training rows cannot speak for it, if that is plain
 
     @classmethod
-    def of(cls, binarizer: Binarizer, column: Column, value: Any) -> Self:
+    def of(cls, binarizer: Binarizer, column: EncodedColumn, value: Any) -> Self:
         """Read a value as a cell of the column is read, but refuse what training never saw."""
         encoding = binarizer._encoding(column.name)
         if np.ndim(value):
@@ -68,7 +68,7 @@ class Study:
     """A column, and the two values between which it changes."""
 
     record: Record
-    column: Column
+    column: EncodedColumn
     settings: Sequence[Setting]
 
     @cached_property

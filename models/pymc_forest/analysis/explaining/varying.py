@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -24,7 +24,7 @@ class Varying(NamedTuple):
     sums: Sums  # of the trees that ask about the columns
     rest: Floats | float  # what the other trees add
     rows: Rows
-    columns: Sequence[Column]
+    columns: Sequence[EncodedColumn]
     lines: Ints  # which of the block's draws these are
 
     @contextmanager
@@ -57,7 +57,7 @@ class Varying(NamedTuple):
             return predictive(self.plan, self.sums, rows, self.rest)
 
 
-class Block:
+class RowBlock:
     """A predictor and a block of rows, as they are."""
 
     def __init__(
@@ -72,7 +72,7 @@ class Block:
         self.whole = Varying(plan, sums, 0.0, rows, [], np.arange(len(sums.picks)))
         self._total = totals(plan, sums, rows)
 
-    def varying(self, columns: Sequence[Column], *, all_draws: bool) -> Varying:
+    def varying(self, columns: Sequence[EncodedColumn], *, all_draws: bool) -> Varying:
         """Let some columns change: in all draws, or in those where a tree asks about them."""
         plan, sums, _, rows, _, lines = self.whole
         asks = sums.asking([column.span for column in columns])[sums.picks]

@@ -11,11 +11,11 @@ from scipy.sparse import block_diag, csr_array
 from scipy.special import gammaincc
 from threadpoolctl import threadpool_limits
 
-from pymc_forest.analysis.columns import Column, columns_of
+from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.analysis.scoring.curves import curves_of
-from pymc_forest.analysis.scoring.replicates import BAND, REPLICATES, Sums, Tally, tally
+from pymc_forest.analysis.scoring.replicates import BAND, REPLICATES, CellSums, Tally, tally
 from pymc_forest.families.base import Family, Shape
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
@@ -71,7 +71,7 @@ class Checks:
         return f"{self.message}\n\n{shown.to_string(float_format=significant)}"
 
 
-def check(record: Record, prior: bool = False, listed: Sequence[Column] = ()) -> Checks:
+def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] = ()) -> Checks:
     """Run the posterior checks, or the prior ones.
 
     The table of rates has the levels of ``listed``, which holds each column in a coarser form.
@@ -133,7 +133,7 @@ def check(record: Record, prior: bool = False, listed: Sequence[Column] = ()) ->
     )
 
 
-def _joining(column: Column, coarser: Column) -> csr_array:
+def _joining(column: EncodedColumn, coarser: EncodedColumn) -> csr_array:
     """Mark the level of a coarser form (level, column's level) that each belongs to, if any."""
     places = coarser.places(np.array([level.pattern for level in column.levels]))
     own = np.flatnonzero(places >= 0)
@@ -151,7 +151,7 @@ def _spread(counts: Floats, sizes: Ints) -> Floats:
     return spread
 
 
-def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic]:
+def _joint_statistics(sums: Tally, columns: list[EncodedColumn]) -> Iterator[_Statistic]:
     real, drawn = sums.quarters.misfits(sums.slack)
     for at in np.unique(sums.quartered):
         own = sums.quartered == at
@@ -167,7 +167,7 @@ def _joint_statistics(sums: Tally, columns: list[Column]) -> Iterator[_Statistic
     yield from ((name, "", real, drawn) for name, (real, drawn) in sums.shapes.items())
 
 
-def _off_scale(column: Column, levels: Sums) -> _Statistic:
+def _off_scale(column: EncodedColumn, levels: CellSums) -> _Statistic:
     """Find where a column's lower levels differ most in the shape of their classes' distribution.
 
     A shared scale can follow a shift to higher classes, but not more of both extremes.
@@ -182,7 +182,7 @@ def _off_scale(column: Column, levels: Sums) -> _Statistic:
     return "shared scale", column.name, misfits[0], misfits[1]
 
 
-def _worst_group(sums: Tally, squares: Floats, columns: list[Column]) -> _Statistic:
+def _worst_group(sums: Tally, squares: Floats, columns: list[EncodedColumn]) -> _Statistic:
     """Set each level's summed residual against its rows' own scatter, and take the largest.
 
     Against the model's noise, a group would pass whose difference that noise has swallowed.
@@ -226,7 +226,7 @@ def _beyond(real: Floats, drawn: Floats) -> float:
     return min(float(gammaincc(drawn.mean() / scale, real / scale).mean()), 1 / REPLICATES)
 
 
-def _rates(scale: Tally, sums: Sums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
     lower, upper = np.quantile(sums.replicated, BAND, axis=1)
     counts = {"observed": sums.observed.mean(axis=1), "expected": sums.expected.mean(axis=1)}
     rates = {

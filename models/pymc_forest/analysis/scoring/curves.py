@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.random import Generator
 
 from pymc_forest.analysis.scoring.replicates import BAND
-from pymc_forest.families.censoring import LifeTable
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.censoring import LifeTable
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.posterior.predict import Predictor

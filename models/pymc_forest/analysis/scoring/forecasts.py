@@ -14,9 +14,9 @@ from pymc_forest.families.response import Response
 from pymc_forest.fitting.folds import folds_of
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify
+from pymc_forest.posterior.inputs.tables import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Record
-from pymc_forest.posterior.tables import encode_labelled
 
 _MOST_COMPONENTS = 24_000  # of a row's mixture over draws and trees
 _FEW_DOUBTFUL = 0.01  # so small a share of the rows hardly moves a score

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy.sparse import csr_array
 
-from pymc_forest.analysis.columns import Column
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.families.base import Family
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.memory import require_memory
@@ -25,7 +25,7 @@ _PAIRED_COLUMNS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Sums:
+class CellSums:
     """Each array is (cell, replicate, shown quantity)."""
 
     observed: Floats
@@ -59,15 +59,15 @@ class Sums:
 class Tally:
     """All that the checks need to know of the replicates. Sums are in standard units."""
 
-    levels: Sums  # every column's levels, end to end
+    levels: CellSums  # every column's levels, end to end
     level_rows: Ints  # (cell,)
     # (real or replicated, cell, replicate) the levels' squared residuals, of a number
     squares: Floats | None
-    quarters: Sums  # the quarters of the levels that hold several values
+    quarters: CellSums  # the quarters of the levels that hold several values
     quartered: Ints  # (cell,) their columns
-    pairs: Sums  # signed contrasts that pick out an interaction of two columns
+    pairs: CellSums  # signed contrasts that pick out an interaction of two columns
     paired: Ints  # (cell, 2) those columns
-    bins: Sums  # rows grouped by each draw's own prediction
+    bins: CellSums  # rows grouped by each draw's own prediction
     bin_rows: Floats  # (cell, replicate, shown quantity)
     edges: Floats  # (cell + 1,)
     shapes: dict[str, Floats]  # (2, replicate) the real and the replicated mean of each
@@ -78,7 +78,12 @@ class Tally:
 
 
 def tally(
-    predictor: Predictor, columns: list[Column], training: Training, rng: Generator, *, joint: bool
+    predictor: Predictor,
+    columns: list[EncodedColumn],
+    training: Training,
+    rng: Generator,
+    *,
+    joint: bool,
 ) -> Tally:
     """Replicate the checked rows, a block at a time. Few draws are each used several times.
 
@@ -129,8 +134,8 @@ def tally(
     for sums in (fine, pairs):
         sums[0] = np.tile(sums[0, :, :real_width], width // real_width)
 
-    def named(sums: Iterable[Floats]) -> Sums:
-        return Sums(*(part.reshape(len(part), REPLICATES, len(shown)) for part in sums))
+    def named(sums: Iterable[Floats]) -> CellSums:
+        return CellSums(*(part.reshape(len(part), REPLICATES, len(shown)) for part in sums))
 
     parted = np.bincount(cells.level)[cells.level] > 1
     return Tally(
@@ -160,7 +165,7 @@ class _Cells(NamedTuple):
     starts: Ints  # (column + 1,) each one's first level
 
     @classmethod
-    def of(cls, columns: list[Column], features: Bools, quarters: np.ndarray) -> Self:
+    def of(cls, columns: list[EncodedColumn], features: Bools, quarters: np.ndarray) -> Self:
         starts = np.cumsum([0, *(len(column.levels) for column in columns)])
         codes = np.column_stack([column.codes(features) for column in columns])
         known = codes >= 0  # a binarizer fitted to another table may not know every level

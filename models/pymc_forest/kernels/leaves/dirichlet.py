@@ -15,7 +15,7 @@ from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.data import Data, class_count, count_features
 from pymc_forest.kernels.draws import draw_index, draw_log_dirichlet, draw_step, log_normalise
 from pymc_forest.kernels.elementary import log_gamma
-from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child
+from pymc_forest.kernels.heap import NO, STOP, YES, Heap, child
 from pymc_forest.kernels.lanes import GROUP, WIDTH
 from pymc_forest.kernels.leaves.interface import draw_leaf, leaf_score, side_mean, weigh_splits
 from pymc_forest.kernels.leaves.summed import (
@@ -156,7 +156,7 @@ def make_counts(data: Data, alpha: Floats) -> Counts:
 
 @leaf_score.register(Counts)
 def _score(
-    counts: Counts, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+    counts: Counts, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits, tallied: bool
 ) -> float:
     tally = tree.leaf[node]
     for label in range(tally.size):
@@ -231,7 +231,7 @@ def _weigh_free_splits(counts: Counts, prior: Prior, node: int) -> None:
 
 @draw_leaf.register(Counts)
 def _draw(
-    counts: Counts, rng: Generator, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    counts: Counts, rng: Generator, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits
 ) -> float:
     leaf, heeded, total = tree.leaf[node], not is_fixed(prior, node), 0.0
     for label in range(leaf.size):

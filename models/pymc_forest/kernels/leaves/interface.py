@@ -10,11 +10,11 @@ from numpy.random import Generator
 from pymc_forest.kernels.arrays import Bits, Floats
 from pymc_forest.kernels.compile import method, routine
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, following, rows_at
 from pymc_forest.kernels.prior import Prior
 
 
-class Conjugate(Protocol):
+class IntegratedLeaves(Protocol):
     """Leaves that can be integrated out. They answer all the questions below."""
 
     log_weight: Floats  # (feature,) prior times likelihood of splitting into two leaves
@@ -23,7 +23,7 @@ class Conjugate(Protocol):
 
 @method(inlined=True)
 def leaf_score(
-    leaves: Any, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+    leaves: Any, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits, tallied: bool
 ) -> Any:
     """Return the log-likelihood of a leaf's rows. Local edits need nothing else.
 
@@ -33,20 +33,26 @@ def leaf_score(
 
 
 @method(inlined=False)
-def weigh_splits(leaves: Conjugate, data: Data, prior: Prior, node: int, rows: Bits) -> Any:
+def weigh_splits(leaves: IntegratedLeaves, data: Data, prior: Prior, node: int, rows: Bits) -> Any:
     """Fill ``leaves.log_weight`` for a node's rows, and return the log-weight of stopping."""
 
 
 @method(inlined=True)
 def draw_leaf(
-    leaves: Conjugate, rng: Generator, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    leaves: IntegratedLeaves,
+    rng: Generator,
+    data: Data,
+    prior: Prior,
+    tree: Heap,
+    node: int,
+    rows: Bits,
 ) -> Any:
     """Draw a leaf from its posterior, and return its rows' log-likelihood."""
 
 
 @method(inlined=False)
 def side_mean(
-    leaves: Conjugate, prior: Prior, node: int, feature: int, side: int, quantity: int
+    leaves: IntegratedLeaves, prior: Prior, node: int, feature: int, side: int, quantity: int
 ) -> Any:
     """Return a leaf's posterior mean, on one side of a feature or, for STOP, of all the rows.
 
@@ -55,13 +61,13 @@ def side_mean(
 
 
 @method(inlined=False)
-def reweigh(leaves: Conjugate, weights: Floats) -> None:
+def reweigh(leaves: IntegratedLeaves, weights: Floats) -> None:
     """Give the rows other weights (position,). Leaves that only count rows take no notice."""
 
 
 @routine
 def draw_leaves(
-    rng: Generator, leaves: Conjugate, data: Data, prior: Prior, tree: Tree, path: Bits
+    rng: Generator, leaves: IntegratedLeaves, data: Data, prior: Prior, tree: Heap, path: Bits
 ) -> float:
     """Draw the reached leaves from their posteriors, and return the rows' log-likelihood."""
     node, total = 0, 0.0

@@ -14,7 +14,7 @@ from pymc_forest.kernels.arrays import Bits, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, list_rows, sum_by_feature, sum_over, transpose
 from pymc_forest.kernels.compile import inline, method, routine
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child
+from pymc_forest.kernels.heap import NO, STOP, YES, Heap, child
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.leaves.interface import (
     draw_leaf,
@@ -105,7 +105,7 @@ def _log_marginal(summed: Summed, prior: Prior, node: int) -> float:
 
 @leaf_score.register(Summed)
 def _score(
-    summed: Summed, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+    summed: Summed, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits, tallied: bool
 ) -> float:
     _add_up(summed, rows)
     return _log_marginal(summed, prior, node)
@@ -133,7 +133,7 @@ def _weigh(summed: Summed, data: Data, prior: Prior, node: int, rows: Bits) -> f
 
 @draw_leaf.register(Summed)
 def _draw(
-    summed: Summed, rng: Generator, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    summed: Summed, rng: Generator, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits
 ) -> float:
     _add_up(summed, rows)
     sums, total = summed.total[:, 0], 0.0

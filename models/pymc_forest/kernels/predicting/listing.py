@@ -11,7 +11,7 @@ from pymc_forest.kernels.heap import (
     DONE,
     STOP,
     YES,
-    Tree,
+    Heap,
     after,
     child,
     following,
@@ -38,7 +38,7 @@ class Listing(NamedTuple):
 
 
 @kernel
-def list_reached(priors: Prior, forest: Tree, split: Splits, leaf: Floats) -> int:
+def list_reached(priors: Prior, forest: Heap, split: Splits, leaf: Floats) -> int:
     """Write a forest's reached splits and leaves, depth first. Return the number of leaves."""
     items = leaves = 0
     for index in range(len(forest.split)):

@@ -13,6 +13,7 @@ import xarray as xr
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.memory import require_memory
+from pymc_forest.version import __version__
 
 VERSION = 3
 # A file ends with this and a hash of all before it. An attribute holds it too, so that a file that
@@ -47,6 +48,7 @@ def to_bytes(kind: str, description: Mapping[str, Any], **groups: xr.Dataset) ->
             if variable.ndim:  # the checksum turns a damaged byte into an error
                 variable.encoding = {"zlib": True, "complevel": 1, "fletcher32": True}
     root = xr.Dataset(attrs={"format": kind, "format_version": VERSION, "seal": _SEAL})
+    root.attrs["pymc_forest_version"] = __version__
     # Built in memory: HDF5 does not fail cleanly on a full disk.
     # And copied: Python 3.12 can crash when it collects a view of a BytesIO from a traceback.
     return sealed(bytes(xr.DataTree.from_dict({"/": root} | groups).to_netcdf(engine="h5netcdf")))

@@ -13,10 +13,10 @@ from pymc_forest.features.concealing import revealed
 from pymc_forest.features.parsing import Table
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.messages import count
-from pymc_forest.posterior.copies import originals
+from pymc_forest.posterior.inputs.copies import originals
+from pymc_forest.posterior.inputs.tables import labelled_rows
+from pymc_forest.posterior.inputs.training import encoded, problem_of
 from pymc_forest.posterior.record import Detached, Posterior, Record, Schema, Training, extent_of
-from pymc_forest.posterior.tables import labelled_rows
-from pymc_forest.posterior.training import encoded, problem_of
 
 
 def row_arrays(plan: Plan) -> dict[str, Any]:

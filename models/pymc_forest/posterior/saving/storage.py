@@ -15,7 +15,7 @@ from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import notify, plain
 from pymc_forest.posterior.derived import derived_variables
-from pymc_forest.posterior.outcomes import TARGETS
+from pymc_forest.posterior.inputs.outcomes import TARGETS
 from pymc_forest.posterior.record import (
     Detached,
     Draws,

@@ -8,7 +8,7 @@ from pymc_forest.kernels.arrays import Ints, Splits
 from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.edits import REJECT, change, delete, insert, rotate, swap
-from pymc_forest.kernels.heap import NO, STOP, YES, Tree, child, parent
+from pymc_forest.kernels.heap import NO, STOP, YES, Heap, child, parent
 from pymc_forest.kernels.prior import Prior, log_prior
 
 # The edits' chances, summed. The first two must be equal, and the rest are swaps.
@@ -17,7 +17,7 @@ _INSERT, _DELETE, _CHANGE, _ROTATE = 0.3, 0.6, 0.95, 0.99
 
 @inline
 def propose(
-    rng: Generator, prior: Prior, tree: Tree, top: int, draft: Tree, room: Ints
+    rng: Generator, prior: Prior, tree: Heap, top: int, draft: Heap, room: Ints
 ) -> tuple[int, float]:
     """Return a node under ``top``, and the log ratio of its draft but for the likelihood.
 

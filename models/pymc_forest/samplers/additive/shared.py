@@ -14,7 +14,7 @@ from pymc_forest.kernels.bitsets import copy, sum_over
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step
-from pymc_forest.kernels.heap import DONE, STOP, Tree, following
+from pymc_forest.kernels.heap import DONE, STOP, Heap, following
 from pymc_forest.kernels.prior import FREE, Prior
 from pymc_forest.samplers.additive.likelihood import Expansion, log_likelihood
 from pymc_forest.samplers.additive.parts import Parts, leaf_scale
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
 
 @routine
-def list_leaves(parts: Parts, part: int, forest: Tree, out: Ints) -> int:
+def list_leaves(parts: Parts, part: int, forest: Heap, out: Ints) -> int:
     """Write the places of a part's leaves, and return how many there are."""
     size, nodes = 0, forest.split.shape[1]
     for index in range(parts.first[part], parts.first[part] + parts.trees[part]):
@@ -52,7 +52,7 @@ def list_leaves(parts: Parts, part: int, forest: Tree, out: Ints) -> int:
 
 @kernel
 def shift_leaves(
-    parts: Parts, part: int, forest: Tree, room: Leaves, shift: float
+    parts: Parts, part: int, forest: Heap, room: Leaves, shift: float
 ) -> tuple[int, float]:
     """Add to each of a part's reached z. Return their number and their sum."""
     size, total = list_leaves(parts, part, forest, room.place), 0.0
@@ -145,7 +145,7 @@ def walk(
 
 
 @routine
-def draw_columns(rng: Generator, columns: Columns, priors: Prior, forest: Tree) -> None:
+def draw_columns(rng: Generator, columns: Columns, priors: Prior, forest: Heap) -> None:
     """Draw the columns' probabilities given how often the reached nodes split on each."""
     uses = columns.log_probability
     copy(columns.alpha, uses)

@@ -13,7 +13,7 @@ from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.edits import REJECT
-from pymc_forest.kernels.heap import DONE, STOP, Tree, empty_tree, following, tree_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, empty_tree, following, tree_at
 from pymc_forest.kernels.prior import Prior, prior_at
 from pymc_forest.samplers.additive.cells import (
     CELL,
@@ -54,7 +54,7 @@ class Visits(NamedTuple):
     cells: np.ndarray  # of CELL
     nodes: np.ndarray  # of NODE, as they were before they were written over
     sets: Sets
-    draft: Tree
+    draft: Heap
     reached: Ints  # (node,)
     sums: Floats  # (node, 2) a leaf's P and G; zeros between uses
     kind: Any  # of leaves, from `heights`
@@ -83,7 +83,7 @@ def visit_trees(
     working: Working,
     features: Bits,
     priors: Prior,
-    forest: Tree,
+    forest: Heap,
     trees: Ints,
 ) -> int:
     """Visit some trees of one part, in the order given. Each visit is reversible.
@@ -123,7 +123,7 @@ def visit_trees(
 
 
 @routine
-def undo(visits: Visits, written: int, forest: Tree) -> None:
+def undo(visits: Visits, written: int, forest: Heap) -> None:
     """Put the trees back as they were."""
     for place in range(written - 1, -1, -1):
         old = visits.nodes[place]
@@ -197,7 +197,7 @@ def _log_evidence(visits: Visits, tree: int, cells: np.ndarray, side: int) -> fl
 
 @inline
 def _redraw(
-    rng: Generator, visits: Visits, split: Splits, top: int, forest: Tree, index: int, written: int
+    rng: Generator, visits: Visits, split: Splits, top: int, forest: Heap, index: int, written: int
 ) -> int:
     """Give a tree the subtree that is kept, and draw its leaves. Count on from ``written``."""
     node, sums, tree = top, visits.sums, tree_at(forest, index)

@@ -14,7 +14,7 @@ from pymc_forest.kernels.bitsets import list_rows, lowest, sum_log_over
 from pymc_forest.kernels.compile import method, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.elementary import dot_log, exp
-from pymc_forest.kernels.heap import DONE, STOP, Tree, following, rows_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, following, rows_at
 from pymc_forest.kernels.leaves.dirichlet import Counts
 from pymc_forest.kernels.leaves.interface import leaf_score
 from pymc_forest.kernels.leaves.summed import Summed, to_natural
@@ -36,7 +36,7 @@ class Share(NamedTuple):
 
 @method(inlined=True)
 def _sum_logs(
-    leaves: Any, share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    leaves: Any, share: Share, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits
 ) -> Any:
     """Return the forest's log-likelihood of a leaf's rows."""
 
@@ -47,7 +47,7 @@ def _write(
     share: Share,
     data: Data,
     prior: Prior,
-    tree: Tree,
+    tree: Heap,
     node: int,
     rows: Bits,
     out: Floats,
@@ -57,7 +57,7 @@ def _write(
 
 @method(inlined=True)
 def raise_units(
-    leaves: Any, share: Share, data: Data, prior: Prior, tree: Tree, path: Bits
+    leaves: Any, share: Share, data: Data, prior: Prior, tree: Heap, path: Bits
 ) -> None:
     """Make each row's unit at least its likelihood in a tree. Probabilities keep a unit of 1."""
     for position in range(share.log_unit.size):
@@ -66,14 +66,14 @@ def raise_units(
 
 @leaf_score.register(Share)
 def _score(
-    share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits, tallied: bool
+    share: Share, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits, tallied: bool
 ) -> float:
     return float(_sum_logs(share.leaves, share, data, prior, tree, node, rows))
 
 
 @routine
 def write_likelihoods(
-    share: Share, data: Data, prior: Prior, tree: Tree, top: int, path: Bits, out: Floats
+    share: Share, data: Data, prior: Prior, tree: Heap, top: int, path: Bits, out: Floats
 ) -> None:
     """Write a subtree's own likelihood of the rows that the path brings to it."""
     node = top
@@ -86,7 +86,7 @@ def write_likelihoods(
 
 @_sum_logs.register(Counts)
 def _sum_class_logs(
-    counts: Counts, share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    counts: Counts, share: Share, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits
 ) -> float:
     leaf = leaf_in_force(prior, tree, node)
     return sum_log_over(rows, share.rest, data.start, share.weight, leaf)
@@ -98,7 +98,7 @@ def _write_classes(
     share: Share,
     data: Data,
     prior: Prior,
-    tree: Tree,
+    tree: Heap,
     node: int,
     rows: Bits,
     out: Floats,
@@ -114,7 +114,7 @@ def _write_classes(
 
 
 @routine
-def _list_logs(summed: Summed, prior: Prior, tree: Tree, node: int, rows: Bits) -> int:
+def _list_logs(summed: Summed, prior: Prior, tree: Heap, node: int, rows: Bits) -> int:
     """List a leaf's rows, with their log-likelihoods beside them. Return how many there are."""
     size, logs = list_rows(rows, summed.listed), summed.room
     to_natural(prior.leaf, prior.fixed[node], leaf_in_force(prior, tree, node), summed.one)
@@ -136,7 +136,7 @@ def _in_units(listed: Ints, log_unit: Floats, values: Floats) -> None:
 
 @_sum_logs.register(Summed)
 def _sum_row_logs(
-    summed: Summed, share: Share, data: Data, prior: Prior, tree: Tree, node: int, rows: Bits
+    summed: Summed, share: Share, data: Data, prior: Prior, tree: Heap, node: int, rows: Bits
 ) -> float:
     listed, values = summed.listed[: _list_logs(summed, prior, tree, node, rows)], summed.room
     _in_units(listed, share.log_unit, values)
@@ -153,7 +153,7 @@ def _write_rows(
     share: Share,
     data: Data,
     prior: Prior,
-    tree: Tree,
+    tree: Heap,
     node: int,
     rows: Bits,
     out: Floats,
@@ -165,7 +165,7 @@ def _write_rows(
 
 
 @raise_units.register(Summed)
-def _raise(summed: Summed, share: Share, data: Data, prior: Prior, tree: Tree, path: Bits) -> None:
+def _raise(summed: Summed, share: Share, data: Data, prior: Prior, tree: Heap, path: Bits) -> None:
     node = 0
     while node != DONE:
         rows = rows_at(data.features, tree.split, node, 0, path)

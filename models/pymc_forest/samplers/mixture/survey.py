@@ -21,7 +21,7 @@ from pymc_forest.kernels.heap import (
     NO,
     STOP,
     YES,
-    Tree,
+    Heap,
     child,
     depth_of,
     descend,
@@ -71,7 +71,7 @@ def resplit(
     share: Share,
     data: Data,
     prior: Prior,
-    tree: Tree,
+    tree: Heap,
     work: Workspace,
 ) -> None:
     """Pick a node, and draw its question given its two subtrees, either way round.
@@ -123,7 +123,7 @@ def resplit(
 
 @inline
 def _sum_gains(
-    survey: Survey, share: Share, data: Data, prior: Prior, draft: Tree, node: int, path: Bits
+    survey: Survey, share: Share, data: Data, prior: Prior, draft: Heap, node: int, path: Bits
 ) -> float:
     """Sum the gains over each feature's rows at a node, and return their sum over all its rows."""
     rows, own, gain = path[depth_of(node)], survey.likelihood, survey.gain

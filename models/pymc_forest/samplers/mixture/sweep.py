@@ -18,7 +18,7 @@ from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data, total_log
 from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step, log_normalise
 from pymc_forest.kernels.elementary import dot
-from pymc_forest.kernels.heap import Tree, tree_at
+from pymc_forest.kernels.heap import Heap, tree_at
 from pymc_forest.kernels.lanes import WIDTH, load, splat, store
 from pymc_forest.kernels.leaves.interface import draw_leaves, reweigh
 from pymc_forest.kernels.metropolis import Scene, Workspace, edit, score_tree
@@ -131,7 +131,7 @@ def _total_weight(log_weight: Floats, without: int) -> float:
 
 @routine
 def _evaluate(
-    data: Data, prior: Prior, tree: Tree, work: Workspace, mixture: Mixture, index: int
+    data: Data, prior: Prior, tree: Heap, work: Workspace, mixture: Mixture, index: int
 ) -> None:
     """Write one tree's likelihood of every row, leaving all rows in ``work.path[0]``."""
     copy(data.rows, work.path[0])

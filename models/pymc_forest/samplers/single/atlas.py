@@ -19,7 +19,7 @@ from pymc_forest.kernels.bitsets import copy, fingerprint
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import log_add, normalise
-from pymc_forest.kernels.leaves.interface import Conjugate, weigh_splits
+from pymc_forest.kernels.leaves.interface import IntegratedLeaves, weigh_splits
 from pymc_forest.kernels.prior import Prior
 
 NONE = 0  # entries and edges are numbered from one, so that zeroed memory is an empty atlas
@@ -65,7 +65,7 @@ class Search(NamedTuple):
     """All that weighing the subtrees of one tree takes."""
 
     atlas: Atlas
-    leaves: Conjugate
+    leaves: IntegratedLeaves
     data: Data
     prior: Prior
 
@@ -133,14 +133,14 @@ def weigh_again(search: Search, node: int, rows: Bits, entry: int) -> None:
 
 
 @inline
-def _keep(atlas: Atlas, leaves: Conjugate, entry: int) -> None:
+def _keep(atlas: Atlas, leaves: IntegratedLeaves, entry: int) -> None:
     line = entry % atlas.kept_for.size
     copy(leaves.log_weight, atlas.kept[line])
     atlas.kept_for[line] = entry
 
 
 @routine
-def weigh_rest(atlas: Atlas, leaves: Conjugate, entry: int) -> float:
+def weigh_rest(atlas: Atlas, leaves: IntegratedLeaves, entry: int) -> float:
     """Strike the features that have edges from ``leaves``, and return the rest's log-weight."""
     edge = atlas.entries[entry]["edge"]
     while edge != NONE:

@@ -10,7 +10,7 @@ from pymc_forest.kernels.bitsets import copy, narrow
 from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.heap import NO, STOP, YES, child, parent, rows_at
-from pymc_forest.kernels.leaves.interface import Conjugate, side_mean, weigh_splits
+from pymc_forest.kernels.leaves.interface import IntegratedLeaves, side_mean, weigh_splits
 from pymc_forest.kernels.prior import Prior, log_choice, prior_at
 from pymc_forest.samplers.single.atlas import (
     NONE,
@@ -156,7 +156,7 @@ def predict_exactly(
 
 @inline
 def _add_last_splits(
-    leaves: Conjugate,
+    leaves: IntegratedLeaves,
     prior: Prior,
     node: int,
     log_z: float,
@@ -181,6 +181,6 @@ def _add(out: Floats, weight: Floats, answer: Floats, yes: float, no: float) -> 
 
 @inline
 def _leaf_mean(
-    leaves: Conjugate, prior: Prior, node: int, feature: int, side: int, line: int
+    leaves: IntegratedLeaves, prior: Prior, node: int, feature: int, side: int, line: int
 ) -> float:
     return float(side_mean(leaves, prior, node, feature, side, line - 1)) if line else 1.0

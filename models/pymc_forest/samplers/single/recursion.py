@@ -7,7 +7,7 @@ import numpy as np
 
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.data import Data
-from pymc_forest.kernels.leaves.interface import Conjugate
+from pymc_forest.kernels.leaves.interface import IntegratedLeaves
 from pymc_forest.kernels.prior import FREE, Prior
 from pymc_forest.samplers.single.atlas import make_atlas
 from pymc_forest.samplers.single.exact import Recursion, solve
@@ -48,7 +48,7 @@ def estimate_cost(plan: Plan, data: Data) -> Cost:
 
 
 def run_recursion(
-    plan: Plan, data: Data, priors: Prior, leaves: Conjugate, cost: Cost
+    plan: Plan, data: Data, priors: Prior, leaves: IntegratedLeaves, cost: Cost
 ) -> Recursion | None:
     """Return the complete atlas, or None if it is several times larger than estimated."""
     entries, edges = int(4 * cost.entries) + 1000, int(4 * cost.edges) + 1000

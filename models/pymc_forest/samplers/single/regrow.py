@@ -15,7 +15,7 @@ from pymc_forest.kernels.arrays import Bits, Ints, Splits
 from pymc_forest.kernels.bitsets import is_empty
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.draws import accepts, draw_weighted
-from pymc_forest.kernels.heap import DONE, STOP, Tree, after, depth_of, following, graft, rows_at
+from pymc_forest.kernels.heap import DONE, STOP, Heap, after, depth_of, following, graft, rows_at
 from pymc_forest.kernels.metropolis import Workspace
 from pymc_forest.kernels.prior import draw_subtree, log_choice
 from pymc_forest.samplers.single.atlas import (
@@ -103,7 +103,7 @@ def walk(rng: Generator, search: Search, split: Splits, top: int, path: Bits, dr
 
 
 @routine
-def regrow(rng: Generator, search: Search, tree: Tree, work: Workspace, tries: Ints) -> None:
+def regrow(rng: Generator, search: Search, tree: Heap, work: Workspace, tries: Ints) -> None:
     """Pass down a tree, proposing ``tries[depth]`` subtrees at each node.
 
     The pass is valid because what happens at a node depends on its ancestors alone. It redraws

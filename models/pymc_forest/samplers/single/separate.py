@@ -6,7 +6,7 @@ from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import kernel
 from pymc_forest.kernels.heap import tree_at
-from pymc_forest.kernels.leaves.interface import Conjugate, draw_leaves, reweigh
+from pymc_forest.kernels.leaves.interface import IntegratedLeaves, draw_leaves, reweigh
 from pymc_forest.kernels.metropolis import Scene, edit, score_tree
 from pymc_forest.kernels.prior import prior_at
 from pymc_forest.samplers.single.atlas import Atlas, Search
@@ -18,7 +18,7 @@ from pymc_forest.samplers.single.regrow import regrow
 def sweep_separate(
     rng: Generator,
     atlas: Atlas,
-    leaves: Conjugate,
+    leaves: IntegratedLeaves,
     scene: Scene,
     rows: Bits,
     weights: Floats,
@@ -49,7 +49,7 @@ def sweep_separate(
 
 @kernel
 def explore_around(
-    rng: Generator, atlas: Atlas, leaves: Conjugate, scene: Scene, split: Splits, rounds: int
+    rng: Generator, atlas: Atlas, leaves: IntegratedLeaves, scene: Scene, split: Splits, rounds: int
 ) -> None:
     """Grow the first tree's atlas, starting from a copy of the chain's splits.
 

@@ -14,22 +14,22 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.errors import InputError
-from pymc_forest.families import lifetimes
 from pymc_forest.families.base import Shape
-from pymc_forest.families.categorical import Categorical
-from pymc_forest.families.censoring import LifeTable, brier, concordance
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.measures import FARTHEST
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.response import Response
+from pymc_forest.families.times import lifetimes
+from pymc_forest.families.times.censoring import LifeTable, brier, concordance
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import percent, plain
 
 DAY = 86_400.0  # seconds
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.85, 0.95)  # shares of the events
 _LEAST_EVENTS = 5  # in a piece
-_CHANCES = Categorical((0, 1))
+_CHANCES = CategoricalFamily((0, 1))
 
 
 @dataclass(frozen=True)

@@ -15,9 +15,9 @@ import numpy as np
 
 from pymc_forest.arguments import MAX_FEATURES
 from pymc_forest.features.binarizer import Binarizer
-from pymc_forest.features.gaps import Gaps
 from pymc_forest.features.parsing import Table
-from pymc_forest.features.pilot import Ordered, Outcome, Profile, find_profiles
+from pymc_forest.features.thresholds.gaps import Gaps
+from pymc_forest.features.thresholds.pilot import Ordered, Outcome, Profile, find_profiles
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 _GROWTH, _LEAST_BUDGET = 0.2, 24  # cuts added for each feature, and to any table

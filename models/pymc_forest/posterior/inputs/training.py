@@ -16,18 +16,18 @@ from pymc_forest.families.counts import Count
 from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.response import Response
-from pymc_forest.families.student_t import StudentT
+from pymc_forest.families.student_t import StudentFamily
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column, Table
-from pymc_forest.features.pilot import Outcome
 from pymc_forest.features.quarters import quarters_of
-from pymc_forest.features.refining import refined
 from pymc_forest.features.spelling import with_rulers
+from pymc_forest.features.thresholds.pilot import Outcome
+from pymc_forest.features.thresholds.refining import refined
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.memory import require_memory
 from pymc_forest.messages import count, notify, quote
-from pymc_forest.posterior.copies import without_copies
-from pymc_forest.posterior.outcomes import Labelled
+from pymc_forest.posterior.inputs.copies import without_copies
+from pymc_forest.posterior.inputs.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies, sample_rows
 from pymc_forest.reading.spellings import text_of
@@ -125,7 +125,7 @@ def _set_aside(labelled: Labelled, features: Bools) -> Bools:
     wild, values = wild_rows(features, labelled.response), labelled.response.values
     if not wild.any():
         return wild
-    if isinstance(labelled.family, StudentT):
+    if isinstance(labelled.family, StudentFamily):
         notify(
             f"In {count(int(wild.sum()), 'row')} the target {labelled.target.name!r} is far from "
             f"all its other values: {quote(map(text_of, labelled.cells[wild]), 3)}, at the index "

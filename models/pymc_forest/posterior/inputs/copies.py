@@ -16,7 +16,7 @@ from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column
 from pymc_forest.kernels.arrays import Bools, Ints
 from pymc_forest.messages import notify
-from pymc_forest.posterior.outcomes import Labelled
+from pymc_forest.posterior.inputs.outcomes import Labelled
 
 _LEAST_REPEATED, _LEAST_SHARE = 10, 0.02  # different rows that recur, and copies among all rows
 _NEAR_MISSES = 0.25  # for each row that recurs, so many different rows may agree in the details

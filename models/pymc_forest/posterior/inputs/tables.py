@@ -9,15 +9,15 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
 from pymc_forest.features.parsing import Table
 from pymc_forest.kernels.arrays import Bools, Floats
-from pymc_forest.posterior.outcomes import (
+from pymc_forest.posterior.inputs.outcomes import (
     holds_durations,
     read_exposure,
     read_response,
     read_weights,
 )
-from pymc_forest.posterior.ranges import notify_beyond
+from pymc_forest.posterior.inputs.ranges import notify_beyond
+from pymc_forest.posterior.inputs.weights import scaled, weighed
 from pymc_forest.posterior.record import Posterior, Schema
-from pymc_forest.posterior.weights import scaled, weighed
 
 
 def encode(schema: Schema, table: Any) -> tuple[pd.Index, Bools]:

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymc_forest.features.conditions import Condition
-from pymc_forest.features.cuts import choose_cuts, round_date, round_number
 from pymc_forest.features.encoding import Encoding
+from pymc_forest.features.thresholds.cuts import choose_cuts, round_date, round_number
 from pymc_forest.reading.cells import shortened
 from pymc_forest.reading.spellings import WIDE, Floats
 

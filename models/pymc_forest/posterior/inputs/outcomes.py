@@ -10,10 +10,10 @@ from pymc_forest.choosing.support import rounding_of
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Family
 from pymc_forest.families.catalogue import FAMILIES, NUMBER, family_named
-from pymc_forest.families.categorical import Categorical
+from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.ordinal import Ordinal
 from pymc_forest.families.response import Response
-from pymc_forest.families.survival import Survival
+from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.targets.lifetime import Lifetime
 from pymc_forest.features.targets.meaning import meaning_of_target
@@ -22,7 +22,13 @@ from pymc_forest.features.targets.order import declared_order, in_order
 from pymc_forest.features.targets.target import Target
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, notify, quote, require_columns, require_rows
-from pymc_forest.posterior.weights import WeightsAre, checked_meaning, meaning_of, scaled, weighed
+from pymc_forest.posterior.inputs.weights import (
+    WeightsAre,
+    checked_meaning,
+    meaning_of,
+    scaled,
+    weighed,
+)
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
 from pymc_forest.reading.spellings import text_of
@@ -110,7 +116,9 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     column = Column(frame[name], copies)
     kind = kind or family_named(_suggested(column, request) if exposure is None else NUMBER)
     target = _target(kind, column, None if event is None else frame[event], request)
-    kind = Categorical if len(target.classes) == 2 else kind  # of two, an order says nothing more
+    kind = (
+        CategoricalFamily if len(target.classes) == 2 else kind
+    )  # of two, an order says nothing more
     family = kind(target.classes, exposure)
     kept, response = read_response(frame, target, family, weights, column)
     if event is not None and not (response.values >= 0).any():
