@@ -20,6 +20,7 @@ from pymc_forest.posterior.inputs.outcomes import Labelled, Request, read_labell
 from pymc_forest.posterior.inputs.training import checked_binarizer, prepare
 from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.saving.rows import with_table
+from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import checked_model, default_model
 
@@ -162,7 +163,8 @@ def fit_labelled(
         seed, found, saved = as_seed(asked_seed), None, None
         if checkpoint is not None:
             found = checkpoints.find(checkpoint, spec, settings.call, asked_seed)
-        schema, training = prepare(labelled, spec, encoding)
+        with ONE_BLAS_THREAD:
+            schema, training = prepare(labelled, spec, encoding)
         if found and checkpoint is not None:
             saved, seed = checkpoints.resumed(checkpoint, found, schema, training), found.run.seed
         record, diagnostics = sample(

@@ -16,6 +16,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.saving.rows import detached
+from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.base import Spec
 
 
@@ -38,7 +39,8 @@ def sample(
     taken_up = saved and replace(saved, run=replace(saved.run, budget=run.budget))
 
     def kept(record: Record) -> Diagnostics:
-        diagnostics = diagnose(record)
+        with ONE_BLAS_THREAD:
+            diagnostics = diagnose(record)
         if checkpoint is not None and record is not taken_up:
             from pymc_forest.report.summary import findings
 

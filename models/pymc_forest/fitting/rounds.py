@@ -18,7 +18,7 @@ from pymc_forest.samplers.chains import tuning_sweeps
 
 LEAST_DRAWS = 20  # of a chain, for it to be judged
 _PILOT_SHARE = 4  # a pilot has one in so many of the tuning steps, and of the draws
-_MOST_TREES = 1200  # in all the sums that a fit chooses; with more, a file would pass 50 MB
+_MOST_TREES = 1000  # in all the sums that a fit chooses; with more, a file would pass 50 MB
 _MORE_CHAINS = 10  # at most, times those at the start
 _LEAST_GROWTH = 1.25  # of the sweeps, for a last round to be worth its while
 _LEG = 500  # usual draws' worth of work between checkpoints, when the sweeps are given

@@ -1,6 +1,5 @@
 """Predictive checks: could the model have produced the outcomes that it was given?"""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -9,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import block_diag, csr_array
 from scipy.special import gammaincc
-from threadpoolctl import threadpool_limits
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.analysis.scoring.curves import curves_of
@@ -21,11 +19,11 @@ from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.product import ProductForest
 from pymc_forest.specs.structure import Learn
 
 _FALSE_ALARM = 0.05  # shared among all the statistics
-_LIMITING = threading.Lock()  # or one thread would restore the limit that another had set
 
 type _Statistic = tuple[str, str, Floats, Floats]  # kind, item, real and replicated values
 
@@ -84,7 +82,7 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
         else Predictor.of(record)
     )
     columns = columns_of(record)
-    with _LIMITING, threadpool_limits(1, "blas"):  # between small products, more would only spin
+    with ONE_BLAS_THREAD:
         sums = tally(source, columns, training, rng, joint=not prior)
     labels = [family.quantities[at] for at in family.shown]
     ends = np.cumsum([len(column.levels) for column in columns])
