@@ -149,3 +149,13 @@ def test_a_regressor_chooses_a_number_whatever_its_values():
     with pytest.warns(pmf.ConvergenceWarning):
         regressor = pmf.Regressor(SUM, **options).fit(TABLE, np.arange(ROWS) % 3)
     assert regressor.fit_.family in ("poisson", "negative_binomial", "normal")
+
+
+@pytest.mark.slow
+def test_counts_in_the_millions_are_not_split_on_noise():
+    rng = np.random.default_rng(5)
+    table = pd.DataFrame({"a": rng.integers(5, size=1200), "z": rng.normal(size=1200)})
+    rate = 3e6 * np.array([1, 4, 2, 9, 3])[table["a"]]
+    train = table.assign(y=rng.poisson(rate))[:400]
+    fit = quick_fit(train, "y", pmf.ProductForest(), family="poisson", tune=125)
+    np.testing.assert_allclose(fit.predict_draws(table).mean(("chain", "draw")), rate, rtol=0.005)

@@ -61,7 +61,8 @@ def start_chain(plan, X, response, point, sweeps):
             response.weights * DISTRIBUTIONS["term"](plan, 1, *values.T).logpdf(response.values)
         )
     )
-    chain.kernel.blocks.sweep[:] = 8
+    for own in (chain.kernel, *chain.flights):
+        own.blocks.sweep[:] = 8
     return chain
 
 

@@ -28,8 +28,9 @@ _VISITS_A_COLUMN = 20  # a sweep updates one column's effects for so many visits
 _REBUILDING, _RAREST_REBUILDING = 500_000, 10
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 # A new chain softens a likelihood from which the rows are more than so many variances away, and
-# then cools by at least this factor in each step. Else its first, rough trees would stay for good.
-_MOST_MISFIT, _COOLING = 10.0, 0.8
+# then cools by this factor in each step, of so many times the sweeps. If it cooled faster, splits
+# on noise that cancel each other in the training rows would stay for good.
+_MOST_MISFIT, _COOLING, _SWEEPS_WHILE_WARM = 10.0, 0.8, 8
 
 
 class SumChain[P: SumPlan](Chain[P]):
@@ -140,6 +141,7 @@ class SumChain[P: SumPlan](Chain[P]):
             self._run(rng, self.kernel, self.scene, self._retuning, True)
             self._retuning = 0
         kernel, scene = self._warming() if tuning and self._heat > 1 else (self.kernel, self.scene)
+        sweeps *= _SWEEPS_WHILE_WARM if tuning and self._heat > 1 else 1
         self._run(rng, kernel, scene, sweeps, tuning)
         for held, own, places in self._homes:
             held[:] = own[places]
@@ -156,7 +158,8 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def _warming(self) -> tuple[Additive, Scene]:
         """Return what a new chain sweeps: every column's effects, under a softened likelihood."""
-        self._heat = max(min(self._misfit() / _MOST_MISFIT, self._heat * _COOLING), 1.0)
+        is_new = self._heat == np.inf
+        self._heat = max(self._misfit() / _MOST_MISFIT if is_new else self._heat * _COOLING, 1.0)
         data = self.data._replace(weight=self.data.weight / self._heat)
         every = self.kernel._replace(columns_a_sweep=len(self.kernel.layout.bin))
         return every, self.scene._replace(data=data)

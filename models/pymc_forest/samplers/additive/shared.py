@@ -129,7 +129,7 @@ def walk(
             shift = reach * draw_step(rng)
             ratio = -shift * (intercept[part] - mean + shift / 2) / sd**2
         elif not turn % 2 and parts.scale_prior[part, 0] > 0:
-            step = draw_step(rng) / 3
+            step = draw_step(rng) / (3 if parts.scale_prior[part, 0] >= 1 else 1)  # a wider prior
             ratio = gamma_ratio(parts, part, step)
         else:
             continue
