@@ -75,7 +75,7 @@ def test_the_exact_posterior_and_all_that_follows_are_those_of_the_repeated_rows
     stump = pmf.Tree(max_depth=1)
     others = (
         pmf.exact(WEIGHTED, "replied", stump, row_weights="copies"),
-        pmf.exact(REPEATED, "replied", stump),
+        pmf.exact(REPEATED.assign(copies=1), "replied", stump, row_weights="copies"),
     )
     ranked = (
         pmf.compare(

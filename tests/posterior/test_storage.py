@@ -331,3 +331,18 @@ def test_the_log_dispersions_prior_may_have_any_mean_but_needs_some_spread(tmp_p
         rewrite(path, "plan/intercept_prior", lambda _, wrong=wrong: np.array(wrong))
         with pytest.raises(pmf.InputError, match="damaged"):
             pmf.load(path)
+
+
+@pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
+@pytest.mark.parametrize("name", ["survival", "ordinal", "hurdle_gamma", "tree"])
+def test_a_version_3_file_still_opens_whole_and_predicts_the_same(name):
+    folder = VERSION_1.with_name("version_3")
+    fit = pmf.load(folder / f"{name}.nc")
+    expected = pd.read_csv(folder / f"{name}.csv")
+    pd.testing.assert_frame_equal(fit.predict(folder / "rows.csv"), expected, rtol=1e-7)
+    assert fit.idata["observed_data"].sizes["row"] == 150
+
+
+def test_a_file_names_the_release_that_wrote_it(folder):
+    with h5py.File(folder / "tree.nc") as file:
+        assert file.attrs["pymc_forest_version"] == pmf.__version__

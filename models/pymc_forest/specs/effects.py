@@ -8,7 +8,7 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.effects import Ramps, spelled
-from pymc_forest.kernels.arrays import Bools, Floats
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.specs.lines import Line, plain_slopes
 from pymc_forest.specs.problem import Problem
 
@@ -45,7 +45,7 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
         return fields
     (X, response), priors = problem.training, list[tuple[float, float]]()
     ramps: list[_Ramp] = []
-    scores, few = scores_of(problem.family, response), _searched(len(X))
+    scores, few = scores_of(problem.family, response), _copies(response)
     lines = {
         first: line
         for first in problem.features.ruled
@@ -53,7 +53,8 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
         and (line := Line.of(spelled(X, np.array([first]))[:, 0], response.weights))
     }
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
-    marks = plain_slopes(list(lines.values()), few, scores[few], X[few, flags]) if lines else []
+    own = scores_of(problem.family, response.copies(few)), X[np.ix_(few, flags)]
+    marks = plain_slopes(list(lines.values()), few, *own) if lines else []
     for (first, line), plain in zip(lines.items(), marks, strict=True):
         for shapes, prior in line.ramps(plain, linked, len(lines)):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
@@ -67,6 +68,12 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
         "ramp_shape": np.column_stack(found[3:]),
         "ramp_scale_prior": np.reshape(priors, (-1, 2)),
     }
+
+
+def _copies(response: Response) -> Ints:
+    """Return the rows, each as often as it is repeated; or so many of those, evenly spaced."""
+    ends = response.repeats.cumsum()
+    return np.searchsorted(ends, np.arange(0, ends[-1], ends[-1] // _SEARCHED_ROWS + 1), "right")
 
 
 def _searched(rows: int) -> slice:

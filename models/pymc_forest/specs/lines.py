@@ -18,7 +18,8 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 # one standard deviation of its column. Under the first most are negligible, and any can be large.
 # It is for one line. Several share its variance, or columns of noise would add up.
 _FAINT, _PLAIN = (float(np.log(0.02)), 1.5), (float(np.log(0.5)), 1.0)
-_CERTAIN = 3.0  # standard errors, for a slope to be plain
+_FAINT_PIECE = 1.0  # the second figure for a piece, which would else stand in for a tree's jump
+_CERTAIN = 3.0  # standard errors, for the slope of one line to be plain; more among many
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
 _TAIL, _LONG = 0.01, 0.35  # a share of the rows, and its length beside that of the others' range
 _COARSE_GRAIN = 64  # the same for the ends of the range, which are single rows'
@@ -62,7 +63,7 @@ class Line(NamedTuple):
         """The ends of each piece."""
         return list(pairwise(self.knots))
 
-    def design(self, rows: slice) -> Floats:
+    def design(self, rows: Ints) -> Floats:
         """Return (row, piece), centred."""
         numbers = self.numbers[rows, None]
         values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
@@ -80,6 +81,7 @@ class Line(NamedTuple):
         """
         known, unit, (start, *_, stop) = self.numbers[self.numbers > 0], self.unit, self.knots
         least, most = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
+        whole = start, stop, 1
 
         def group(is_plain: bool, *ramps: tuple[float, float, float]) -> tuple[list[Shape], Prior]:
             shapes = []
@@ -88,9 +90,10 @@ class Line(NamedTuple):
                     low, high = max(low, 2 * least - most), min(high, 2 * most - least)
                 centre = np.average(self.numbers.clip(low, high), weights=self.weights)
                 shapes.append((low, high, float(centre), unit / size))
-            return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, _FAINT[1])
+            spread = _FAINT[1] if ramps == (whole,) else _FAINT_PIECE
+            return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, spread)
 
-        yield group(plain[0], (start, stop, 1))
+        yield group(plain[0], whole)
         if len(self.pieces) > 1:
             first, *inner, last = ((low, high, 1) for low, high in self.pieces)
             yield group(plain[1], first, *[(0, least, _BEND)] * (start == 0 and not linked))
@@ -110,7 +113,7 @@ def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
     return int(first), int(last)
 
 
-def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bools) -> list[Bools]:
+def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools) -> list[Bools]:
     """Mark each column's line if that is straight and plain, and else its pieces that are plain.
 
     ``scores`` (row, quantity) and ``flags`` (row, feature) are of the ``rows`` only. The columns
@@ -121,22 +124,37 @@ def plain_slopes(lines: Sequence[Line], rows: slice, scores: Floats, flags: Bool
     strength = (sums**2).max(axis=0) / (count * (1 - count / len(flags))).clip(0.5)
     some = flags[:, np.argsort(-strength, kind="stable")[: min(_FLAGS, len(flags) // 10)]]
     left = scores - _regressed(some - some.mean(axis=0), scores)[0]
-    designs, fits = [line.design(rows) for line in lines], {}
+    designs, fits, shares = [line.design(rows) for line in lines], {}, {}
     for at in np.argsort([-np.square(_regressed(own, left)[0]).sum() for own in designs]).tolist():
         fitted, *fits[at] = _regressed(designs[at], left)
-        left = left - fitted
+        shares[at], left = left, left - fitted
     free = len(left) / max(len(left) - some.shape[1] - sum(own.shape[1] for own in designs), 1)
     noise, marks = np.sqrt(free * left.var(axis=0)).clip(1e-6), []
+    certainty = np.sqrt(_CERTAIN**2 + 2 * np.log(len(lines)))
     for at, design in enumerate(designs):
         (slopes, variance), length = fits[at], design.sum(axis=1)
         # The whole line's slope is an average of the pieces'.
         line, each = length @ design / max(float(length @ length), 1), np.eye(design.shape[1])
         asked = np.vstack([line, each, each - line])
         errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
-        certain = (np.abs(asked @ slopes) > _CERTAIN * errors[:, None] * noise).any(axis=1)
+        certain = (np.abs(asked @ slopes) > certainty * errors[:, None] * noise).any(axis=1)
         whole, pieces, turns = np.split(certain, [1, 1 + len(each)])
-        marks.append(np.r_[whole & ~turns.any(), pieces & turns.any()])
+        is_curve = turns.any() and not _is_step(lines[at].numbers[rows], design, shares[at] / noise)
+        marks.append(np.r_[whole & ~turns.any(), pieces & is_curve])
     return marks
+
+
+def _is_step(numbers: Ints, design: Floats, values: Floats) -> bool:
+    """Say whether one jump explains some values as well as the pieces do. Trees make that best.
+
+    The values are in units of their noise, and each further piece is charged as by Akaike.
+    """
+    bins = np.unique(numbers, return_inverse=True)[1]
+    below = np.bincount(bins).cumsum()[:-1]
+    sums = np.array([np.bincount(bins, own - own.mean()).cumsum()[:-1] for own in values.T])
+    jumps = (sums**2).sum(axis=0) / (below * (1 - below / len(bins)))
+    charge = 2 * (design.shape[1] - 1) * values.shape[1]
+    return bool(jumps.max(initial=0) + charge >= np.square(_regressed(design, values)[0]).sum())
 
 
 def _regressed(design: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
