@@ -259,7 +259,8 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Sample the posterior, given predictors (row, column), outcomes, and any row weights."""
         if family_named(family := self.family or NUMBER).cells != "numbers":
-            raise InputError(f"A Regressor cannot take the {self.family} family. Use a Classifier.")
+            other = "a Classifier" if family == "categorical" else "pmf.fit"
+            raise InputError(f"A Regressor cannot take the {family} family. Use {other}.")
         frame, values, name = self._training_rows(X, y)
         if len(frame) == 1:
             raise InputError("X has only one sample, from which nothing can be learned.")

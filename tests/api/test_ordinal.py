@@ -100,3 +100,10 @@ def test_a_check_finds_the_column_along_which_the_spread_differs():
     checks = quick_fit(table, "y", None, draws=100, tune=100).check()
     assert checks.statistics.loc["shared scale", "passed"].to_dict() == {"x": True, "city": False}
     assert "family='categorical'" in checks.message
+
+
+def test_two_levels_keep_their_order_and_half_points_are_classes():
+    two = quick_fit(COLUMNS.assign(y=pd.cut(COLUMNS["x"], 2, labels=["low", "high"])), "y")
+    assert (two.family, two.classes) == ("categorical", ["low", "high"])
+    stars = quick_fit(COLUMNS.assign(y=RNG.integers(11, size=ROWS) / 2), "y", family="ordinal")
+    assert stars.classes == [half / 2 for half in range(11)]

@@ -164,8 +164,36 @@ def test_whole_years_with_zeros_give_kaplan_and_meiers_curve():
     table = TABLE.assign(months=TABLE["months"] // 10)
     fit = fit_of(table)
     data = stats.CensoredData.right_censored(table["months"], ~table["died"])
-    found = fit.predict_exceedance(table, [1, 2, 3]).mean()
-    np.testing.assert_allclose(found, stats.ecdf(data).sf.evaluate([1, 2, 3]), atol=2 * 0.02)
+    found = fit.predict_exceedance(table, times := [0.5, 1, 2, 3]).mean()
+    np.testing.assert_allclose(found, stats.ecdf(data).sf.evaluate(times), atol=2 * 0.02)
+
+
+def test_yearly_visits_in_days_pass_the_checks_and_have_effects_between_them():
+    fit = fit_of(TABLE.assign(months=365 * np.ceil(TABLE["months"] / 12)))
+    assert fit._record.family.horizon % 365 == 0
+    assert fit.check().passed
+    before, at = (fit.contrast("surgery", False, True, time=t)["effect"] for t in (360, 365))
+    assert abs(before - at) < 0.03
+
+
+@pytest.mark.parametrize("events", [[37], [37, 40]], ids=str)
+def test_a_few_close_events_give_a_flat_curve_and_no_rows_time(events):
+    times = np.r_[events, np.linspace(20, 397, 120).round()]
+    table = COLUMNS[: len(times)].assign(months=times, died=np.arange(len(times)) < len(events))
+    fit = fit_of(table)
+    assert fit.predict_exceedance(NEW, 300)[300].between(0.85, 1).all()
+    family = fit._record.family
+    assert not {37, 397} & {*family.knots, *family.quartiles, family.follow_up}
+
+
+def test_a_round_end_of_study_does_not_make_the_events_round():
+    times = RNG.exponential(100, ROWS).round(2)
+    table = COLUMNS.assign(t=times.clip(max=5), died=times < 5)
+    assert read_labelled(table, Request("t", event="died")).family.step == pytest.approx(0.01)
+
+
+def test_a_second_spelling_of_the_event_is_the_event():
+    assert events_of(["Dead", "dead", "alive"]) == [True, True]
 
 
 def test_durations_go_in_and_come_out():
@@ -191,7 +219,8 @@ def test_the_scores_equal_their_definitions_with_ties_and_weights():
     alive = stats.ecdf(stats.CensoredData.right_censored(t, ~d)).sf.evaluate
     np.testing.assert_allclose(LifeTable.of(values, weights).survival(times), alive(times))
     followed = stats.ecdf(stats.CensoredData.right_censored(t - 0.1 * d, d)).sf.evaluate
-    losses = (t > 4) * (1 - s) ** 2 / followed(4) + ((t <= 4) & d) * s**2 / followed(t - 0.5)
+    lives, dies = (t > 4) | ((t == 4) & ~d), (t <= 4) & d
+    losses = lives * (1 - s) ** 2 / followed(3.5) + dies * s**2 / followed(t - 0.5)
     assert brier(survival[:, None], np.array([4.0]), values, weights) == pytest.approx(
         losses.mean()
     )

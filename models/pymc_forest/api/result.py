@@ -159,9 +159,10 @@ class Fit(Predicting):
 
     def summary(self) -> "Summary":
         """Return plain text: the best tree or what a forest uses, and whether the chains agree."""
-        from pymc_forest.report.summary import summarise
+        from pymc_forest.report.summary import shows_use, summarise
 
-        return self._showing_columns(summarise(self._posterior, self._diagnostics))
+        found = summarise(self._posterior, self._diagnostics)
+        return self._showing_columns(found) if shows_use(self._posterior) else found
 
     def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
         """List the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.

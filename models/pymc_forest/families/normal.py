@@ -54,9 +54,10 @@ class NormalFamily(NumericLeaves, Symmetric):
 
     def remedy(self, failed: Mapping[str, bool]) -> str:
         return (
-            "The noise is not Normal, so the outcome's bounds may be off. A ProductForest() can "
-            "take family='gamma' or 'hurdle_gamma' for skewed amounts, and 'student_t' for long "
-            "tails. Do not transform the target: a mean of logarithms does not give the mean."
+            "The noise is not Normal, so the outcome's bounds may be off, though not its means. A "
+            "ProductForest() can take family='gamma' or 'hurdle_gamma' for skewed amounts that are "
+            "never negative and have no ceiling, and 'student_t' for long tails on both sides. Do "
+            "not transform the target: a mean of logarithms does not give the mean."
         )
 
     def allows_prior(self, prior: Floats) -> bool:

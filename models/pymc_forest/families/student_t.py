@@ -58,5 +58,6 @@ class StudentFamily(Symmetric):
     def remedy(self, failed: Mapping[str, bool]) -> str:
         return (
             "The noise is not Student's, so the outcome's bounds may be off. For skewed amounts "
-            "try family='gamma' or 'hurdle_gamma'. Else try a Forest(), which mixes Normals."
+            "that are never negative, try family='gamma' or 'hurdle_gamma'. Else try "
+            "a Forest(), which mixes Normals."
         )

@@ -11,10 +11,10 @@ from pymc_forest.families.times import lifetimes
 
 
 class _TimeRV(RandomVariable):  # type: ignore[misc]
-    name, signature, dtype = "time_to_event", "(p),(e,j),()->()", "floatX"
+    name, signature, dtype = "time_to_event", "(p),(e,j),(r)->()", "floatX"
 
     @classmethod
-    def rng_fn(cls, rng: Any, parameters: Any, pieces: Any, step: Any, size: Any) -> Any:
+    def rng_fn(cls, rng: Any, parameters: Any, pieces: Any, recording: Any, size: Any) -> Any:
         hazard = rng.standard_exponential(parameters.shape[:-1] if size is None else size)
         return lifetimes.time_at(parameters, hazard, np.reshape(pieces, (3, -1)))
 
@@ -25,11 +25,11 @@ class TimeToEvent(pm.Continuous):  # type: ignore[misc]
     rv_op = _TimeRV()
 
     @classmethod
-    def dist(cls, parameters: Any, pieces: Any, step: Any, **options: Any) -> Any:
+    def dist(cls, parameters: Any, pieces: Any, recording: Any, **options: Any) -> Any:
         """Return the distribution of some rows."""
-        return super().dist([parameters, pt.as_tensor(pieces), pt.as_tensor(step)], **options)
+        return super().dist([parameters, pt.as_tensor(pieces), pt.as_tensor(recording)], **options)
 
     @staticmethod
-    def logp(value: Any, parameters: Any, pieces: Any, step: Any) -> Any:
+    def logp(value: Any, parameters: Any, pieces: Any, recording: Any) -> Any:
         """Return each row's log-likelihood."""
-        return lifetimes.log_likelihood(parameters, value, pieces, step)
+        return lifetimes.log_likelihood(parameters, value, pieces, recording)

@@ -99,6 +99,6 @@ class SurvivalPlan(SumPlan):
     def likelihood(self, response: Response, placed: Placed) -> Times:
         is_event = placed((response.values >= 0).astype(float))
         lengths = np.zeros((len(self.base), 2, len(is_event)))
-        for side, ends in enumerate(lifetimes.intervals(response.values, self.family.step)):
+        for side, ends in enumerate(lifetimes.intervals(response.values, self.family.recording)):
             lengths[SLOPES:-1, side] = [*map(placed, lifetimes.lengths(ends, self.family.pieces).T)]
         return Times(is_event, lengths, *np.zeros((2, 2, len(is_event))))

@@ -57,7 +57,7 @@ def in_own_units(family: Family, times: Floats) -> np.ndarray:
 
 def notify_late(family: Survival, times: Floats) -> None:
     """Say if survival is asked for at a time that no row reached."""
-    if max(times) > 1.1 * family.follow_up:  # which is rounded
+    if max(times) > 1.125 * family.follow_up:  # which is rounded
         notify(
             f"Follow-up ended at about {family.time_words(family.follow_up)}. Survival at "
             f"{family.time_words(max(times))} only carries the curve on, and rests on no row."

@@ -17,6 +17,7 @@ from pymc_forest.report.trees import TopTrees
 
 _COLUMNS_SHOWN = 15
 _LONG_TABLE = 20_000
+_NO_USE = "To see which columns matter, call importance() or write the report."
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,13 +34,18 @@ def summarise(record: Posterior, diagnostics: Diagnostics) -> Summary:
     """Describe the best tree, or what a forest uses, and whether the chains agree."""
     parts = [f"{headline(record)}\n{_fill(describe_outcomes(record))}"]
     if not record.offers("best tree"):
-        parts += [_fill(describe_forest(record)), _use(record)]
+        parts += [_fill(describe_forest(record)), _use(record) if shows_use(record) else _NO_USE]
     else:
         top = TopTrees(record, 1, 0.9)
         parts += [repr(top[0]), _fill(top.message)]
     if isinstance(record, Record) and record.plan.unseen() is not None:
         parts.append(describe_bags(record))
     return Summary("\n\n".join([*parts, _fill(plain(diagnostics.message))]))
+
+
+def shows_use(record: Posterior) -> bool:
+    """Beside lines and levels' effects, what the trees ask about says little of what matters."""
+    return not record.plan.effects
 
 
 def _fill(text: str) -> str:

@@ -42,8 +42,9 @@ def brier(survival: Floats, times: Floats, values: Floats, weights: Floats) -> f
     """
     followed = LifeTable.of(values, weights, of_censoring=True).survival
     own = np.abs(values)[:, None]
-    is_alive, has_died = own > times, (own <= times) & (values >= 0)[:, None]
-    chance = np.where(is_alive, followed(times), followed(np.nextafter(own, -1))).clip(1e-300)
+    has_died = (own <= times) & (values >= 0)[:, None]
+    is_alive = (own >= times) & ~has_died
+    chance = followed(np.nextafter(np.minimum(own, times), -1)).clip(1e-300)
     losses = (is_alive | has_died) * (survival - is_alive) ** 2 / chance
     return float(np.average(losses.mean(axis=1), weights=weights))
 

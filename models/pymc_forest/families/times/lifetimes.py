@@ -34,15 +34,17 @@ def lengths(times: Any, pieces: Any) -> Any:
     return logs[..., None].clip(low, high) - nearest
 
 
-def intervals(values: Any, step: Any) -> tuple[Any, Any]:
+def intervals(values: Any, recording: Any) -> tuple[Any, Any]:
     """Return a time that each row is known to have passed, and the one by which it had the event.
 
-    An event that is recorded at t happened in the ``step`` before, and one at 0 in the first half
-    step. Tied times therefore cannot make the likelihood infinite. A censored row has t twice.
+    ``recording`` has a step, and an earliest time. An event that is recorded at 0 happened in the
+    first half step. One at t happened in the step before, and after the earliest time. Tied times
+    therefore cannot make the likelihood infinite. A censored row has t twice.
     """
-    is_event = values >= 0
+    is_event, step, earliest = values >= 0, recording[..., 0], recording[..., 1]
     end = abs(values) + is_event * (values <= 0) * step / 2
-    return (end - is_event * (_LEAST_WIDTH * end).clip(step, np.inf)).clip(0, np.inf), end
+    start = end - is_event * (_LEAST_WIDTH * end).clip(step, np.inf)
+    return start.clip(earliest * (values > earliest), np.inf), end
 
 
 def _odds(parameters: Any, times: Any, pieces: Any) -> Any:
@@ -57,9 +59,9 @@ def cumulative_hazard(parameters: Any, times: Any, pieces: Any) -> Any:
     return np.log1p(_odds(parameters, times, pieces)) / parameters[..., 1]
 
 
-def log_likelihood(parameters: Any, values: Any, pieces: Any, step: Any) -> Any:
+def log_likelihood(parameters: Any, values: Any, pieces: Any, recording: Any) -> Any:
     """Return log S for a censored time, and for an event the mean density over its interval."""
-    (start, end), tail = intervals(values, step), parameters[..., 1]
+    (start, end), tail = intervals(values, recording), parameters[..., 1]
     before, after = (_odds(parameters, times, pieces) for times in (start, end))
     chance = -np.expm1(-np.log1p((after - before) / (1 + before)) / tail)
     density = np.log(chance.clip(LOWEST, 1)) - np.log((end - start).clip(LOWEST, np.inf))

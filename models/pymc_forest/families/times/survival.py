@@ -39,15 +39,16 @@ class Survival(Numeric):
     knots: tuple[float, ...] = (1.0,)
     quartiles: tuple[float, ...] = (1.0, 1.0, 1.0)  # of the event times; the second is the origin
     horizon: float = 1.0
-    follow_up: float = 1.0  # the longest time
+    follow_up: float = 1.0  # the longest time, rounded down
     step: float = 0.0  # to which the times are recorded
+    earliest: float = 0.0  # for an event that is not recorded at 0; above 0 if any is
     in_seconds: bool = False  # whether they are durations
 
     name, distribution, quantity = "survival", "TimeToEvent", "survival"
     average, support, bounded, discrete = "survival rate", (0, 1), "the median", False
     cells = "times"
     columns = ("median", "lower", "upper", "outcome_lower", "outcome_upper", "beyond_follow_up")
-    kept = ("knots", "quartiles", "horizon", "follow_up", "step", "in_seconds")
+    kept = ("knots", "quartiles", "horizon", "follow_up", "step", "earliest", "in_seconds")
     lacks: ClassVar[Mapping[str, str]] = {
         "classes": "it predicts a time. Call predict() or predict_survival().",
         "total": "a sum of times would rest on what lies beyond follow-up. See predict_survival().",
@@ -63,13 +64,18 @@ class Survival(Numeric):
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         times = np.r_[self.knots, self.quartiles, self.horizon, self.follow_up]
         in_order = self.knots and (np.diff(self.knots) > 0).all() and len(self.quartiles) == 3
-        if not (in_order and times.min() > 0 and times.max() < np.inf and 0 <= self.step < np.inf):
+        if not (
+            in_order
+            and times.min() > 0
+            and times.max() < np.inf
+            and 0 <= self.earliest <= self.step < np.inf
+        ):
             raise InputError("The times of a survival curve's pieces must be positive, and rise.")
 
     def timed(self, response: Response, step: float, in_seconds: bool) -> Self:
         """Place the knots among the event times, which are recorded to a ``step``."""
         events = response[response.values >= 0]
-        times, unit = lifetimes.intervals(events.values, step)[1], DAY if in_seconds else 1.0
+        times, unit = np.maximum(events.values, step / 2), DAY if in_seconds else 1.0
 
         def quantiles(shares: Any) -> Floats:
             found = np.quantile(times, shares, weights=events.weights, method="inverted_cdf")
@@ -78,8 +84,16 @@ class Survival(Numeric):
         spread = np.ptp(quantiles([0.25, 0.75])) or np.inf
 
         def rounded(time: float) -> float:
-            return round(time / unit, -math.floor(math.log10(min(time, spread) / unit / 4))) * unit
+            """Keep about two digits, or fewer of few events; and land on a time that can occur."""
+            grain = _round_number(min(time, spread) / unit / 10) * unit
+            grain = grain if events.size >= 4 * _LEAST_EVENTS else _round_number(time / 3)
+            return _multiple(max(round(round(time / grain) * grain / step), 1), step)
 
+        own = np.abs(response.values)
+        longest = max(own.max(), step)
+        if response.repeats @ (own == longest) < _LEAST_EVENTS:
+            grain = _round_number(longest / unit / 8) * unit
+            longest = _multiple(longest // grain, grain)
         knots, counted, last = list[float](), 0.0, max(1 - _LEAST_EVENTS / events.size, 0.5)
         for knot in map(rounded, quantiles([*(share for share in _KNOTS if share < last), last])):
             if (before := events.weights @ (times <= knot)) >= counted + _LEAST_EVENTS:
@@ -90,8 +104,9 @@ class Survival(Numeric):
             knots=tuple(knots) or quartiles[1:2],
             quartiles=quartiles,
             horizon=quartiles[1],
-            follow_up=rounded(max(np.abs(response.values).max(), step)),
+            follow_up=float(longest),
             step=step,
+            earliest=step / 2 * bool((events.values == 0).any()),
             in_seconds=in_seconds,
         )
 
@@ -103,17 +118,22 @@ class Survival(Numeric):
         return lifetimes.pieces_of(self.knots, self.quartiles[1])
 
     @property
+    def recording(self) -> Floats:
+        """The `step` and the `earliest` time, as `lifetimes` takes them."""
+        return np.array([self.step, self.earliest])
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return (len(self.knots) + 4,)
 
     def arguments(self, parameters: Any) -> dict[str, Any]:
-        return {"parameters": parameters, "pieces": self.pieces, "step": np.float64(self.step)}
+        return {"parameters": parameters, "pieces": self.pieces, "recording": self.recording}
 
     def outside(self, values: np.ndarray) -> tuple[Bools, str]:
         return ~(np.abs(values) < FARTHEST), f"a time must be under {FARTHEST:g}"
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        return np.asarray(lifetimes.log_likelihood(parameters, values, self.pieces, self.step))
+        return np.asarray(lifetimes.log_likelihood(parameters, values, self.pieces, self.recording))
 
     def cumulative_hazard(self, parameters: Floats, times: Any) -> Floats:
         """Return -log S at one time, or at one for each row."""
@@ -172,16 +192,16 @@ class Survival(Numeric):
     def surprises(self, block: Predictive, values: np.ndarray, whole: Response) -> Floats:
         """A row that was censored before the horizon has its own chance of getting there.
 
-        That hides some of the model's error, in proportion to the events that were not seen.
+        That hides some of the model's error, in proportion to the events that were not seen. The
+        rows speak only of the last time up to the horizon at which an event can be recorded.
         """
-        own, mean = block.parameters[:, 0], block.mean()
-        passed = self.cumulative_hazard(own, np.abs(values).clip(0, self.horizon))
-        left = np.exp(passed - self.cumulative_hazard(own, self.horizon))[..., None]
+        last = _multiple(math.floor(self.horizon / self.step + 1e-9), self.step) or self.earliest
+        own, hazard = block.parameters[:, 0], self.cumulative_hazard
+        left = np.exp(hazard(own, np.abs(values).clip(0, last)) - hazard(own, last))
+        errors = left[..., None] * self.observed(values) - np.exp(-hazard(own, last))[..., None]
         all_events = 1 - LifeTable.of(whole.values, whole.weights).survival(np.array(self.horizon))
         seen = whole.average(1 - self.observed(whole.values)[:, 0])
-        return np.asarray(
-            (left * self.observed(values) - mean) * (all_events / seen if seen else 1)
-        )
+        return np.asarray(errors * (all_events / seen if seen else 1))
 
     def signal(self, response: Response) -> tuple[Floats, Floats]:
         """Return how many fewer events each row had than the average one would in its time."""
@@ -261,7 +281,9 @@ class Survival(Numeric):
         first, origin, third = self.quartiles
         table = LifeTable.of(response.values, response.weights)
         hazard = max(table.cumulative_hazard(np.array([origin]))[0], 0.5 / response.size)
-        slope = 1.4 / np.clip(math.log(third / first), 0.01, 10)
+        # A few events may lie close together by chance, in a long follow-up.
+        width = max(math.log(third / first) / 1.4, math.log(self.follow_up / origin) / 5)
+        slope = 1 / np.clip(width, 0.01, 10)
         return np.array([-math.log(hazard), slope, len(self.knots) + 1])
 
     def stand_in(self, response: Response) -> tuple[Poisson, Response]:
@@ -272,3 +294,14 @@ class Survival(Numeric):
             response, values=(response.values >= 0).astype(np.int64), exposure=exposure
         )
         return Poisson(exposure="hazard"), events
+
+
+def _round_number(most: float) -> float:
+    """Return the largest of 1, 2 and 5 times a power of ten, up to a number."""
+    power = 10.0 ** math.floor(math.log10(most))
+    return power * (5 if most >= 5 * power else 2 if most >= 2 * power else 1)
+
+
+def _multiple(times: float, step: float) -> float:
+    """Return a product as a file would have it: 0.3, and not 0.30000000000000004."""
+    return float(f"{times * step:.12g}")

@@ -35,7 +35,7 @@ class Lifetime(Measurement):
     def ending(self, status: pd.Series, positive: Any) -> Self:
         """Find which value of a status is the event, or refuse to guess."""
         column = Column(status)
-        states = sorted(column.filled.texts)
+        states = list({text.casefold(): text for text in sorted(column.filled.texts)}.values())
         if len(states) > _MOST_STATES or not states:
             raise InputError(
                 f"The status {column.name!r} has {len(states):,} different values. It must say "

@@ -26,7 +26,8 @@ def in_order(column: Column, order: Any) -> Target:
     if order is not None and (isinstance(order, str | set | frozenset) or not np.iterable(order)):
         raise InputError(f"order must list the classes from lowest to highest, not {order!r}.")
     if not (labels := declared_order(column) if order is None else list(order)):
-        found = Target.learn(column, name).classes
+        found = column.series.dropna().unique().tolist()
+        found = found if column.is_numeric else list(Target.learn(column, name).classes)
         if (numbers := read_numbers([text_of(label) for label in found])) is None:
             raise InputError(
                 f"The order of the classes of {name!r} is unknown: {quote(found)}. List them from "
@@ -36,7 +37,7 @@ def in_order(column: Column, order: Any) -> Target:
     if not 2 <= len(set(map(text_of, labels))) == len(labels) <= MAX_CLASSES:
         raise InputError(
             f"The order of {name!r} must name from 2 to {MAX_CLASSES} classes, each once, and not "
-            f"{quote(labels)}."
+            f"these {len(labels):,}: {quote(labels)}."
         )
     target = Target(name, tuple(map(own_label, labels)))
     # A class may be named by its text, as in a shell. It keeps the table's own label.

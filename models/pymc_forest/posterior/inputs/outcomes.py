@@ -109,7 +109,7 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
             raise InputError(f"Every weight in {weights!r} is zero, which leaves no rows.")
     known, copies = frame[name].notna().to_numpy(), np.zeros(len(given))
     if meaning is None and weights is not None:
-        rows = pd.concat([predictors, frame[name]], axis="columns")[known]
+        rows = pd.concat([predictors, frame[[name, *filter(None, [event])]]], axis="columns")[known]
         meaning = meaning_of(given[known], rows, weights)
     meaning = meaning or "counts"
     copies[known] = scaled(given[known], meaning, weights)
@@ -195,15 +195,15 @@ def _target(kind: type[Family], column: Column, status: pd.Series | None, asked:
 
 
 def _time_step(response: Response) -> float:
-    """Return the step to which times are recorded. It is above 0, for the sake of events at 0."""
-    times = np.abs(response.values)
-    times = times[times > _LEAST_SPREAD]
+    """Return the step to which events are recorded. It is above 0, for the sake of events at 0."""
+    times = response.values[response.values > 0]  # censoring often has round times of its own
+    times = times if len(times) else np.abs(response.values).max(keepdims=True)
     return max(rounding_of(times), 10 ** np.floor(np.log10(np.median(times)) - 4))
 
 
 def _suggested(column: Column, request: Request) -> str:
     """Return a family of classes or `NUMBER`, or refuse to guess."""
-    if len(declared_order(column)) > 2 and request.positive is None:
+    if len(declared_order(column)) > 1 and request.positive is None:
         return Ordinal.name
     meaning, ways = (
         meaning_of_target(column),
