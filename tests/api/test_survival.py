@@ -89,6 +89,7 @@ def test_the_check_fails_where_events_heap_at_one_time():
     assert not checks.statistics.loc[("Kaplan-Meier", "all rows"), "passed"]
 
 
+@pytest.mark.filterwarnings("ignore:Pareto k")
 def test_loo_keeps_a_censored_row_apart_from_an_event_at_the_same_time():
     table = pd.concat([TABLE[:200], TABLE[:1].assign(died=~TABLE["died"][:1])], ignore_index=True)
     fit = fit_of(table, draws=30, tune=30)
@@ -226,6 +227,7 @@ def test_the_scores_equal_their_definitions_with_ties_and_weights():
     )
 
 
+@pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
 def test_the_report_and_every_picture_are_made_or_say_why_not(tmp_path):
     fit = fitted()
     fit.report(path := tmp_path / "report.html")
