@@ -113,7 +113,7 @@ def test_groups_of_any_type_alone_make_a_product_forest_of_classes(cells):
 
 def test_many_levels_that_are_all_rare_get_effects():
     table = schools()[["school", "y"]][::2].rename(columns={"school": "school_id"})
-    fit = quick_fit(table, "y", SPECS["product"])
+    fit = quick_fit(table, "y", SPECS["product"], draws=300)
     assert (
         np.corrcoef(fit.predict(table)["mean"][::4], table.groupby("school_id")["y"].mean())[0, 1]
         > 0.99

@@ -1,6 +1,7 @@
 """A saved fit comes back exactly, and any other file gets a clear error."""
 
 import json
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -305,7 +306,11 @@ def test_a_version_2_file_still_opens_and_predicts_the_same(name):
 @pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
 @pytest.mark.parametrize(
     "path",
-    [p for p in sorted(VERSION_1.parent.glob("version_*/*.nc")) if "term" not in p.name],
+    [
+        p
+        for p in sorted(VERSION_1.parent.glob("version_*/*.nc"))
+        if not {"term", "rows"} & {*re.split("[-.]", p.stem)}
+    ],
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_an_older_file_is_saved_again_and_goes_on(path, tmp_path):

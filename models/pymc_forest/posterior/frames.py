@@ -100,7 +100,7 @@ def _above_classes(block: Predictive, places: Iterable[int]) -> Floats:
 
 def _listed[T](values: Any, check: Callable[[Any], T]) -> list[T]:
     if not (listed := times.listed(values)):
-        raise InputError("The list is empty. Give at least one value.")
+        raise InputError("The list is empty. Give at least one number or class.")
     return list(map(check, listed))
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.families.arithmetic import NUMPY
+from pymc_forest.families.measures import Symmetric
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks
+from pymc_forest.samplers.additive.cooling import SWEEPS_WHILE_WARM, Cooling
 from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room, add_effects
 from pymc_forest.samplers.additive.heights import Unchanged
 from pymc_forest.samplers.additive.parts import Parts, add_up
@@ -27,10 +29,6 @@ _VISITS_A_COLUMN = 20  # a sweep updates one column's effects for so many visits
 # second draw, and so on up to the second figure.
 _REBUILDING, _RAREST_REBUILDING = 500_000, 10
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
-# A new chain softens a likelihood from which the rows are more than so many variances away, and
-# then cools by this factor in each step, of so many times the sweeps. If it cooled faster, splits
-# on noise that cancel each other in the training rows would stay for good.
-_MOST_MISFIT, _COOLING, _SWEEPS_WHILE_WARM = 10.0, 0.8, 8
 
 
 class SumChain[P: SumPlan](Chain[P]):
@@ -96,7 +94,8 @@ class SumChain[P: SumPlan](Chain[P]):
             (self.state.shared["stair_scale"][:, at, 0], flight.parts.log_scale, plan.stairs.hosts)
             for at, flight in enumerate(self.flights)
         ]
-        self._retuning, self._heat = 0, np.inf
+        self._retuning, self._is_new = 0, True
+        self._cooling = Cooling(0) if plan.family.predicts_chances else Cooling()
         interval = min(1 + positions * plan.trees // _REBUILDING, _RAREST_REBUILDING)
         self._rebuilds = cycle([True] + [False] * (interval - 1))
 
@@ -131,55 +130,72 @@ class SumChain[P: SumPlan](Chain[P]):
         self._added_up = -1
 
     def go_to(self, start: Start) -> None:
-        self._retuning, self._heat = _RETUNING, 1.0
+        self._retuning, self._is_new, self._cooling = _RETUNING, False, Cooling(0)
         super().go_to(start)
+
+    def advance(self, rng: Generator, tuning: bool) -> float:
+        """A step of tuning goes on until the likelihood is no longer softened."""
+        found = super().advance(rng, tuning)
+        while tuning and self._cooling.is_warm and not self.table.halt[0]:
+            super().advance(rng, tuning)
+        return found
 
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         if self._added_up != self.state.changes:
             self.totals()
         if self._retuning:
-            self._run(rng, self.kernel, self.scene, self._retuning, True)
+            self._run(rng, self.kernel, self.likelihood, self.scene, self._retuning, True)
             self._retuning = 0
-        kernel, scene = self._warming() if tuning and self._heat > 1 else (self.kernel, self.scene)
-        sweeps *= _SWEEPS_WHILE_WARM if tuning and self._heat > 1 else 1
-        self._run(rng, kernel, scene, sweeps, tuning)
+        target = self._warming() if tuning else (self.kernel, self.likelihood, self.scene)
+        self._run(rng, *target, SWEEPS_WHILE_WARM if self._cooling.is_warm else sweeps, tuning)
         for held, own, places in self._homes:
             held[:] = own[places]
         return np.nan if tuning else self._log_likelihood()
 
     def _run(
-        self, rng: Generator, kernel: Additive, scene: Scene, sweeps: int, tuning: bool
+        self,
+        rng: Generator,
+        kernel: Additive,
+        likelihood: Any,
+        scene: Scene,
+        sweeps: int,
+        tuning: bool,
     ) -> None:
         """Stairs have a kernel of their own, so that other models need not compile it."""
         for at_once in [1] * sweeps if self.flights else [sweeps]:
-            sweep_parts(rng, kernel, self.likelihood, scene, at_once, tuning)
+            sweep_parts(rng, kernel, likelihood, scene, at_once, tuning)
             for flight in self.flights:
-                sweep_stairs(rng, flight, self.likelihood, scene, tuning)
+                sweep_stairs(rng, flight, likelihood, scene, tuning)
 
-    def _warming(self) -> tuple[Additive, Scene]:
-        """Return what a new chain sweeps: every column's effects, under a softened likelihood."""
-        is_new = self._heat == np.inf
-        self._heat = max(self._misfit() / _MOST_MISFIT if is_new else self._heat * _COOLING, 1.0)
-        data = self.data._replace(weight=self.data.weight / self._heat)
+    def _warming(self) -> tuple[Additive, Any, Scene]:
+        """Return what to tune. A new chain, or a warm one, updates every column's effects."""
+        cooling, likelihood = self._cooling, self.likelihood
+        has_floor = isinstance(self.plan.family, Symmetric)
+        if cooling.watched:
+            cooling.step(*self._misfit(), has_floor)
+        is_new, self._is_new = self._is_new, False
+        if not (cooling.is_warm or is_new):
+            return self.kernel, likelihood, self.scene
+        if has_floor and cooling.is_warm:
+            likelihood = likelihood._replace(least=max(likelihood.least, cooling.floor))
+        data = self.data._replace(weight=self.data.weight / cooling.heat)
         every = self.kernel._replace(columns_a_sweep=len(self.kernel.layout.bin))
-        return every, self.scene._replace(data=data)
+        return every, likelihood, self.scene._replace(data=data)
 
     def _parameters(self, totals: Floats) -> Floats:
         plan, total = self.plan, totals[:, self.table.positions]
         parameters = plan.inverse_link(total[0] if len(total) == 1 else total.T, NUMPY)
         return np.asarray(plan.family.exposed(parameters, self.table.response.exposure))
 
-    def _misfit(self) -> float:
-        """Return the rows' mean squared error, in the variances that the model gives them."""
-        family, response, own = (
-            self.plan.family,
-            self.table.response,
-            self._parameters(self.parts.total),
-        )
-        errors = (family.observed(response.values) - family.expected(own)) ** 2 / family.variance(
-            own
-        )
-        return float(np.nan_to_num(response.average(errors).mean())) if len(response) else 0.0
+    def _misfit(self) -> tuple[float, float]:
+        """Return the rows' mean variance in the model, and their mean squared error in those."""
+        family, response = self.plan.family, self.table.response
+        if not len(response):
+            return 0.0, 0.0
+        variance = family.variance(own := self._parameters(self.parts.total))
+        errors = (family.observed(response.values) - family.expected(own)) ** 2 / variance
+        means = np.nan_to_num([response.average(own).mean() for own in (variance, errors)])
+        return float(means[0]), float(means[1])
 
     def _log_likelihood(self) -> float:
         response = self.table.response

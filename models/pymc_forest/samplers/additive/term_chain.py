@@ -120,8 +120,8 @@ class TermChain(SumChain[SumPlan]):
             raise self._failure[0]
         return np.nan
 
-    def _misfit(self) -> float:
-        return 0.0
+    def _misfit(self) -> tuple[float, float]:
+        return 0.0, 0.0
 
     def _log_likelihood(self) -> float:
         return np.nan
