@@ -55,17 +55,17 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
     own = scores_of(problem.family, response.copies(few)), X[np.ix_(few, flags)]
     marks = plain_slopes(list(lines.values()), few, *own) if lines else []
-    for (first, line), plain in zip(lines.items(), marks, strict=True):
-        for shapes, prior in line.ramps(plain, linked, len(lines)):
+    for (first, line), found in zip(lines.items(), marks, strict=True):
+        for shapes, prior in line.ramps(found, linked, len(lines)):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
             priors.append(prior)
     for first in _steps(X, scores, _as_ramps(ramps), feature > 0):
         ramps.append((first, 1, len(priors), 0, 1, response.average(X[:, first]), 1))
         priors.append(_STEP)
-    found = _as_ramps(sorted(ramps, key=lambda ramp: ramp[0]))
+    every = _as_ramps(sorted(ramps, key=lambda ramp: ramp[0]))
     return fields | {
-        "ramp_source": np.column_stack(found[:3]),
-        "ramp_shape": np.column_stack(found[3:]),
+        "ramp_source": np.column_stack(every[:3]),
+        "ramp_shape": np.column_stack(every[3:]),
         "ramp_scale_prior": np.reshape(priors, (-1, 2)),
     }
 

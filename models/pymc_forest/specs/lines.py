@@ -18,8 +18,9 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 # one standard deviation of its column. Under the first most are negligible, and any can be large.
 # It is for one line. Several share its variance, or columns of noise would add up.
 _FAINT, _PLAIN = (float(np.log(0.02)), 1.5), (float(np.log(0.5)), 1.0)
-_FAINT_PIECE = 1.0  # the second figure for a piece, which would else stand in for a tree's jump
+_FAINT_PIECE = 1.0  # the second figure for the pieces of a column that may only jump
 _CERTAIN = 3.0  # standard errors, for the slope of one line to be plain; more among many
+_LIKELY = 2.0  # the same for a piece, once the column plainly curves
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
 _TAIL, _LONG = 0.01, 0.35  # a share of the rows, and its length beside that of the others' range
 _COARSE_GRAIN = 64  # the same for the ends of the range, which are single rows'
@@ -29,6 +30,13 @@ _FLAGS = 100  # other features whose effects the regression first takes out
 
 type Shape = tuple[float, float, float, float]  # the last four fields of `Ramps`
 type Prior = tuple[float, float]
+
+
+class Sighting(NamedTuple):
+    """What the rough regression says of one column."""
+
+    plain: Bools  # the line, and then each piece
+    may_jump: bool  # whether one jump explains it as well, which the pieces should not mimic
 
 
 class Line(NamedTuple):
@@ -69,11 +77,13 @@ class Line(NamedTuple):
         values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
         return np.asarray((values - values.sum(0) / max(np.sum(numbers > 0), 1)) * (numbers > 0))
 
-    def ramps(self, plain: Bools, linked: bool, lines: int) -> Iterator[tuple[list[Shape], Prior]]:
+    def ramps(
+        self, found: Sighting, linked: bool, lines: int
+    ) -> Iterator[tuple[list[Shape], Prior]]:
         """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
 
         The data can then switch off the slope at one end, and leave the rest of the curve as it is.
-        ``plain`` marks the line and then each piece. The model has so many ``lines``.
+        The model has so many ``lines``.
 
         Each outer piece has a second ramp beyond the range, which no data reach: a slope that has
         changed may change again. But if the sum is ``linked``, as by a logarithm, a few steep draws
@@ -81,7 +91,7 @@ class Line(NamedTuple):
         """
         known, unit, (start, *_, stop) = self.numbers[self.numbers > 0], self.unit, self.knots
         least, most = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
-        whole = start, stop, 1
+        whole, plain = (start, stop, 1), found.plain
 
         def group(is_plain: bool, *ramps: tuple[float, float, float]) -> tuple[list[Shape], Prior]:
             shapes = []
@@ -90,7 +100,7 @@ class Line(NamedTuple):
                     low, high = max(low, 2 * least - most), min(high, 2 * most - least)
                 centre = np.average(self.numbers.clip(low, high), weights=self.weights)
                 shapes.append((low, high, float(centre), unit / size))
-            spread = _FAINT[1] if ramps == (whole,) else _FAINT_PIECE
+            spread = _FAINT_PIECE if found.may_jump and ramps != (whole,) else _FAINT[1]
             return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, spread)
 
         yield group(plain[0], whole)
@@ -113,7 +123,7 @@ def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
     return int(first), int(last)
 
 
-def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools) -> list[Bools]:
+def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools) -> list[Sighting]:
     """Mark each column's line if that is straight and plain, and else its pieces that are plain.
 
     ``scores`` (row, quantity) and ``flags`` (row, feature) are of the ``rows`` only. The columns
@@ -137,10 +147,14 @@ def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools
         line, each = length @ design / max(float(length @ length), 1), np.eye(design.shape[1])
         asked = np.vstack([line, each, each - line])
         errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
-        certain = (np.abs(asked @ slopes) > certainty * errors[:, None] * noise).any(axis=1)
-        whole, pieces, turns = np.split(certain, [1, 1 + len(each)])
-        is_curve = turns.any() and not _is_step(lines[at].numbers[rows], design, shares[at] / noise)
-        marks.append(np.r_[whole & ~turns.any(), pieces & is_curve])
+        sizes = (np.abs(asked @ slopes) / (errors[:, None] * noise)).max(axis=1)
+        whole, _, turns = np.split(sizes > certainty, [1, 1 + len(each)])
+        pieces = sizes[1 : 1 + len(each)] > _LIKELY
+        if len(pieces) > 2:  # a slope that is plain beside an end may well go on to it
+            pieces[[0, -1]] |= pieces[[1, -2]]
+        may_jump = _is_step(lines[at].numbers[rows], design, shares[at] / noise)
+        is_curve = turns.any() and not may_jump
+        marks.append(Sighting(np.r_[whole & ~turns.any(), pieces & is_curve], may_jump))
     return marks
 
 
