@@ -54,7 +54,7 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
     }
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
     own = scores_of(problem.family, response.copies(few)), X[np.ix_(few, flags)]
-    marks = plain_slopes(list(lines.values()), few, *own) if lines else []
+    marks = plain_slopes(list(lines.values()), few, *own, linked) if lines else []
     for (first, line), found in zip(lines.items(), marks, strict=True):
         for shapes, prior in line.ramps(found, linked, len(lines)):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]

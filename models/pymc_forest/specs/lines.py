@@ -100,7 +100,7 @@ class Line(NamedTuple):
                     low, high = max(low, 2 * least - most), min(high, 2 * most - least)
                 centre = np.average(self.numbers.clip(low, high), weights=self.weights)
                 shapes.append((low, high, float(centre), unit / size))
-            spread = _FAINT_PIECE if found.may_jump and ramps != (whole,) else _FAINT[1]
+            spread = _FAINT_PIECE if (linked or found.may_jump) and ramps != (whole,) else _FAINT[1]
             return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, spread)
 
         yield group(plain[0], whole)
@@ -123,11 +123,14 @@ def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
     return int(first), int(last)
 
 
-def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools) -> list[Sighting]:
+def plain_slopes(
+    lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools, linked: bool
+) -> list[Sighting]:
     """Mark each column's line if that is straight and plain, and else its pieces that are plain.
 
     ``scores`` (row, quantity) and ``flags`` (row, feature) are of the ``rows`` only. The columns
     are fitted one after another, the strongest first, so that of two alike one gets the slope.
+    In a ``linked`` sum a steep piece can swamp a sharp rule or a mean, so each needs more evidence.
     """
     count = flags.sum(axis=0)
     sums = scores.T.astype(np.float32) @ flags.astype(np.float32)
@@ -149,8 +152,8 @@ def plain_slopes(lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools
         errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
         sizes = (np.abs(asked @ slopes) / (errors[:, None] * noise)).max(axis=1)
         whole, _, turns = np.split(sizes > certainty, [1, 1 + len(each)])
-        pieces = sizes[1 : 1 + len(each)] > _LIKELY
-        if len(pieces) > 2:  # a slope that is plain beside an end may well go on to it
+        pieces = sizes[1 : 1 + len(each)] > (certainty if linked else _LIKELY)
+        if len(pieces) > 2 and not linked:  # a slope beside an end may well go on to it
             pieces[[0, -1]] |= pieces[[1, -2]]
         may_jump = _is_step(lines[at].numbers[rows], design, shares[at] / noise)
         is_curve = turns.any() and not may_jump
