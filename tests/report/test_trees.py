@@ -127,7 +127,9 @@ def test_the_summary_of_a_tree_shows_its_leaves_in_the_tables_words():
 def test_the_summary_of_a_forest_says_what_it_uses_and_whether_it_converged(model):
     fit = fitted(model)
     text, use = " ".join(str(fit.summary()).split()), fit.importance().loc["to_line"]
-    assert f" to_line {use['use']:.2f} {use['prior_use']:.2f}" in text
+    # Beside a sum's lines, what its trees ask about would mislead.
+    assert (f" to_line {use['use']:.2f} {use['prior_use']:.2f}" in text) == (model != "product")
+    assert ("call importance()" in text) == (model == "product")
     assert fit.diagnostics().message in text
     assert ("Out of bag" in text) == (model == "bagged")
 
