@@ -81,3 +81,15 @@ def test_a_wild_value_is_refused_by_row_unless_it_is_kept(family):
         chosen(y, family=family)
     if family == "negative_binomial":
         assert chosen(y, family=family, keep_outliers=True)[1].response.values.max() == 99999
+
+
+def test_counts_that_are_mostly_zero_and_capped_keep_their_total():
+    """Under one dispersion, the rates of the likeliest rows would run on past the cap."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(5, size=(1500, 4)), columns=list("abcd"))
+    any_at_all = rng.random(1500) < 1 / (1 + np.exp(8 - 0.8 * table.sum(axis=1)))
+    y = any_at_all * rng.choice([1, 2, 3, 7, 12], 1500)
+    fit = pmf.fit(table.assign(y=y), "y", chains=2, draws=100, tune=150, sweeps=1, random_seed=0)
+    assert fit.family == "negative_binomial"
+    assert "in proportion to the mean" in " ".join(str(fit.summary()).split())
+    assert fit.predict_draws(table).mean() == pytest.approx(y.mean(), rel=0.06)

@@ -15,7 +15,7 @@ FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 @pytest.mark.parametrize("mask_registers", [True, False])
 def test_both_forms_of_where_choose_each_lane_by_its_bit(monkeypatch, mask_registers):
-    monkeypatch.setattr(lanes, "_has_mask_registers", lambda: mask_registers)
+    monkeypatch.setattr(lanes, "_HAS_MASK_REGISTERS", mask_registers)
 
     @numba.njit
     def choose(words, out):
@@ -26,6 +26,21 @@ def test_both_forms_of_where_choose_each_lane_by_its_bit(monkeypatch, mask_regis
     out = np.full(bits.size, np.nan)
     choose(bitsets.pack(bits.reshape(-1, 1) == 1)[0], out)
     np.testing.assert_array_equal(out, bits.ravel())
+
+
+def test_singles_are_added_in_just_the_rows_of_a_set():
+    @numba.njit
+    def add(rows, values):
+        for at in range(values.size // lanes.SINGLES):
+            own = lanes.load_singles(values, at)
+            lanes.store_singles(
+                values, at, lanes.add_within(rows, at, own, lanes.splat_single(0.5))
+            )
+
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)) == 1
+    values = np.arange(bits.size, dtype=np.float32)
+    add(bitsets.pack(bits[:, None])[0], values)
+    np.testing.assert_array_equal(values, np.arange(bits.size) + bits / 2)
 
 
 @pytest.mark.skipif("+avx2" not in FEATURES, reason="reads x86 assembly")

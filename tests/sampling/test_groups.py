@@ -14,6 +14,8 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
 from pymc_forest.graphs.plans import GROUPS
 from pymc_forest.specs import terms
+from pymc_forest.specs.effects import effects_of
+from pymc_forest.specs.problem import Problem
 from tests import oracles
 from tests.families import reference
 from tests.workflow import JOINT, SPECS, assert_same_draws, quick_fit
@@ -29,7 +31,7 @@ def any_levels_are_many(monkeypatch):
 
 def as_released(monkeypatch):
     """Give a `ProductForest` the learned groups that it had in files of version 2."""
-    monkeypatch.setattr(pmf.ProductForest, "_learns_groups", True)
+    monkeypatch.setattr(Problem, "effects_only", lambda _: [])
     monkeypatch.setattr(terms, "effects_of", lambda *_: {})
 
 
@@ -103,9 +105,12 @@ def test_a_saved_product_forest_with_learned_groups_predicts_and_extends(monkeyp
     assert not np.array_equal(more["group"], old._record.draws.shared["group"])
 
 
-def test_a_product_forest_of_an_earlier_release_matches_importance_sampling(monkeypatch):
-    """Its saved fits have learned groups in place of effects, and can still be extended."""
+@pytest.mark.parametrize("has_effects", [False, True])
+def test_a_product_forests_learned_groups_match_importance_sampling(monkeypatch, has_effects):
+    """Fits of version 2 have no effects beside them, and can still be extended."""
     as_released(monkeypatch)
+    if has_effects:
+        monkeypatch.setattr(terms, "effects_of", effects_of)
     spec, rng = pmf.ProductForest(trees=2, max_depth=1), np.random.default_rng(0)
     binarizer, y = pmf.Binarizer().fit(SMALL[["shop"]]), SMALL["y"].to_numpy()
     X, offset = binarizer.transform(SMALL), np.linspace(2, -2, len(y))
@@ -121,9 +126,29 @@ def test_a_product_forest_of_an_earlier_release_matches_importance_sampling(monk
     split = prior["split"]
     answers = np.where(split < DIGITS, group > split, np.c_[X, X[:, 0]].T[split[..., 0]])
     z = np.take_along_axis(prior["leaf"], np.where(split == plan.features, 0, 2 - answers), axis=2)
-    p = expit(offset + prior["scale"][:, None] * z.sum(axis=1) / np.sqrt(2))
+    own = prior["level_effect"][:, 0, plan.effects.places(X)[:, 0]] if has_effects else 0
+    p = expit(offset + own + prior["scale"][:, None] * z.sum(axis=1) / np.sqrt(2))
     weights = np.where(y, p, 1 - p).prod(axis=1)
     oracles.assert_means(idata.posterior["p"].values[0], weights @ p / weights.sum(), error=0.01)
+
+
+def test_in_a_sum_levels_may_differ_in_how_they_respond_unless_they_are_named_as_groups():
+    rng = np.random.default_rng(0)
+    store, sale = np.arange(2400) % 60, rng.random(2400) < 0.5
+    mean = store / 30 + np.where(store % 2, 1, -1) * (sale - 0.5)
+    table = pd.DataFrame(
+        {"store": [f"s{n}" for n in store], "sale": sale, "y": rng.normal(mean, 0.5)}
+    )
+    run = {"family": "normal", "draws": 50, "tune": 150, "sweeps": 1}
+    fit = quick_fit(table, "y", pmf.ProductForest(trees=30), **run)
+    # No sum of a store's effect and the sale's comes within 0.5. Each cell's own mean is 0.11 off.
+    assert np.sqrt(np.mean((fit.predict(table)["mean"] - mean) ** 2)) < 0.2
+    explained = fit.explain(table[:4])
+    np.testing.assert_allclose(
+        explained["base"] + explained["contribution"].sum("column"), fit.predict(table[:4])["mean"]
+    )
+    named = quick_fit(table, "y", pmf.ProductForest(trees=2), groups="store", family="normal")
+    assert not len(named._record.plan.groupings)
 
 
 @pytest.mark.slow

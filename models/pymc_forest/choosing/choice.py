@@ -7,13 +7,19 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from pymc_forest.choosing.judging import is_clearly_better, keeps_the_means, quietest
+from pymc_forest.choosing.judging import (
+    counts_better,
+    is_clearly_better,
+    keeps_the_means,
+    quietest,
+)
 from pymc_forest.choosing.support import COUNTS, Support, support_of
 from pymc_forest.choosing.trial import Forecast, Trial
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES
 from pymc_forest.families.gamma import GammaFamily
 from pymc_forest.families.measures import Measure, Symmetric
+from pymc_forest.families.negative_binomial import NegativeBinomial
 from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.response import Response
@@ -57,7 +63,7 @@ def choose(trial: Trial, given: Numeric, support: Support | None, adds_up: bool)
     """
     names = support.families if support else (given.name,)
     families = [_as(name, given) for name in names]
-    has_choice = len(names) > 1 or (adds_up and isinstance(families[0], Measure))
+    has_choice = len(names) > 1 or (adds_up and isinstance(families[0], Measure | NegativeBinomial))
     if has_choice and trial.is_possible:
         family, evidence, noise = _by_trial(trial, families, bool(support and support.is_count))
     else:
@@ -89,6 +95,9 @@ def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Nu
         return forecast(own, own.noise)
 
     def at_its_best(family: Numeric) -> Forecast:
+        if isinstance(family, NegativeBinomial):
+            usual, following = tried(family), tried(family, follows_mean=True)
+            return following if counts_better(trial, following, usual) else usual
         if not isinstance(family, Measure):
             return tried(family)
         own = _as(NormalFamily.name, family) if isinstance(family, StudentFamily) else family
@@ -160,6 +169,8 @@ def _evidence(chosen: str, names: list[str]) -> str:
 def _noise_words(family: Numeric, has_long_tail: bool) -> str:
     if has_long_tail:
         return "Its shape is constant, and widened for a tail that is longer than a Gamma's."
+    if family.noise.follows_mean:
+        return "Its variance is in proportion to the mean, which predicted held-out rows better."
     if not isinstance(family, Measure):
         return ""
     if not family.noise.has_tails:

@@ -27,6 +27,17 @@ def is_clearly_better(trial: Trial, first: Forecast, second: Forecast) -> bool:
     return _errors_above_zero(gains * trial.response.weights[rows]) > _CLEAR
 
 
+def counts_better(trial: Trial, first: Forecast, second: Forecast) -> bool:
+    """Say whether the first gives held-out counts more probability, and clearly better means."""
+    from scipy.special import kl_div
+
+    values, weights = trial.response.values, trial.response.weights
+    rows = np.concatenate(trial.fitted)
+    gain = weights[rows] @ (first.log_probability - second.log_probability)[rows]
+    closer = weights * (kl_div(values, second.mean) - kl_div(values, first.mean))
+    return bool(gain > 0 and _errors_above_zero(closer) > _CLEAR)
+
+
 def _errors_above_zero(terms: Floats) -> float:
     return float(terms.mean() * len(terms) ** 0.5 / (terms.std() or np.inf))
 

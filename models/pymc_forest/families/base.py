@@ -47,6 +47,7 @@ class Noise(NamedTuple):
 
     varies: bool = True  # from row to row
     has_tails: bool = True  # if not, a Student's are as short as a Normal's
+    follows_mean: bool = False  # whether a negative binomial's α is in proportion to its rate
     step: float = 0.0  # to which the outcomes are rounded
     least: float = 0.0  # a standard deviation, in the units of the family's `errors`
     usual: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these do not set priors

@@ -64,4 +64,4 @@ class NegativeBinomial(Count):
         return Poisson(exposure=self.exposure), response
 
     def remedy(self, failed: Mapping[str, bool]) -> str:
-        return "One dispersion does not suit all rows: try family='poisson' with a Forest()."
+        return "The dispersion does not suit all rows: try family='poisson' with a Forest()."

@@ -22,7 +22,10 @@ _OF_PRIOR, _OF_COLUMNS = 0.05, 0.5
 
 
 def regrown(plan: SumPlan, trees: Trees, times: int) -> SumPlan:
-    """Return the new model, with so many times the trees in each sum that is predicted."""
+    """Return the new model, with so many times the trees in each sum.
+
+    The noise's count too. A few large stumps would stay where they are, and hold the mean back.
+    """
     if plan.column_concentration:
         prior = plan.feature[0]
         use = np.bincount(trees.split[trees.split != STOP], minlength=plan.features) + prior
@@ -30,7 +33,7 @@ def regrown(plan: SumPlan, trees: Trees, times: int) -> SumPlan:
         columns = np.bincount(plan.column, use)[plan.column] * plan.open_columns().share
         feature = _OF_PRIOR * prior + _OF_COLUMNS * columns + (1 - _OF_PRIOR - _OF_COLUMNS) * use
         plan = replace(plan, feature=feature[None], column_concentration=0.0)
-    copies = np.where((plan.part < plan.first_sum) | (plan.stairs.code != 0), 1, times)
+    copies = np.where(plan.stairs.code, 1, times)
     by_tree = ("stop", "given", "fixed", "part", *["stair"] * bool(plan.stairs))
     return replace(plan, **{name: getattr(plan, name).repeat(copies, axis=0) for name in by_tree})
 

@@ -18,7 +18,7 @@ from pymc_forest.samplers.chains import tuning_sweeps
 
 LEAST_DRAWS = 20  # of a chain, for it to be judged
 _PILOT_SHARE = 4  # a pilot has one in so many of the tuning steps, and of the draws
-_MOST_TREES = 1000  # in all the sums that a fit chooses; with more, a file would pass 50 MB
+_MOST_TREES = 1100  # in all the sums together; with more, a file would pass 50 MB
 _MORE_CHAINS = 10  # at most, times those at the start
 _LEAST_GROWTH = 1.25  # of the sweeps, for a last round to be worth its while
 _LEG = 500  # usual draws' worth of work between checkpoints, when the sweeps are given
@@ -115,10 +115,10 @@ def with_trees(record: Record, times: int, work: float) -> Round | None:
     Only a pilot is followed by as many trees as it had.
     """
     run, plan = record.run, cast(SumPlan, record.plan)
-    most = max(_MOST_TREES // int(plan.trees_of_parts[plan.first_sum :].sum()), 1)
+    most = max(_MOST_TREES // int(plan.trees_of_parts.sum()), 1)
     for fewer in range(min(times, most), 0 if run.is_pilot else 1, -1):
         new = regrown(plan, record.draws.trees, fewer)
-        cost = run.cost * float(plan.chain.visits(new)[-1] / plan.chain.visits(plan)[-1])
+        cost = run.cost * float(plan.chain.visits(new).sum() / plan.chain.visits(plan).sum())
         most_work = min(work, run.budget - run.work) / cost
         sweeps = int(np.clip(most_work // (run.draws + run.tune / 3), 1, MAX_SWEEPS))
         # The chains go on from where they are, so a part of the warm-up will do.

@@ -72,6 +72,8 @@ class SumPlan(Plan, ABC):
     named: ClassVar[tuple[str, ...]] = ()
     named_gains: ClassVar[Mapping[str, float]] = {}
     named_in_mean: ClassVar[int] = 0  # so many of the last of them raise the mean too
+    # Whether the likelihood has a ``least`` variance of the outcomes, which warm-up may raise.
+    has_floor: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if np.count_nonzero(np.diff(self.part)) >= len(np.unique(self.part)):

@@ -107,6 +107,8 @@ def _spelled(kind: Any) -> Any:
         return kind.instance_class, source, kind.fields, [_spelled(member) for member in kind]
     if isinstance(kind, numba.types.BaseTuple):
         return [_spelled(member) for member in kind]
+    if isinstance(kind, numba.types.CPointer):
+        return "pointer", _spelled(kind.dtype)
     return str(kind)
 
 

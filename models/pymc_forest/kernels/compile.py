@@ -43,6 +43,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, _cached(function, nogil=True, pipeline_class=_WholeCompiler))
 
 
+def callee[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that kernels call by its address, as `indirect` describes."""
+    return cast(F, _cached(function, no_cpython_wrapper=True, pipeline_class=_WholeCompiler))
+
+
 def routine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call."""
     return cast(F, _internal(function))

@@ -15,11 +15,13 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
+_HAS_MASK_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 WIDTH = 64  # floats in a vector, and bits in a word
-GROUP = 16  # words in a vector, and floats in a short one
+GROUP = 16  # words in a vector
+SINGLES = 16 if _HAS_MASK_REGISTERS else 8  # floats of single precision in one register
 _DOUBLE, _INT = ir.DoubleType(), ir.IntType(64)
 _FLOATS, _INTS = ir.VectorType(_DOUBLE, WIDTH), ir.VectorType(_INT, WIDTH)
-_GROUP, _HALVED = ir.VectorType(_INT, GROUP), ir.VectorType(ir.FloatType(), GROUP)
+_GROUP, _HALVED = ir.VectorType(_INT, GROUP), ir.VectorType(ir.FloatType(), SINGLES)
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -61,11 +63,6 @@ def _instruction(result: Any, arity: int) -> Callable[[Callable[..., Any]], Any]
     return define
 
 
-def _has_mask_registers() -> bool:
-    _, _, features = cpu_target.target_context.codegen().magic_tuple()
-    return "+avx512f" in features.split(",")
-
-
 def _access(kind: _Vector) -> tuple[Any, Any]:
     """Return ``load(values, index)`` and ``store(values, index, vector)``, indexed by vectors."""
     held = _HELD_AS[kind]
@@ -101,20 +98,28 @@ def _reduce(builder: Any, name: str, start: float, lanes: Any) -> Any:
 def _choose(builder: Any, bits: Any, yes: Any, no: Any) -> Any:
     """Choose lane by lane, by an integer that has a bit for each."""
     count = yes.type.count
-    if _has_mask_registers():
+    if _HAS_MASK_REGISTERS:
         return builder.select(builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)), yes, no)
     # Move each bit to its lane's sign, which a blend reads. Given the form above, LLVM would turn
     # a blend and a store into AVX2's masked store, which is slow on AMD's processors.
-    width = 64 if yes.type.element == _DOUBLE else 32
-    ints = ir.VectorType(ir.IntType(width), count)
-    bits = _spread(builder, builder.zext(bits, ints.element), ints)
-    signs = builder.shl(bits, ints([width - 1 - lane for lane in range(count)]))
-    return builder.select(builder.icmp_signed("<", signs, ints(0)), yes, no)
+    signs = builder.shl(_spread(builder, bits, _INTS), _INTS(list(reversed(range(count)))))
+    return builder.select(builder.icmp_signed("<", signs, _INTS(0)), yes, no)
+
+
+def _zeros_and_ones(module: Any) -> Any:
+    """Return a table that has each byte's bits as floats."""
+    if (table := module.globals.get("pymc_forest.bits")) is None:
+        kind = ir.ArrayType(_HALVED, 256)
+        table = ir.GlobalVariable(module, kind, "pymc_forest.bits")
+        lines = [[float(byte >> bit & 1) for bit in range(8)] for byte in range(256)]
+        table.initializer, table.global_constant = kind(list(map(_HALVED, lines))), True
+        table.linkage, table.align = "linkonce_odr", 64
+    return table
 
 
 load, store = _access(_LANES)  # the floats of one word's rows
 load_words, store_words = _access(_WORDS)
-load_singles, store_singles = _access(_SINGLES)  # 16 rows in single precision
+load_singles, store_singles = _access(_SINGLES)  # a few rows, in single precision
 
 
 @_instruction(types.int64, 1)
@@ -160,9 +165,17 @@ def splat_single(builder: Any, value: Any) -> Any:
 
 @_instruction(_SINGLES, 4)
 def add_within(builder: Any, rows: Any, index: Any, total: Any, more: Any) -> Any:
-    """``add_within(rows, index, total, more)``: add where a set has the index-th 16 rows."""
-    bits = builder.load(builder.gep(builder.bitcast(rows, ir.IntType(GROUP).as_pointer()), [index]))
-    return _choose(builder, bits, builder.fadd(total, more), total)
+    """``add_within(rows, index, total, more)``: add where a set has the index-th vector's rows.
+
+    Without mask registers, one multiplication and addition is twice as quick as a choice.
+    """
+    start = builder.bitcast(rows, ir.IntType(SINGLES).as_pointer())
+    bits = builder.load(builder.gep(start, [index]))
+    if _HAS_MASK_REGISTERS:
+        return _choose(builder, bits, builder.fadd(total, more), total)
+    line = builder.gep(_zeros_and_ones(builder.module), [_INT(0), builder.zext(bits, _INT)])
+    within = builder.fmul(builder.load(line, align=32), more, flags=["contract"])
+    return builder.fadd(total, within, flags=["contract"])
 
 
 @_instruction(types.float64, 2)

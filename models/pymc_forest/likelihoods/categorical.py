@@ -1,6 +1,11 @@
 """Classes. Of two, one sum is the log-odds. Of more, each class has a sum, under a softmax.
 
 Given the other sums, a class's own matters only through its log-odds against all the rest.
+
+Given a Pólya-Gamma variable ω for each row, the likelihood of the log-odds v is exactly Normal:
+±v / 2 - ω v² / 2. Then no block of visits is refused, and none has to weigh its way back. But where
+a class is rare or nearly certain, ω is far above the true curvature, and the steps become short.
+So each chain picks one of the two forms during warm-up.
 """
 
 import math
@@ -8,16 +13,22 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
+from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log
+from pymc_forest.kernels.polya_gamma import Trials, draw_polya_gamma
 from pymc_forest.samplers.additive.chain import SumChain
 from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
 
 _SCALE = 2.0  # the prior mean of the log-odds' spread over the rows
+# The rows' mean ω over their mean true curvature: under which a chain takes ω up, and keeps it.
+_MOST_EXCESS = 2.3, 2.8
+_JUDGED = 1000  # rows, on which that is measured
 
 
 class Labels(NamedTuple):
@@ -39,7 +50,7 @@ def _expand(labels: Labels, total: Floats, part: int, value: float, row: int) ->
 
 
 @turn_to.register(Labels)
-def _add_others(labels: Labels, total: Floats, part: int) -> None:
+def _add_others(labels: Labels, rng: Generator, total: Floats, part: int) -> None:
     _, others, room = labels
     if len(total) == 1:
         return
@@ -55,13 +66,57 @@ def _add_others(labels: Labels, total: Floats, part: int) -> None:
         others[row] += log(room[row])
 
 
+class Augmented(NamedTuple):
+    """The same, given the Pólya-Gamma variables. Every row must have a weight of 1."""
+
+    labels: Labels
+    omega: Floats  # (position,)
+    trials: Trials
+
+
+@expand_row.register(Augmented)
+def _expand_given(given: Augmented, total: Floats, part: int, value: float, row: int) -> Row:
+    half = 0.5 if given.labels.part[row] == part else -0.5
+    log_odds, omega = value - given.labels.others[row], given.omega[row]
+    return log_odds * (half - omega * log_odds / 2), half - omega * log_odds, omega
+
+
+@turn_to.register(Augmented)
+def _draw_omega(given: Augmented, rng: Generator, total: Floats, part: int) -> None:
+    labels, omega, trials = given
+    turn_to(labels, rng, total, part)
+    for row in range(omega.size):
+        omega[row] = total[part, row] - labels.others[row]
+    draw_polya_gamma(rng, omega, trials)
+
+
+class ClassChain(SumChain["ClassPlan"]):
+    """Uses the Pólya-Gamma variables unless they would shorten its steps too much."""
+
+    def augment(self, wanted: bool) -> None:
+        """Take one of the likelihood's two forms."""
+        if wanted != isinstance(self.likelihood, Augmented):
+            labels, rows = self._likelihood(), len(self.data.weight)
+            self.use(Augmented(labels, np.zeros(rows), Trials.blank(rows)) if wanted else labels)
+            self.kernel.blocks.restart(exact=wanted)
+
+    def _adapt(self) -> None:
+        if self.data.weighted or not len(self.table.response):
+            return
+        total = self.parts.total[:, self.table.positions[:: 1 + len(self.data.weight) // _JUDGED]]
+        p = np.clip(self.plan.inverse_link(total.T, NUMPY), 1e-12, 1 - 1e-12)
+        log_odds = np.abs(np.log(p / (1 - p))) + 1e-6
+        excess = np.sum(np.tanh(log_odds / 2) / (2 * log_odds)) / np.sum(p * (1 - p))
+        self.augment(excess < _MOST_EXCESS[isinstance(self.likelihood, Augmented)])
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassPlan(SumPlan):
     """Sums for the classes' log-odds."""
 
     family: CategoricalFamily
 
-    chain, linked, renormalises = SumChain, "log-odds", True
+    chain, linked, renormalises = ClassChain, "log-odds", True
     note = "The trees' leaves and the base rate add up to the log-odds."
 
     @classmethod

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed
@@ -47,7 +48,7 @@ def _expand(amounts: Amounts, total: Floats, part: int, value: float, row: int) 
 
 
 @turn_to.register(Amounts)
-def _hold(amounts: Amounts, total: Floats, part: int) -> None:
+def _hold(amounts: Amounts, rng: Generator, total: Floats, part: int) -> None:
     rates, least, held = amounts
     for row in range(held.size):
         if part == NOISE:

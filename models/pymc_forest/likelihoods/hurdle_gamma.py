@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pymc_forest.families.base import Noise
 from pymc_forest.families.response import Response
@@ -55,12 +56,12 @@ def _expand(losses: Losses, total: Floats, part: int, value: float, row: int) ->
 
 
 @turn_to.register(Losses)
-def _hold(losses: Losses, total: Floats, part: int) -> None:
+def _hold(losses: Losses, rng: Generator, total: Floats, part: int) -> None:
     rates, exposure, sizes = losses
     for row in range(rates.size):
         p, _, chance = _chances(total[ODDS, row], exposure[row])
         sizes.rates[row] = rates[row] * (exp(-total[SIZE, row]) if part == ODDS else chance / p)
-    turn_to(sizes, total, part)
+    turn_to(sizes, rng, total, part)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from numpy.random import Generator
+
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.sums import Part, Placed
 from pymc_forest.kernels.arrays import Floats
@@ -33,7 +35,7 @@ def _expand(numbers: Numbers, total: Floats, part: int, value: float, row: int) 
 
 
 @turn_to.register(Numbers)
-def _hold(numbers: Numbers, total: Floats, part: int) -> None:
+def _hold(numbers: Numbers, rng: Generator, total: Floats, part: int) -> None:
     values, least, held = numbers
     for row in range(held.size):
         precision = 1 / (least + exp(2 * total[NOISE, row]))
@@ -44,6 +46,7 @@ def _hold(numbers: Numbers, total: Floats, part: int) -> None:
 class NormalPlan(NoisyPlan):
     """A sum for the mean, and the noise."""
 
+    has_floor = True
     note = "The trees' leaves add up to the mean. A few more trees may set the noise."
 
     @classmethod

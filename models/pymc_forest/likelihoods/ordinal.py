@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pymc_forest.families.base import Family, Noise
 from pymc_forest.families.response import Response
@@ -45,7 +46,7 @@ def _expand(ranks: Ranks, total: Floats, part: int, value: float, row: int) -> R
 
 
 @turn_to.register(Ranks)
-def _hold(ranks: Ranks, total: Floats, part: int) -> None:
+def _hold(ranks: Ranks, rng: Generator, total: Floats, part: int) -> None:
     rank, crossed, gaps, cuts, held = ranks
     for gap in range(len(total) - 1):
         gaps[gap] = exp(total[gap, 0]) * (gap != part)

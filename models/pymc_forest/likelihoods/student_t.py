@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pymc_forest.families.base import Noise
 from pymc_forest.families.response import Response
@@ -48,7 +49,7 @@ def _expand(numbers: Scattered, total: Floats, part: int, value: float, row: int
 
 
 @turn_to.register(Scattered)
-def _hold(numbers: Scattered, total: Floats, part: int) -> None:
+def _hold(numbers: Scattered, rng: Generator, total: Floats, part: int) -> None:
     _, least, variance, nu = numbers
     for row in range(nu.size):
         variance[row], nu[row] = least + exp(2 * total[NOISE, row]), 2 + exp(total[DEGREES, row])
@@ -59,6 +60,7 @@ class StudentPlan(NoisyPlan):
     """A sum for the mean, the noise, and one ν for all rows."""
 
     named = ("noise", "degrees")
+    has_floor = True
     note = "The trees' leaves add up to the mean. A few more trees may set the noise."
 
     @classmethod

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
@@ -60,7 +61,7 @@ def _expand(times: Times, total: Floats, part: int, value: float, row: int) -> R
 
 
 @turn_to.register(Times)
-def _hold(times: Times, total: Floats, part: int) -> None:
+def _hold(times: Times, rng: Generator, total: Floats, part: int) -> None:
     _, lengths, h, held = times
     for side in range(2):
         for row in range(h.shape[1]):

@@ -19,6 +19,8 @@ from pymc_forest.posterior.threads import in_threads
 from pymc_forest.samplers.routing import Rows, Sums, parameters, predictive
 
 _BLOCK_VALUES = 1_000_000
+# Draws that are only sorted need no temporary arrays, so a block may have so many times more.
+_SORTED = 4
 _LEAST_ROWS, _BLOCK_ROWS = 64, 2048
 
 
@@ -77,7 +79,7 @@ class Predictor:
         return self._cut(rows, self.picks.size if self.plan.mixes else len(self.picks))
 
     def _cut(self, rows: int, lines: int) -> list[slice]:
-        values = lines * self.sums.parts
+        values = max(lines, 1) * self.sums.parts
         size = int(np.clip(_BLOCK_VALUES // values // 64 * 64, _LEAST_ROWS, _BLOCK_ROWS))
         return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
@@ -171,7 +173,7 @@ class Predictor:
         def fill(rows: slice) -> None:
             shown[:, rows] = estimate_of(*spread._source(features[rows]), prob)
 
-        in_threads(fill, self._cut(len(features), len(self.picks)))
+        in_threads(fill, self._cut(len(features), len(self.picks) // _SORTED))
         every = with_hidden(family, shown)
         return every if spread is self else every._replace(mean=self.mean(features))
 

@@ -22,6 +22,8 @@ from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.values import by_label
 
+_ROWS = 8  # of an average level, for a sum to learn groups of the levels
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -132,6 +134,21 @@ class Problem:
         shares[list(self.barred)] = 0
         mass = weights[column] * shares / np.bincount(column, shares).clip(1e-300)[column]
         return np.array(mass / (mass.sum() or 1), float)
+
+    def effects_only(self) -> list[int]:
+        """Return the digits of the columns whose levels get effects in a sum, and nothing more.
+
+        Another column's levels also fall into learned groups, about which the trees may ask. That
+        lets levels differ in how they respond to the other columns, which takes many rows of each.
+        """
+        named = self.encoding._groups if isinstance(self.encoding, Binarizer) else ()
+        columns = self.features.columns
+        return [
+            first + digit
+            for first, levels in self.features.numbered
+            if columns[first] in named or len(set(columns)) == 1 or self.size < _ROWS * levels
+            for digit in range(DIGITS)
+        ]
 
     def groupings(self, feature: Floats) -> Ints:
         """Return the `Features.numbered` columns that some feature probabilities ask about."""

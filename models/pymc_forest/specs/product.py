@@ -57,7 +57,7 @@ class ProductForest(Summable):
     monotone: Mapping[str, float] | None = None
 
     _name = "product"
-    _learns_groups, _has_effects = False, True
+    _has_effects = True
     _plan_types: ClassVar[Mapping[str, type[SumPlan]]] = {
         "categorical": ClassPlan,
         "ordinal": OrdinalPlan,

@@ -62,7 +62,8 @@ class Summable(Spec):
         order = np.roll(np.arange(len(parts)), -(named := kind.sizes(problem.family)[0]))
         part = order.repeat([parts[at].trees for at in order])
         barred = [feature for ladder in ladders for feature in ladder.barred]
-        fields = self._trees(replace(problem, barred=tuple(barred)), np.ones(1), kind.leaf_kind)
+        unasked = replace(problem, barred=(*barred, *problem.effects_only()))
+        fields = self._trees(unasked, np.ones(1), kind.leaf_kind)
         by_tree = {name: fields[name][np.zeros_like(part)] for name in ("stop", "given", "fixed")}
         by_tree["stop"][np.array([own.stumps for own in parts])[part], 1:] = 1
         asked = fields["feature"][0] * (fields["stop"][0, 0] < 1)

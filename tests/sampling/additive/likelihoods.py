@@ -99,6 +99,11 @@ def gamma(plan, noise, mean):
     return stats.gamma(1 / square, scale=square * mean)
 
 
+def negative_binomial(plan, exposure, dispersion, rate):
+    alpha = np.exp(dispersion) * np.exp(rate - plan.base[1]) ** plan.power
+    return stats.nbinom(alpha, alpha / (alpha + exposure * np.exp(rate)))
+
+
 class Hurdle:
     """Zero, or else a Gamma amount."""
 
@@ -131,9 +136,7 @@ DISTRIBUTIONS = {
     "gamma": lambda plan, exposure, noise, mean: gamma(plan, noise, exposure * np.exp(mean)),
     "hurdle_gamma": Hurdle,
     "poisson": lambda plan, exposure, rate: stats.poisson(exposure * np.exp(rate)),
-    "negative_binomial": lambda plan, exposure, dispersion, rate: stats.nbinom(
-        np.exp(dispersion), 1 / (1 + exposure * np.exp(rate - dispersion))
-    ),
+    "negative_binomial": negative_binomial,
     "term": lambda plan, exposure, *parts: Student(*parts),
 }
 
@@ -166,6 +169,9 @@ CASES = {
     "hurdle gamma": Case(HurdleGamma((), "e", noise=_STEADY), [0, 0, 7, 2, 0.9], _EXPOSURE),
     "poisson": Case(Poisson((), "e"), [0, 1, 7, 2, 4], _EXPOSURE),
     "negative binomial": Case(NegativeBinomial((), "e"), [0, 1, 12, 0, 6], _EXPOSURE),
+    "proportional variance": Case(
+        NegativeBinomial((), "e", noise=Noise(follows_mean=True)), [0, 1, 12, 0, 6], _EXPOSURE
+    ),
     "ordered classes": Case(Ordinal((0, 1, 2, 3)), [0, 1, 3, 3, 1]),
     "survival": Case(Survival(**_TIMES), [0.5, -1, 2, -4, 3.5]),
     "monotone classes": Case(CategoricalFamily((0, 1)), [0, 0, 1, 1, 0], monotone=-1),

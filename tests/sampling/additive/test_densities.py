@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pytest
 
+from pymc_forest.kernels.compile import kernel
 from pymc_forest.samplers.additive.likelihood import Expansion, expand, expand_row, turn_to
+from pymc_forest.samplers.additive.linked import Linked
+from pymc_forest.samplers.additive.sweep import sweep_parts
 from pymc_forest.specs.embedding import build_model
 from tests.families import reference
 from tests.sampling.additive.chains import plan_of, response_of, start_chain
@@ -16,10 +18,14 @@ X = np.array([[0, 0, 1], [0, 1, 0], [1, 0, 0], [1, 1, 1], [1, 1, 0]], bool)
 WEIGHTS = np.array([1.4, 0.3, 0.7, 2, 0.5])
 
 
-@numba.njit
-def expand_part(likelihood, total, part, at, weight):
-    turn_to(likelihood, total, part)
+@kernel
+def _expand_part(rng, likelihood, total, part, at, weight):
+    turn_to(likelihood, rng, total, part)
     return expand(likelihood, total, part, at, weight)
+
+
+def expand_part(likelihood, *others):
+    return _expand_part(np.random.default_rng(0), Linked.to(likelihood), *others)
 
 
 def drawn(name):
@@ -65,6 +71,14 @@ def test_a_row_that_curves_the_wrong_way_has_no_precision():
     at = Expansion(*np.ones((4, 3)))
     expand_part(Convex(2.0), np.zeros((1, 3)), 0, at, np.ones(3))
     np.testing.assert_array_equal([at.slope, at.precision], [[2] * 3, [0] * 3])
+
+
+def test_the_sweep_is_compiled_once_for_all_likelihoods():
+    for name in ("two classes", "normal", "survival"):
+        plan, response, values = drawn(name)
+        chain = start_chain(plan, X, response, reference.point_of(plan, values, 0), 1)
+        chain.advance(np.random.default_rng(0), False)
+    assert len(sweep_parts.signatures) == 1
 
 
 @pytest.mark.parametrize("name", OURS)

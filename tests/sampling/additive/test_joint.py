@@ -23,7 +23,7 @@ def one_state_for_all_replicates(monkeypatch):
     monkeypatch.setattr(chains, "State", cache(chains.State))
 
 
-def check(plan, rows, replicates, sweeps, *, exposed=False, offset=None, visits=None):
+def check(plan, rows, replicates, sweeps, *, exposed=False, offset=None, visits=None, exact=False):
     """Return the share of visits that were accepted. Any ``visits`` are one block, and a sweep."""
     rng, points, accepted = np.random.default_rng(1), [], np.zeros(2)
     exposure = rng.uniform(0.2, 2, len(rows)) if exposed else None
@@ -34,6 +34,8 @@ def check(plan, rows, replicates, sweeps, *, exposed=False, offset=None, visits=
         chain = start_chain(plan, rows, Response(y, None, exposure), start, sweeps)
         if offset is not None:
             chain.set_offset(offset)
+        if exact:
+            chain.augment(True)
         if visits:
             chain.kernel.blocks.sweep[:] = chain.kernel.blocks.size[:] = visits
         chain.advance(rng, False)
@@ -77,6 +79,13 @@ def test_scales_and_intercepts_keep_the_joint_distribution_while_the_trees_hardl
     """So that the trees' moves cannot hide a bad one."""
     plan = plan_of(name, COLUMNS, trees=10, max_depth=2)
     check(plan, FEW, 2000, 15, exposed=bool(CASES[name].exposure), visits=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["two classes", "three classes", "monotone classes"])
+def test_polya_gamma_variables_keep_the_joint_distribution_and_refuse_nothing(name):
+    plan = plan_of(name, COLUMNS, trees=3, max_depth=3, feature_prior={"c": 3})
+    assert check(plan, FEW, 2500, 12, visits=12, exact=True) > 0.9999
 
 
 def test_an_offset_may_rule_a_class_out_or_raise_all_of_them():

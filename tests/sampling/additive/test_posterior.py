@@ -9,10 +9,11 @@ from scipy.special import expit, roots_genlaguerre
 
 from pymc_forest import ProductForest
 from pymc_forest.families.response import Response
+from pymc_forest.likelihoods import categorical
 from tests import oracles, problems
 from tests.families import reference
 from tests.sampling.additive.chains import describe, describe_fit, plan_of, response_of, start_chain
-from tests.sampling.additive.likelihoods import CASES
+from tests.sampling.additive.likelihoods import CASES, DISTRIBUTIONS
 
 X = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], bool)
 PRIOR = {"split_prob": 0.8, "feature_prior": (1, 2)}
@@ -80,7 +81,9 @@ def integrate_two_stumps(plan, rows, y, offset):
     return [np.tensordot(mass / np.sum(mass), part, 1) for part in zip(*found, strict=True)]
 
 
-def test_two_stumps_with_an_offset_match_quadrature():
+@pytest.mark.parametrize("most_excess", [0, np.inf], ids=["approximation", "Pólya-Gamma"])
+def test_two_stumps_with_an_offset_match_quadrature(monkeypatch, most_excess):
+    monkeypatch.setattr(categorical, "_MOST_EXCESS", (most_excess, most_excess))
     plan = plan_of("two classes", "ab", trees=2, max_depth=1, **PRIOR)
     plan = replace(plan, scale_prior=np.array([[6.0, 5.0]]))  # a wider prior needs a finer grid
     rows, y = np.vstack([X, X]), np.array([0, 0, 1, 1, 1, 0, 1, 1, 1, 1])
@@ -92,6 +95,61 @@ def test_two_stumps_with_an_offset_match_quadrature():
     oracles.assert_means(np.log(values["scale"]), log_scale)
     oracles.assert_means(values["column_prob"], columns)
     oracles.assert_means(expit(reference.totals(plan, values, rows)[..., 0] + offset), p)
+
+
+@pytest.mark.parametrize(("rate", "is_augmented"), [(0.3, True), (0.01, False)])
+def test_warm_up_takes_polya_gamma_variables_unless_a_class_is_rare(rate, is_augmented):
+    rng = np.random.default_rng(0)
+    rows, y = rng.random((2000, 2)) < 0.5, (rng.random(2000) < rate).astype(int)
+    plan = problems.plan_of(ProductForest(trees=5), "ab", base_rate=rate)
+    start = reference.point_of(plan, reference.draw_prior(plan, rng, 1), 0)
+    reference.run(chain := start_chain(plan, rows, Response(y), start, 1), rng, 1, 100)
+    assert isinstance(chain.likelihood, categorical.Augmented) == is_augmented
+
+
+def integrate_a_stump(plan, y):
+    """Integrate one stump, its scale and every intercept. The rows' answers go no, yes, no, ...
+
+    Return the means of: whether it splits, the scale's logarithm, and each side's parts.
+    """
+    (shape, rate), named = plan.scale_prior[-1], plan.first_sum
+    rules = [np.polynomial.hermite_e.hermegauss(size) for size in [4] * named + [10, 10]]
+    rules.append(roots_genlaguerre(4, shape - 1))
+    grid = np.indices([len(points) for points, _ in rules]).reshape(len(rules), -1)
+    *standard, no, yes, scale = (points[at] for (points, _), at in zip(rules, grid, strict=True))
+    volume = np.prod([weights[at] for (_, weights), at in zip(rules, grid, strict=True)], axis=0)
+    means, sds = plan.intercept_prior[:named].T
+    intercepts = plan.base[:named] + means + sds * np.transpose(standard)
+    mass, found = [], []
+    for splits, chance in enumerate([plan.stop[0, 0], 1 - plan.stop[0, 0]]):
+        sums = plan.base[-1] + scale / rate * np.array([no, yes if splits else no])
+        parts = np.broadcast_arrays(*intercepts.T[..., None], sums.T[:, np.arange(len(y)) % 2])
+        logs = reference.log_densities(DISTRIBUTIONS[plan.family.name](plan, 1, *parts), y)
+        mass.append(chance * volume * np.exp(logs.sum(axis=1)))
+        found.append(np.c_[0 * scale + splits, np.log(scale / rate), intercepts, sums.T])
+    return np.average(np.vstack(found), axis=0, weights=np.concatenate(mass))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "y"),
+    [
+        ("ordered classes", [0, 3, 1, 3, 1, 2, 0, 1, 1, 3]),
+        ("survival", [0.5, -4, 1, 3.5, 0.5, -1, 2, -4, 1, 2]),
+    ],
+)
+def test_a_stump_of_ordered_classes_or_of_times_matches_quadrature(name, y):
+    """The priors are narrowed to suit a coarse grid, and the steepness is the same in all rows."""
+    plan = plan_of(name, "a", trees=1, max_depth=1, split_prob=0.5)
+    scales = np.where(plan.scale_prior > 0, [1e6, 1e12], 0)
+    scales[-1] = 12, 12
+    narrow = np.minimum(plan.intercept_prior, [np.inf, 0.3])
+    plan, y = replace(plan, scale_prior=scales, intercept_prior=narrow), np.array(y)
+    rows = np.arange(len(y))[:, None] % 2 == 1
+    values = sample(plan, rows, Response(y.astype(plan.family.dtype)), 12_000)
+    parts = reference.totals(plan, values, rows[:2])
+    found = values["split"][:, 0, 0] == 0, np.log(values["scale"]), parts[:, 0], parts[:, 1, -1]
+    oracles.assert_means(np.column_stack(found), integrate_a_stump(plan, y))
 
 
 @pytest.mark.parametrize("trees", [1, 2])

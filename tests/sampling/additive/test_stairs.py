@@ -55,7 +55,7 @@ def test_a_stair_with_several_splits_matches_enumeration(model, block):
     chain.totals()
     points = []
     for _ in range(8000):
-        sweep_stairs(rng, flight, chain.likelihood, chain.scene, False)
+        sweep_stairs(rng, flight, chain.linked, chain.scene, False)
         points.append(chain.state.write())
     values, exact = reference.values_of(plan, points), oracles.enumerate_trees(plan, X, y, 1, leaf)
     assert (

@@ -23,7 +23,7 @@ from pymc_forest.posterior.record import Record
 _MARGIN = 1.25
 _FORESEEABLE = 4  # times the work done; further out, slow chains gain less than 1/n promises
 # Up to each share of the budget that a pilot's trees would need, so many times those trees.
-_LADDER = ((0.12, 1), (0.3, 4), (np.inf, 10))
+_LADDER = ((0.08, 1), (0.15, 4), (np.inf, 10))
 _HOPE = 4  # a pilot is still leaving its start, and so overrates the work by up to this factor
 # Later, too, a fit takes so many times the trees: if at least so much of its budget is left, and
 # that looks like less than so many times the work that it needs.

@@ -77,7 +77,7 @@ def prepare(labelled: Labelled, spec: Spec, binarizer: Binarizer) -> tuple[Schem
     if spec._learns_questions:
         fitted = refined(fitted, parsed, _outcome(*family.stand_in(response)))
     fitted = spelled(fitted)
-    if not (spec._learns_groups or spec._has_effects):
+    if not spec._learns_groups:
         notify_ungrouped(fitted.features, f"A {type(spec).__name__}")
     _require_room(len(predictors), fitted)
     amounts = labelled.row_weights, labelled.weights_are, labelled.durations

@@ -46,7 +46,12 @@ def to_bytes(kind: str, description: Mapping[str, Any], **groups: xr.Dataset) ->
     for data in groups.values():
         for variable in data.data_vars.values():
             if variable.ndim:  # the checksum turns a damaged byte into an error
-                variable.encoding = {"zlib": True, "complevel": 1, "fletcher32": True}
+                variable.encoding = {
+                    "zlib": True,
+                    "complevel": 1,
+                    "shuffle": True,
+                    "fletcher32": True,
+                }
     root = xr.Dataset(attrs={"format": kind, "format_version": VERSION, "seal": _SEAL})
     root.attrs["pymc_forest_version"] = __version__
     # Built in memory: HDF5 does not fail cleanly on a full disk.

@@ -120,7 +120,7 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         plan=netcdf.group(**{name: getattr(fit.plan, name) for name in fit.plan.rules(0)}),
         draws=netcdf.group(
             split=draws.trees.split,
-            leaf=draws.trees.leaf,
+            leaf=_narrowed(draws.trees.leaf),
             log_likelihood=draws.log_likelihood,
             **draws.shared,
         ),
@@ -145,6 +145,17 @@ def _rows_bytes(record: Record, fit: Detached) -> bytes:
     )
     plan = netcdf.group(**row_arrays(record.plan))
     return netcdf.to_bytes(ROWS_FORMAT, description, training=arrays, plan=plan)
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Use single precision where that loses nothing, as with the leaves of a sum."""
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
+    return narrow if np.array_equal(narrow, values) else values
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
+    return values.astype(float) if values.dtype == np.float32 else values
 
 
 def _storable(data: xr.Dataset) -> xr.Dataset:
@@ -193,7 +204,7 @@ def load_posterior(path: PathLike) -> Posterior:
         values = arrays["draws"]
         log_likelihood = values.pop("log_likelihood")
         count = log_likelihood.size * plan.trees
-        trees = Trees(count, plan.nodes, values.pop("split"), values.pop("leaf"))
+        trees = Trees(count, plan.nodes, values.pop("split"), _widened(values.pop("leaf")))
         draws, run = Draws(trees, log_likelihood, values), Run(**description["run"])
         embedding = Embedding(**labels) if (labels := description.get("embedding")) else None
         parts = spec, plan, schema, draws, run, embedding

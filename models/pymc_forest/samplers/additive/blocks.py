@@ -66,6 +66,10 @@ class Blocks(NamedTuple):
             visits=Visits.blank(data, nodes.bit_length() - 1, kind),
         )
 
+    def restart(self, exact: bool) -> None:
+        """Forget the tuned sizes. Under an ``exact`` approximation, no block is too large."""
+        self.size[:] = np.minimum(self.sweep, MOST_VISITS if exact else _FIRST_SIZE)
+
 
 @routine
 def update_trees(
@@ -95,7 +99,7 @@ def update_trees(
         gain, threshold = proposed - current, -rng.standard_exponential()
         if current == -np.inf or (tuning and gain > leap):  # the start is still far away
             ratio = 0.0 if math.isfinite(expected) else -np.inf
-        elif _differ(here, there):
+        elif differ(here, there):
             _load(blocks.working, there, here.values, s, np.inf)
             ratio = gain - expected
             ratio += weigh_way_back(blocks.visits, order.size, blocks.working, data.features)
@@ -152,7 +156,8 @@ def _move(working: Working, here: Expansion, out: Floats, s: float) -> float:
 
 
 @reduction
-def _differ(here: Expansion, there: Expansion) -> bool:
+def differ(here: Expansion, there: Expansion) -> bool:
+    """Say whether two expansions are different Normals. If not, each is the way back's too."""
     slopes = precisions = slope_error = precision_error = 0.0
     for row in range(here.values.size):
         slope, precision = here.slope[row], here.precision[row]

@@ -15,7 +15,7 @@ from pymc_forest.kernels.compile import inline
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.heap import STOP, child, depth_of
 from pymc_forest.kernels.lanes import (
-    GROUP,
+    SINGLES,
     add_within,
     lane_sum,
     load_singles,
@@ -136,7 +136,7 @@ def _set_of(sets: Sets, cells: np.ndarray, cell: int) -> int:
 @inline
 def sum_cells(sets: Sets, cells: np.ndarray, working: Working) -> None:
     """Fill in the cells' sums."""
-    rows, vectors = sets.rows, working.change.size // GROUP
+    rows, vectors = sets.rows, working.change.size // SINGLES
     for first in range(0, cells.size, _AT_ONCE):
         a, b = rows[_set_of(sets, cells, first)], rows[_set_of(sets, cells, first + 1)]
         c, d = rows[_set_of(sets, cells, first + 2)], rows[_set_of(sets, cells, first + 3)]
@@ -169,6 +169,6 @@ def step_cells(sets: Sets, cells: np.ndarray, change: Singles) -> None:
         sb = splat_single(cells[min(first + 1, last)]["step"])
         sc = splat_single(cells[min(first + 2, last)]["step"])
         sd = splat_single(cells[min(first + 3, last)]["step"])
-        for at in range(change.size // GROUP):
+        for at in range(change.size // SINGLES):
             moved = add_within(b, at, add_within(a, at, load_singles(change, at), sa), sb)
             store_singles(change, at, add_within(d, at, add_within(c, at, moved, sc), sd))

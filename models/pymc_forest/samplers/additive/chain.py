@@ -8,15 +8,15 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.families.arithmetic import NUMPY
-from pymc_forest.families.measures import Symmetric
 from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks
-from pymc_forest.samplers.additive.cooling import SWEEPS_WHILE_WARM, Cooling
+from pymc_forest.samplers.additive.cooling import SWEEPS_WHILE_WARM, WATCHED, Cooling
 from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room, add_effects
 from pymc_forest.samplers.additive.heights import Unchanged
+from pymc_forest.samplers.additive.linked import Linked
 from pymc_forest.samplers.additive.parts import Parts, add_up
 from pymc_forest.samplers.additive.shared import Columns, Leaves
 from pymc_forest.samplers.additive.stairs import Flight, sweep_stairs
@@ -24,10 +24,10 @@ from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
 
-_VISITS_A_COLUMN = 20  # a sweep updates one column's effects for so many visits to the trees
+_COLUMNS = 0.35  # times the root of a sweep's visits: the columns whose effects it updates
 # The totals are rebuilt for every draw. Where that costs so many rows times trees, it is for every
 # second draw, and so on up to the second figure.
-_REBUILDING, _RAREST_REBUILDING = 500_000, 10
+_REBUILDING, _RAREST_REBUILDING = 40_000, 10
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 
 
@@ -35,7 +35,7 @@ class SumChain[P: SumPlan](Chain[P]):
     """Samples the likelihood that its plan hands to the kernels."""
 
     full_sweeps, full_rows = 10, 3200
-    pace = Pace(second=0, budget=2, least=7.5, hoped_for=1)
+    pace = Pace(second=0, budget=3, least=7.5, hoped_for=1)
     # Few trees are each visited several times in a sweep: up to so often, and so many in all.
     most_passes: ClassVar[int] = 2
     visits_a_sweep: ClassVar[int] = 200
@@ -48,7 +48,7 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        self.likelihood = self._likelihood()
+        self.use(self._likelihood())
         trees, positions = plan.trees_of_parts, len(self.data.weight)
         self.parts = Parts(
             first=np.array([span.start for span in plan.spans]),
@@ -75,7 +75,7 @@ class SumChain[P: SumPlan](Chain[P]):
             layout=layout,
             coefficients=Coefficients.of(plan.effects, self.state.shared),
             room=Room.blank(layout),
-            columns_a_sweep=math.ceil(self.visits(plan)[-1] / _VISITS_A_COLUMN),
+            columns_a_sweep=math.ceil(_COLUMNS * math.sqrt(self.visits(plan)[-1])),
         )
         self.flights = [
             Flight.of(plan, column, self.parts, self.scene, self.kernel.leaves, self.visits(plan))
@@ -95,12 +95,16 @@ class SumChain[P: SumPlan](Chain[P]):
             for at, flight in enumerate(self.flights)
         ]
         self._retuning, self._is_new = 0, True
-        self._cooling = Cooling(0) if plan.family.predicts_chances else Cooling()
+        self._cooling = Cooling(0 if plan.family.predicts_chances else WATCHED, plan.has_floor)
         interval = min(1 + positions * plan.trees // _REBUILDING, _RAREST_REBUILDING)
         self._rebuilds = cycle([True] + [False] * (interval - 1))
 
     def _likelihood(self) -> Any:
         return self.plan.likelihood(self.table.response, self.table.placed)
+
+    def use(self, likelihood: Any) -> None:
+        """Take the likelihood in this form from now on."""
+        self.likelihood, self.linked = likelihood, Linked.to(likelihood)
 
     def _columns(self) -> Columns:
         alpha, place, share = self.plan.open_columns()
@@ -143,20 +147,25 @@ class SumChain[P: SumPlan](Chain[P]):
     def _sweep(self, rng: Generator, tuning: bool, sweeps: int) -> float:
         if self._added_up != self.state.changes:
             self.totals()
+        if tuning or self._retuning:
+            self._adapt()
         if self._retuning:
-            self._run(rng, self.kernel, self.likelihood, self.scene, self._retuning, True)
+            self._run(rng, self.kernel, self.linked, self.scene, self._retuning, True)
             self._retuning = 0
-        target = self._warming() if tuning else (self.kernel, self.likelihood, self.scene)
+        target = self._warming() if tuning else (self.kernel, self.linked, self.scene)
         self._run(rng, *target, SWEEPS_WHILE_WARM if self._cooling.is_warm else sweeps, tuning)
         for held, own, places in self._homes:
             held[:] = own[places]
         return np.nan if tuning else self._log_likelihood()
 
+    def _adapt(self) -> None:
+        """Make any choice of a subclass's that may be made only during warm-up."""
+
     def _run(
         self,
         rng: Generator,
         kernel: Additive,
-        likelihood: Any,
+        likelihood: Linked,
         scene: Scene,
         sweeps: int,
         tuning: bool,
@@ -167,17 +176,17 @@ class SumChain[P: SumPlan](Chain[P]):
             for flight in self.flights:
                 sweep_stairs(rng, flight, likelihood, scene, tuning)
 
-    def _warming(self) -> tuple[Additive, Any, Scene]:
+    def _warming(self) -> tuple[Additive, Linked, Scene]:
         """Return what to tune. A new chain, or a warm one, updates every column's effects."""
-        cooling, likelihood = self._cooling, self.likelihood
-        has_floor = isinstance(self.plan.family, Symmetric)
+        cooling, likelihood = self._cooling, self.linked
         if cooling.watched:
-            cooling.step(*self._misfit(), has_floor)
+            cooling.step(*self._misfit())
         is_new, self._is_new = self._is_new, False
         if not (cooling.is_warm or is_new):
             return self.kernel, likelihood, self.scene
-        if has_floor and cooling.is_warm:
-            likelihood = likelihood._replace(least=max(likelihood.least, cooling.floor))
+        if cooling.has_floor and cooling.is_warm:
+            least = max(self.likelihood.least, cooling.floor)
+            likelihood = Linked.to(self.likelihood._replace(least=least))
         data = self.data._replace(weight=self.data.weight / cooling.heat)
         every = self.kernel._replace(columns_a_sweep=len(self.kernel.layout.bin))
         return every, likelihood, self.scene._replace(data=data)

@@ -10,6 +10,8 @@ A likelihood registers `expand_row`. One that can only be evaluated for all rows
 
 from typing import Any, NamedTuple
 
+from numpy.random import Generator
+
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.compile import method
 from pymc_forest.kernels.elementary import dot
@@ -46,8 +48,11 @@ def is_by_row(likelihood: Any) -> Any:
 
 
 @method(inlined=False)
-def turn_to(likelihood: Any, total: Floats, part: int) -> None:
-    """Work out whatever is worth keeping of the other parts, while one part changes."""
+def turn_to(likelihood: Any, rng: Generator, total: Floats, part: int) -> None:
+    """Work out whatever is worth keeping of the other parts, while one part changes.
+
+    It may also draw auxiliary variables, on which the rows' log-densities are then conditioned.
+    """
 
 
 @method(inlined=False)

@@ -18,7 +18,7 @@ from pymc_forest.kernels.elementary import dot
 from pymc_forest.kernels.heap import DONE, STOP, YES, child, following
 from pymc_forest.kernels.lanes import WIDTH
 from pymc_forest.kernels.metropolis import Scene
-from pymc_forest.samplers.additive.blocks import LEAP, Blocks, take
+from pymc_forest.samplers.additive.blocks import LEAP, Blocks, differ, take
 from pymc_forest.samplers.additive.effects import (
     MOST_ROOTS,
     Coefficients,
@@ -72,14 +72,12 @@ def update_ramps(
     copy(here.values, there.values)
     spread_out(room.sums[2], bins, there.values)
     proposed = expand(likelihood, parts.total, part, there, scene.data.weight)
-    for direction in range(count):
-        step, precision = room.step[0, direction], room.prior[0, direction]
-        ratio += step * (room.prior[1, direction] - precision * step / 2)
-        room.prior[1, direction] -= precision * step
-    gather(there.precision, there.slope, bins, size, room.sums)
-    ratio += proposed - current + _weigh_way_back(room, count, size)
-    if not (ratio > -rng.standard_exponential() or (tuning and proposed - current > LEAP * count)):
-        return current
+    if differ(here, there):  # or else the draw was exact
+        gather(there.precision, there.slope, bins, size, room.sums)
+        ratio += proposed - current + _weigh_way_back(room, count, size)
+        is_leap = tuning and proposed - current > LEAP * count
+        if not (ratio > -rng.standard_exponential() or is_leap):
+            return current
     take(there, here)
     _move(sum_, column, count)
     return float(proposed)
@@ -240,8 +238,13 @@ def _draw_step(rng: Generator, room: Room, count: int, size: int) -> float:
 
 @inline
 def _weigh_way_back(room: Room, count: int, size: int) -> float:
-    """Return the log-density of the opposite step."""
-    total = _factor(room, count, size)
+    """Return the step's gain in the log prior, plus the log-density of the opposite step."""
+    total = 0.0
+    for direction in range(count):
+        step, precision = room.step[0, direction], room.prior[0, direction]
+        total += step * (room.prior[1, direction] - precision * step / 2)
+        room.prior[1, direction] -= precision * step
+    total += _factor(room, count, size)
     for row in range(count):
         noise = room.step[1, row]
         for later in range(row, count):

@@ -77,7 +77,7 @@ def sweep_stairs(
         total = parts.total[part]
         for row in range(total.size):
             parts.offset[part, row] = total[row] - added[part, row]
-        turn_to(likelihood, parts.total, part)
+        turn_to(likelihood, rng, parts.total, part)
         copy(total, values)
         current = expand(likelihood, parts.total, part, blocks.here, scene.data.weight)
         current = update_trees(rng, blocks, likelihood, parts, part, scene, current, tuning)

@@ -71,7 +71,7 @@ def _update_part(
     rng: Generator, chain: Additive, likelihood: Any, part: int, scene: Scene, tuning: bool
 ) -> None:
     parts, blocks, room = chain.parts, chain.blocks, chain.leaves
-    turn_to(likelihood, parts.total, part)
+    turn_to(likelihood, rng, parts.total, part)
     copy(parts.total[part], blocks.here.values)
     current = expand(likelihood, parts.total, part, blocks.here, scene.data.weight)
     at = part - len(parts.total) + len(chain.coefficients.ramp)

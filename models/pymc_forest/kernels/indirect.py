@@ -1,0 +1,86 @@
+"""Let a kernel call, by its address, a function that was compiled by itself.
+
+Numba compiles a kernel anew for each type of its arguments. A large kernel that reaches one of its
+arguments only through a small function can instead be given that function's address, and the
+argument as plain bytes. Then only the small function is compiled for each type.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic
+
+from pymc_forest.kernels.arrays import Bytes
+from pymc_forest.kernels.compile import kernel
+
+
+class Link(NamedTuple):
+    """A function, with its first argument. Whoever holds it must keep that argument's arrays."""
+
+    address: int
+    argument: Bytes
+
+
+def link(function: Callable[..., float], argument: Any, others: tuple[Any, ...]) -> Link:
+    """Compile a `callee` for one argument, and for further ones of the types ``others``.
+
+    It gets a pointer to the argument, which it opens with `unpack`.
+    """
+    dispatcher: Any = function
+    kind = numba.typeof(argument)
+    signature = (types.CPointer(kind), *others)
+    if signature not in dispatcher.overloads:
+        dispatcher.compile(signature)
+    compiled, context = dispatcher.overloads[signature], cpu_target.target_context
+    packed = np.zeros(context.get_abi_sizeof(context.get_data_type(kind)), np.uint8)
+    _pack(packed, argument)
+    return Link(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), packed)
+
+
+def caller(others: tuple[Any, ...]) -> Any:
+    """Return ``call(link, arguments)`` for kernels, whose tuple must have the types ``others``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, packed = (builder.extract_value(values[0], field) for field in range(2))
+        pointer = context.make_array(signature.args[0][1])(context, builder, packed).data
+        arguments = [builder.extract_value(values[1], at) for at in range(len(others))]
+        convention, kinds = context.call_conv, (types.voidptr, *others)
+        kind = convention.get_function_type(types.float64, kinds).as_pointer()
+        function = builder.inttoptr(address, kind)
+        _, result = convention.call_function(
+            builder, function, types.float64, kinds, [pointer, *arguments]
+        )
+        return result
+
+    typed = types.Tuple(others)
+    return intrinsic(lambda _, link, arguments: (types.float64(link, typed), generate))
+
+
+@intrinsic
+def unpack(_: Any, pointer: Any) -> Any:
+    """``unpack(pointer)``: the argument of a `Link`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.unpack_value(builder, pointer.dtype, values[0])
+
+    return pointer.dtype(pointer), generate
+
+
+@intrinsic
+def _write(_: Any, packed: Any, argument: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        start = context.make_array(packed)(context, builder, values[0]).data
+        place = builder.bitcast(start, context.get_data_type(argument).as_pointer())
+        context.pack_value(builder, argument, values[1], place)
+        return context.get_dummy_value()
+
+    return types.void(packed, argument), generate
+
+
+@kernel
+def _pack(packed: Bytes, argument: Any) -> None:
+    _write(packed, argument)
