@@ -14,7 +14,6 @@ from pymc_forest.posterior import frames
 from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor, spaced
 from pymc_forest.posterior.record import Posterior, Stream
-from pymc_forest.posterior.times import in_own_units
 from pymc_forest.reading.spellings import text_of
 
 
@@ -54,7 +53,7 @@ class OutcomeColumns:
             shown[rows] = drawn[picks].T
         self._mean += np.sum(predicted.get("mean", 0))
         yield pd.DataFrame(
-            in_own_units(self._fit.family, shown),
+            self._fit.family.in_own_units(shown),
             block.index,
             [f"outcome_{at + 1}" for at in range(len(picks))],
         )

@@ -72,6 +72,7 @@ class Family(ABC):
     discrete: ClassVar[bool] = True
     has_atom: ClassVar[bool] = False  # whether zero has a probability, and all else a density
     takes_exposure: ClassVar[bool] = False
+    is_censored: ClassVar[bool] = False  # whether a value of -t means "some time later than t"
     is_ordered: ClassVar[bool] = False  # whether it has classes, and those have an order
     kept: ClassVar[tuple[str, ...]] = ()  # the fields of a subclass, which a file holds
     is_closed: ClassVar[bool] = False  # whether a mixture is its own kind, at the mean parameters
@@ -189,6 +190,15 @@ class Family(ABC):
     def labelled(self, quantities: Floats, axis: str) -> tuple[Floats, dict[str, Any]]:
         """Return all quantities as a user gets them, and the labels of any ``axis`` they have."""
 
+    def in_own_units(self, outcomes: np.ndarray) -> np.ndarray:
+        """Return outcomes as the user's table had them, such as durations in place of seconds."""
+        return outcomes
+
+    @property
+    def conditions(self) -> dict[str, float]:
+        """What a quantity depends on besides the row, such as the time that is to be outlived."""
+        return {}
+
     @abstractmethod
     def baseline(self, response: Response) -> Floats:
         """Return the one set of parameters that suits all of some outcomes."""
@@ -232,6 +242,11 @@ class Family(ABC):
         return ""
 
     # Words
+
+    @property
+    def baseline_words(self) -> str:
+        """What the prediction of the `baseline` is called."""
+        return "the base rate" if self.classes else "the overall mean"
 
     @abstractmethod
     def subject(self, target: str, quantity: int) -> str:

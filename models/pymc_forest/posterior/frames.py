@@ -13,7 +13,6 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.base import Estimate
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.memory import require_memory
 from pymc_forest.posterior import times
@@ -56,7 +55,7 @@ def table_predictor(
         index, features, exposure = encode_exposed(posterior.schema, table, posterior)
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
-        if isinstance(family, Survival):
+        if family.is_censored:
             columns = times.medians(few, features, prob)
         elif "outcome_lower" in family.columns:
             shares = 0.5 - prob / 2, 0.5 + prob / 2
@@ -123,7 +122,7 @@ def quantile_predictor(posterior: Posterior, quantiles: Any) -> Callable[[Any], 
     shares = _listed(quantiles, lambda share: number("A quantile", share, 0, 1, ends=False))
 
     def answer(block: Predictive) -> np.ndarray:
-        return times.in_own_units(posterior.family, _quantiles(block, shares))
+        return posterior.family.in_own_units(_quantiles(block, shares))
 
     return _by_value(posterior, answer, pd.Index(shares, name="quantile"))
 
@@ -135,13 +134,11 @@ def exceedance_predictor(posterior: Posterior, values: Any) -> Callable[[Any], p
         places = _listed(values, posterior.schema.target.index)
         labels = pd.Index([family.classes[at] for at in places], name="above")
         return _by_value(posterior, partial(_above_classes, places=places), labels)
-    if isinstance(family, Survival):
-        times.notify_late(
-            family, asked := np.array(_listed(values, partial(times.checked_time, family)))
-        )
+    if family.is_censored:
+        asked = times.checked_times(posterior, "Exceeding a time", values)
     else:
         asked = np.array(_listed(values, partial(number, "A value to exceed", low=-np.inf)))
-    labels = pd.Index(times.in_own_units(family, asked), name="above")
+    labels = pd.Index(family.in_own_units(asked), name="above")
     return _by_value(posterior, partial(_exceedances, values=asked), labels)
 
 
@@ -172,7 +169,7 @@ def predict_outcomes(posterior: Posterior, table: Any, rng: np.random.Generator)
     values = np.empty(shape, np.int64 if posterior.family.discrete else float)
     for rows, drawn in drawn_outcomes(Predictor.of(posterior), features, exposure, rng):
         values[:, rows] = drawn
-    values = times.in_own_units(posterior.family, values)
+    values = posterior.family.in_own_units(values)
     return _by_draw(posterior, index, values, {}).rename(posterior.schema.target.name)
 
 

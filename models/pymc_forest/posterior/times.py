@@ -10,7 +10,6 @@ import xarray as xr
 
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
-from pymc_forest.families.base import Family
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Bools, Floats
@@ -20,7 +19,6 @@ from pymc_forest.posterior.record import Posterior
 from pymc_forest.posterior.summaries import summarised
 
 _POINTS = 60  # of a curve
-_LONGEST = 9e12  # seconds, that a duration can hold
 
 
 def survival_of(posterior: Posterior, what: str) -> Survival:
@@ -48,16 +46,18 @@ def checked_time(family: Survival, time: Any) -> float:
     return number("A time", own.total_seconds(), 0)
 
 
-def in_own_units(family: Family, times: Floats) -> np.ndarray:
-    """Turn seconds into durations, if that is what the training times were."""
-    if isinstance(family, Survival) and family.in_seconds:
-        return np.asarray(np.round(1e6 * times.clip(max=_LONGEST)).astype("timedelta64[us]"))
-    return times
+def checked_times(posterior: Posterior, what: str, times: Any) -> Floats:
+    """Return one time or several in the fit's units, and say if any is beyond follow-up."""
+    family = survival_of(posterior, what)
+    if not (checked := [checked_time(family, time) for time in listed(times)]):
+        raise InputError("The list of times is empty. Give at least one.")
+    _notify_late(family, np.array(checked))
+    return np.array(checked)
 
 
-def notify_late(family: Survival, times: Floats) -> None:
+def _notify_late(family: Survival, times: Floats) -> None:
     """Say if survival is asked for at a time that no row reached."""
-    if max(times) > 1.125 * family.follow_up:  # which is rounded
+    if max(times) > 1.125 * family.follow_up:  # with a margin, as follow_up is rounded down
         notify(
             f"Follow-up ended at about {family.time_words(family.follow_up)}. Survival at "
             f"{family.time_words(max(times))} only carries the curve on, and rests on no row."
@@ -71,7 +71,8 @@ def at_time[P: Posterior](posterior: P, time: Any) -> P:
     family = survival_of(posterior, "time=")
     if not (horizon := checked_time(family, time)):
         raise InputError("Every row survives to the time 0. Give a later one.")
-    notify_late(family := replace(family, horizon=horizon), np.array([horizon]))
+    family = replace(family, horizon=horizon)
+    _notify_late(family, np.array([horizon]))
     schema = replace(posterior.schema, family=family)
     return replace(posterior, schema=schema, plan=replace(posterior.plan, family=family))
 
@@ -92,7 +93,7 @@ def medians(predictor: Predictor, features: Bools, prob: float) -> list[np.ndarr
             f"reached by about {family.time_words(family.follow_up)}, when follow-up ended. Such a "
             "figure only carries the curve on. Ask for survival at a time instead."
         )
-    return [*in_own_units(family, found.T), is_late]
+    return [*family.in_own_units(found.T), is_late]
 
 
 def curves(
@@ -100,11 +101,10 @@ def curves(
 ) -> xr.Dataset:
     """Return survival (row, time) with its band; by default from 0 to the end of follow-up."""
     family = survival_of(posterior, "A survival curve")
-    grid = np.linspace(0, family.follow_up, _POINTS + 1)
-    if times is not None:
-        if not len(grid := np.array([checked_time(family, time) for time in listed(times)])):
-            raise InputError("The list of times is empty. Give at least one.")
-        notify_late(family, grid)
+    if times is None:
+        grid = np.linspace(0, family.follow_up, _POINTS + 1)
+    else:
+        grid = checked_times(posterior, "A survival curve", times)
 
     def of_block(_: slice, block: Predictive) -> Floats:
         each = (np.exp(-family.cumulative_hazard(block.parameters[:, 0], time)) for time in grid)
@@ -114,7 +114,7 @@ def curves(
     parts = zip(("survival", "lower", "upper"), found.swapaxes(0, 1), strict=True)
     return xr.Dataset(
         {name: (("row", "time"), values) for name, values in parts},
-        {"row": index.to_flat_index().to_numpy(), "time": in_own_units(family, grid)},
+        {"row": index.to_flat_index().to_numpy(), "time": family.in_own_units(grid)},
         {"interval": posterior.plan.interval, "prob": prob},
     )
 

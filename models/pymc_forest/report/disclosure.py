@@ -6,7 +6,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import Encoding
@@ -35,7 +34,7 @@ def _rare_classes(record: Record) -> Bools:
 def is_too_small(record: Record) -> bool:
     """Say whether all that a fit tells is about a handful of rows."""
     response = record.training.response
-    if isinstance(record.family, Survival):
+    if record.family.is_censored:  # only the rows whose event was seen count
         return bool(response.repeats @ (response.values >= 0) < LEAST_ROWS)
     return bool(np.sum(~_rare_classes(record)) < (2 if record.family.classes else 1))
 

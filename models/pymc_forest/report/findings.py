@@ -15,7 +15,6 @@ from pymc_forest.analysis.scoring.checks import Checks
 from pymc_forest.analysis.scoring.forecasts import Forecasts
 from pymc_forest.analysis.scoring.scores import score_words
 from pymc_forest.analysis.scoring.thresholds import thresholds
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.fitting.folds import variance_by_groups
 from pymc_forest.messages import count, percent, plain, significant
@@ -59,9 +58,7 @@ class Scored(NamedTuple):
     @property
     def rival(self) -> str:
         """What the fit is compared with."""
-        if isinstance(self.record.family, Survival):
-            return "one curve for all rows"
-        return "the base rate" if self.record.family.classes else "the overall mean"
+        return self.record.family.baseline_words
 
     def table(self) -> pd.DataFrame:
         """Return each score in words, for the ``fit`` and the ``base``."""
@@ -92,7 +89,7 @@ class Scored(NamedTuple):
         """Put the scores in the user's own terms."""
         record, scores = self.record, self.table()
         target = plain(record.schema.target.name)
-        if isinstance(record.family, Survival):
+        if record.family.is_censored:
             return (
                 "Of two rows for which it is known whose event came first, it picks the right one "
                 f"{percent(scores['fit'].get('concordance', 0.5))} of the time."

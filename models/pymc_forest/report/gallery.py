@@ -126,7 +126,7 @@ def _groups(record: Record, column: Any = None, label: Any = None) -> Picture:
 
 def _survival(record: Record, rows: Any = None) -> Picture:
     """By default, draw three training rows that span the risks."""
-    family = survival_of(record, "The plot 'survival'")
+    survival_of(record, "The plot 'survival'")
     index, features = rows_to_use(record, rows, _RANKED_ROWS)
     if rows is None:
         order = Predictor.of(record, _DRAWS).mean(features)[:, 0].argsort()
@@ -137,13 +137,12 @@ def _survival(record: Record, rows: Any = None) -> Picture:
             f"The plot 'survival' draws from 1 to {MOST_CURVES} rows, and was given "
             f"{len(index):,}. Pick some, or call predict_survival()."
         )
-    return plot_survival(record, family, curves(record, index, features, None, 0.9))
+    return plot_survival(record, curves(record, index, features, None, 0.9))
 
 
 def _kaplan_meier(record: Record) -> Picture:
-    family, rng = survival_of(record, "The plot 'kaplan_meier'"), Stream.CHECKS.of(record.run.seed)
-    found = curves_of(Predictor.of(record), family, record.training, rng)
-    return plot_kaplan_meier(record, family, found.table())
+    found = curves_of(record, Predictor.of(record), Stream.CHECKS.of(record.run.seed))
+    return plot_kaplan_meier(record, found.table())
 
 
 def _importance(record: Record, rows: Any = None) -> Picture:

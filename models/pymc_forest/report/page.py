@@ -17,7 +17,6 @@ from pymc_forest.analysis.scoring.checks import Checks, check
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
 from pymc_forest.arguments import PathLike
 from pymc_forest.collecting import not_collecting
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.messages import percent, places_for, plain, significant
 from pymc_forest.posterior.record import Record
@@ -197,8 +196,8 @@ def _rates(
 def _distributions(record: Record, checks: Checks) -> list[_Image]:
     if not record.offers("residuals"):
         images = [_image(plots.plot_calibration(record, checks), "Calibration")]
-        if isinstance(record.family, Survival) and checks.curves is not None:
-            curves = plot_kaplan_meier(record, record.family, checks.curves)
+        if checks.curves is not None:
+            curves = plot_kaplan_meier(record, checks.curves)
             images.insert(0, _image(curves, "Kaplan-Meier curves against their replicates"))
         return images
     rows = residuals(record)

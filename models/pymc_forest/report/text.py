@@ -61,7 +61,7 @@ def wording(record: Posterior, quantity: int) -> str:
 def explained_subject(record: Posterior, quantity: int) -> str:
     """Say what a sum is of. One that serves all classes, or all times, is of the whole target."""
     name = record.schema.target.name
-    is_whole = record.plan.shares_scale or record.family.cells == "times"
+    is_whole = record.plan.shares_scale or record.family.is_censored
     return plain(name) if is_whole else record.family.subject(name, quantity)
 
 

@@ -13,7 +13,6 @@ from pymc_forest.analysis.explaining import correction
 from pymc_forest.analysis.explaining.propensity import Population
 from pymc_forest.analysis.explaining.study import FEW_VALUES, Setting, Study
 from pymc_forest.errors import InputError
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.levels import levels_of
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.frames import checked_prob
@@ -112,9 +111,7 @@ def contrast(
     coords = {"row": index.to_flat_index().to_numpy(), "overlap": ("row", study.overlap(rows))}
     facts: dict[str, Any] = {"column": column.name, "from": before.words, "to": after.words}
     interval = "credible interval" if corrected.all() else record.plan.interval
-    facts |= {"interval": interval, "prob": prob}
-    if isinstance(record.family, Survival):
-        facts["time"] = record.family.horizon
+    facts |= {"interval": interval, "prob": prob} | record.family.conditions
     found = shown_axis(record, xr.Dataset(variables, coords | record.sample, facts))
     if by is None:
         return found.squeeze("level")

@@ -13,7 +13,6 @@ from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.analysis.scoring.curves import curves_of
 from pymc_forest.analysis.scoring.replicates import BAND, REPLICATES, CellSums, Tally, tally
 from pymc_forest.families.base import Family, Shape
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
@@ -107,8 +106,8 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     if record.plan.shares_scale and not prior:
         found += [_off_scale(c, sums.levels[at]) for c, at in zip(columns, spans, strict=True)]
     curves = None
-    if isinstance(family, Survival) and not prior:
-        curves = curves_of(source, family, training, rng)
+    if family.is_censored and not prior:
+        curves = curves_of(record, source, rng)
         found += [("Kaplan-Meier", name, *both) for name, both in curves.misfits().items()]
     statistics = _judged(found, family.shape_checks)
     kinds, figures = statistics.index.get_level_values("statistic"), ["observed", "replicated"]

@@ -8,12 +8,12 @@ from numpy.random import Generator
 
 from pymc_forest.analysis.scoring.replicates import BAND
 from pymc_forest.families.times.censoring import LifeTable
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Training
+from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.times import survival_of
 
 ALL_ROWS, RISKS = "all rows", ("high risk", "middle risk", "low risk")
 _REPLICATES, _POINTS = 400, 40
@@ -53,12 +53,13 @@ class Curves(NamedTuple):
         return found[found["rows"] >= LEAST_ROWS]
 
 
-def curves_of(predictor: Predictor, family: Survival, training: Training, rng: Generator) -> Curves:
+def curves_of(record: Record, predictor: Predictor, rng: Generator) -> Curves:
     """Draw new times, and censor them as the real ones were.
 
     Each draw ranks the rows by its own predictions. Their mean has seen the real outcomes and not
     the replicates, so it would part the real curves further.
     """
+    family, training = survival_of(record, "The plot 'kaplan_meier'"), record.training
     checked = sample_copies(training.response, CHECKED_ROWS)
     features, values = training.features[checked], training.response.values[checked]
     predictor = predictor.taking(np.arange(_REPLICATES) * len(predictor.picks) // _REPLICATES)

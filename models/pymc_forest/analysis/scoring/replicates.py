@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.families.base import Family
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.memory import require_memory
@@ -106,7 +105,7 @@ def tally(
     )
     size = len(edges) - 1
     # Unless some are censored, the real outcomes are the same beside every replicate.
-    real_width = width if isinstance(family, Survival) else len(shown)
+    real_width = width if family.is_censored else len(shown)
     fine, pairs, bins = (np.zeros((4, n, width)) for n in (len(cells.level), len(first), size))
     bin_rows = np.zeros(size * width)
     squares = None if family.predicts_chances else np.zeros((2, len(cells.level), REPLICATES))

@@ -27,6 +27,7 @@ from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import percent, plain
 
 DAY = 86_400.0  # seconds
+_LONGEST = 9e12  # seconds, that a duration can hold
 _KNOTS = (0.1, 0.3, 0.5, 0.7, 0.85, 0.95)  # shares of the events
 _LEAST_EVENTS = 5  # in a piece
 _CHANCES = CategoricalFamily((0, 1))
@@ -47,6 +48,8 @@ class Survival(Numeric):
     name, distribution, quantity = "survival", "TimeToEvent", "survival"
     average, support, bounded, discrete = "survival rate", (0, 1), "the median", False
     cells = "times"
+    is_censored = True
+    baseline_words = "one curve for all rows"
     columns = ("median", "lower", "upper", "outcome_lower", "outcome_upper", "beyond_follow_up")
     kept = ("knots", "quartiles", "horizon", "follow_up", "step", "earliest", "in_seconds")
     lacks: ClassVar[Mapping[str, str]] = {
@@ -134,6 +137,15 @@ class Survival(Numeric):
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         return np.asarray(lifetimes.log_likelihood(parameters, values, self.pieces, self.recording))
+
+    def in_own_units(self, outcomes: np.ndarray) -> np.ndarray:
+        if not self.in_seconds:
+            return outcomes
+        return np.asarray(np.round(1e6 * outcomes.clip(max=_LONGEST)).astype("timedelta64[us]"))
+
+    @property
+    def conditions(self) -> dict[str, float]:
+        return {"time": self.horizon}
 
     def cumulative_hazard(self, parameters: Floats, times: Any) -> Floats:
         """Return -log S at one time, or at one for each row."""
