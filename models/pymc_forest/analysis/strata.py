@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.columns import keys_of, rows_to_use
-from pymc_forest.families.response import Response
+from pymc_forest.families.response import Response, sample_copies
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import sample_copies
 
 _ROUGH_DRAWS = 20
 _RARE = 0.05  # of the rows

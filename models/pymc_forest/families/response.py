@@ -1,11 +1,11 @@
-"""The rows' outcomes as one value."""
+"""The rows' outcomes as one value, and fixed samples of the rows."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +70,22 @@ class Response:
     def average(self, values: np.ndarray) -> Any:
         """Return the weighted mean of (row, ...)."""
         return np.average(values, axis=0, weights=self.row_weights)
+
+
+def sample_rows(rows: int, most: int) -> Ints:
+    """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
+    if rows <= most:
+        return np.arange(rows)
+    steps = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
+    first_visits = np.sort(np.unique(steps, return_index=True)[1])
+    return np.sort(steps[first_visits[:most]])
+
+
+def sample_copies(response: Response, most: int) -> Ints:
+    """Pick rows as from the table of their copies, so that each pick counts once."""
+    if response.row_weights is None:
+        return sample_rows(len(response), most)
+    ends = response.row_weights.cumsum()
+    copies = max(len(response), round(ends[-1]))
+    picks: Ints = np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
+    return picks

@@ -1,29 +1,12 @@
-"""Fixed samples of a table's rows."""
+"""Fixed samples of a fit's training rows."""
 
-import numpy as np
-import pandas as pd
-
-from pymc_forest.families.response import Response
+from pymc_forest.families.response import sample_copies, sample_rows
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.record import Record
 
-CHECKED_ROWS = 20_000
+__all__ = ["CHECKED_ROWS", "sample_copies", "sample_rows", "unweighted_rows", "weighted_rows"]
 
-
-def sample_rows(rows: int, most: int) -> Ints:
-    """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
-    stride = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
-    return np.arange(rows) if rows <= most else np.sort(pd.unique(stride)[:most])
-
-
-def sample_copies(response: Response, most: int) -> Ints:
-    """Pick rows as from the table of their copies, so that each pick counts once."""
-    if response.row_weights is None:
-        return sample_rows(len(response), most)
-    ends = response.row_weights.cumsum()
-    copies = max(len(response), round(ends[-1]))
-    picks: Ints = np.searchsorted(ends, (sample_rows(copies, most) + 0.5) * (ends[-1] / copies))
-    return picks
+CHECKED_ROWS = 20_000  # the most that a check of the training rows looks at
 
 
 def unweighted_rows(record: Record, most: int) -> Ints:

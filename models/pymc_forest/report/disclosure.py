@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of
+from pymc_forest.families.response import sample_copies
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import Encoding
@@ -13,7 +14,7 @@ from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.report.summary import describe_outcomes
 
 _QUOTES = {"'", '"'}

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymc_forest.families.response import sample_rows
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import sample_rows, unweighted_rows
+from pymc_forest.posterior.samples import unweighted_rows
 
 _ROWS, _OF_EACH_CLASS = 100, 10
 _WIDEST, _SEARCHED_ROWS, _SEARCHED_DRAWS = 10, 2000, 50

@@ -6,10 +6,10 @@ import numpy as np
 
 from pymc_forest.analysis.explaining.partitions import Partition, Pruner, Tip, tips
 from pymc_forest.families.base import Estimate
+from pymc_forest.families.response import sample_rows
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import sample_rows
 from pymc_forest.posterior.summaries import summarised
 
 _ROWS = 2000  # of a leaf

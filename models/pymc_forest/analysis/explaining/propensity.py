@@ -14,11 +14,11 @@ from scipy.special import expit
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.arguments import DIGITS
+from pymc_forest.families.response import sample_rows
 from pymc_forest.graphs.effects import spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.predict import spaced
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import sample_rows
 
 _ROWS = 5000  # of each set
 _STEPS, _LEVELS, _MOST_TERMS, _INTERACTING = 7, 100, 400, 4

@@ -7,12 +7,13 @@ import pandas as pd
 from numpy.random import Generator
 
 from pymc_forest.analysis.scoring.replicates import BAND
+from pymc_forest.families.response import sample_copies
 from pymc_forest.families.times.censoring import LifeTable
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.posterior.times import survival_of
 
 ALL_ROWS, RISKS = "all rows", ("high risk", "middle risk", "low risk")

@@ -11,12 +11,13 @@ from scipy.sparse import csr_array
 
 from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.families.base import Family
+from pymc_forest.families.response import sample_copies
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.memory import require_memory
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Training
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS
 
 REPLICATES = 1000
 BAND = (0.05, 0.95)

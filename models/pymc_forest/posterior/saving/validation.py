@@ -7,12 +7,13 @@ import numpy as np
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES
+from pymc_forest.families.response import sample_copies
 from pymc_forest.features.quarters import QUARTERS
 from pymc_forest.graphs.plans import TINY, Rule
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.inputs.weights import checked_meaning
 from pymc_forest.posterior.record import Posterior, Record, extent_of
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.specs.problem import Problem
 
 
