@@ -36,13 +36,16 @@ def test_the_inbox_follows_its_stated_truth():
 
 
 @pytest.mark.slow
-def test_the_demo_deserves_no_warning(tmp_path):
+def test_the_demo_deserves_no_warning_and_passes_all_its_checks(tmp_path):
     done = run_python(ROOT / "scripts/demo.py", cwd=tmp_path)
     assert not re.search("(Convergence|Data|Sampler)Warning|Pareto", done.stderr)
     assert "passes all" in done.stdout
     base, tree, forest = map(float, re.findall(r"^  the [a-z ]+ ([\d.]+)$", done.stdout, re.M))
     assert base > tree > forest
-    assert "</html>" in (tmp_path / "output/report.html").read_text(encoding="utf-8")
+    page = (tmp_path / "output/report.html").read_text(encoding="utf-8")
+    assert "</html>" in page
+    verdicts = re.findall(r"The model (passes all|fails)[ \dof]+(prior|posterior) predictive", page)
+    assert set(verdicts) == {("passes all", "prior"), ("passes all", "posterior")}
 
 
 @pytest.mark.slow

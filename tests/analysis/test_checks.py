@@ -26,6 +26,18 @@ def test_the_true_model_passes_whether_given_or_learned():
     assert learned_fit().check(prior=True).passed
 
 
+@pytest.mark.parametrize("weights", ["learned", "equal"])
+def test_a_forests_prior_is_judged_by_its_single_trees(weights):
+    """The average of many prior trees hardly varies, so it would fail on any strong column."""
+    forest = replace(SPECS["forest"], trees=12, weights=weights)
+    checks = quick_fit(simulated(), "y", forest).check(prior=True)
+    assert checks.passed
+    assert "of its single trees" in checks.message
+    timid = quick_fit(simulated(), "y", replace(forest, leaf_prior=500)).check(prior=True)
+    assert ("column", "a") in failures(timid)
+    assert "leaf_prior" in timid.message
+
+
 def test_a_shallow_tree_fails_on_the_column_that_it_ignores():
     checks = independent(simulated(), STUMP).check()
     assert failures(checks) == {("column", "b"), ("worst pair", "a × b")}

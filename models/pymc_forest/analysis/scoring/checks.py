@@ -1,7 +1,7 @@
 """Predictive checks: could the model have produced the outcomes that it was given?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -74,12 +74,7 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     The table of rates has the levels of ``listed``, which holds each column in a coarser form.
     """
     rng, training, family = Stream.CHECKS.of(record.run.seed), record.training, record.family
-    # The mean of bagged trees is what predicts, but before any data it barely varies.
-    source = (
-        Predictor.of(prior_record(record, REPLICATES, rng)).spread
-        if prior
-        else Predictor.of(record)
-    )
+    source = _prior_predictor(record, rng) if prior else Predictor.of(record)
     columns = columns_of(record)
     with ONE_BLAS_THREAD:
         sums = tally(source, columns, training, rng, joint=not prior)
@@ -128,6 +123,30 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
         calibration=None if prior else _calibration(sums, labels, family),
         curves=None if curves is None else curves.table(),
     )
+
+
+def _is_learned(record: Record) -> bool:
+    return all(isinstance(structure, Learn) for structure in record.spec._structures)
+
+
+def _averages_learned_trees(record: Record) -> bool:
+    return record.plan.selector is not None and record.plan.trees > 1 and _is_learned(record)
+
+
+def _prior_predictor(record: Record, rng: np.random.Generator) -> Predictor:
+    """Draw from the prior. Of learned trees that are averaged, each draw takes one, in turn.
+
+    Before any data such trees are independent, so their average barely varies whatever the prior's
+    settings, and any strong effect would fail the check. What the settings decide, and so what a
+    user can mend, is whether one tree can show such an effect.
+    """
+    drawn = prior_record(record, REPLICATES, rng)
+    if _averages_learned_trees(record):
+        trees = record.plan.trees
+        weight = np.eye(trees)[None, np.arange(REPLICATES) % trees]  # (chain, draw, tree)
+        shared = drawn.draws.shared | {"weight": weight}
+        drawn = replace(drawn, draws=replace(drawn.draws, shared=shared))
+    return Predictor.of(drawn).spread  # bagged trees have no weights, and are parted by this
 
 
 def _joining(column: EncodedColumn, coarser: EncodedColumn) -> csr_array:
@@ -255,6 +274,8 @@ def _calibration(sums: Tally, labels: list[Any], family: Family) -> pd.DataFrame
 def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -> str:
     kind, response = "prior" if prior else "posterior", record.training.response
     sample = f" (on {rows:,} of {response.size:,.0f} rows)" if rows < round(response.size) else ""
+    if prior and _averages_learned_trees(record):
+        sample = f" of its single trees{sample}"
     failed = statistics[~statistics["passed"]].reset_index()
     if failed.empty:
         return f"The model passes all {len(statistics)} {kind} predictive checks{sample}."
@@ -291,7 +312,7 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
 def _remedy(record: Record, prior: bool) -> str:
     """Name only what this model takes, for this family."""
     spec, takes = record.spec, {field.name for field in fields(record.spec)}
-    given = not all(isinstance(structure, Learn) for structure in spec._structures)
+    given = not _is_learned(record)
     if prior:
         options = {
             "leaf_prior": "leaf_prior" in takes and bool(record.family.classes),
