@@ -15,8 +15,8 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.cli.flags import number_or_text
 from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.tables import whole
-from pymc_forest.cli.terminal import say, tell
-from pymc_forest.cli.writing import is_stream, opened, write_rows
+from pymc_forest.cli.terminal import say
+from pymc_forest.cli.writing import opened, say_beside, write_rows
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, places_for, plain, significant
 from pymc_forest.posterior.record import Posterior
@@ -58,7 +58,7 @@ def contrast_from_flags(flags: dict[str, Any]) -> None:
             found = found.assign_coords(row=np.arange(1, found.sizes["row"] + 1))
             lines = found[["row_effect", "row_lower", "row_upper"]].to_dataframe().reset_index()
             write_rows(lines, stream, header=True)
-    (tell if out and is_stream(out) else say)(_average_change(record, found))
+    say_beside(out, _average_change(record, found))
 
 
 def _time(flags: dict[str, Any]) -> float | str | None:
@@ -91,8 +91,8 @@ def groups_from_flags(flags: dict[str, Any]) -> None:
     with opened(out := flags["out"], [flags["fit"]]) as stream:
         effects = load(flags["fit"]).group_effects(flags["column"], prob=flags["prob"])
         write_rows(effects.reset_index(allow_duplicates=True), stream, header=True)
-    (tell if is_stream(out) else say)(
-        f"Each effect is a group's {effects.attrs['scale']}, less that of the average group."
+    say_beside(
+        out, f"Each effect is a group's {effects.attrs['scale']}, less that of the average group."
     )
 
 

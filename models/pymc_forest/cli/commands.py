@@ -22,13 +22,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-def _saved(out: str, rows: bool) -> str:
-    from pymc_forest.posterior.saving.storage import rows_path
-
-    private = f"Saved the training rows to {rows_path(out).name}. Keep that file private.\n"
-    return f"{private * rows}Saved the fit to {out}"
-
-
 @app.callback()
 def _program(
     version: Annotated[
@@ -39,85 +32,54 @@ def _program(
 
 
 @app.command()
-@flags.reading
+@flags.taking(
+    flags.OUTCOME,
+    flags.MODEL,
+    flags.SAMPLING,
+    flags.REPEATING,
+    flags.WORKERS,
+    flags.ENCODING,
+    flags.READING,
+)
 def fit(
     context: typer.Context,
     table: flags.Table,
     target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
     out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save the fit.")],
     rows: flags.SaveRows = True,
-    model: flags.Model = None,
-    family: flags.Family = None,
-    event: flags.Event = None,
-    order: flags.Order = None,
-    exposure: flags.Exposure = None,
-    row_weights: flags.RowWeights = None,
-    weights_are: flags.WeightsAre = None,
-    keep_outliers: flags.KeepOutliers = False,
-    groups: flags.Groups = None,
-    max_depth: flags.MaxDepth = None,
-    trees: flags.Trees = None,
-    monotone: flags.Monotone = None,
-    split_prob: flags.SplitProb = None,
-    split_decay: flags.SplitDecay = None,
-    feature_prior: flags.FeaturePrior = None,
-    leaf_prior: flags.LeafPrior = None,
-    structure: flags.Structure = None,
-    weights: flags.Weights = None,
-    row_fraction: flags.RowFraction = None,
-    column_fraction: flags.ColumnFraction = None,
-    draws: flags.Draws = 500,
-    tune: flags.Tune = 500,
-    chains: flags.Chains = None,
-    sweeps: flags.Sweeps = None,
-    effort: flags.Effort = None,
-    checkpoint: flags.Checkpoint = None,
-    cores: flags.Cores = None,
-    seed: flags.Seed = None,
-    scheduler: flags.Scheduler = None,
-    progressbar: flags.Progressbar = None,
-    positive: flags.Positive = None,
-    ignore: flags.Ignore = None,
-    max_thresholds: flags.MaxThresholds = None,
-    cuts: flags.Cuts = None,
-    buckets: flags.Buckets = None,
-    types: flags.Types = None,
-    min_level_rows: flags.MinLevelRows = None,
-    max_levels: flags.MaxLevels = None,
     **_: Any,
 ) -> None:
     """Fit a model to a table, save it and describe it."""
-    with saving(checkpoint):
+    with saving(context.params["checkpoint"]):
         from pymc_forest.cli.fitting import fit_from_flags
-        from pymc_forest.cli.showing import summary_of
+        from pymc_forest.cli.showing import describe_saved
 
         result = fit_from_flags(context.params)
         result.save(out, rows=rows)
-    say(f"{summary_of(result)}\n\n{_saved(out, rows)}")
+    describe_saved(result, out, rows)
 
 
 @app.command()
+@flags.taking(flags.WORKERS)
 def extend(
     context: typer.Context,
     fit: flags.SavedFit,
     out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save it; may be the same.")],
     rows: flags.SaveRows = True,
-    cores: flags.Cores = None,
-    scheduler: flags.Scheduler = None,
-    progressbar: flags.Progressbar = None,
+    **_: Any,
 ) -> None:
     """Double a saved fit's work, going on from where its chains stopped."""
     with saving():
         from pymc_forest.cli.fitting import extend_from_flags
-        from pymc_forest.cli.showing import summary_of
+        from pymc_forest.cli.showing import describe_saved
 
         result = extend_from_flags(context.params)
         result.save(out, rows=rows)
-    say(f"{summary_of(result)}\n\n{_saved(out, rows)}")
+    describe_saved(result, out, rows)
 
 
 @app.command()
-@flags.reading
+@flags.taking(flags.READING)
 def restore(context: typer.Context, fit: flags.SavedFit, table: flags.Table, **_: Any) -> None:
     """Write a fit's training rows beside it again, from the table that it was fitted to."""
     with saving():
@@ -128,7 +90,7 @@ def restore(context: typer.Context, fit: flags.SavedFit, table: flags.Table, **_
 
 
 @app.command()
-@flags.reading
+@flags.taking(flags.READING)
 def predict(
     context: typer.Context,
     fit: flags.SavedFit,
@@ -181,7 +143,7 @@ def predict(
 
 
 @app.command()
-@flags.reading
+@flags.taking(flags.READING)
 def score(
     context: typer.Context,
     fit: flags.SavedFit,
@@ -197,7 +159,7 @@ def score(
 
 
 @app.command()
-@flags.reading
+@flags.taking(flags.READING)
 def explain(
     context: typer.Context,
     fit: flags.SavedFit,
@@ -218,7 +180,7 @@ def explain(
 
 # So that a value such as -1 is not taken for a flag.
 @app.command(context_settings={"ignore_unknown_options": True})
-@flags.reading
+@flags.taking(flags.READING)
 def contrast(
     context: typer.Context,
     fit: flags.SavedFit,
@@ -261,7 +223,7 @@ def groups(
 
 
 @app.command()
-@flags.reading
+@flags.taking(flags.READING)
 def plot(
     context: typer.Context,
     fit: flags.SavedFit,

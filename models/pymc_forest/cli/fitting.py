@@ -11,7 +11,7 @@ from typing import Any
 
 from pymc_forest.api.fitting import fit_labelled
 from pymc_forest.api.result import Fit
-from pymc_forest.cli.flags import READING, given, number_or_text, pairs, spelled
+from pymc_forest.cli.flags import ENCODING, READING, SAMPLING, given, number_or_text, pairs, spelled
 from pymc_forest.cli.showing import load_fit
 from pymc_forest.cli.tables import whole
 from pymc_forest.cli.terminal import tell
@@ -36,15 +36,15 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     if len(order := flags["order"] or []) == 1:
         flags = flags | {"order": _items(order[0])}
     request = Request(**given(flags, *Request._fields))
-    spec, types = _spec(flags, request.named_family), pairs("types", flags["types"], _type)
-    binarizer = Binarizer(
-        cuts=pairs("cuts", flags["cuts"], _points),
-        buckets=pairs("buckets", flags["buckets"], _buckets),
-        types=types,
-        **given(flags, "max_thresholds", "min_level_rows", "max_levels"),
-    )._grouped(flags["groups"])
+    spec = _spec(flags, request.named_family)
+    by_column = {
+        "types": pairs("types", flags["types"], _type),
+        "cuts": pairs("cuts", flags["cuts"], _points),
+        "buckets": pairs("buckets", flags["buckets"], _buckets),
+    }
+    binarizer = Binarizer(**given(flags, *ENCODING) | by_column)._grouped(flags["groups"])
     _check_flags(flags, [flags["table"], *(flags["structure"] or ())])
-    settings = Settings(**given(flags, "draws", "tune", "chains", "sweeps", "effort"))
+    settings = Settings(**given(flags, *SAMPLING))
     require_room(
         spec, None, settings.first_chains * settings.draws, settings.first_chains * settings.tune
     )
@@ -52,9 +52,8 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
     text_columns = [*binarizer.text_columns, *(flags["ignore"] or ())]
     table = read_table(flags["table"], text_columns=text_columns, **given(flags, *READING))
     labelled = read_labelled(table, request)
-    if flags["model"] is None and type(spec) is not default_model(
-        labelled.family.name, flags["groups"]
-    ):
+    usual = default_model(labelled.family.name, flags["groups"])
+    if flags["model"] is None and type(spec) is not usual:
         spec = _spec(flags, labelled.family.name)  # the target has overturned the first guess
     with _workers(flags) as workers:
         result = fit_labelled(

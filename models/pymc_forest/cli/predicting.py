@@ -1,7 +1,7 @@
 """``pymc-forest predict`` and ``explain``: a table of any length, a block of rows at a time."""
 
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,9 @@ from pymc_forest.arguments import whole_number
 from pymc_forest.cli.amounts import OutcomeColumns
 from pymc_forest.cli.flags import pairs
 from pymc_forest.cli.tables import BLOCK_ROWS
-from pymc_forest.cli.terminal import in_flags, say, tell
+from pymc_forest.cli.terminal import in_flags, tell
 from pymc_forest.cli.transcribing import transcribe
-from pymc_forest.cli.writing import is_stream
+from pymc_forest.cli.writing import say_beside
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.families.response import Response
 from pymc_forest.messages import count, plain
@@ -65,7 +65,7 @@ def predict_from_flags(flags: dict[str, Any]) -> None:
     rows = transcribe(
         flags, record.schema, "Predicting", answer, _piece(record) if reasons else None
     )
-    report = tell if is_stream(out) else say  # standard output may be holding the table
+    report = partial(say_beside, out)
     if out != "-":
         bounded = "the cheapest class" if costs else record.family.bounded
         bounded = bounded if flags["label"] is None else f"the class {plain(flags['label'])}"
@@ -99,9 +99,10 @@ def explain_from_flags(flags: dict[str, Any]) -> None:
         return lines[[*axes, "value", *map(str, explained)]].set_index(lines["row"])
 
     rows = transcribe(flags, record.schema, "Explaining", answer, _piece(record))
-    (tell if is_stream(flags["out"]) else say)(
+    say_beside(
+        flags["out"],
         f"Explained {count(rows, 'row')}. Each one's base and contributions add up to its total, "
-        f"on the scale of the {record.plan.additive[0]}."
+        f"on the scale of the {record.plan.additive[0]}.",
     )
 
 

@@ -9,6 +9,7 @@ from pymc_forest.api.result import Fit
 from pymc_forest.cli.terminal import in_flags, say, tell
 from pymc_forest.errors import InputError
 from pymc_forest.messages import plain
+from pymc_forest.posterior.saving.storage import rows_path
 from pymc_forest.report.summary import summarise
 from pymc_forest.report.text import aligned
 
@@ -22,7 +23,7 @@ _COMPARED = {
 }
 
 
-def summary_of(fit: Fit) -> str:
+def _summary(fit: Fit) -> str:
     """Return the summary with flags in its verdict, and no warning that would repeat that."""
     found = fit.diagnostics()
     return str(summarise(fit._posterior, replace(found, message=in_flags(found.message))))
@@ -44,7 +45,7 @@ def show_fit(path: str, *, rules: bool, json: bool) -> None:
         raise InputError("Give --rules or --json, not both.")
     fit = load_fit(path)
     if not (rules or json):
-        say(summary_of(fit))
+        say(_summary(fit))
         return
     trees = fit.top_trees(1)
     tell(trees.message)
@@ -68,3 +69,11 @@ def compare_fits(paths: Sequence[str]) -> None:
         + "\n\nThe best is first. elpd is the leave-one-out log-probability of the outcomes."
         "\nAn elpd_diff within about twice its standard error, dse, could be chance."
     )
+
+
+def describe_saved(fit: Fit, out: str, rows: bool) -> None:
+    """Print the summary of a fit that has just been saved, and say where its files are."""
+    say(f"{_summary(fit)}\n")
+    if rows:
+        say(f"Saved the training rows to {rows_path(out).name}. Keep that file private.")
+    say(f"Saved the fit to {out}")

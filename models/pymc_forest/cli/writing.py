@@ -12,6 +12,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
+from pymc_forest.cli.terminal import say, tell
 from pymc_forest.errors import InputError
 from pymc_forest.messages import plain
 from pymc_forest.posterior.saving.files import check_writable, replacing
@@ -26,6 +27,11 @@ _HARMLESS = re.compile(r"[+-]+|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 def is_stream(path: str) -> bool:
     """Whether a path is standard output, a pipe or a device, none of which can be replaced."""
     return path in _STANDARD_OUTPUT or Path(path).is_char_device() or Path(path).is_fifo()
+
+
+def say_beside(path: str | None, text: object) -> None:
+    """Print a result: on standard error, if a table written to ``path`` may be on the output."""
+    (tell if path and is_stream(path) else say)(text)
 
 
 @contextmanager
