@@ -20,10 +20,11 @@ from pymc_forest.features.notices import announce_learned
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Table
 from pymc_forest.features.surprises import Surprises
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import count, notify, quote, require_columns, require_rows, suggest
 from pymc_forest.reading import notes
 from pymc_forest.reading.frames import as_frame
-from pymc_forest.reading.spellings import Floats, text_of
+from pymc_forest.reading.spellings import text_of
 
 
 class Binarizer:

@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
@@ -16,9 +15,10 @@ from pymc_forest.features.conditions import Condition, Scalar
 from pymc_forest.features.matching import TRUTH, are_numbers, match_levels
 from pymc_forest.features.parsing import Column, Unit
 from pymc_forest.features.rulers import Ruler
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import notify, quote, suggest
 from pymc_forest.reading import spellings
-from pymc_forest.reading.spellings import DATE, MISSING, NAMES, PLACEHOLDERS, TIME, Floats, text_of
+from pymc_forest.reading.spellings import DATE, MISSING, NAMES, PLACEHOLDERS, TIME, text_of
 
 ColumnType = Literal["yes_no", "number", "date", "time", "ordered", "category"]
 
@@ -227,7 +227,7 @@ class Encoding:
             raise InputError(f"{condition.name!r} asks a yes/no column for more than 1 or 0.")
         return members
 
-    def among(self, numbers: NDArray[np.bool_]) -> Condition | None:
+    def among(self, numbers: Bools) -> Condition | None:
         """Return the condition that a level's number is marked, or None if no known level's is."""
         levels = tuple(np.array(self.levels, object)[numbers[FIRST_NUMBER:]])
         return Condition(self.column, "equals", levels) if levels else None
@@ -291,7 +291,7 @@ class Encoding:
         # The commonest of many levels is no likelier than the rest, and has an effect of its own.
         return lost[0] if len(lost) == 1 else None if self.is_numbered else self.typical
 
-    def answers(self, parsed: Floats) -> NDArray[np.bool_]:
+    def answers(self, parsed: Floats) -> Bools:
         """Answer each condition for each parsed value, with shape (features, rows)."""
         answers = np.empty((len(self.tests), len(parsed)), dtype=bool)
         if self.type == "ordered":
@@ -315,13 +315,13 @@ class Encoding:
                 answer[:] = np.isin(parsed, np.array(members, parsed.dtype))
         return answers
 
-    def _numbers(self, parsed: Floats) -> NDArray[np.int64]:
+    def _numbers(self, parsed: Floats) -> Ints:
         if self.ruler:
             return self.ruler.numbers(parsed)
         known = (parsed != UNSEEN) * (parsed + FIRST_NUMBER)
         return np.where(np.isnan(parsed), MISSING_NUMBER, known).astype(np.int64)
 
-    def unseen_digits(self, column: Column, unseen: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def unseen_digits(self, column: Column, unseen: Bools) -> Bools:
         """Spell (row, digit) for each unseen level a free number, which follows from its name."""
         first = FIRST_NUMBER + len(self.levels)
         free, cells = 2**DIGITS - first, column.cells

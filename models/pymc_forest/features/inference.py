@@ -8,7 +8,8 @@ import pandas as pd
 from pymc_forest.features.encoding import ColumnType
 from pymc_forest.features.matching import are_truths
 from pymc_forest.features.parsing import Column
-from pymc_forest.reading.spellings import DATE, NUMBER, TIME, Floats, Notation, has_padding
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.reading.spellings import DATE, NUMBER, TIME, Notation, has_padding
 
 _WRITTEN_AS: dict[ColumnType, Notation] = {"number": NUMBER, "date": DATE, "time": TIME}
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")

@@ -16,9 +16,10 @@ from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, ColumnType, Enco
 from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.thresholds.gaps import Gaps
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.reading import spellings
 from pymc_forest.reading.cells import cells_of
-from pymc_forest.reading.spellings import Floats, text_of
+from pymc_forest.reading.spellings import text_of
 
 _MAX_LEVELS = 100
 MOST_LEVELS = 2**DIGITS - FIRST_NUMBER  # that digits can number

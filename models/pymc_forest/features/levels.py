@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pymc_forest.features.conditions import list_levels
 from pymc_forest.features.encoding import UNSEEN, Encoding
-from pymc_forest.kernels.arrays import Floats
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import show
 
 
@@ -40,7 +39,7 @@ class Level:
     """
 
     label: str
-    pattern: NDArray[np.bool_]
+    pattern: Bools
     low: float | None = None
     high: float | None = None
     at: float | None = None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.matching import TRUTH, match_levels
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import notify
 from pymc_forest.reading import notes
 from pymc_forest.reading.cells import Cells, cells_of, floats_of, is_numeric, without_declared
@@ -20,7 +21,6 @@ from pymc_forest.reading.spellings import (
     PLACEHOLDERS,
     TIME,
     WIDE,
-    Floats,
     Notation,
     Readings,
     are_stopwatch_times,
@@ -91,11 +91,11 @@ class Column:
         noted = self.name in self.series.attrs.get(notes.ZONED, ())
         return "UTC" if noted or getattr(self.series.dtype, "tz", None) else "none"
 
-    def texts_in(self, rows: NDArray[np.bool_]) -> list[str]:
+    def texts_in(self, rows: Bools) -> list[str]:
         """Return the different texts of some rows."""
         return [self.cells.texts[code] for code in np.unique(self.cells.codes[rows]) if code >= 0]
 
-    def refuse(self, wrong: NDArray[np.bool_], reason: str) -> None:
+    def refuse(self, wrong: Bools, reason: str) -> None:
         """Raise an error that names the first wrong cell, if there is one."""
         if wrong.any():
             row = int(np.argmax(wrong))

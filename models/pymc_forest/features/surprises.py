@@ -5,8 +5,9 @@ import pandas as pd
 
 from pymc_forest.features.encoding import UNSEEN, Encoding
 from pymc_forest.features.parsing import Column
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import notify, quote
-from pymc_forest.reading.spellings import Floats, is_missing
+from pymc_forest.reading.spellings import is_missing
 
 _UNSEEN = "Levels not seen in training: {}."
 _UNKNOWN = "a level of which nothing is known"

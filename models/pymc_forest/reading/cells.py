@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.reading.spellings import (
     MISSING,
     NAMES,
     PLACEHOLDERS,
-    Floats,
     are_initials,
     is_value,
     read_number,

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import notify
 from pymc_forest.reading import notes, spellings
 from pymc_forest.reading.cells import Cells
-from pymc_forest.reading.spellings import DATE, NUMBER, PLACEHOLDERS, Floats, Notation, Readings
+from pymc_forest.reading.spellings import DATE, NUMBER, PLACEHOLDERS, Notation, Readings
 
 
 class Block(NamedTuple):

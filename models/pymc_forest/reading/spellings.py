@@ -14,9 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats
 from pymc_forest.messages import quote, show
 
-type Floats = NDArray[np.float64]
 #: Values under each convention that fits. True is a decimal point, or the day first.
 type Readings = dict[bool, Floats]
 #: A text's position, and the rest of a notice about it.

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from pymc_forest.analysis.columns import keys_of
 from pymc_forest.analysis.explaining.propensity import Population
-from pymc_forest.analysis.explaining.study import FEW_VALUES, LEAST_ROWS, Study
+from pymc_forest.analysis.explaining.study import FEW_VALUES, RARE_ROWS, Study
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Stream
@@ -52,7 +52,7 @@ def balancing(study: Study, rows: Population, member: Floats | None, among: Bool
     """
     weights, found = study.rows.weights, np.zeros(study.arms.shape)
     arms = study.arms & among
-    if min(arms @ weights) < LEAST_ROWS or rows.weights.sum() < 2 * LEAST_ROWS:
+    if min(arms @ weights) < RARE_ROWS or rows.weights.sum() < 2 * RARE_ROWS:
         return found
     own = weights * (0 if member is None else member)
     chances = study.propensities
@@ -66,7 +66,7 @@ def balancing(study: Study, rows: Population, member: Floats | None, among: Bool
         else:
             others = study.rows.taking(arm)
             ratio = np.exp(study.contrasting.log_odds(rows, others)(others).clip(-30, 30))
-        if (size := weights[arm] @ (ratio > 0)) < LEAST_ROWS:
+        if (size := weights[arm] @ (ratio > 0)) < RARE_ROWS:
             return 0 * found
         # No row may count for more than the root of their number, times the average row.
         out[arm] = weights[arm] * ratio.clip(max=weights[arm] @ ratio / np.sqrt(size))

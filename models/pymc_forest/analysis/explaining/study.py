@@ -24,7 +24,7 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import count, notify, percent, plain, show
 from pymc_forest.posterior.record import Record
 
-LEAST_ROWS = 10  # a value that has fewer in all is rare everywhere
+RARE_ROWS = 10  # a value that has fewer in all is rare everywhere
 FEW_VALUES = 10  # of a number, such as doses, each of which stands for itself
 _NEAR = 0.1  # of the rows, the share around any other number that counts as having it
 _RARE = 0.2  # of a value's share among all rows; for equal arms, the usual propensity of 0.1
@@ -163,7 +163,7 @@ class Study:
         chances = self.propensities if rows is self.rows else self._propensities(rows)
         for at, (setting, arm) in enumerate(zip(self.settings, self.arms, strict=True)):
             about, size = f"{plain(self.column.name)} = {plain(setting.words)}", weights @ arm
-            if setting.lack or size < LEAST_ROWS:
+            if setting.lack or size < RARE_ROWS:
                 supported[:] = False
                 few = f"only {count(round(size), 'training row')} of {weights.sum():,.0f} have it"
                 notify(
@@ -185,7 +185,7 @@ class Study:
 
     def _are_of_arm(self, rows: Population, arm: int) -> bool:
         own = np.isin(self.column.codes(rows.features), self._near[arm])
-        return bool(own.all()) and len(own) >= LEAST_ROWS
+        return bool(own.all()) and len(own) >= RARE_ROWS
 
     def _gap(self, arm: int, unlikely: Bools) -> str:
         """Describe the training rows that are unlikely to be in an arm."""

@@ -13,6 +13,7 @@ from pymc_forest.features import stored
 from pymc_forest.features.conditions import Scalar
 from pymc_forest.features.parsing import Column
 from pymc_forest.features.targets.target import Target
+from pymc_forest.kernels.arrays import Bools
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Measurement(Target):
         """Return each row's number, or NaN if it has none."""
         return (column if isinstance(column, Column) else Column(column)).numbers()
 
-    def known(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def known(self, values: NDArray[Any]) -> Bools:
         return ~np.isnan(values)
 
     @classmethod

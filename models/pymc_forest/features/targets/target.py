@@ -19,6 +19,7 @@ from pymc_forest.features.targets.labels import (
     label_to_json,
     own_label,
 )
+from pymc_forest.kernels.arrays import Bools
 from pymc_forest.messages import count, notify, quote
 from pymc_forest.reading.cells import Cells
 from pymc_forest.reading.spellings import (
@@ -96,7 +97,7 @@ class Target:
         """Add to what `encode` found whatever the other `columns` say."""
         return values
 
-    def known(self, values: NDArray[Any]) -> NDArray[np.bool_]:
+    def known(self, values: NDArray[Any]) -> Bools:
         """Mark the rows for which `encode` found a value."""
         return values >= 0
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymc_forest.reading.spellings import Floats, moments_of
+from pymc_forest.kernels.arrays import Floats
+from pymc_forest.reading.spellings import moments_of
 
 #: A cut in a tail must leave this many rows beyond it to be worth a feature.
 _TAIL_ROWS = 5

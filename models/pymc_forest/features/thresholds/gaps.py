@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import Encoding
 from pymc_forest.features.thresholds.cuts import choose_cuts, round_date, round_number
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.reading.cells import shortened
-from pymc_forest.reading.spellings import WIDE, Floats
+from pymc_forest.reading.spellings import WIDE
 
 #: A threshold keeps this far from a value, relative to its size: a few steps of a float32.
 _CLEARANCE = 2.0**-22
@@ -131,7 +132,7 @@ def _clearance(low: float, high: float) -> float:
     return min((high - low) / 4, max(abs(low), abs(high)) * _CLEARANCE)
 
 
-def _same_but_for_rounding(points: Floats) -> NDArray[np.bool_]:
+def _same_but_for_rounding(points: Floats) -> Bools:
     """Tell for each pair of neighbours among ascending values whether they are one value."""
     meant, size = points.copy(), np.abs(points)
     with np.errstate(over="ignore"):

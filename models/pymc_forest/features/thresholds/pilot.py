@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from pymc_forest.kernels.arrays import Floats, Ints
+from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 _SPLITS = 40  # tried in the tree on all columns, and about as many in the columns' own
 _STEPPED, _LEAST_STEPS = 24, 3  # columns that get their own tree, and the splits tried in each
@@ -132,7 +132,7 @@ class _Search(NamedTuple):
             yield from self.profiles(split.no, rows[~yes])
             yield from self.profiles(split.yes, rows[yes])
 
-    def answers(self, split: _Split, rows: Ints) -> NDArray[np.bool_]:
+    def answers(self, split: _Split, rows: Ints) -> Bools:
         return self.columns[split.column].ranks[rows] > split.gap
 
     def leaves(self, split: _Split | None, rows: Ints) -> Ints:
