@@ -19,7 +19,7 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 
 _ROUGH_DRAWS = 20
-_RARE = 0.05  # of the rows
+_RARE = 0.05  # an answer is rare if a smaller share of the rows give it
 _ROWS_A_GROUP = 32  # on average at least, which limits the number of groups
 
 
@@ -39,7 +39,8 @@ class Sample(NamedTuple):
         """Return how far the mean of (row, ...) may be from that over the whole table."""
         if not self.paired:
             return np.zeros(values.shape[1:])
-        # A step between two strata may lie anywhere between their picks: a uniform's variance.
+        # Differences alternate: within a pair, and then from one stratum to the next. The second
+        # kind is a step that may lie anywhere between the two picks, so it has a uniform's 1 / 12.
         factors = np.resize([1, 1 / 12], len(values) - 1)
         factors *= np.minimum(self.shares[1:], self.shares[:-1]) ** 2
         variance = np.tensordot(factors, np.diff(values, axis=0) ** 2, 1)

@@ -37,7 +37,7 @@ def fit_from_flags(flags: dict[str, Any]) -> Fit:
         flags = flags | {"order": _items(order[0])}
     request = Request(**given(flags, *Request._fields))
     spec = _spec(flags, request.named_family)
-    by_column = {
+    by_column: dict[str, Any] = {
         "types": pairs("types", flags["types"], _type),
         "cuts": pairs("cuts", flags["cuts"], _points),
         "buckets": pairs("buckets", flags["buckets"], _buckets),

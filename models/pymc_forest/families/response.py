@@ -76,7 +76,7 @@ def sample_rows(rows: int, most: int) -> Ints:
     """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
     if rows <= most:
         return np.arange(rows)
-    steps = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
+    steps: Ints = (np.arange(2 * most) * (np.sqrt(5) - 1) / 2 % 1 * rows).astype(np.int64)
     first_visits = np.sort(np.unique(steps, return_index=True)[1])
     return np.sort(steps[first_visits[:most]])
 

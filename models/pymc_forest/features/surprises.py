@@ -59,10 +59,10 @@ class Surprises:
         if absent.any() and not encoding.expects_missing:
             rule = _UNKNOWN if encoding.is_numbered else "no to each of its conditions"
             if (fill_value := encoding.fill_value()) is not None:
-                parsed, rule = (
-                    np.where(absent, np.array(encoding.point(fill_value), parsed.dtype), parsed),
-                    repr(fill_value),
+                parsed = np.where(
+                    absent, np.array(encoding.point(fill_value), parsed.dtype), parsed
                 )
+                rule = repr(fill_value)
             self._found[_MISSING].append(f"{about}, taken as {rule}")
         elif encoding.has_levels and encoding.typical is None:
             # A given tree may not know whether its column holds numbers or words.

@@ -62,10 +62,8 @@ def _heaps(record: Record, role: str, key: Key) -> np.ndarray:
     them, and they are drawn again here, the same each time.
     """
     plan, draws, kind = record.plan, record.draws, record.plan.leaf_kind
-    numbers, shape = (
-        np.arange(draws.count).reshape(draws.shape)[key[:2]],
-        plan.axes()[role].values(),
-    )
+    numbers = np.arange(draws.count).reshape(draws.shape)[key[:2]]
+    shape = plan.axes()[role].values()
     one = np.empty(tuple(shape), np.int16 if role == "split" else float)[key[2:]]
     require_memory(
         numbers.size * one.nbytes,

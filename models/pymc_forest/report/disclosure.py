@@ -107,10 +107,8 @@ class Shown(NamedTuple):
     ) -> Self:
         """Count each training row as so many, and join intervals until they have ``least``."""
         encoding = record.schema.binarizer._encoding(column.name)
-        sizes, patterns = (
-            column.sizes(record, repeats),
-            np.array([x.pattern for x in column.levels]),
-        )
+        sizes = column.sizes(record, repeats)
+        patterns = np.array([x.pattern for x in column.levels])
         kept = _enough_apart(encoding, patterns, sizes, least)
         conditions = [encoding.conditions[at] for at in kept]
         if not column.scale:

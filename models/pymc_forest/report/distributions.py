@@ -35,10 +35,8 @@ def plot_residuals(record: Record, residuals: pd.DataFrame) -> Picture:
     figure, (axes,) = panels([3.6])
     outside = ~residuals["covered"]
     axes.axhline(0, color=MUTED, linewidth=1, linestyle="--")
-    errors, colours = (
-        residuals["observed"] - residuals["mean"],
-        np.where(outside, ALARM, COLOURS[0]),
-    )
+    errors = residuals["observed"] - residuals["mean"]
+    colours = np.where(outside, ALARM, COLOURS[0])
     axes.scatter(residuals["mean"], errors, 8, colours, alpha=0.5, linewidths=0, rasterized=True)
     axes.xaxis.set_major_locator(MaxNLocator(4))  # large numbers have long labels
     axes.set_xlabel(f"predicted {shortened(record.schema.target.name, 26)}", fontsize=9)

@@ -177,10 +177,8 @@ def _least_quoted(record: Record) -> float:
 
 def to_quote(record: Record, name: str) -> EncodedColumn:
     """Return a column with intervals that are large enough to speak of."""
-    column, repeats = (
-        EncodedColumn.of(record.schema.binarizer, name),
-        record.training.response.repeats,
-    )
+    column = EncodedColumn.of(record.schema.binarizer, name)
+    repeats = record.training.response.repeats
     return Shown.of(record, column, repeats, _least_quoted(record)).column.to_try(record)
 
 

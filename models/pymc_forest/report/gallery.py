@@ -83,10 +83,8 @@ def _dependence(record: Record, column: Any = None, rows: Any = None, label: Any
 
 def _thresholds(record: Record, rows: Any = None, label: Any = None) -> Picture:
     record.require("classes")
-    at, source = (
-        _quantity(record, label),
-        "each predicted as if unseen" if rows is None else "held out",
-    )
+    at = _quantity(record, label)
+    source = "each predicted as if unseen" if rows is None else "held out"
     table = thresholds(record, forecasts_of(record, rows), at)
     return decisions.plot_thresholds(record, table, at, source)
 

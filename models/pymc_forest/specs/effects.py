@@ -15,7 +15,7 @@ from pymc_forest.specs.problem import Problem
 # The mean and standard deviation of the logarithm of a step's scale, in a sum's usual scales.
 _STEP = float(np.log(2.0)), 1.5
 _LEAST_ROWS = 5  # on either side of a step
-_MOST_STEPS, _CANDIDATES = 16, 48
+_MOST_STEPS, _CANDIDATES = 16, 48  # features that are chosen, and that are tried
 _LARGE, _CERTAIN = 1.5, 5.0  # a step's height, in the noise's standard deviations and in its own
 _BLOCK_ROWS, _SEARCHED_ROWS, _MOST_FLAGS = 4096, 20_000, 2000
 
@@ -71,7 +71,7 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
 
 
 def _copies(response: Response) -> Ints:
-    """Return the rows, each as often as it is repeated; or so many of those, evenly spaced."""
+    """Return the rows, each as often as it is repeated. Of too many, take every n-th."""
     ends = response.repeats.cumsum()
     return np.searchsorted(ends, np.arange(0, ends[-1], ends[-1] // _SEARCHED_ROWS + 1), "right")
 
@@ -99,11 +99,13 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
     def design(part: slice) -> Floats:
         return np.hstack([np.ones((len(X[part]), 1)), lines.values(X[part])])
 
+    # What the lines leave unexplained, after a ridge regression on them.
     few = _searched(rows)
     known = design(few)
     ridge = known.T @ known + np.eye(known.shape[1])
     slopes = np.linalg.solve(ridge, known.T @ scores[few])
     left = np.vstack([scores[part] - design(part) @ slopes for part in blocks])
+    # One pass over all the features finds the candidates.
     single, count = left.astype(np.float32), X.sum(axis=0)
     sums = np.sum([single[part].T @ X[part].astype(np.float32) for part in blocks], axis=0)
     spread = (count * (1 - count / rows)).clip(0.5)
@@ -111,6 +113,7 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
     strength = (sums**2).max(axis=0) / spread * (allowed & is_large)
     strength *= np.minimum(count, rows - count) >= _LEAST_ROWS
     tried = np.argsort(-strength, kind="stable")[: min(_CANDIDATES, np.count_nonzero(strength))]
+    # Take the most certain candidate, project it out of the residuals and the others, and repeat.
     free, chosen = X[:, tried] - count[tried] / rows, list[int]()
     while len(chosen) < min(_MOST_STEPS, len(tried)):
         squares = (free**2).sum(axis=0).clip(0.5)[:, None]

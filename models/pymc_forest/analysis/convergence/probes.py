@@ -10,8 +10,9 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import unweighted_rows
 
-_ROWS, _OF_EACH_CLASS = 100, 10
-_WIDEST, _SEARCHED_ROWS, _SEARCHED_DRAWS = 10, 2000, 50
+_ROWS, _OF_EACH_CLASS = 100, 10  # the fixed probes, and the least that a class is to have
+_WIDEST = 10  # the probes that are picked for varying most
+_SEARCHED_ROWS, _SEARCHED_DRAWS = 2000, 50  # among which those are sought
 
 
 class Probes(NamedTuple):

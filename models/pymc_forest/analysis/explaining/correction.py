@@ -34,7 +34,10 @@ def can_be_corrected(study: Study) -> bool:
 
 
 def membership(study: Study, rows: Population) -> Floats | None:
-    """Return how far each training row is among some rows, or None if those are new ones."""
+    """Return the share of each training row that is among some rows, or None if those are new.
+
+    Rows are matched by their features, so training rows that look alike get the same share.
+    """
     if rows is study.rows:
         return np.ones(len(rows.weights))
     patterns, _ = pd.factorize(np.r_[keys_of(study.rows.features), keys_of(rows.features)])
@@ -56,6 +59,7 @@ def balancing(study: Study, rows: Population, member: Floats | None, among: Bool
         return found
     own = weights * (0 if member is None else member)
     chances = study.propensities
+    # Are the rows spread over the arms as their propensities say, but for chance?
     misses, variances = (arms - chances) @ own, (chances * (1 - chances)) @ (own * own / weights)
     is_fair = own.any() and (misses**2 <= _BY_CHANCE**2 * variances / study.contrasting.worth).all()
     for arm, chance, out in zip(arms, chances, found, strict=True):
@@ -63,7 +67,7 @@ def balancing(study: Study, rows: Population, member: Floats | None, among: Bool
             ratio = own[arm] / weights[arm] / chance[arm].clip(1e-12)
         elif own.any() and not own[~arm].any():  # they are of this arm, as the treated are
             ratio = own[arm] / weights[arm]
-        else:
+        else:  # learn how these rows differ from the arm's
             others = study.rows.taking(arm)
             ratio = np.exp(study.contrasting.log_odds(rows, others)(others).clip(-30, 30))
         if (size := weights[arm] @ (ratio > 0)) < RARE_ROWS:
@@ -76,7 +80,9 @@ def balancing(study: Study, rows: Population, member: Floats | None, among: Bool
 def corrections(study: Study, predictor: Predictor, weights: sparse.csr_array) -> Floats:
     """Return weighted means (draw, line, quantity) of the residuals, for one unit of exposure.
 
-    ``weights`` is (line, training row).
+    ``weights`` is (line, training row): each line is one arm, weighted for one set of rows. A draw
+    is the residuals' mean (``errors``), plus how far a bootstrap moves that mean (``doubt``). The
+    bootstrap's random weights (``luck``) go to whole groups, if those are what is independent.
     """
     record, family, used = study.record, study.record.family, np.unique(weights.indices)
     response, by_row = record.training.response[used], weights[:, used].tocsc()
@@ -113,7 +119,10 @@ def corrections(study: Study, predictor: Predictor, weights: sparse.csr_array) -
 def _small_sample_factors(
     weights: sparse.csc_array, copies: Floats, units: np.ndarray | None
 ) -> Floats:
-    """The bootstrap of a mean of n units has (n - 1) / (n + 1) of that mean's variance."""
+    """Return by what to widen each line's bootstrap, whose units' effective number is n.
+
+    The bootstrap of a mean has only (n - 1) / (n + 1) of that mean's variance.
+    """
     if units is None:
         squares = weights.power(2) @ (1 / copies)
     else:

@@ -16,7 +16,8 @@ from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
 
-_CURVES, _PATTERNS, _DRAWS = 256, 1024, 1000
+_CURVES = 256  # the most training rows that get a curve of their own
+_PATTERNS, _DRAWS = 1024, 1000  # the most rows and draws that are averaged
 _GRID = 12  # the most levels of each of two columns
 
 
@@ -52,11 +53,13 @@ def dependence_on(
             others = column.set_to(others, column.levels[column.sizes(record).argmax()].pattern)
         sample = sample_patterns(predictor, others, record.training.response.weights, _PATTERNS)
         features = np.concatenate([features, others[sample.rows]])
-    first = len(features) - len(sample.rows)
+    first = len(features) - len(sample.rows)  # the rows before it are not in the average
     shares = np.r_[np.zeros(first), sample.shares]
+    # Each row's own curve (its individual conditional expectation): mean, lower and upper.
     ice = np.empty((3, len(features), *grid, len(family.shown)))
     by_draw = np.zeros((len(spread.picks), *grid, len(family.shown)))
     for rows in predictor.slices(len(features)):
+        # Means come from whole forests, and intervals from ``spread``. Only bagged ones differ.
         whole = apart = RowBlock(predictor, features[rows]).varying(columns, all_draws=True)
         if spread is not predictor:
             apart = RowBlock(spread, features[rows]).varying(columns, all_draws=True)

@@ -26,7 +26,7 @@ from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.posterior.threads import in_threads
 
-_ROWS = 3000
+_ROWS = 3000  # the most training rows that are shuffled
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
 
 
@@ -38,9 +38,9 @@ class _ShuffledRows(NamedTuple):
     sample: Sample
     size: float  # of the table that they stand for
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
-    chances: Floats | None = None  # (draw, row) unless the draws are equal
+    chances: Floats | None = None  # (draw, row) weights that leave a row out; None if equal
     groups: Ints | None = None  # each row's, if they are left out together
-    folds: Sequence[tuple[Predictor, Ints]] = ()  # then the fit that is to predict some of them
+    folds: Sequence[tuple[Predictor, Ints]] = ()  # with groups: each fit, and the rows it missed
 
     @classmethod
     def of(cls, predictor: Predictor, features: Bools, response: Response, most: int) -> Self:
@@ -52,7 +52,7 @@ class _ShuffledRows(NamedTuple):
         self, predictor: Predictor, columns: list[EncodedColumn], orders: list[Ints]
     ) -> Floats:
         """Return (column, row): how far shuffling lowers the log-probability of each outcome."""
-        # A sample has more than their share of rare values, so those count less when handed on.
+        # The sample holds too many rare values, so a value counts by the share of the row it left.
         worth = self.sample.shares * len(self.features) / len(orders)
 
         def of_block(piece: tuple[Predictor, Ints]) -> Floats:
@@ -65,6 +65,8 @@ class _ShuffledRows(NamedTuple):
                 if self.chances is None
                 else np.log(self.chances[:, rows].clip(TINY))
             )
+            # A row's probability is a sum over draws. Shuffling changes only the terms of draws
+            # that ask about the column, and ``others`` is the sum of the rest.
             top = (log_p + log_chances).max(axis=0)
             terms, found = np.exp(log_p + log_chances - top), np.zeros((len(columns), len(top)))
             before = np.log(terms.sum(axis=0))
@@ -143,7 +145,7 @@ def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> It
     shares = scored.sample.shares
     for loss in scored.losses(predictor, columns_of(record), _orders(record, len(shares))):
         mean = shares @ loss
-        # To pick a row several times tells no more than the row does.
+        # A row that was picked several times is still only one row's worth of evidence.
         variance = (shares * shares.clip(1 / scored.size)) @ (loss - mean) ** 2
         if scored.groups is not None:
             variance = max(variance, variance_by_groups(shares * (loss - mean), scored.groups))

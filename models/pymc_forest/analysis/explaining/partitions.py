@@ -95,10 +95,8 @@ class Pruner:
         """Return one of the record's trees. Any ``members`` is filled with its leaves' rows."""
         plan = self._record.plan
         nodes, splits = self._record.draws.trees.one(index)
-        split, fixed = (
-            dict(zip(nodes, splits.tolist(), strict=True)),
-            plan.fixed[index % plan.trees],
-        )
+        split = dict(zip(nodes, splits.tolist(), strict=True))
+        fixed = plan.fixed[index % plan.trees]
 
         def descend(node: int, rows: int, path: Path) -> Branch:
             if (feature := split[node]) == STOP:
@@ -158,10 +156,8 @@ class Pruner:
             every = family.exposed(np.stack([fixed]).repeat(len(own), 0), response.exposure)
             log_p = family.log_likelihood(every, response.values) - family.log_constants(response)
             evidence = np.sum(response.weights * log_p)
-        digest, copies = (
-            hashlib.sha256(rows.to_bytes(-(-len(self._statistics) // 8))).digest(),
-            round(self._repeats[own].sum()),
-        )
+        digest = hashlib.sha256(rows.to_bytes(-(-len(self._statistics) // 8))).digest()
+        copies = round(self._repeats[own].sum())
         return Tip(digest, copies, tuple(statistics), given, float(evidence))
 
 

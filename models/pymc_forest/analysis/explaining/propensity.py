@@ -20,10 +20,12 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.predict import spaced
 from pymc_forest.posterior.record import Record
 
-_ROWS = 5000  # of each set
-_STEPS, _LEVELS, _MOST_TERMS, _INTERACTING = 7, 100, 400, 4
+_ROWS = 5000  # the most that are fitted, of each set
+_STEPS, _LEVELS = 7, 100  # the most terms for a number's cuts, and for a category's levels
+_MOST_TERMS = 400  # of all columns together
+_INTERACTING = 4  # so many of the strongest blocks are multiplied in pairs
 _ROUNDS, _MOST_MOVE = 15, 3.0  # of Newton's method, and how far one may move a row's log-odds
-_PRECISIONS = 0.05, 1e6
+_PRECISIONS = 0.05, 1e6  # the least and the most that a block's prior may have
 _BLOCK_ROWS = 8192
 
 
@@ -74,6 +76,7 @@ class Contrasting(NamedTuple):
             return own + [(a * b).clip(-9, 9) for a, b in combinations(scores, 2)]
 
         level, final = _fitted(design(rows), label, weights)
+        # The two sets were thinned unequally, which has moved only the intercept.
         thinning = [
             whole.weights.sum() / own.weights.sum()
             for whole, own in zip((yes, no), few, strict=True)
@@ -94,8 +97,9 @@ class Contrasting(NamedTuple):
         blocks = [terms for column in self.columns for terms in _terms(column, rows)]
         blocks += [_line(lambda some: np.log(some.exposure), rows)] * bool(np.ptp(rows.exposure))
         share, sizes, strengths = np.average(label, weights=weights), [], []
-        for block in blocks:
-            own = (own := block(rows)) - np.average(own, axis=0, weights=weights)
+        for block in blocks:  # its strength is the largest squared z-score of any of its terms
+            own = block(rows)
+            own = own - np.average(own, axis=0, weights=weights)
             variance = share * (1 - share) * (weights @ own**2).clip(1e-12)
             sizes.append(own.shape[1])
             strengths.append(np.max(((weights * label) @ own) ** 2 / variance, initial=0))
@@ -107,6 +111,7 @@ class Contrasting(NamedTuple):
 
 
 def _terms(column: EncodedColumn, rows: Population) -> Iterator[Terms]:
+    """Yield a column's blocks: its commonest levels; or a line if it is ordered, and some steps."""
     first = np.array([column.span.start])
 
     def number(some: Population) -> np.ndarray:

@@ -24,11 +24,14 @@ from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.messages import count, notify, percent, plain, show
 from pymc_forest.posterior.record import Record
 
-RARE_ROWS = 10  # a value that has fewer in all is rare everywhere
-FEW_VALUES = 10  # of a number, such as doses, each of which stands for itself
-_NEAR = 0.1  # of the rows, the share around any other number that counts as having it
-_RARE = 0.2  # of a value's share among all rows; for equal arms, the usual propensity of 0.1
-_WHOLE = 0.9  # of the rows are in groups that share one value, if it was given to whole groups
+RARE_ROWS = 10  # the data say little about a value that fewer training rows have
+FEW_VALUES = 10  # a number with no more values, such as a dose, has an arm for each of them
+_NEAR = 0.1  # for any other number, a value's arm is the nearest rows: this share of them all
+# A row lacks overlap if its propensity is under this part of the arm's share of all rows. For two
+# equal arms that is the customary limit, a propensity of 0.1.
+_RARE = 0.2
+# A value was given to whole groups, if this share of the rows are in groups that have only one.
+_WHOLE = 0.9
 
 
 class Setting(NamedTuple):
@@ -130,14 +133,14 @@ class Study:
 
     @cached_property
     def contrasting(self) -> Contrasting:
-        """The other columns."""
+        """The other columns, from which the propensities are learned."""
         units = self._groups[self.assigned[0]].max() + 1 if self.assigned else None
         worth = 1.0 if units is None else units / self.rows.weights.sum()
         return Contrasting.of(self.record, [self.column.name, *self.assigned], worth)
 
     @cached_property
     def _log_odds(self) -> list[Callable[[Population], Floats] | None]:
-        """Of being in each arm. There are none for an arm that has no rows, or all of them."""
+        """Each arm's log-odds as a function of rows; None if the arm has no rows, or all."""
 
         def fitted(arm: Bools) -> Callable[[Population], Floats] | None:
             sides = self.rows.taking(arm), self.rows.taking(~arm)
@@ -154,7 +157,7 @@ class Study:
 
     @cached_property
     def propensities(self) -> Floats:
-        """Those (arm, row) of the training rows."""
+        """The training rows' propensities, (arm, row)."""
         return self._propensities(self.rows)
 
     def overlap(self, rows: Population) -> Bools:
@@ -195,6 +198,7 @@ class Study:
         inside, outside = features[unlikely].mean(axis=0), features[~unlikely].mean(axis=0)
         names = {column.name for column in self.contrasting.columns}
         is_open = [c.kind != "digit" and c.column in names for c in binarizer.conditions]
+        # Find the feature, or its negation, that holds for most of them and best sets them apart.
         gaps = np.r_[inside - outside, outside - inside] * (2 * is_open)
         gaps *= np.r_[inside, 1 - inside] > 0.5
         rule = (*binarizer.features.names, *binarizer.negations)[gaps.argmax()]

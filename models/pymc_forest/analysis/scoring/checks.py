@@ -168,6 +168,7 @@ def _spread(counts: Floats, sizes: Ints) -> Floats:
 
 
 def _joint_statistics(sums: Tally, columns: list[EncodedColumn]) -> Iterator[_Statistic]:
+    """Yield the statistics that only a posterior can be expected to match."""
     real, drawn = sums.quarters.misfits(sums.slack)
     for at in np.unique(sums.quartered):
         own = sums.quartered == at
@@ -205,7 +206,8 @@ def _worst_group(sums: Tally, squares: Floats, columns: list[EncodedColumn]) -> 
     """
     levels, rows = sums.levels, sums.level_rows.clip(1)[:, None]
     misses = np.array([levels.observed, levels.replicated])[..., 0] - levels.expected[..., 0]
-    # A few rows may agree by chance, so add one row's variance; less of it where that is inflated.
+    # A few rows may agree by chance, so add one row's variance to their scatter. Where the model
+    # has inflated that variance, take its geometric mean with the median level's.
     one_row = (levels.variance[..., 0] + sums.slack) / rows
     one_row = np.minimum(one_row, np.sqrt(one_row * np.median(one_row, axis=0)))
     sizes = misses**2 / ((squares - misses**2 / rows).clip(0) + one_row)
@@ -216,6 +218,7 @@ def _worst_group(sums: Tally, squares: Floats, columns: list[EncodedColumn]) -> 
 
 
 def _judged(found: list[_Statistic], shapes: Mapping[str, Shape]) -> pd.DataFrame:
+    """Give each statistic its tail probability. A misfit fails only by being too large."""
     lines = []
     for kind, _, real, drawn in found:
         above, below = float(np.mean(drawn >= real - 1e-9)), float(np.mean(drawn <= real + 1e-9))
@@ -243,6 +246,7 @@ def _beyond(real: Floats, drawn: Floats) -> float:
 
 
 def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+    """Turn cells' sums into means for each row, in the outcome's own units."""
     lower, upper = np.quantile(sums.replicated, BAND, axis=1)
     counts = {"observed": sums.observed.mean(axis=1), "expected": sums.expected.mean(axis=1)}
     rates = {

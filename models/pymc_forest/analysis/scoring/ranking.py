@@ -15,15 +15,16 @@ from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.posterior.predict import Predictor
 
-_PANEL, _LEAST_PANEL, _ROUGH_DRAWS = 256, 32, 50
-_TIED = 1e-9
+_PANEL, _LEAST_PANEL = 256, 32  # opponents for all classes together, and the least for one
+_ROUGH_DRAWS = 50  # by whose forecasts the opponents are picked
+_TIED = 1e-9  # forecasts are tied if they differ by a smaller part
 
 
 class Panel(NamedTuple):
     """Opponents for each shown class. Both arrays are (class, draw, opponent)."""
 
-    weights: Floats  # that leave each one out
-    weighted: Floats  # times its probability of the class
+    weights: Floats  # the draws' importance weights that leave each one out
+    weighted: Floats  # those weights times its probability of the class
 
     @classmethod
     def of(cls, predictor: Predictor, features: Bools, response: Response) -> Self:

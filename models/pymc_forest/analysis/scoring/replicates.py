@@ -21,7 +21,7 @@ from pymc_forest.posterior.samples import CHECKED_ROWS
 
 REPLICATES = 1000
 BAND = (0.05, 0.95)
-_PAIRED_COLUMNS = 50
+_PAIRED_COLUMNS = 50  # only so many of the first columns are tried for interactions
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +107,7 @@ def tally(
     size = len(edges) - 1
     # Unless some are censored, the real outcomes are the same beside every replicate.
     real_width = width if family.is_censored else len(shown)
+    # Each holds the four fields of `CellSums`, with replicates and quantities on one last axis.
     fine, pairs, bins = (np.zeros((4, n, width)) for n in (len(cells.level), len(first), size))
     bin_rows = np.zeros(size * width)
     squares = None if family.predicts_chances else np.zeros((2, len(cells.level), REPLICATES))
@@ -120,6 +121,7 @@ def tally(
             *((v - origin) / unit for v in (*family.observed(both), mean)),
             variance / unit**2,
         )
+        # A row's bin depends on the draw, so bins are counted. Other cells are matrix products.
         own = np.searchsorted(edges[1:-1], mean.swapaxes(0, 1).reshape(-1, width), "right")
         contrast = (halves[part][:, first] * halves[part][:, second]).T
         place, member = (own * width + np.arange(width)).ravel(), cells.member[part].T.tocsr()
@@ -137,7 +139,7 @@ def tally(
     def named(sums: Iterable[Floats]) -> CellSums:
         return CellSums(*(part.reshape(len(part), REPLICATES, len(shown)) for part in sums))
 
-    parted = np.bincount(cells.level)[cells.level] > 1
+    parted = np.bincount(cells.level)[cells.level] > 1  # the cells whose level has several
     return Tally(
         levels=named(map(cells.by_level, fine)),
         quarters=named(fine[:, parted]),

@@ -200,11 +200,9 @@ def looks_continuous(column: Column) -> bool:
 
 
 def _check_discrete(column: Column, answers: Cells) -> None:
-    name, different, rows = (
-        column.name,
-        len(answers.texts),
-        count(int(answers.counts(column.copies).sum()), "row"),
-    )
+    name = column.name
+    different = len(answers.texts)
+    rows = count(int(answers.counts(column.copies).sum()), "row")
     if (numbers := read_numbers(answers.texts)) is not None:
         column.refuse(
             np.isinf(answers.spread(numbers)), "an infinite value. Correct it, or leave it empty."

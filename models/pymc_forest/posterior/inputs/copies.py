@@ -21,7 +21,7 @@ from pymc_forest.posterior.inputs.outcomes import Labelled
 _LEAST_REPEATED, _LEAST_SHARE = 10, 0.02  # different rows that recur, and copies among all rows
 _NEAR_MISSES = 0.25  # for each row that recurs, so many different rows may agree in the details
 _UNEVEN = 2.5  # the median gap between values over the lowest decile: 1 on a grid, 6.6 at random
-_BEYOND_CHANCE = 10
+_BEYOND_CHANCE = 10  # chance must give this many times more alike rows with unlike outcomes
 _COMMON = 5  # times the usual number of copies; such a row, all zeros say, recurs in its own right
 
 
@@ -105,10 +105,12 @@ def _are_copies(
         return False
 
     def tell_apart(some: Iterable[Ints]) -> bool:
+        """Say whether these columns alone tell nearly all the different rows apart."""
         different = _patterns((own[first] for own in some), len(first)).max() + 1
         return bool(len(first) - different <= _NEAR_MISSES * repeated)
 
     def is_measured(values: np.ndarray) -> bool:
+        """Say whether a number tells the rows apart, and lies on no grid as an identifier would."""
         if not tell_apart([pd.factorize(values)[0] + 1]):
             return False
         gaps = np.diff(np.unique(values[np.isfinite(values)]).astype(float))
@@ -118,7 +120,7 @@ def _are_copies(
     disputed = np.sum(np.bincount(alike[first]) > 1)  # sets of alike rows whose outcomes differ
     if disputed and is_measured(response.values):
         return True
-    by_detail = sorted(codes, key=np.max)
+    by_detail = sorted(codes, key=np.max)  # dealt into two halves, each of which must suffice
     numbers = (c.series.to_numpy(float, na_value=np.nan) for c in columns if c.is_numeric)
     if not (
         all(tell_apart(by_detail[half::2]) for half in (0, 1)) or any(map(is_measured, numbers))

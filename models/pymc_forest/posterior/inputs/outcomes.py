@@ -99,10 +99,8 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     amounts = {"the exposure": exposure, "the row weights": weights, "the status": event}
     named = {purpose: name for purpose, name in amounts.items() if name is not None}
     predictors, frame = split_table(table, request.target, request.ignore, text_columns, named)
-    name, given = (
-        str(frame.columns[0]),
-        read_weights(frame, weights, frame.iloc[:, 0].notna().to_numpy()),
-    )
+    name = str(frame.columns[0])
+    given = read_weights(frame, weights, frame.iloc[:, 0].notna().to_numpy())
     if not (heavy := given != 0).all():
         predictors, frame, given = predictors[heavy], frame[heavy], given[heavy]
         if frame.empty:
@@ -205,10 +203,10 @@ def _suggested(column: Column, request: Request) -> str:
     """Return a family of classes or `NUMBER`, or refuse to guess."""
     if len(declared_order(column)) > 1 and request.positive is None:
         return Ordinal.name
-    meaning, ways = (
-        meaning_of_target(column),
+    meaning = meaning_of_target(column)
+    ways = (
         "To predict a count or a number, give family='number' (--family number). For classes, give "
-        "family='categorical'.",
+        "family='categorical'."
     )
     if meaning == "ambiguous":
         raise InputError(

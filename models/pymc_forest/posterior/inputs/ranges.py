@@ -19,9 +19,9 @@ from pymc_forest.posterior.record import Detached, Posterior, extent_of
 # less probable than this, and if they go no further than this share of the range.
 _CHANCE, _NEAR = 0.01, 0.25
 _ROUNDED = 1 / 8  # of its range, how far a fit without its rows may have drawn the ends inwards
-_ROWS, _DRAWS = 32, 200
-_CLEAR = 1.5  # posterior standard deviations of the change that a column makes
-_MOST_R_HAT, _LEAST_DRAWS = 1.1, 20
+_ROWS, _DRAWS = 32, 200  # with which it is tried whether a column matters
+_CLEAR = 1.5  # it does if the change that it makes is so many posterior standard deviations
+_MOST_R_HAT, _LEAST_DRAWS = 1.1, 20  # for chains to agree, and for that to be judged
 
 _LINE = (
     "There the model's line goes on and its intervals widen, which assumes that the trend holds."
@@ -64,7 +64,8 @@ def _beyond(fit: Posterior, table: Table) -> Iterator[tuple[Encoding, Ints]]:
         values, width = np.where(pd.isna(parsed), low, parsed).astype(float), high - low
         distance = np.maximum(low - values, values - high)
         outside = np.flatnonzero(distance > _ROUNDED * width * isinstance(fit, Detached))
-        # Were all the rows shuffled, each of the most extreme would be a new one so often.
+        # If new rows are like the training rows, how likely is it that so many of the most extreme
+        # are all new ones?
         at_one_end = max(np.sum(values[outside] < low), np.sum(values[outside] > high))
         chance = (rows / (rows + extent_of(fit).rows)) ** at_one_end
         if len(outside) and (chance < _CHANCE or distance.max() > _NEAR * width):

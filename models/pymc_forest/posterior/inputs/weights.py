@@ -15,8 +15,9 @@ from pymc_forest.kernels.arrays import Floats
 WeightsAre = Literal["counts", "relative"]
 
 _SMALL = 10  # whole weights whose mean is no more than this are repeats
-_FEW_VALUES, _LEAST_FILLED = 12, 0.1
-_MOST_COPIES = 1e12  # of more, a float's log-likelihood is too coarse to compare two trees
+_FEW_VALUES = 12  # a column of a cross-tabulation may have this many, however few the rows
+_LEAST_FILLED = 0.1  # the share of its possible cells that a cross-tabulation must list
+_MOST_COPIES = 1e12  # with more rows, a log-likelihood is too coarse to compare two trees
 _LEAST_SHARE = 1e-300
 
 
