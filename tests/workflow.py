@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import pymc_forest as pmf
 
@@ -52,6 +53,14 @@ def assert_same_draws(first, second):
     np.testing.assert_array_equal(a.trees.leaf, b.trees.leaf)
     np.testing.assert_array_equal(a.log_likelihood, b.log_likelihood)
     np.testing.assert_equal(a.shared, b.shared)
+
+
+def assert_same_loo(ours, theirs):
+    """Compare two leave-one-out results, row by row."""
+    for name in ("elpd", "se", "p", "good_k", "warning", "n_samples", "n_data_points"):
+        assert ours[name] == pytest.approx(theirs[name], rel=1e-6), name
+    np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-6)
+    np.testing.assert_allclose(ours.pareto_k, theirs.pareto_k, atol=1e-5)
 
 
 def run_python(*arguments, **options):

@@ -1,32 +1,15 @@
 import arviz as az
 import numpy as np
-import pymc as pm
 import pytest
 import xarray as xr
 
 import pymc_forest as pmf
 from pymc_forest.posterior import predict
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
-from tests.workflow import JOINT, example, fitted
+from tests.workflow import assert_same_loo, example, fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Pareto")
 STUMP = pmf.Tree(max_depth=1)
-
-
-def assert_same(ours, theirs):
-    for name in ("elpd", "se", "p", "good_k", "warning", "n_samples", "n_data_points"):
-        assert ours[name] == pytest.approx(theirs[name], rel=1e-6), name
-    np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-6)
-    np.testing.assert_allclose(ours.pareto_k, theirs.pareto_k, atol=1e-5)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("table", ["inbox", "penguins"])
-@pytest.mark.parametrize("model", JOINT)
-def test_loo_equals_arviz_on_the_graphs_own_log_likelihood(model, table):
-    fit = fitted(model, table)
-    pm.compute_log_likelihood(fit.idata, model=fit.model, progressbar=False)
-    assert_same(fitted(model, table).loo(), az.loo(fit.idata, pointwise=True))
 
 
 def test_loo_is_arvizs_whatever_the_blocks(monkeypatch):
@@ -36,7 +19,7 @@ def test_loo_is_arvizs_whatever_the_blocks(monkeypatch):
     labels = xr.DataArray(table["replied"].to_numpy(), dims="row")
     own = fit.predict_draws(table).sel(label=labels, drop=True)
     fit.idata["log_likelihood"] = np.log(own).to_dataset(name="y")
-    assert_same(ours, az.loo(fit.idata, pointwise=True))
+    assert_same_loo(ours, az.loo(fit.idata, pointwise=True))
 
 
 def test_idata_has_the_pointwise_group_and_computes_it_only_when_it_is_read(monkeypatch):
@@ -47,7 +30,7 @@ def test_idata_has_the_pointwise_group_and_computes_it_only_when_it_is_read(monk
         az.summary(fit.idata, var_names=fit.var_names, kind="stats")
         lazy = fit.idata.log_likelihood["y"]
     some, one = lazy[1, 3:9:2, [7, 2]].values, lazy[0, 0, -1].item()
-    assert_same(fit.loo(), az.loo(fit.idata, pointwise=True))
+    assert_same_loo(fit.loo(), az.loo(fit.idata, pointwise=True))
     np.testing.assert_array_equal(some, lazy.values[1, 3:9:2][:, [7, 2]])
     assert one == lazy.values[0, 0, -1]
 

@@ -1,13 +1,10 @@
 import numpy as np
-import pymc as pm
-import pytest
 
 import pymc_forest as pmf
 from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from tests.analysis.given import independent, simulated
-from tests.workflow import JOINT, fitted
 
 
 def test_prior_use_follows_from_the_split_and_column_probabilities():
@@ -26,23 +23,3 @@ def test_prior_draws_keep_what_is_given():
     p = Predictor.of(prior).draws(record.training.features)[..., 1]
     np.testing.assert_allclose(p[:, table["a"] == 1], 0.3)
     assert p[:, table["a"] == 0].std(axis=0).min() > 0.1
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("table", ["inbox", "penguins"])
-@pytest.mark.parametrize("model", JOINT)
-def test_prior_draws_match_the_graphs_prior_predictive(model, table):
-    fit, draws = fitted(model, table), 3000
-    record = fit._record
-    theirs = pm.draw(fit.model["y"], draws, random_seed=0) == len(fit.classes) - 1
-    rng = np.random.default_rng(0)
-    p = Predictor.of(prior_record(record, draws, rng)).draws(record.training.features)[..., -1]
-    ours, first = rng.random(p.shape) < p, record.training.features[:, 0]
-
-    def moments(y):
-        rate, effect = y.mean(axis=1), y[:, first].mean(axis=1) - y[:, ~first].mean(axis=1)
-        return np.array([rate, rate**2, effect**2])
-
-    a, b = moments(ours), moments(theirs)
-    error = np.sqrt((a.var(axis=1) + b.var(axis=1)) / draws)
-    assert (np.abs(a.mean(axis=1) - b.mean(axis=1)) < 4 * error).all()

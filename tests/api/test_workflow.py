@@ -10,8 +10,20 @@ import pytest
 from scipy import stats
 
 import pymc_forest as pmf
+from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.prior import prior_record
 from scripts.simulate_inbox import simulate
-from tests.workflow import JOINT, SPECS, TARGETS, assert_same_draws, example, fitted, quick_fit
+from tests import oracles
+from tests.workflow import (
+    JOINT,
+    SPECS,
+    TARGETS,
+    assert_same_draws,
+    assert_same_loo,
+    example,
+    fitted,
+    quick_fit,
+)
 
 every_model = pytest.mark.parametrize("model", SPECS)
 both_tables = pytest.mark.parametrize(
@@ -71,17 +83,35 @@ def test_pymc_computes_the_log_likelihood_of_our_predictions(model, name):
     ours = np.log(fit.predict_draws(table).to_numpy()[:, :, np.arange(len(table)), labels])
     np.testing.assert_allclose(fit.idata.log_likelihood["y"], ours, atol=1e-6)
     np.testing.assert_allclose(fit.idata.posterior["log_likelihood"], ours.sum(axis=2), rtol=1e-6)
-    assert fitted(model, name).loo().elpd == pytest.approx(az.loo(fit.idata).elpd, rel=1e-6)
+    assert_same_loo(fitted(model, name).loo(), az.loo(fit.idata, pointwise=True))
 
 
 @pytest.mark.slow
-@every_model
-def test_pymc_samples_the_prior_predictive(model):
-    fit = fitted(model)
-    prior = pm.sample_prior_predictive(200, model=fit.model, random_seed=1).prior_predictive
-    labels = prior["y"].to_numpy()
-    assert labels.shape[:2] == (1, 200)
-    assert set(np.unique(labels)) == {0, 1}
+@pytest.mark.parametrize(
+    ("model", "name"), [*((m, "inbox") for m in SPECS), *((m, "penguins") for m in JOINT)]
+)
+def test_pymcs_prior_predictive_has_the_rates_and_effects_of_our_prior_draws(model, name):
+    fit, count, rng = fitted(model, name), 3000, np.random.default_rng(0)
+    record, last = fit._record, len(fit.classes) - 1
+    prior = pm.sample_prior_predictive(count, model=fit.model, var_names=["y"], random_seed=1)
+    labels = prior.prior_predictive["y"].to_numpy()
+    assert labels.shape[:2] == (1, count)
+    assert set(np.unique(labels)) == set(range(last + 1))
+
+    # A bagged forest has labels for each bag, and its draws take the bags in turn.
+    features = record.training.features
+    bags = np.atleast_2d(record.plan.observations(len(features))[0])
+    turn = np.arange(count) % len(bags)
+    theirs = labels.reshape(count, *bags.shape)[np.arange(count), turn] == last
+    p = Predictor.of(prior_record(record, count, rng)).spread.draws(features)[..., last]
+    ours = rng.random(theirs.shape) < np.take_along_axis(p, bags[turn], axis=1)
+    first = features[bags[turn], 0]
+
+    def moments(y):
+        rate, effect = y.mean(axis=1), y.mean(axis=1, where=first) - y.mean(axis=1, where=~first)
+        return np.column_stack([rate, rate**2, effect**2])
+
+    oracles.assert_means(moments(theirs) - moments(ours), 0, error=0.012, independent=True)
 
 
 @pytest.mark.slow
@@ -125,11 +155,6 @@ def test_arviz_draws_the_calibration_plot(model):
     figure = az.plot_ppc_pava(fitted(model).posterior_predictive()).viz["figure"].item()
     assert figure.axes[0].lines
     plt.close(figure)
-
-
-def test_a_bagged_forest_refuses_loo():
-    with pytest.raises(pmf.InputError, match="out-of-bag"):
-        fitted("bagged").loo()
 
 
 @every_model

@@ -53,8 +53,8 @@ def fitted(case):
     return pmf.Fit(_record(*case))
 
 
-def values_of(fit):
-    plan, posterior = fit._record.plan, fit.idata.posterior.to_dataset()
+def values_of(fit, idata=None):
+    plan, posterior = fit._record.plan, (idata or fit.idata).posterior.to_dataset()
     found = {role: posterior[f"{fit.spec._name}_{role}"].to_numpy() for role in plan.axes()}
     found = {role: v.reshape(-1, *v.shape[2:]) for role, v in found.items()}
     return {role: v if plan.tree_axis else v[:, None] for role, v in found.items()}
@@ -62,6 +62,14 @@ def values_of(fit):
 
 def training(fit):
     return fit._record.plan, values_of(fit), fit._record.training.features
+
+
+def assert_drawn_from(drawn, distribution, weights):
+    """Check outcomes (draw, row) against the mean and variance of each one's own mixture."""
+    mean = (distribution.mean() * weights).sum(axis=1)
+    variance = ((distribution.var() + (distribution.mean() - mean[:, None]) ** 2) * weights).sum(1)
+    z = ((drawn - mean) / np.sqrt(variance)).ravel()
+    oracles.assert_means(np.column_stack([z, z**2]), [0, 1], error=0.06, independent=True)
 
 
 @EVERY
@@ -116,11 +124,8 @@ def test_replicates_have_each_rows_mean_and_variance(case):
     distribution, weights = reference.components(plan, values, X, response.exposure)
     if case[0] == "bagged":
         weights = np.eye(plan.trees)[np.arange(60) % plan.trees, :, None]
-    mean = (distribution.mean() * weights).sum(axis=1)
-    variance = ((distribution.var() + (distribution.mean() - mean[:, None]) ** 2) * weights).sum(1)
     drawn = fit.posterior_predictive().posterior_predictive["y"].values.reshape(60, -1)
-    z = ((drawn - mean) / np.sqrt(variance)).ravel()
-    oracles.assert_means(np.column_stack([z, z**2]), [0, 1], error=0.06, independent=True)
+    assert_drawn_from(drawn, distribution, weights)
 
 
 @EVERY
@@ -133,29 +138,76 @@ def test_a_fit_is_saved_whole_and_goes_on(case, tmp_path):
     assert_same_draws(loaded.extend(), fit.extend())
 
 
+def observed_effect(fit):
+    """Return the table's own difference between the rows with and without a, and its error."""
+    response, means, variances = fit._record.training.response, [], []
+    for rows in (response[~TABLE["a"].to_numpy()], response[TABLE["a"].to_numpy()]):
+        means.append(rows.rate)
+        if fit.family == "normal":
+            variances.append(rows.average((rows.values - rows.rate) ** 2) / rows.size)
+        else:
+            variances.append(rows.rate / (rows.weights @ rows.exposures))
+    return means[1] - means[0], np.sqrt(sum(variances))
+
+
+def effects(fit, values):
+    """Return each draw's mean change in the training rows, when a goes from no to yes."""
+    plan, X = fit._record.plan, fit._record.training.features
+    weights = fit._record.training.response.weights
+    no, yes = (
+        reference.components(plan, values, np.column_stack([np.full(len(X), a), X[:, 1:]]))
+        for a in (False, True)
+    )
+    change = np.average(yes[0].mean() - no[0].mean(), axis=2, weights=weights)
+    return (change * no[1][..., 0]).sum(axis=1)
+
+
 @EVERY
-def test_every_tool_finds_the_column_that_matters(case, tmp_path):
+def test_partial_dependence_is_scipys_and_has_the_tables_effect(case):
+    fit = fitted(case)
+    no, yes = fit.partial_dependence("a")["mean"].values
+    assert yes - no == pytest.approx(effects(fit, values_of(fit)).mean())
+    expected, error = observed_effect(fit)
+    if case[0] == "bagged":  # a tree that was not given the column adds nothing
+        expected *= np.mean(fit._record.plan.feature[:, 0] > 0)
+    assert abs(yes - no - expected) < 3 * error
+
+
+@EVERY
+def test_every_tool_finds_the_column_that_matters(case):
     fit = fitted(case)
     assert fit.importance().index[0] == fit.importance(TABLE).index[0] == "a"
     assert fit.sensitivity().index[0] == "a"
-    no, yes = fit.partial_dependence("a")["mean"].values
-    assert (yes - no) / (30 if case[1] == "normal" else 4) == pytest.approx(1, abs=0.5)
     scores = fit.score()
     assert scores["log_loss"] < scores["base_log_loss"] - 0.1
     if case[0] != "bagged":
         size = fit._record.training.response.size
         assert -fit.loo().elpd / size == pytest.approx(scores["log_loss"], abs=0.02)
-    fit.report(tmp_path / "report.html")
+    assert fit.target in str(fit.summary())
+
+
+# Each model once, and each family at least once.
+@pytest.mark.parametrize(
+    "case",
+    [
+        ("tree", "poisson", True),
+        ("forest", "normal", False),
+        ("bagged", "poisson", True),
+        ("product", "negative_binomial", False),
+        ("product", "normal", True),
+    ],
+)
+def test_the_report_shows_residuals_and_for_counts_a_rootogram(case, tmp_path):
+    fitted(case).report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert 'alt="Residuals"' in page
     assert ('alt="Rootogram"' in page) == (case[1] != "normal")
-    assert fit.target in str(fit.summary())
 
 
 @pytest.mark.filterwarnings("error::pymc_forest.SamplerWarning", "ignore:The effect of Potentials")
 @pytest.mark.parametrize("case", [("forest", "poisson", True), ("product", "normal", False)])
 def test_pymc_samples_the_model_with_the_fast_step_and_predicts_new_rows(case):
-    fit, new = fitted(case), TABLE[:4].assign(years=[1.0, 100, 1000, 10])
+    fit, new = fitted(case), TABLE[:100].assign(years=np.geomspace(1, 30, 100))
     quiet = {"random_seed": 0, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     with fit.model:
         idata = pm.sample(
@@ -164,8 +216,13 @@ def test_pymc_samples_the_model_with_the_fast_step_and_predicts_new_rows(case):
         data = {"X": fit.binarizer.transform(new)} | ({"exposure": new["years"]} if case[2] else {})
         pm.set_data(data, coords={"row": new.index})
         drawn = pm.sample_posterior_predictive(idata, predictions=True, progressbar=False, **quiet)
-    found = drawn.predictions["y"].mean(("chain", "draw"))
-    np.testing.assert_allclose(found, fit.predict(new)["mean"], rtol=0.4 if case[2] else 0.04)
+    values, exposure = values_of(fit, idata), new["years"].to_numpy() if case[2] else None
+    expected, error = observed_effect(fit)
+    assert abs(effects(fit, values).mean() - expected) < 3 * error
+    assert_drawn_from(
+        drawn.predictions["y"].values[0],
+        *reference.components(fit._record.plan, values, data["X"], exposure),
+    )
 
 
 @pytest.mark.parametrize("model", ["forest", "bagged", "product"])

@@ -3,9 +3,14 @@
 import numpy as np
 import pytest
 
-from pymc_forest import Forest, Tree
+from pymc_forest import Forest, ProductForest, Tree
+from pymc_forest.families.negative_binomial import NegativeBinomial
+from pymc_forest.families.normal import NormalFamily
+from pymc_forest.families.poisson import Poisson
+from pymc_forest.families.response import Response
 from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
+from tests.families import reference
 from tests.problems import NAMES, plan_of, run_chain
 
 pytestmark = pytest.mark.slow
@@ -25,6 +30,37 @@ def test_90_percent_intervals_cover_90_percent_of_truths_from_the_prior(spec, mo
         covered.append(np.mean((low <= np.diff(truth[:20])) & (np.diff(truth[:20]) <= high)))
     print(f"{spec!r} covers {np.mean(covered):.3f} ± {np.std(covered) / len(covered) ** 0.5:.3f}")
     oracles.assert_means(covered, 0.9, independent=True)
+
+
+SUM = ProductForest(trees=4, max_depth=2)
+
+
+@pytest.mark.parametrize(
+    ("spec", "family"),
+    [
+        (Tree(max_depth=3), NormalFamily()),
+        (Tree(max_depth=3), Poisson()),
+        (SUM, NormalFamily()),
+        (SUM, Poisson()),
+        (SUM, NegativeBinomial()),
+    ],
+    ids=lambda part: type(part).__name__,
+)
+def test_intervals_of_numbers_and_counts_cover_90_percent_of_truths_from_the_prior(spec, family):
+    rng, replicates = np.random.default_rng(0), 200
+    usual = Response(np.array([0.0, 1, 7, 2, 4]))  # on which the priors are centred
+    plan = reference.plan_of(spec, family, usual, features=3)
+    X, new = rng.random((40, 3)) < 0.5, oracles.patterns(3)
+    truths, starts = (reference.draw_prior(plan, rng, replicates) for _ in range(2))
+    outcomes, covered = reference.draw_outcomes(plan, truths, X, None, rng), []
+    for at, truth in enumerate(reference.means(plan, truths, new)):
+        start = reference.point_of(plan, starts, at)
+        chain = reference.start_chain(plan, X, Response(outcomes[at]), start, 4)
+        draws = reference.means(plan, reference.run(chain, rng, 79, tune=30)[0], new)
+        low, high = np.quantile(draws, [0.05, 0.95], axis=0, method="weibull")
+        covered.append(np.mean((low <= truth) & (truth <= high)))
+    print(f"{spec!r} covers {np.mean(covered):.3f} ± {np.std(covered) / len(covered) ** 0.5:.3f}")
+    oracles.assert_means(covered, 0.9, error=0.025, independent=True)
 
 
 @pytest.mark.parametrize("exact", [True, False], ids=["recursion", "atlas"])
