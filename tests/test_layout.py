@@ -7,9 +7,6 @@ from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-import pandas as pd
-import pytest
-
 import pymc_forest as pmf
 
 PACKAGE = Path(pmf.__file__).parent
@@ -119,21 +116,7 @@ def test_no_two_classes_share_a_name_and_no_folder_is_crowded():
     assert max(Counter(path.parent for path in paths).values()) <= 20
 
 
-def modules_after(code, *arguments):
-    script = f"import sys; import pymc_forest as pmf; {code}; print(*sys.modules)"
-    command = [sys.executable, "-c", script, *arguments]
-    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-
-
 def test_importing_the_package_loads_no_heavy_library():
-    assert not modules_after("pass") & (PYMC | DRAWING | {"numba", "pandas", "sklearn"})
-
-
-@pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
-def test_loading_a_fit_and_predicting_need_no_pymc(tmp_path):
-    table = pd.DataFrame({"a": [0, 0, 1, 1], "y": [0, 1, 1, 1]})
-    pmf.fit(table, "y", draws=3, tune=0, chains=1, random_seed=0).save(tmp_path / "fit.nc")
-    code = "fit = pmf.load(sys.argv[1]); fit.predict({'a': [1]}); fit.predict_proba({'a': [0]})"
-    loaded = modules_after(code, str(tmp_path / "fit.nc"))
-    assert "pymc_forest.posterior.predict" in loaded
-    assert not loaded & (PYMC | DRAWING | {"sklearn"})
+    command = [sys.executable, "-c", "import sys, pymc_forest; print(*sys.modules)"]
+    loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert not set(loaded) & (PYMC | DRAWING | {"numba", "pandas", "sklearn"})

@@ -112,7 +112,7 @@ def with_changed_chain(record, change):
     )
 
 
-def test_unsettled_column_use_warns_where_it_is_shown_and_nowhere_else(tmp_path):
+def test_unsettled_column_use_warns_where_it_is_shown_and_nowhere_else(monkeypatch):
     """Column d is a copy of a. One chain is made to use only the first, and one only the second."""
     fit, _ = fit_and_warnings(pmf.Tree(max_depth=2), TABLE.assign(d=TABLE["a"]), chains=2)
 
@@ -126,7 +126,8 @@ def test_unsettled_column_use_warns_where_it_is_shown_and_nowhere_else(tmp_path)
     assert not found.converged
     assert found.message.endswith("fit.extend().")
     shows = [parted.importance, parted.summary, parted.top_trees, lambda: parted.plot("use")]
-    for show in [*shows, lambda: parted.report(tmp_path / "report.html")]:
+    monkeypatch.setattr("pymc_forest.report.page.write_report", lambda *_: None)  # Fit warns
+    for show in [*shows, lambda: parted.report("unwritten.html")]:
         with pytest.warns(pmf.ConvergenceWarning, match=r"Column use .*'a', 'd'.*extend\(\)\.$"):
             show()
     with warnings.catch_warnings(action="error", category=pmf.ConvergenceWarning):

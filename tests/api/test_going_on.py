@@ -84,6 +84,13 @@ def test_a_long_fit_with_given_sweeps_has_checkpoints_too(monkeypatch, tmp_path)
     assert_same_draws(resumed, inbox_fit(sweeps=3))
 
 
+@pytest.fixture(scope="module")
+def checkpoint(tmp_path_factory):
+    path = tmp_path_factory.mktemp("checkpoint") / "run.nc"
+    quick_fit(example("inbox"), "replied", checkpoint=path)
+    return path
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
@@ -97,9 +104,8 @@ def test_a_long_fit_with_given_sweeps_has_checkpoints_too(monkeypatch, tmp_path)
         ({"sweeps": 2}, "sweeps=1"),
     ],
 )
-def test_a_checkpoint_of_another_call_is_refused_and_kept(change, words, tmp_path):
-    table, path, change = example("inbox"), tmp_path / "run.nc", dict(change)
-    quick_fit(table, "replied", checkpoint=path)
+def test_a_checkpoint_of_another_call_is_refused_and_kept(change, words, checkpoint):
+    table, path, change = example("inbox"), checkpoint, dict(change)
     before = path.read_bytes()
     with pytest.raises(pmf.InputError, match=words):
         quick_fit(change.pop("table", lambda t: t)(table), "replied", checkpoint=path, **change)
@@ -198,9 +204,9 @@ def test_a_drifting_fit_gives_up_its_first_half(monkeypatch):
     assert not np.isin(old[:, :15], new).any()
 
 
-@pytest.mark.parametrize("model", SPECS)
-def test_a_version_1_fit_goes_on(model, tmp_path):
-    fit = pmf.load(VERSION_1 / f"inbox-{model}.nc")
+def test_a_version_1_fit_goes_on_twice_and_is_saved(tmp_path):
+    """Every older file is extended once in tests/posterior. Only a sum's model has changed."""
+    fit = pmf.load(VERSION_1 / "inbox-product.nc")
     fit.extend().extend().save(tmp_path / "more.nc")
     more = pmf.load(tmp_path / "more.nc")._record
     assert more.run.sweeps == 4 * fit._record.run.sweeps
@@ -232,7 +238,8 @@ def test_ctrl_c_in_the_caller_alone_stops_the_chains_in_a_pool_too(kind):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with kind(1) as pool:
         inbox_fit(sweeps=1, executor=pool)  # imports and compiles
-        threading.Timer(3, signal.raise_signal, [signal.SIGINT]).start()
+        delay = 1 if kind is ThreadPoolExecutor else 3  # seconds, for the first chain to start
+        threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
         try:
             with pytest.raises(KeyboardInterrupt):
                 inbox_fit(sweeps=10**9, executor=pool)

@@ -1,5 +1,7 @@
 """A tree of numbers against the enumeration of every tree, with SciPy's densities."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -24,6 +26,12 @@ TREE = pmf.Tree(max_depth=3, split_prob=0.9)
 
 def fitted(table=TABLE, **options):
     return quick_fit(table, "y", TREE, family="normal", **options)
+
+
+@cache
+def usual():
+    """Return one fit, for tests that change nothing in it."""
+    return fitted()
 
 
 def enumerate_trees(plan):
@@ -139,11 +147,11 @@ def test_a_printed_leaf_and_its_evidence_are_those_of_students_t():
 @pytest.mark.parametrize(("scale", "shift"), [(1e-6, 0), (1e6, 0), (1, 1e9)])
 def test_other_units_give_the_same_fit(scale, shift):
     moved = fitted(TABLE.assign(y=scale * Y + shift)).predict(ROWS)
-    np.testing.assert_allclose((moved - shift) / scale, fitted().predict(ROWS), atol=1e-4)
+    np.testing.assert_allclose((moved - shift) / scale, usual().predict(ROWS), atol=1e-4)
 
 
 def test_a_saved_fit_comes_back_and_the_command_line_predicts_from_it(tmp_path, capsys):
-    fit = fitted()
+    fit = usual()
     fit.save(path := tmp_path / "fit.nc")
     loaded = pmf.load(path)
     assert loaded.family == "normal"
@@ -164,8 +172,8 @@ def test_loo_tells_rows_apart_that_differ_only_in_their_fractions():
 @pytest.mark.parametrize(
     ("ask", "cause"),
     [
-        (lambda: fitted().predict_proba(ROWS), r"Call predict\(\)"),
-        (lambda: fitted().plot("rootogram"), "for counts"),
+        (lambda: usual().predict_proba(ROWS), r"Call predict\(\)"),
+        (lambda: usual().plot("rootogram"), "for counts"),
         (lambda: fitted(TABLE.assign(y=3.5)), "never varies"),
         (lambda: fitted(TABLE.assign(y=np.r_[np.inf, Y[1:]])), "index 0.*infinite"),
         (lambda: fitted(positive=1), "positive= does not apply"),

@@ -54,8 +54,11 @@ def test_a_new_process_predicts_exactly_the_same_without_pymc(folder):
     script = f"""
 import sys, numpy, pymc_forest as pmf
 for model in {list(SPECS)}:
-    numpy.save(model, pmf.load(model + ".nc").predict("new.csv").to_numpy(float))
-assert not {{"pymc", "pytensor", "sklearn", "matplotlib"}} & set(sys.modules)
+    fit = pmf.load(model + ".nc")
+    numpy.save(model, fit.predict("new.csv").to_numpy(float))
+    fit.predict_proba("new.csv")
+heavy = {{"pymc", "pytensor", "sklearn", "matplotlib", "graphviz", "jinja2", "arviz_plots"}}
+assert not heavy & set(sys.modules)
 """
     run_python("-c", script, cwd=folder)
     for model in SPECS:
@@ -318,6 +321,7 @@ def test_an_older_file_is_saved_again_and_goes_on(path, tmp_path):
     old = pmf.load(tmp_path / "again.nc")
     assert_same_draws(old, pmf.load(path))
     new = old.extend(cores=1)
+    assert new._record.run.sweeps == 2 * old._record.run.sweeps
     before, after = (fit._record.draws.log_likelihood for fit in (old, new))
     assert after.shape == before.shape
     assert not np.isin(after[:, -1], before).any()

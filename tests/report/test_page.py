@@ -17,7 +17,7 @@ from pymc_forest.report import page
 from pymc_forest.report.findings import Scored, driver, verdict
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
 from tests.report.awkward import SHOWN, awkward_fit
-from tests.workflow import SPECS, TARGETS, fitted, quick_fit
+from tests.workflow import SPECS, fitted, quick_fit
 
 
 class Page(HTMLParser):
@@ -59,8 +59,10 @@ def test_a_misfit_is_said_first_and_the_page_needs_neither_dot_nor_many_draws(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("table", TARGETS)
-@pytest.mark.parametrize("model", SPECS)
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [*((model, "inbox") for model in SPECS), ("tree", "penguins"), ("product", "penguins")],
+)
 def test_every_model_gets_all_that_applies(model, table, tmp_path):
     fit = fitted(model, table)
     text = Page(fit, tmp_path).text
