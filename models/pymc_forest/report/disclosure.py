@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of
-from pymc_forest.families.times.survival import Survival
+from pymc_forest.families.response import sample_copies
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.features.conditions import Condition
 from pymc_forest.features.encoding import Encoding
@@ -14,7 +14,7 @@ from pymc_forest.features.levels import Level, levels_of
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import count, percent, plain
 from pymc_forest.posterior.record import Record
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.report.summary import describe_outcomes
 
 _QUOTES = {"'", '"'}
@@ -35,7 +35,7 @@ def _rare_classes(record: Record) -> Bools:
 def is_too_small(record: Record) -> bool:
     """Say whether all that a fit tells is about a handful of rows."""
     response = record.training.response
-    if isinstance(record.family, Survival):
+    if record.family.is_censored:  # only the rows whose event was seen count
         return bool(response.repeats @ (response.values >= 0) < LEAST_ROWS)
     return bool(np.sum(~_rare_classes(record)) < (2 if record.family.classes else 1))
 
@@ -107,10 +107,8 @@ class Shown(NamedTuple):
     ) -> Self:
         """Count each training row as so many, and join intervals until they have ``least``."""
         encoding = record.schema.binarizer._encoding(column.name)
-        sizes, patterns = (
-            column.sizes(record, repeats),
-            np.array([x.pattern for x in column.levels]),
-        )
+        sizes = column.sizes(record, repeats)
+        patterns = np.array([x.pattern for x in column.levels])
         kept = _enough_apart(encoding, patterns, sizes, least)
         conditions = [encoding.conditions[at] for at in kept]
         if not column.scale:

@@ -1,7 +1,7 @@
 """Predictive checks: could the model have produced the outcomes that it was given?"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.analysis.scoring.curves import curves_of
 from pymc_forest.analysis.scoring.replicates import BAND, REPLICATES, CellSums, Tally, tally
 from pymc_forest.families.base import Family, Shape
-from pymc_forest.families.times.survival import Survival
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
@@ -75,12 +74,7 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     The table of rates has the levels of ``listed``, which holds each column in a coarser form.
     """
     rng, training, family = Stream.CHECKS.of(record.run.seed), record.training, record.family
-    # The mean of bagged trees is what predicts, but before any data it barely varies.
-    source = (
-        Predictor.of(prior_record(record, REPLICATES, rng)).spread
-        if prior
-        else Predictor.of(record)
-    )
+    source = _prior_predictor(record, rng) if prior else Predictor.of(record)
     columns = columns_of(record)
     with ONE_BLAS_THREAD:
         sums = tally(source, columns, training, rng, joint=not prior)
@@ -107,8 +101,8 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     if record.plan.shares_scale and not prior:
         found += [_off_scale(c, sums.levels[at]) for c, at in zip(columns, spans, strict=True)]
     curves = None
-    if isinstance(family, Survival) and not prior:
-        curves = curves_of(source, family, training, rng)
+    if family.is_censored and not prior:
+        curves = curves_of(record, source, rng)
         found += [("Kaplan-Meier", name, *both) for name, both in curves.misfits().items()]
     statistics = _judged(found, family.shape_checks)
     kinds, figures = statistics.index.get_level_values("statistic"), ["observed", "replicated"]
@@ -131,6 +125,30 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     )
 
 
+def _is_learned(record: Record) -> bool:
+    return all(isinstance(structure, Learn) for structure in record.spec._structures)
+
+
+def _averages_learned_trees(record: Record) -> bool:
+    return record.plan.selector is not None and record.plan.trees > 1 and _is_learned(record)
+
+
+def _prior_predictor(record: Record, rng: np.random.Generator) -> Predictor:
+    """Draw from the prior. Of learned trees that are averaged, each draw takes one, in turn.
+
+    Before any data such trees are independent, so their average barely varies whatever the prior's
+    settings, and any strong effect would fail the check. What the settings decide, and so what a
+    user can mend, is whether one tree can show such an effect.
+    """
+    drawn = prior_record(record, REPLICATES, rng)
+    if _averages_learned_trees(record):
+        trees = record.plan.trees
+        weight = np.eye(trees)[None, np.arange(REPLICATES) % trees]  # (chain, draw, tree)
+        shared = drawn.draws.shared | {"weight": weight}
+        drawn = replace(drawn, draws=replace(drawn.draws, shared=shared))
+    return Predictor.of(drawn).spread  # bagged trees have no weights, and are parted by this
+
+
 def _joining(column: EncodedColumn, coarser: EncodedColumn) -> csr_array:
     """Mark the level of a coarser form (level, column's level) that each belongs to, if any."""
     places = coarser.places(np.array([level.pattern for level in column.levels]))
@@ -150,6 +168,7 @@ def _spread(counts: Floats, sizes: Ints) -> Floats:
 
 
 def _joint_statistics(sums: Tally, columns: list[EncodedColumn]) -> Iterator[_Statistic]:
+    """Yield the statistics that only a posterior can be expected to match."""
     real, drawn = sums.quarters.misfits(sums.slack)
     for at in np.unique(sums.quartered):
         own = sums.quartered == at
@@ -187,7 +206,8 @@ def _worst_group(sums: Tally, squares: Floats, columns: list[EncodedColumn]) -> 
     """
     levels, rows = sums.levels, sums.level_rows.clip(1)[:, None]
     misses = np.array([levels.observed, levels.replicated])[..., 0] - levels.expected[..., 0]
-    # A few rows may agree by chance, so add one row's variance; less of it where that is inflated.
+    # A few rows may agree by chance, so add one row's variance to their scatter. Where the model
+    # has inflated that variance, take its geometric mean with the median level's.
     one_row = (levels.variance[..., 0] + sums.slack) / rows
     one_row = np.minimum(one_row, np.sqrt(one_row * np.median(one_row, axis=0)))
     sizes = misses**2 / ((squares - misses**2 / rows).clip(0) + one_row)
@@ -198,6 +218,7 @@ def _worst_group(sums: Tally, squares: Floats, columns: list[EncodedColumn]) -> 
 
 
 def _judged(found: list[_Statistic], shapes: Mapping[str, Shape]) -> pd.DataFrame:
+    """Give each statistic its tail probability. A misfit fails only by being too large."""
     lines = []
     for kind, _, real, drawn in found:
         above, below = float(np.mean(drawn >= real - 1e-9)), float(np.mean(drawn <= real + 1e-9))
@@ -225,6 +246,7 @@ def _beyond(real: Floats, drawn: Floats) -> float:
 
 
 def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+    """Turn cells' sums into means for each row, in the outcome's own units."""
     lower, upper = np.quantile(sums.replicated, BAND, axis=1)
     counts = {"observed": sums.observed.mean(axis=1), "expected": sums.expected.mean(axis=1)}
     rates = {
@@ -256,6 +278,8 @@ def _calibration(sums: Tally, labels: list[Any], family: Family) -> pd.DataFrame
 def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -> str:
     kind, response = "prior" if prior else "posterior", record.training.response
     sample = f" (on {rows:,} of {response.size:,.0f} rows)" if rows < round(response.size) else ""
+    if prior and _averages_learned_trees(record):
+        sample = f" of its single trees{sample}"
     failed = statistics[~statistics["passed"]].reset_index()
     if failed.empty:
         return f"The model passes all {len(statistics)} {kind} predictive checks{sample}."
@@ -292,7 +316,7 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
 def _remedy(record: Record, prior: bool) -> str:
     """Name only what this model takes, for this family."""
     spec, takes = record.spec, {field.name for field in fields(record.spec)}
-    given = not all(isinstance(structure, Learn) for structure in spec._structures)
+    given = not _is_learned(record)
     if prior:
         options = {
             "leaf_prior": "leaf_prior" in takes and bool(record.family.classes),
