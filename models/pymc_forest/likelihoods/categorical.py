@@ -26,9 +26,10 @@ from pymc_forest.samplers.additive.chain import SumChain
 from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
 
 _SCALE = 2.0  # the prior mean of the log-odds' spread over the rows
-# The rows' mean ω over their mean true curvature: under which a chain takes ω up, and keeps it.
-_MOST_EXCESS = 2.3, 2.8
-_JUDGED = 1000  # rows, on which that is measured
+_MOST_EXCESS = 2.2  # the rows' mean ω over their mean true curvature, for a chain to take ω up
+_SURE, _MOST_SURE = 4.5, 0.04  # log-odds at which that ratio is 10, and the share of such rows
+_SLACK = 1.5  # a chain that has taken ω up keeps it until so many times those limits
+_JUDGED = 1000  # rows, on which they are measured
 
 
 class Labels(NamedTuple):
@@ -107,7 +108,8 @@ class ClassChain(SumChain["ClassPlan"]):
         p = np.clip(self.plan.inverse_link(total.T, NUMPY), 1e-12, 1 - 1e-12)
         log_odds = np.abs(np.log(p / (1 - p))) + 1e-6
         excess = np.sum(np.tanh(log_odds / 2) / (2 * log_odds)) / np.sum(p * (1 - p))
-        self.augment(excess < _MOST_EXCESS[isinstance(self.likelihood, Augmented)])
+        slack = _SLACK if isinstance(self.likelihood, Augmented) else 1
+        self.augment(max(excess / _MOST_EXCESS, np.mean(log_odds > _SURE) / _MOST_SURE) < slack)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

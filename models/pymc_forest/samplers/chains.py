@@ -63,7 +63,6 @@ class Chain[P: Plan](ABC):
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         self.plan, self.table, self.state = plan, table.for_chain(), State(plan)
         self.data, self._fresh = self.table.data, True
-        self.offset: Floats | float = 0.0
         response = table.response
         constants = plan.by_observation(plan.family.log_constants(response))
         self._constant = float(np.sum(constants * plan.observation_weights(response.weights)))
@@ -109,12 +108,16 @@ class Chain[P: Plan](ABC):
         if ranked:
             rank_groups(rng, self.state, self.table)
         else:
-            draw_groups(rng, self.state, self.table, self.offset)
+            draw_groups(rng, self.state, self.table, self._beside_trees())
         self.table.ask_about(self.state.shared["group"][:, 0], self.plan.groupings)
 
+    def _beside_trees(self) -> Floats | float:
+        """Return what is added to each row's total, other than the trees and the plan's level."""
+        return 0.0
+
     def set_offset(self, offset: Floats) -> None:
-        """Take what is added to each row's total, in a model that has such a thing."""
-        self.offset = offset
+        """Take what a user's model adds to each row's total. Only a sum has such a thing."""
+        raise NotImplementedError
 
     def go_to(self, start: Start) -> None:
         """Stand where an earlier chain stopped."""

@@ -36,13 +36,17 @@ def rank_groups(rng: Generator, state: State, table: Packed) -> None:
 
 
 def draw_groups(rng: Generator, state: State, table: Packed, offset: Floats | float) -> None:
-    """Update the variable ``group``. The table's features that ask about it are left stale."""
+    """Update the variable ``group``. The table's features that ask about it are left stale.
+
+    The ``offset`` includes any effects of a sum.
+    """
     plan, draw, group, rows = state.plan, state.draw(), state.shared["group"][:, 0], table.rows
     assert rows is not None
     listing = Listing.blank(draw.split, plan.trees)
     locate(listing, plan.nodes)
     shared, response = {role: value[None] for role, value in draw.shared.items()}, table.response
-    sums = Sums.of(plan, listing, draw.leaf, shared).taking(np.zeros(_RIVALS, np.int64))
+    sums = Sums.of(plan, listing, draw.leaf, shared)._replace(effects=None)
+    sums = sums.taking(np.zeros(_RIVALS, np.int64))
     for levels, (_, span) in zip(rows.levels, plan.level_spans, strict=True):
         own, rivals = np.arange(span.start, span.stop), np.tile(group, (_RIVALS, 1))
         rivals[1:, own] = rng.integers(GROUPS, size=(_RIVALS - 1, len(own)))

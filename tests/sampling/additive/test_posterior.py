@@ -81,9 +81,10 @@ def integrate_two_stumps(plan, rows, y, offset):
     return [np.tensordot(mass / np.sum(mass), part, 1) for part in zip(*found, strict=True)]
 
 
-@pytest.mark.parametrize("most_excess", [0, np.inf], ids=["approximation", "Pólya-Gamma"])
-def test_two_stumps_with_an_offset_match_quadrature(monkeypatch, most_excess):
-    monkeypatch.setattr(categorical, "_MOST_EXCESS", (most_excess, most_excess))
+@pytest.mark.parametrize("limit", [1e-9, np.inf], ids=["approximation", "Pólya-Gamma"])
+def test_two_stumps_with_an_offset_match_quadrature(monkeypatch, limit):
+    for name in ("_MOST_EXCESS", "_MOST_SURE"):
+        monkeypatch.setattr(categorical, name, limit)
     plan = plan_of("two classes", "ab", trees=2, max_depth=1, **PRIOR)
     plan = replace(plan, scale_prior=np.array([[6.0, 5.0]]))  # a wider prior needs a finer grid
     rows, y = np.vstack([X, X]), np.array([0, 0, 1, 1, 1, 0, 1, 1, 1, 1])

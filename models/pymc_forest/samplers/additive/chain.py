@@ -28,6 +28,7 @@ _COLUMNS = 0.35  # times the root of a sweep's visits: the columns whose effects
 # The totals are rebuilt for every draw. Where that costs so many rows times trees, it is for every
 # second draw, and so on up to the second figure.
 _REBUILDING, _RAREST_REBUILDING = 40_000, 10
+_REGROUPING = 4  # sweeps between draws of the levels' groups, each of which costs about one
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
 
 
@@ -113,16 +114,18 @@ class SumChain[P: SumPlan](Chain[P]):
             return Columns(alpha[: len(held)], held, place, np.log(share))
 
     def set_offset(self, offset: Floats) -> None:
-        super().set_offset(offset)
         self._added_up = -1  # the state's `changes`, when the totals were last computed
         self.parts.given[:] = self.plan.base[:, None]
         self.parts.given[:, self.table.positions] += offset.T
+
+    def _add_effects(self) -> None:
+        add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
 
     def totals(self) -> Floats:
         """Return each part's totals (part, position), as the state now has them."""
         for held, own, places in self._homes:
             own[places] = held
-        add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
+        self._add_effects()
         for flight in self.flights:
             flight.add_to_offset(self.scene)
         add_up(self.parts, self.scene, self.kernel.blocks.visits)
@@ -130,8 +133,15 @@ class SumChain[P: SumPlan](Chain[P]):
         return self.parts.total
 
     def _regroup(self, rng: Generator, ranked: bool) -> None:
-        super()._regroup(rng, ranked)
-        self._added_up = -1
+        """A state that was set from outside needs it at once, to bring the features up to date."""
+        if self._added_up != self.state.changes or rng.random() < self.sweeps / _REGROUPING:
+            super()._regroup(rng, ranked)
+            self._added_up = -1
+
+    def _beside_trees(self) -> Floats:
+        self._add_effects()
+        added = self.parts.offset[:, self.table.positions].T - self.plan.base
+        return np.asarray(added if len(self.plan.base) > 1 else added[:, 0])
 
     def go_to(self, start: Start) -> None:
         self._retuning, self._is_new, self._cooling = _RETUNING, False, Cooling(0)
