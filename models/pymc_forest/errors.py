@@ -10,8 +10,8 @@ class DataWarning(UserWarning):
 
 
 class ConvergenceWarning(UserWarning):
-    """The chains of a fit disagree."""
+    """A fit's predictions or intervals have not settled; or its column use, where that is shown."""
 
 
 class SamplerWarning(UserWarning):
-    """The fast step does not apply to a model, so a slower one samples it."""
+    """The fast step does not apply to your own PyMC model, so a slower one samples it."""

@@ -124,11 +124,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     model : Tree, Forest, BaggedForest or ProductForest, default Forest()
         Its arguments are parameters too, such as ``model__max_depth``.
     draws, tune, chains, sweeps, effort, positive, binarizer
-        As for `fit`.
+        As for `pymc_forest.fit`.
     weights_are : {"counts", "relative"}, optional
-        What ``sample_weight`` holds, by the rule of `fit`.
+        What ``sample_weight`` holds, by the rule of `pymc_forest.fit`.
     groups : str or list of str, optional
-        The columns of ``X`` that identify clusters of rows, as for `fit`.
+        The columns of ``X`` that identify clusters of rows.
     cores : int or None, default 1
         Chains run at once. One, so that sampling does not compete with scikit-learn's ``n_jobs``.
         Predicting uses every core that the process may.
@@ -142,6 +142,11 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         The labels, sorted. The columns of `predict_proba` follow them, whichever is positive.
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> classifier = pmf.Classifier(pmf.Tree(max_depth=2), random_state=1)
+    >>> classifier.fit(inbox.drop(columns="replied"), inbox["replied"]).predict_proba(new)
     """
 
     def __init__(
@@ -174,7 +179,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Sample the posterior, given predictors (row, column), labels, and any row weights."""
+        """Return itself, fitted to ``X`` and the labels ``y`` with any ``sample_weight``."""
         frame, labels, name = self._training_rows(X, y)
         check_classification_targets(labels)
         # Categorical, because scikit-learn has already ruled that these are classes.
@@ -190,7 +195,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return the posterior mean probabilities (row, class), in the order of `classes_`."""
+        """Return the posterior mean probabilities (row, class) of ``X``, in ``classes_`` order."""
         rows = self._new_rows(X)
         own = Target(self.fit_.target, tuple(pd.Series(self.classes_)))
         found = self.fit_.predict_proba(rows).to_numpy()
@@ -199,7 +204,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         return out
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's likeliest class."""
+        """Return the likeliest class of each row of ``X``."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
 
@@ -207,14 +212,21 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """`Classifier`'s counterpart for numbers and counts. The default model is a `ProductForest`.
 
+    The other arguments are as for `Classifier`, and ``fit_`` is again the whole `Fit`.
+
     Parameters
     ----------
     family : str, default "number"
-        Any family of `fit` for a number. By default a quick trial chooses one.
+        Any family of `pymc_forest.fit` for a number. By default a quick trial chooses one.
     exposure : str, optional
         For counts and amounts, the column of ``X`` by which a row's mean is multiplied.
     keep_outliers : bool, default False
-        As for `fit`.
+        As for `pymc_forest.fit`.
+
+    Examples
+    --------
+    >>> regressor = pmf.Regressor(pmf.Tree(max_depth=2), family="normal", random_state=1)
+    >>> regressor.fit(penguins[["species"]], penguins["body_mass_g"]).predict(penguins.head())
     """
 
     def __init__(
@@ -257,7 +269,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Sample the posterior, given predictors (row, column), outcomes, and any row weights."""
+        """Return itself, fitted to ``X`` and the outcomes ``y`` with any ``sample_weight``."""
         if family_named(family := self.family or NUMBER).cells != "numbers":
             other = "a Classifier" if family == "categorical" else "pmf.fit"
             raise InputError(f"A Regressor cannot take the {family} family. Use {other}.")
@@ -269,7 +281,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's posterior mean. ``fit_.predict`` gives the intervals."""
+        """Return the posterior mean of each row of ``X``. ``fit_.predict`` gives the intervals."""
         rows, record = self._new_rows(X), self.fit_._posterior
         means = predict_means(record.schema, rows, Predictor.of(record).mean, record)
         return np.array(means["mean"])

@@ -27,6 +27,10 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     -----
     UserWarning
         For each fit that has rows with a high Pareto k. The ``diag_elpd`` column counts them.
+
+    Examples
+    --------
+    >>> pmf.compare({"deep": fit, "shallow": pmf.fit(inbox, "replied", pmf.Tree(max_depth=1))})
     """
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError('Give at least two named fits, as in compare({"tree": a, "forest": b}).')

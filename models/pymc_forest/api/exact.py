@@ -39,7 +39,7 @@ class Exact:
 
     @property
     def map_tree(self) -> Node:
-        """The most probable labelled tree, as a structure with posterior means at its leaves."""
+        """The most probable tree, as a structure with posterior means at its leaves."""
         return self._solution.best[0]
 
     @property
@@ -54,15 +54,24 @@ class Exact:
         return pd.Series(self._solution.root_probabilities(), names, name="probability")
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
-        """Return the exact predictive probabilities, a column for each class."""
+        """Return a ``table``'s exact predictive probabilities, with a column for each class.
+
+        Examples
+        --------
+        >>> exact.predict_proba(new)
+        """
         self._solution.schema.family.require("classes")
         index, features = encode(self._solution.schema, table)
         return by_class(self._solution.schema, index, self._solution.predict(features))
 
     def predict(self, table: Any) -> pd.DataFrame:
-        """Return each row's exact ``mean``; or its likeliest ``class``, with its ``probability``.
+        """Return the exact ``mean`` of each row of a ``table``, or its likeliest ``class``.
 
-        For intervals, predict with what `sample` returns.
+        A class comes with its ``probability``. For intervals, predict with what `sample` returns.
+
+        Examples
+        --------
+        >>> exact.predict(new)
         """
         return predict_means(self._solution.schema, table, self._solution.predict)
 
@@ -73,7 +82,12 @@ class Exact:
         chains: int = 4,
         random_seed: int | np.random.Generator | None = None,
     ) -> Fit:
-        """Return independent draws as a `Fit`."""
+        """Return independent draws as a `Fit`. The arguments are as for `fit`.
+
+        Examples
+        --------
+        >>> exact.sample(100, random_seed=1).predict(new)
+        """
         sizes = whole_number("chains", chains, 1), whole_number("draws", draws, 1)
         return Fit(self._solution.sample(*sizes, as_seed(random_seed)))
 
@@ -95,10 +109,19 @@ def exact(
     ignore: Iterable[str] = (),
     binarizer: Binarizer | None = None,
 ) -> Exact:
-    """Sum over every tree, with no sampling. The arguments are those of `fit`.
+    """Return the `Exact` posterior of one shallow tree, by summing over every tree.
 
-    The model is a `Tree`, by default of depth 3. The cost grows as the number of features to the
-    power of the depth; if it is out of reach, the error names a depth that would do.
+    The cost grows as the number of features to the power of the depth. If it is out of reach, the
+    error names a depth that would do. The other arguments are as for `fit`.
+
+    Parameters
+    ----------
+    model : Tree, default Tree(max_depth=3)
+
+    Examples
+    --------
+    >>> pmf.exact(inbox, "replied", pmf.Tree(max_depth=2)).root_probabilities.idxmax()
+    'first_on_to_line'
     """
     spec = Tree(max_depth=3) if model is None else model
     if not isinstance(spec, Tree):

@@ -12,12 +12,22 @@ if TYPE_CHECKING:
 
 
 class Extracted(Predicting):
-    """The posterior of a ``term`` or a ``prior``, on its own scale. `extract` makes it."""
+    """The posterior of a ``term`` or a ``prior``, on its own scale. `extract` makes it.
+
+    It has these members of a `Fit`, which need no outcomes: `spec`, `binarizer`, `Fit.predict`,
+    `predict_draws`, `diagnostics`, `importance`, `sensitivity`, `partial_dependence`, `explain`,
+    `contrast`, `group_effects`, `Fit.plot` and `save`. A term predicts a ``mean``, ``lower`` and
+    ``upper``. A ``prior`` also has `Fit.classes` and `Fit.predict_proba`.
+    """
 
     def centred(self) -> "Extracted":
         """Return the term less its mean over the training rows, draw by draw.
 
-        Beside an intercept the term's level is hardly known, and that widens all its intervals.
+        The data can hardly tell that mean from an intercept, which widens all the term's intervals.
+
+        Examples
+        --------
+        >>> pmf.extract(idata, "f", model).centred().predict(penguins.head())
         """
         if self._posterior.family.classes:
             raise InputError("Only a term can be centred, and these are probabilities.")
@@ -40,6 +50,11 @@ def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) ->
     -------
     Extracted
         Or, for a term with a ``shape``, a list with one for each of a row's values.
+
+    Examples
+    --------
+    >>> pmf.extract(idata, "f", model).predict_draws(penguins.head()).dims
+    ('chain', 'draw', 'row')
     """
     from pymc_forest.fitting.extraction import extract_record
 

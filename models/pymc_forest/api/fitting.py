@@ -65,8 +65,8 @@ def fit(
     family : str, optional
         The kind of outcome: "categorical", "ordinal", "normal", "student_t", "gamma",
         "hurdle_gamma", "poisson", "negative_binomial" or "survival". By default the target's values
-        say whether it is classes or a number, and a quick trial chooses a number's family. "number"
-        asks for that trial.
+        say whether it is classes or a number, and a quick trial chooses a number's family. Give
+        "number" to say that the target is one, and leave its family to that trial.
     event : str, optional
         For survival, the column that says whether each time in the target ended in the event, or
         was censored. If its values are not plainly yes and no, ``positive`` names the event.
@@ -96,15 +96,15 @@ def fit(
         By default four. If those stay apart and longer ones would not agree either, the rest of
         the budget goes to as many as forty short chains, which share the same number of draws.
     sweeps : int, optional
-        The work for each draw. More buys mixing with time, and costs no memory. By default it
-        is doubled until the predictions and their intervals settle, or a budget is used up.
+        The passes over the trees between two draws. More take longer and mix better, and cost no
+        memory. By default they are raised until the fit settles, or a budget is used up.
     effort : float, default 1
-        That budget, as a multiple of the usual one. It counts work, not seconds.
+        That budget of work, as a multiple of the usual one. It cannot be given with ``sweeps``.
     checkpoint : path, optional
         Save the fit here after each round, without its rows. If the file exists, the same call
         goes on from it, to the very draws that it would have made without a break.
     cores : int, optional
-        Chains run at once. By default, as many as there are cores.
+        How many chains run at once, in threads. By default, as many as there are cores.
     executor : concurrent.futures.Executor, optional
         Run each chain as a task of this, in place of ``cores``.
     random_seed : int or Generator, optional
@@ -119,10 +119,19 @@ def fit(
     binarizer : Binarizer, optional
         How columns become binary features.
 
+    Returns
+    -------
+    Fit
+
     Warns
     -----
     ConvergenceWarning
         If the predictions or their intervals have not settled.
+
+    Examples
+    --------
+    >>> pmf.fit(inbox, "replied", pmf.Tree(max_depth=2), random_seed=1).family
+    'categorical'
     """
     settings = Settings(draws=draws, tune=tune, chains=chains, sweeps=sweeps, effort=effort)
     workers, encoding = Workers(cores, executor, progressbar), checked_binarizer(binarizer)
@@ -176,7 +185,7 @@ def fit_labelled(
 
 
 def load(path: PathLike, *, table: Any = None) -> Any:
-    """Open a `Fit`, or an extracted forest, that ``save`` wrote. Nothing in it is executed.
+    """Return the `Fit` or `Extracted` forest that `save` wrote. Nothing in the file is executed.
 
     Parameters
     ----------
@@ -184,6 +193,11 @@ def load(path: PathLike, *, table: Any = None) -> Any:
         The training rows are read too, if their file is beside this one.
     table : table, optional
         The training table, in place of that file. Any other table is refused.
+
+    Examples
+    --------
+    >>> fit.save("reply.nc", rows=False)
+    >>> pmf.load("reply.nc", table=inbox).score()
     """
     found = storage.load(path) if table is None else with_table(storage.load_posterior(path), table)
     return Extracted(found) if found.embedding else Fit(found)

@@ -46,6 +46,10 @@ class Holding:
         rows : bool, default True
             Also write the rows, if the fit has them, to a file that only you can read:
             ``model.rows.nc`` beside ``model.nc``. If false, any such earlier file is deleted.
+
+        Examples
+        --------
+        >>> fit.save("reply.nc")
         """
         from pymc_forest.report.summary import findings
 

@@ -37,7 +37,7 @@ class Predicting(Holding):
 
     @property
     def binarizer(self) -> Binarizer:
-        """The frozen encoding of the table's columns."""
+        """The fitted `Binarizer`, which turns the table's columns into binary features."""
         return self._posterior.schema.binarizer
 
     def predict_proba(
@@ -45,8 +45,16 @@ class Predicting(Holding):
     ) -> pd.DataFrame:
         """Return the posterior mean probabilities: the table's index, a column for each class.
 
-        Columns are matched by name. ``draws`` uses only that many, to save time. For ordered
-        classes, ``at_least`` gives the probability of each class or a higher one.
+        Parameters
+        ----------
+        table, draws
+            As for `predict`.
+        at_least : bool, default False
+            For ordered classes, give the probability of each class or a higher one.
+
+        Examples
+        --------
+        >>> fit.predict_proba(new)
         """
         self._posterior.require("classes")
         index, features, _ = encode_exposed(self._posterior.schema, table, self._posterior)
@@ -63,34 +71,60 @@ class Predicting(Holding):
         label: Any = None,
         costs: Mapping[Any, float] | None = None,
     ) -> pd.DataFrame:
-        """Return each row's likeliest ``class``, its ``probability``, and ``lower`` and ``upper``.
-
-        Those bound that probability's central credible interval, of mass ``prob``. For a
-        `BaggedForest` they are the spread of its single trees. For a number or a count the columns
-        are ``mean``, ``lower`` and ``upper``, then ``outcome_lower`` and ``outcome_upper``, which
-        bound a new observation. A count is for the row's own exposure. For survival the ``median``
-        time takes the place of the mean, and ``beyond_follow_up`` marks one that no row reached.
+        """Predict each row of a table, with intervals.
 
         Parameters
         ----------
+        table : DataFrame, array, mapping of columns, or path
+            Columns are matched by name. An exposure is needed if the fit had one.
+        prob : float, default 0.9
+            The probability that each central interval holds.
+        draws : int, optional
+            Use only so many evenly spaced draws, to save time.
         label : optional
             The class whose ``probability``, ``lower`` and ``upper`` are given, whichever is picked.
         costs : mapping, optional
             The cost of missing each class, 1 if it is not named. ``class`` is then the one with the
             least expected cost.
+
+        Returns
+        -------
+        DataFrame
+            For classes: the likeliest ``class``, its ``probability``, and the ``lower`` and
+            ``upper`` ends of that probability's credible interval. For a `BaggedForest` these are
+            the spread of its single trees.
+
+            For a number or a count: the ``mean``, with its ``lower`` and ``upper``; then
+            ``outcome_lower`` and ``outcome_upper``, which bound a new observation. For survival the
+            ``median`` time replaces the mean, and ``beyond_follow_up`` is true if no training row
+            was followed that long.
+
+        Examples
+        --------
+        >>> fit.predict(new, label=1, costs={1: 5})
         """
         return frames.table_predictor(self._posterior, prob, draws, label, costs)(table)[1]
 
     def predict_draws(self, table: Any, *, time: Any = None) -> "xr.DataArray":
-        """Return probabilities (chain, draw, row, label); draw i comes from posterior draw i.
+        """Return the prediction of each posterior draw, for each row of a ``table``.
 
-        For a `BaggedForest` each draw takes one of the trees, in turn. For a number or a count
-        they are means (chain, draw, row), and for survival the chances of outliving a ``time``.
+        For classes these are probabilities (chain, draw, row, label). For a number or a count they
+        are means (chain, draw, row), and for survival the chances of outliving a ``time``, by
+        default about the median event time. A `BaggedForest`'s draws take its trees in turn.
+
+        Examples
+        --------
+        >>> fit.predict_draws(new).std(["chain", "draw"])
         """
         return frames.predict_draws(at_time(self._posterior, time), table)
 
     def diagnostics(self) -> Diagnostics:
-        """Say whether the chains agree, with R-hat and ESS of quantities that mean something."""
+        """Return the `Diagnostics`, which say whether the chains agree.
+
+        Examples
+        --------
+        >>> fit.diagnostics().settled["predictions"]
+        """
         return self._diagnostics
 
     def _showing_columns[T](self, result: T) -> T:
@@ -113,30 +147,42 @@ class Predicting(Holding):
         Returns
         -------
         DataFrame
-            ``use`` and ``prior_use``: the probability that the tree, or a forest's tree picked by
-            weight, asks about the column. ``loss``: the rise in log loss when the column is
-            shuffled, with ``lower`` and ``upper`` from its standard error over rows. An extracted
-            forest has no outcomes, and gives ``change`` in its place: the root of half the mean
-            squared change in its value, with a credible interval.
+            ``loss`` is the rise in log loss when the column is shuffled, with ``lower`` and
+            ``upper`` from its standard error over rows. ``use`` and ``prior_use`` are the posterior
+            and prior probability that the tree, or a forest's tree picked by weight, asks about the
+            column. An extracted forest has ``change`` in place of ``loss``: the root of half the
+            mean squared change in its value, with a credible interval.
+
+        Examples
+        --------
+        >>> fit.importance().head(3)
         """
         from pymc_forest.analysis.explaining.importance import importance
 
         return self._showing_columns(importance(self._record, table, prob))
 
     def sensitivity(self, rows: Any = None) -> pd.DataFrame:
-        """Say what changing each column alone does to a table's rows, or to the training rows.
+        """Say what changing each column alone does to the predictions.
 
-        A column moves to each of its other levels, weighted by their training rows. A table's rows
-        count once each, whatever their row weights; training rows count by theirs.
+        A column moves to each of its other levels, weighted by their training rows.
+
+        Parameters
+        ----------
+        rows : table, optional
+            Its rows count once each. By default the training rows, which count by their weights,
+            and are sampled if over 1,024 of them differ.
 
         Returns
         -------
         DataFrame
             ``moves``: how often a single draw's prediction changes at all. ``flips``, for classes:
             how often the predicted one changes. ``mean_change`` and ``max_change``: how far the
-            posterior mean moves, in the class that moves most. Over 1,024 different training rows
-            are sampled, so without a table ``lower`` and ``upper`` give a 90% interval for the
-            ``mean_change`` of them all.
+            posterior mean moves, in the class that moves most. Without ``rows``, ``lower`` and
+            ``upper`` are a 90% interval for ``mean_change``, from the error of that sample alone.
+
+        Examples
+        --------
+        >>> fit.sensitivity(new)
         """
         from pymc_forest.analysis.explaining.effects import sensitivity
 
@@ -145,19 +191,28 @@ class Predicting(Holding):
     def partial_dependence(
         self, column: str | Sequence[str], rows: Any = None, *, time: Any = None, prob: float = 0.9
     ) -> "xr.Dataset":
-        """Predict a table's rows, or the training rows, with a column set to each of its levels.
+        """Predict some rows with a column set to each of its levels in turn.
 
-        A table's rows count once each, whatever their row weights; training rows count by theirs.
-        Over 1,024 different ones are sampled, and the band then includes the sample's error.
+        Parameters
+        ----------
+        column : str or list of two str
+            Two columns add the axis ``second_level``, and each keeps up to 12 levels.
+        rows, time, prob
+            As for `sensitivity`, `predict_draws` and `predict`.
 
         Returns
         -------
         Dataset
-            ``probability``, ``lower`` and ``upper`` (level, label) for the mean over the rows;
-            ``ice``, ``ice_lower`` and ``ice_upper`` (row, level, label) for each row of the table,
-            or for 256 training rows. For a number or a count the first is ``mean``, for one unit
-            of exposure, and there is no label. For survival it is ``survival``, at a ``time``.
-            A list of two columns adds the axis ``second_level``, and each keeps up to 12 levels.
+            ``probability``, ``lower`` and ``upper`` (level, label) are for the mean over the rows,
+            and include the error of any sample. ``ice``, ``ice_lower`` and ``ice_upper`` (row,
+            level, label) are for each of ``rows``, or for 256 training rows. For a number or a
+            count the first is ``mean``, for one unit of exposure, and for survival ``survival``;
+            neither has a label. Each level has its ``training_rows``. A range of numbers has its
+            ends, ``low`` and ``high``, and the value ``at`` which it is predicted.
+
+        Examples
+        --------
+        >>> fit.partial_dependence("body_length")["probability"].sel(label=1).to_series()
         """
         from pymc_forest.analysis.explaining.effects import partial_dependence
 
@@ -166,9 +221,14 @@ class Predicting(Holding):
     def explain(
         self, rows: Any = None, *, prob: float = 0.9, draws: int | None = None
     ) -> "xr.Dataset":
-        """Share the predictions for a table's rows, or for 256 training rows, among the columns.
+        """Share each prediction among the columns, by exact interventional Shapley values.
 
-        The shares are exact interventional Shapley values, against all the training rows.
+        Parameters
+        ----------
+        rows : table, optional
+            By default, 256 training rows. The background is always all the training rows.
+        prob, draws
+            As for `predict`.
 
         Returns
         -------
@@ -177,6 +237,10 @@ class Predicting(Holding):
             With more than two classes each also has an axis ``label``. In every draw the base and
             the contributions add up to the total, on the scale that ``attrs["scale"]`` names:
             log-odds or log rate for a `ProductForest`, else the probability or the mean.
+
+        Examples
+        --------
+        >>> fit.explain(new)["contribution"].to_pandas()
         """
         from pymc_forest.analysis.explaining.explanations import explain
 
@@ -195,20 +259,31 @@ class Predicting(Holding):
     ) -> "xr.Dataset":
         """Say how the mean prediction changes when a column goes from one value to another.
 
-        ``rows`` is a table, by default the training rows. A value of None is a missing one. A
-        notice says where a value hardly occurs among similar rows. ``by`` names a column, and gives
-        an average for each of its levels, along the axis ``level``. For survival the change is in
-        the chance of outliving a ``time``, by default about the median event time.
+        Parameters
+        ----------
+        column : str
+        before, after
+            The two values, where None is a missing one.
+        rows : table, optional
+            The rows to average over, by default the training rows.
+        by : str, optional
+            Give an average for each level of this column, along the axis ``level``.
+        time, prob
+            As for `predict_draws` and `predict`.
 
         Returns
         -------
         Dataset
-            ``effect``, ``lower``, ``upper`` and ``effect_draws`` (chain, draw) for the average over
-            the rows. Where ``corrected`` is true, as it is for a yes/no or category column with
-            rows enough, the training rows' residuals have freed it of the prior's shrinkage.
-            ``row_effect``, ``row_lower`` and ``row_upper`` are the model's own for each row, with
-            the coordinate ``overlap`` false where the notice applies. With more than two classes
-            each also has an axis ``label``.
+            ``effect``, ``lower``, ``upper`` and ``effect_draws`` (chain, draw) are for the average
+            over the rows. Where ``corrected`` is true, as it is for a yes/no or category column
+            with rows enough, the training rows' residuals have freed it of the prior's shrinkage.
+            ``row_effect``, ``row_lower`` and ``row_upper`` are the model's own for each row. The
+            coordinate ``overlap`` is false, with a notice, where a value hardly occurs among
+            similar rows. With more than two classes each also has an axis ``label``.
+
+        Examples
+        --------
+        >>> fit.contrast("has_attachments", 0, 1)[["effect", "lower", "upper"]].to_pandas()
         """
         from pymc_forest.analysis.explaining.contrasts import contrast
 
@@ -217,7 +292,11 @@ class Predicting(Holding):
     def group_effects(self, column: str | None = None, *, prob: float = 0.9) -> pd.DataFrame:
         """Say how far each group is from the average group, with the other columns held alike.
 
-        ``column`` is one of ``groups``, by default the first, or any column of many levels.
+        Parameters
+        ----------
+        column : str, optional
+            One of ``groups``, by default the first, or any column of many levels.
+        prob : float, default 0.9
 
         Returns
         -------
@@ -225,6 +304,10 @@ class Predicting(Holding):
             ``effect``, ``lower``, ``upper`` and the training ``rows`` of each group, the highest
             first, on the scale of `explain`, which ``attrs["scale"]`` names. With more than two
             classes the index also has their ``label``.
+
+        Examples
+        --------
+        >>> mass.group_effects("island")
         """
         from pymc_forest.analysis.explaining.groups import group_effects
 
@@ -259,6 +342,10 @@ class Predicting(Holding):
             The class that thresholds, contributions, groups or a map of two columns are about.
         time : optional
             For survival, the time that a picture of its probability is about.
+
+        Examples
+        --------
+        >>> fit.plot("partial_dependence", "body_length").savefig("length.png")
         """
         from pymc_forest.report.gallery import SHOWING_COLUMNS, plot
 

@@ -52,7 +52,7 @@ class Fit(Predicting):
 
     @cached_property
     def model(self) -> "pm.Model":
-        """The PyMC model. Its data is ``X``, the binary features, and any ``exposure``."""
+        """The PyMC model, with the outcome ``y``, binary features ``X`` and any ``exposure``."""
         from pymc_forest.specs.embedding import build_model
 
         record = self._record
@@ -77,23 +77,40 @@ class Fit(Predicting):
         return [str(name) for name in for_arviz(derived_variables(self._posterior))]
 
     def predict_quantiles(self, table: Any, quantiles: float | Sequence[float]) -> pd.DataFrame:
-        """Return quantiles of each row's new outcome: the table's index, and a column for each.
+        """Return ``quantiles`` of a new outcome for each row of a ``table``, a column for each.
 
         They allow for both the noise and the doubt about the fit, as ``outcome_lower`` does.
+
+        Examples
+        --------
+        >>> mass.predict_quantiles(penguins.head(), [0.1, 0.5, 0.9])
         """
         return frames.quantile_predictor(self._posterior, quantiles)(table)
 
     def predict_exceedance(self, table: Any, values: Any) -> pd.DataFrame:
-        """Return the chance that each row's new outcome is above a value, a column for each.
+        """Return the chance that a new outcome is above each of ``values``, for a ``table``'s rows.
 
-        For survival the values are times, and for ordered classes they are classes.
+        There is a column for each value. They are times for survival, and classes for ordered ones.
+
+        Examples
+        --------
+        >>> mass.predict_exceedance(penguins.head(), [4000, 5000])
         """
         return frames.exceedance_predictor(self._posterior, values)(table)
 
     def predict_survival(self, table: Any, times: Any = None, *, prob: float = 0.9) -> "xr.Dataset":
-        """Return each row's ``survival`` (row, time), with the ``lower`` and ``upper`` of its band.
+        """Return the ``survival`` curve (row, time) of each row, with its ``lower`` and ``upper``.
 
-        By default the times run from 0 to the end of follow-up.
+        Parameters
+        ----------
+        table, prob
+            As for `predict`.
+        times : sequence, optional
+            By default they run from 0 to the end of follow-up.
+
+        Examples
+        --------
+        >>> survival.predict_survival(patients.head(), [12, 60])
         """
         index, features, _ = encode_exposed(self._posterior.schema, table, self._posterior)
         return curves(self._posterior, index, features, times, frames.checked_prob(prob))
@@ -101,18 +118,26 @@ class Fit(Predicting):
     def predict_outcomes(
         self, table: Any, *, random_seed: int | np.random.Generator | None = None
     ) -> "xr.DataArray":
-        """Draw a new outcome for each row in each posterior draw, (chain, draw, row).
+        """Return a new outcome (chain, draw, row) for each posterior draw and row of a ``table``.
 
-        The rows of a draw share its doubt about the fit, so ``.sum("row")`` gives the distribution
-        of their total. By default the fit's seed is used.
+        The rows of a draw share its doubt about the fit, so their sum has the distribution of
+        their total. By default ``random_seed`` is that of the fit.
+
+        Examples
+        --------
+        >>> mass.predict_outcomes(penguins.head()).sum("row").quantile([0.05, 0.95])
         """
         seed = self._posterior.run.seed if random_seed is None else as_seed(random_seed)
         return frames.predict_outcomes(self._posterior, table, Stream.REPLICATES.of(seed))
 
     def score(self, table: Any = None) -> pd.Series:
-        """Say how well held-out rows are predicted, or by default the training rows as if unseen.
+        """Say how well rows are predicted.
 
-        With ``groups``, those are predicted as rows of new groups, by short fits without them.
+        Parameters
+        ----------
+        table : table, optional
+            Held-out rows, with the target. By default each training row is predicted as if unseen.
+            With ``groups`` it is predicted as a row of a new group, by a short fit without its own.
 
         Returns
         -------
@@ -123,6 +148,10 @@ class Fit(Predicting):
             for counts also the Poisson ``deviance``. For survival: ``concordance`` and ``brier``.
             Then each again with ``base_`` before it, for the one distribution that suits all the
             training rows.
+
+        Examples
+        --------
+        >>> fit.score()[["log_loss", "base_log_loss"]]
         """
         from pymc_forest.analysis.scoring.scores import score
 
@@ -137,7 +166,11 @@ class Fit(Predicting):
     ) -> "Fit":
         """Return a fit with twice the work, whose chains go on from where these stopped.
 
-        It has as many draws as this one, twice as far apart. The arguments are those of `fit`.
+        It has as many draws as this one, twice as far apart. The arguments are as for `fit`.
+
+        Examples
+        --------
+        >>> longer = fit.extend()
         """
         more = extended(self._record, Workers(cores, executor, progressbar))
         return Fit(more)._warn_unless_settled()
@@ -150,7 +183,12 @@ class Fit(Predicting):
     def posterior_predictive(
         self, *, random_seed: int | np.random.Generator | None = None
     ) -> "xr.DataTree":
-        """Add replicated outcomes to `idata`, and return it. By default the fit's seed is used."""
+        """Return `idata`, with replicated outcomes added. By default ``random_seed`` is the fit's.
+
+        Examples
+        --------
+        >>> fit.posterior_predictive().posterior_predictive["y"]
+        """
         from pymc_forest.posterior.datatree import replicates
 
         seed = self._record.run.seed if random_seed is None else as_seed(random_seed)
@@ -158,17 +196,26 @@ class Fit(Predicting):
         return self.idata
 
     def summary(self) -> "Summary":
-        """Return plain text: the best tree or what a forest uses, and whether the chains agree."""
+        """Return plain text: the best tree or what a forest uses, and whether the chains agree.
+
+        Examples
+        --------
+        >>> print(fit.summary())
+        """
         from pymc_forest.report.summary import shows_use, summarise
 
         found = summarise(self._posterior, self._diagnostics)
         return self._showing_columns(found) if shows_use(self._posterior) else found
 
     def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
-        """List the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
+        """Return the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
 
         Trees that divide the training rows alike count as one. A fit without its rows has the five
         best, with 90% intervals, and without the splits that set fewer than five rows apart.
+
+        Examples
+        --------
+        >>> best = fit.top_trees(3)[0]
         """
         from pymc_forest.report.trees import TopTrees
 
@@ -178,6 +225,10 @@ class Fit(Predicting):
         """Return ArviZ's pointwise leave-one-out result. A `BaggedForest` has `out_of_bag`.
 
         It works in blocks of rows, where ``az.loo(fit.idata)`` holds every draw of every row.
+
+        Examples
+        --------
+        >>> fit.loo().elpd
         """
         from pymc_forest.analysis.scoring.loo import leave_one_out, pareto_notice
 
@@ -187,25 +238,49 @@ class Fit(Predicting):
         return result
 
     def out_of_bag(self) -> "OutOfBag":
-        """Return a `BaggedForest`'s log loss and accuracy on the rows that its trees never saw."""
+        """Return a `BaggedForest`'s `OutOfBag` scores, on the rows that its trees never saw.
+
+        Examples
+        --------
+        >>> bagged.out_of_bag().log_loss
+        """
         from pymc_forest.analysis.scoring.scores import out_of_bag
 
         return out_of_bag(self._record)
 
     def check(self, *, prior: bool = False) -> "Checks":
-        """Compare the outcomes with those that the posterior, or the prior, draws for the rows."""
+        """Return `Checks`, which compare the training outcomes with those that the model draws.
+
+        They are drawn from the posterior, or with ``prior`` from the prior.
+
+        Examples
+        --------
+        >>> print(fit.check().message)
+        """
         from pymc_forest.analysis.scoring.checks import check
 
         return check(self._record, prior)
 
     def factor_graph(self, *, max_depth: int = 3, trees: int = 3) -> "FactorGraph":
-        """Return the nested gates as a ``graphviz.Source``, down to a depth and for some trees."""
+        """Return the nested gates as a ``graphviz.Source``, down to ``max_depth``.
+
+        Of a forest, it draws so many ``trees``.
+
+        Examples
+        --------
+        >>> fit.factor_graph(max_depth=2).save("gates.gv")
+        """
         from pymc_forest.report.factor_graph import factor_graph
 
         return factor_graph(self._record, max_depth, trees)
 
     def report(self, path: PathLike) -> None:
-        """Write one HTML file with the verdict, the checks and the pictures."""
+        """Write one HTML file to ``path``, with the verdict, the checks and the pictures.
+
+        Examples
+        --------
+        >>> fit.report("reply.html")
+        """
         from pymc_forest.report.page import write_report
 
         write_report(self._record, self._diagnostics, path)

@@ -32,8 +32,8 @@ class Binarizer:
     Parameters
     ----------
     max_thresholds : int, optional
-        The most cut points for a column of numbers, dates, times or ordered levels. By default
-        the model chooses.
+        The most cut points for a column of numbers, dates, times or ordered levels, evenly spaced.
+        By default the model and the outcomes choose them, and a binarizer that you fit has 31.
     cuts : mapping, optional
         Your own cut points: ``{"age": [18, 65]}`` gives ``age > 18`` and ``age > 65``.
     buckets : mapping, optional
@@ -41,7 +41,7 @@ class Binarizer:
     types : mapping, optional
         For a column, ``"yes_no"``, ``"number"``, ``"date"``, ``"time"``, ``"category"``, or a
         list of its levels from lowest to highest. A column named here is never dropped as an
-        identifier.
+        identifier. In a declared category of words, ``NA`` is a level.
     min_level_rows : int, optional
         Levels with fewer rows share one feature. By default 5, or 5% of the rows if that is less.
     max_levels : int, optional
@@ -51,7 +51,7 @@ class Binarizer:
     Examples
     --------
     >>> table = {"age": [23, 35, 61], "member": ["yes", "no", "yes"]}
-    >>> Binarizer(cuts={"age": [35]}).fit(table).features.names
+    >>> pmf.Binarizer(cuts={"age": [35]}).fit(table).features.names
     ('age > 35', 'member')
     """
 
@@ -107,7 +107,11 @@ class Binarizer:
         required : sequence of Condition
             Conditions that must be among the features.
         default_thresholds : int, default 31
-            Stands in for `max_thresholds` if that was not given.
+            Stands in for ``max_thresholds`` if that was not given.
+
+        Examples
+        --------
+        >>> pmf.Binarizer(max_thresholds=3).fit(penguins.drop(columns="species"))
         """
         thresholds = self._options.max_thresholds or whole_number(
             "default_thresholds", default_thresholds, 1
@@ -171,7 +175,12 @@ class Binarizer:
         return cls()._with([learning.given(name, asked) for name, asked in wanted.items()], {})
 
     def transform(self, table: Any) -> NDArray[np.bool_]:
-        """Return a table's features, with shape (rows, features). Columns are found by name."""
+        """Return a ``table``'s features as booleans (row, feature). Columns are found by name.
+
+        Examples
+        --------
+        >>> fit.binarizer.transform(new)
+        """
         table = self._table(table, self.columns)
         matrix = np.empty((len(table.frame), len(self.conditions)), dtype=bool)
         self._check_width(table.frame)
@@ -268,7 +277,7 @@ class Binarizer:
 
     @property
     def features(self) -> Features:
-        """The name, source column and share of each feature."""
+        """The features' ``names``, source ``columns``, and ``shares`` of their columns' prior."""
         conditions = self.conditions
         # A yes/no column keeps its own name, even if that is "age > 35".
         taken = {condition.name for condition in conditions if condition.kind == "yes"}
@@ -326,7 +335,12 @@ class Binarizer:
         return levels_of(self._encoding(column))
 
     def describe(self) -> pd.DataFrame:
-        """Return a row for each column: its type, and its features or why it was dropped."""
+        """Return a row for each column: its type, and its features or why it was dropped.
+
+        Examples
+        --------
+        >>> fit.binarizer.describe()
+        """
         rows = {}
         for name, encoding in self._fitted.items():
             asked = [condition.name for condition in encoding.conditions[encoding.digits :]]

@@ -57,7 +57,8 @@ def read_table(
     source : path, "-" or file object
         ``"-"`` is standard input.
     delimiter : str, optional
-        One character, or ``"tab"``. Commas, semicolons, tabs and bars need no option.
+        One character, or ``"tab"``. By default a comma, semicolon, tab or bar, whichever splits the
+        lines evenly.
     decimal, thousands : str, optional
         The marks within numbers. Giving ``"."`` or ``","`` for one settles the other.
     encoding : str, optional
@@ -80,6 +81,11 @@ def read_table(
     -------
     DataFrame
         Numbers, dates, booleans (from true and false) and text, indexed from 0.
+
+    Examples
+    --------
+    >>> pmf.read_table("data/penguins.csv", missing=["-999"]).shape
+    (344, 8)
     """
     [table] = _read(SimpleNamespace(**locals(), rows=None))
     return table

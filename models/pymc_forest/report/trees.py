@@ -66,7 +66,12 @@ class TopTree:
         return structure_of(self._root, self._record, frozen=True)
 
     def to_json(self, *, frozen: bool = False) -> str:
-        """Return `structure`, or `frozen_structure`, as JSON that ``structure=`` takes back."""
+        """Return `structure`, or if ``frozen`` then `frozen_structure`, as JSON text.
+
+        Examples
+        --------
+        >>> pmf.Tree(structure=fit.top_trees()[0].to_json())
+        """
         return json.dumps(
             structure_to_dict(self.frozen_structure if frozen else self.structure), indent=2
         )
@@ -90,7 +95,12 @@ class TopTree:
         return table
 
     def rules(self) -> str:
-        """Return a line for each leaf: if this holds, then that is the prediction."""
+        """Return a line for each leaf: if this holds, then that is the prediction.
+
+        Examples
+        --------
+        >>> print(fit.top_trees()[0].rules())
+        """
         lines, opening = [], "if" if isinstance(self._root, Fork) else "for"
         for rule, tip, reading in self._leaves():
             mean, interval = leaf_words(self._record, reading)
@@ -101,7 +111,12 @@ class TopTree:
         return "\n".join(lines)
 
     def plot(self) -> "Picture":
-        """Return a matplotlib figure of the tree, with yes to the left."""
+        """Return a matplotlib figure of the tree, with yes to the left.
+
+        Examples
+        --------
+        >>> fit.top_trees(2)[1].plot().savefig("second.svg")
+        """
         from pymc_forest.report.drawing import draw_tree
 
         note = f"{percent(self.probability).capitalize()} of the draws are this tree"
@@ -136,7 +151,7 @@ class TopTree:
 
 
 class TopTrees(list[TopTree]):
-    """The most probable trees, best first.
+    """A list of the most probable trees, best first. Each is a `TopTree`.
 
     Attributes
     ----------

@@ -30,6 +30,13 @@ class BaggedForest(FixedLeafPrior):
     trees : int, default 50
     row_fraction, column_fraction : float, default 0.8 and 0.75
         What each tree sees, drawn once for all chains and without replacement.
+    max_depth : int, default 5
+    split_prob, split_decay, feature_prior, leaf_prior
+        As for `Tree`.
+
+    Examples
+    --------
+    >>> pmf.BaggedForest(trees=100, column_fraction=0.5)
     """
 
     max_depth: int = 5

@@ -170,6 +170,12 @@ class Spec(ABC):
         TensorVariable
             With two classes, (rows,) for ``pm.Bernoulli``; else (rows, classes) for
             ``pm.Categorical``.
+
+        Examples
+        --------
+        >>> with pm.Model():
+        ...     p = pmf.Tree().prior("reply", inbox[["to_line", "from_manager"]])
+        ...     pm.Bernoulli("replied", p, observed=inbox["replied"])
         """
         from pymc_forest.specs.embedding import embed
 

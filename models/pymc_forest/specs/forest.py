@@ -38,6 +38,13 @@ class Forest(FixedLeafPrior):
         the rows to 4 pseudo-counts for each tree, unless a class is rare.
     structures : sequence, optional
         What is known of each tree, as for `Tree`.
+    max_depth : int, default 8
+    split_prob, split_decay, feature_prior, leaf_prior
+        As for `Tree`.
+
+    Examples
+    --------
+    >>> pmf.Forest(trees=6, max_depth=5)
     """
 
     max_depth: int = 8
@@ -83,5 +90,10 @@ class Forest(FixedLeafPrior):
         )
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
-        """Return the plain mean of the trees' probabilities, if all of them are wholly given."""
+        """Return the trees' mean probabilities for a ``table``, if all of them are wholly given.
+
+        Examples
+        --------
+        >>> pmf.Forest(structures=[t.frozen_structure for t in fit.top_trees(2)]).predict_proba(new)
+        """
         return predict_given(self._structures, table)

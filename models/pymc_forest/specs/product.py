@@ -49,6 +49,12 @@ class ProductForest(Summable):
     monotone : mapping, optional
         1 for each column with which the prediction may only rise, and -1 for each with which it
         may only fall: the mean, the positive class, the higher ordered classes, or survival.
+    max_depth, split_prob, split_decay, feature_prior
+        As for `Tree`, but by default ``max_depth`` is 5 and ``split_decay`` is 1.
+
+    Examples
+    --------
+    >>> pmf.ProductForest(monotone={"dose": 1, "price": -1})
     """
 
     max_depth: int = 5
@@ -122,15 +128,21 @@ class ProductForest(Summable):
         base_rate: float | Sequence[float] | None = None,
         offset: Any = None,
     ) -> "TensorVariable":
-        """Add the variables to the PyMC model in context, and return each row's probability.
+        """Return each row's probability, after adding the variables to the model in context.
 
-        The arguments are those of `Tree.prior`, and one more.
+        The other arguments are as for `Tree.prior`.
 
         Parameters
         ----------
         offset : tensor, optional
             Added to the log-odds: a scalar or (rows,), or with more classes (rows, classes).
             It may depend on other variables, which PyMC's own steps then sample.
+
+        Examples
+        --------
+        >>> with pm.Model():
+        ...     offset = pm.Normal("effect") * inbox["from_manager"].to_numpy()
+        ...     p = pmf.ProductForest().prior("reply", inbox[["to_line", "sender"]], offset=offset)
         """
         from pymc_forest.specs.embedding import embed
 

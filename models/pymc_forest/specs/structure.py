@@ -19,7 +19,12 @@ _VALUED = ("above", "between", "equals")
 
 @dataclass(frozen=True)
 class Learn:
-    """A subtree to be learned from the data. It may turn out to be a single leaf."""
+    """A subtree to be learned from the data. It may turn out to be a single leaf.
+
+    Examples
+    --------
+    >>> pmf.Split("to_line", yes=pmf.Learn(), no=pmf.Leaf())
+    """
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,10 @@ class Leaf:
     p : float or mapping, optional
         The probability of the positive class, or a mapping from each class to its probability.
         For a number it is the mean, and for a count the rate. By default it is learned.
+
+    Examples
+    --------
+    >>> pmf.Leaf(), pmf.Leaf(0.4), pmf.Leaf({"Adelie": 0.2, "Gentoo": 0.8})
     """
 
     p: float | Mapping[Any, float] | None = None
@@ -63,6 +72,10 @@ class Split:
         Ask whether the value is this, or one of these.
     missing : bool, default False
         Ask whether the value is missing.
+
+    Examples
+    --------
+    >>> pmf.Split("body_length", above=1500, yes=pmf.Leaf(0.2), no=pmf.Leaf(0.5))
     """
 
     column: str | None

@@ -49,6 +49,11 @@ class Summable(Spec):
         -------
         TensorVariable
             Each row's value, with shape (rows,), or (rows, shape).
+
+        Examples
+        --------
+        >>> with pm.Model():
+        ...     f = pmf.ProductForest(trees=20).term("f", penguins[["species", "sex"]], scale=800)
         """
         from pymc_forest.specs.embedding import embed_term
 

@@ -44,6 +44,10 @@ class Tree(FixedLeafPrior, Summable):
         proportion to the classes' rates in the training data.
     structure : Split, Leaf, Learn or JSON, optional
         What is known beforehand. JSON may be parsed, text, or the path of a file.
+
+    Examples
+    --------
+    >>> pmf.Tree(max_depth=3, feature_prior={"subject_length": 0})
     """
 
     max_depth: int = 6
@@ -68,5 +72,11 @@ class Tree(FixedLeafPrior, Summable):
         return TreePlan(**self._trees(problem, leaf_prior))
 
     def predict_proba(self, table: Any) -> pd.DataFrame:
-        """Return a column of probabilities for each class, if the whole tree is given."""
+        """Return each class's probability for a ``table``'s rows, if the whole tree is given.
+
+        Examples
+        --------
+        >>> given = pmf.Split("to_line", yes=pmf.Leaf(0.4), no=pmf.Leaf(0.05))
+        >>> pmf.Tree(structure=given).predict_proba(new)
+        """
         return predict_given(self._structures, table)

@@ -54,7 +54,12 @@ class Diagnostics:
     _column_warning: str  # empty if column use has settled
 
     def summary(self) -> pd.DataFrame:
-        """Return the worst R-hat and ESS of each quantity, and how many of its items failed."""
+        """Return the worst R-hat and ESS of each quantity, and how many of its items failed.
+
+        Examples
+        --------
+        >>> fit.diagnostics().summary()
+        """
         return (
             self.table.assign(failed=failed(self.table))
             .groupby(level="quantity", sort=False)
