@@ -90,6 +90,9 @@ def test_every_public_name_is_on_a_page_of_the_reference():
     pages = "".join(page.read_text(encoding="utf-8") for page in REFERENCE.glob("*.md"))
     listed = re.findall(r"^\.\. auto\w+:: pymc_forest\.(?:\w+\.)*(\w+)", pages, re.MULTILINE)
     assert sorted(listed) == sorted(NAMES)
+    for name, chosen in re.findall(r"(\w+)\n +:members: (.+)", pages):
+        wanted = {key.partition(".")[2] for key in PUBLIC if key.startswith(f"{name}.")}
+        assert set(chosen.split(", ")) == wanted
 
 
 @pytest.mark.parametrize("name", CALLED)

@@ -80,7 +80,7 @@ class Predicting(Holding):
         prob : float, default 0.9
             The probability that each central interval holds.
         draws : int, optional
-            Use only so many evenly spaced draws, to save time.
+            Use only this many evenly spaced draws, to save time.
         label : optional
             The class whose ``probability``, ``lower`` and ``upper`` are given, whichever is picked.
         costs : mapping, optional
@@ -236,7 +236,7 @@ class Predicting(Holding):
             ``contribution``, ``lower`` and ``upper`` (row, column); ``base`` and ``total`` (row).
             With more than two classes each also has an axis ``label``. In every draw the base and
             the contributions add up to the total, on the scale that ``attrs["scale"]`` names:
-            log-odds or log rate for a `ProductForest`, else the probability or the mean.
+            for example, log-odds for a `ProductForest` of classes.
 
         Examples
         --------
@@ -276,14 +276,14 @@ class Predicting(Holding):
         Dataset
             ``effect``, ``lower``, ``upper`` and ``effect_draws`` (chain, draw) are for the average
             over the rows. Where ``corrected`` is true, as it is for a yes/no or category column
-            with rows enough, the training rows' residuals have freed it of the prior's shrinkage.
+            with enough rows, the training rows' residuals have undone the prior's shrinkage.
             ``row_effect``, ``row_lower`` and ``row_upper`` are the model's own for each row. The
             coordinate ``overlap`` is false, with a notice, where a value hardly occurs among
             similar rows. With more than two classes each also has an axis ``label``.
 
         Examples
         --------
-        >>> fit.contrast("has_attachments", 0, 1)[["effect", "lower", "upper"]].to_pandas()
+        >>> fit.contrast("has_attachments", 0, 1)["effect"].item()
         """
         from pymc_forest.analysis.explaining.contrasts import contrast
 

@@ -251,7 +251,7 @@ class Fit(Predicting):
     def check(self, *, prior: bool = False) -> "Checks":
         """Return `Checks`, which compare the training outcomes with those that the model draws.
 
-        They are drawn from the posterior, or with ``prior`` from the prior.
+        Those are drawn from the posterior, or from the prior if ``prior`` is true.
 
         Examples
         --------
@@ -264,7 +264,7 @@ class Fit(Predicting):
     def factor_graph(self, *, max_depth: int = 3, trees: int = 3) -> "FactorGraph":
         """Return the nested gates as a ``graphviz.Source``, down to ``max_depth``.
 
-        Of a forest, it draws so many ``trees``.
+        For a forest, ``trees`` says how many of its trees to draw.
 
         Examples
         --------

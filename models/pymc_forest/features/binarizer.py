@@ -37,7 +37,7 @@ class Binarizer:
     cuts : mapping, optional
         Your own cut points: ``{"age": [18, 65]}`` gives ``age > 18`` and ``age > 65``.
     buckets : mapping, optional
-        One feature for each interval. Give a column the edges, or a number of buckets.
+        One feature for each interval, such as ``18 < age ≤ 65``. Give the edges, or how many.
     types : mapping, optional
         For a column, ``"yes_no"``, ``"number"``, ``"date"``, ``"time"``, ``"category"``, or a
         list of its levels from lowest to highest. A column named here is never dropped as an
