@@ -66,7 +66,7 @@ def test_wrong_given_leaves_fail_on_the_overall_rate(prior):
     [
         (pmf.ProductForest(trees=2, max_depth=0), "Try deeper trees or more trees."),
         (pmf.Tree(max_depth=0), "Try deeper trees or a ProductForest."),
-        (pmf.Tree(structure=pmf.Leaf()), "giving less of the structure or a ProductForest."),
+        (pmf.Tree(structure=pmf.Leaf()), "a structure with fewer given parts or a ProductForest."),
     ],
 )
 def test_advice_is_what_the_model_can_take(model, advice):

@@ -6,10 +6,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import pymc_forest as pmf
 from pymc_forest.choosing import choice
 from pymc_forest.cli import main
+from pymc_forest.posterior.predict import Predictor
 from pymc_forest.specs import effects
 from tests.workflow import SPECS, assert_same_draws, fitted, quick_fit
 
@@ -159,3 +161,17 @@ def test_counts_in_the_millions_are_not_split_on_noise():
     train = table.assign(y=rng.poisson(rate))[:400]
     fit = quick_fit(train, "y", pmf.ProductForest(), family="poisson", tune=125)
     np.testing.assert_allclose(fit.predict_draws(table).mean(("chain", "draw")), rate, rtol=0.005)
+
+
+def test_a_row_whose_mean_is_far_less_sure_than_its_noise_is_answered_from_all_the_draws():
+    """From a part of them, its outcome's interval could be narrower than its mean's."""
+    day = np.arange(80.0)
+    table = pd.DataFrame({"day": day, "y": np.random.default_rng(0).normal(day - 40)})
+    fit = quick_fit(table, "y", pmf.ProductForest(trees=5), family="normal", draws=500, sweeps=1)
+    far = pd.DataFrame({"day": [-500.0, 40, 600]})
+    with pytest.warns(pmf.DataWarning):
+        found = fit.predict(far)
+    parameters = Predictor.of(fit._posterior).parameters(fit.binarizer.transform(far))
+    below = stats.norm.cdf(found["outcome_upper"], parameters[..., 1], parameters[..., 0] ** 0.5)
+    np.testing.assert_allclose(below.mean(axis=0)[[0, 2]], 0.95, atol=1e-6)
+    np.testing.assert_allclose(fit.predict_quantiles(far, [0.95])[0.95], found["outcome_upper"])

@@ -13,7 +13,7 @@ import pymc_forest as pmf
 from pymc_forest.arguments import DIGITS
 from pymc_forest.features import learning
 from pymc_forest.graphs.plans import GROUPS
-from pymc_forest.specs import terms
+from pymc_forest.specs import problem, terms
 from pymc_forest.specs.effects import effects_of
 from pymc_forest.specs.problem import Problem
 from tests import oracles
@@ -27,6 +27,7 @@ SMALL = pd.DataFrame({"shop": list("aaaaabbbbccc"), "y": [1, 1, 1, 1, 0, 0, 0, 0
 @pytest.fixture(autouse=True)
 def any_levels_are_many(monkeypatch):
     monkeypatch.setattr(learning, "_MANY_LEVELS", 1)
+    monkeypatch.setattr(problem, "_LEVELS", 1)
 
 
 def as_released(monkeypatch):

@@ -1,1 +1,1 @@
-"""Choose the family of a number, and its noise, before the fit. docs/numbers.md has the rules."""
+"""Choose a number's family and noise before the fit, as docs/methods/choosing.md describes."""

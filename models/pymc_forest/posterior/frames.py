@@ -22,6 +22,7 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
 
 _OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
+_DOUBT = 2.0  # unless the variance of a row's mean is so many times that of its noise
 
 
 def checked_prob(prob: Any) -> float:
@@ -47,7 +48,7 @@ def table_predictor(
     It gives every quantity's estimate, and the table of `Fit.predict`.
     """
     prob, predictor = checked_prob(prob), Predictor.of(posterior, draws)
-    family, few = posterior.family, predictor.thinned(_OUTCOME_DRAWS).spread
+    family = posterior.family
     deciding = family.classes or label is not None or costs is not None
     decision = Decision.of(posterior.schema, label, costs) if deciding else None
 
@@ -56,11 +57,10 @@ def table_predictor(
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if family.is_censored:
-            columns = times.medians(few, features, prob)
+            columns = times.medians(predictor.thinned(_OUTCOME_DRAWS).spread, features, prob)
         elif "outcome_lower" in family.columns:
-            shares = 0.5 - prob / 2, 0.5 + prob / 2
-            ends = few.summarise(lambda _, block: _quantiles(block, shares), features, exposure)
-            columns += list(ends.T)
+            ends = partial(_quantiles, shares=(0.5 - prob / 2, 0.5 + prob / 2))
+            columns += list(_of_outcomes(predictor, ends, features, exposure).T)
         return estimate, pd.DataFrame(dict(zip(family.columns, columns, strict=True)), index=index)
 
     return predict
@@ -79,6 +79,32 @@ def predict_means(
 def _exposed(quantities: Floats, exposure: Floats | None) -> Floats:
     """Turn quantities (..., row, quantity) for one unit of exposure into those of the rows."""
     return quantities if exposure is None else quantities * exposure[:, None]
+
+
+def _of_outcomes(
+    predictor: Predictor,
+    answer: Callable[[Predictive], np.ndarray],
+    features: Bools,
+    exposure: Floats | None,
+) -> np.ndarray:
+    """Answer a question about each row's new outcome, from as many draws as that row needs."""
+    family = predictor.plan.family
+    few = predictor.thinned(None if family.classes else _OUTCOME_DRAWS)
+    # A survival's bands come from the few draws too, and a bagged draw is many lines already.
+    has_more = len(few.picks) < len(predictor.picks) and few.spread is few
+    is_doubtful = np.zeros(len(features), bool)
+
+    def first_answer(rows: slice, block: Predictive) -> np.ndarray:
+        if has_more and not family.is_censored:
+            doubt = block.mean().var(axis=0) > _DOUBT * block.variance().mean(axis=0)
+            is_doubtful[rows] = doubt[:, 0]
+        return answer(block)
+
+    found = few.spread.summarise(first_answer, features, exposure)
+    if is_doubtful.any():
+        own = features[is_doubtful], None if exposure is None else exposure[is_doubtful]
+        found[is_doubtful] = predictor.summarise(lambda _, block: answer(block), *own)
+    return found
 
 
 def _quantiles(block: Predictive, shares: Iterable[float]) -> Floats:
@@ -106,12 +132,11 @@ def _listed[T](values: Any, check: Callable[[Any], T]) -> list[T]:
 def _by_value(
     posterior: Posterior, answer: Callable[[Predictive], np.ndarray], asked: pd.Index
 ) -> Callable[[Any], pd.DataFrame]:
-    few = Predictor.of(posterior, None if posterior.family.classes else _OUTCOME_DRAWS).spread
+    predictor = Predictor.of(posterior)
 
     def predict(table: Any) -> pd.DataFrame:
         index, features, exposure = encode_exposed(posterior.schema, table)
-        found = few.summarise(lambda _, block: answer(block), features, exposure)
-        return pd.DataFrame(found, index, asked)
+        return pd.DataFrame(_of_outcomes(predictor, answer, features, exposure), index, asked)
 
     return predict
 

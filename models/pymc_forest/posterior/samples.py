@@ -4,8 +4,6 @@ from pymc_forest.families.response import sample_copies, sample_rows
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.posterior.record import Record
 
-__all__ = ["CHECKED_ROWS", "sample_copies", "sample_rows", "unweighted_rows", "weighted_rows"]
-
 CHECKED_ROWS = 20_000  # the most that a check of the training rows looks at
 
 

@@ -77,8 +77,8 @@ def describe_forest(record: Posterior) -> str:
     if effects := record.plan.effects:
         columns = np.unique(record.plan.column[np.r_[effects.ramps.first, effects.clusters[:, 0]]])
         words += (
-            f" Lines, steps or levels' effects stand beside the trees for "
-            f"{count(len(columns), 'column')}, so one can matter though no tree asks about it."
+            f" Outside the trees, the model also has a slope, a step or group effects for "
+            f"{count(len(columns), 'column')}. So a column can matter even if no tree splits on it."
         )
     if not np.ptp(weights):
         return words

@@ -22,7 +22,9 @@ from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.values import by_label
 
-_ROWS = 8  # of an average level, for a sum to learn groups of the levels
+# A sum learns groups of a column's levels if it has more than so many numbers, of which two are for
+# unseen and missing levels, with so many rows for each.
+_LEVELS, _ROWS = 66, 8
 
 
 @dataclass(frozen=True)
@@ -140,13 +142,14 @@ class Problem:
 
         Another column's levels also fall into learned groups, about which the trees may ask. That
         lets levels differ in how they respond to the other columns, which takes many rows of each.
+        With few levels there is no need, since the trees can ask about them one at a time.
         """
         named = self.encoding._groups if isinstance(self.encoding, Binarizer) else ()
-        columns = self.features.columns
+        is_alone = len(set(columns := self.features.columns)) == 1
         return [
             first + digit
             for first, levels in self.features.numbered
-            if columns[first] in named or len(set(columns)) == 1 or self.size < _ROWS * levels
+            if columns[first] in named or is_alone or not _LEVELS < levels <= self.size / _ROWS
             for digit in range(DIGITS)
         ]
 

@@ -328,7 +328,7 @@ def _remedy(record: Record, prior: bool) -> str:
     options = {
         "deeper trees": True,
         "more trees": "trees" in takes,
-        "giving less of the structure": given,
+        "a structure with fewer given parts": given,
         "a ProductForest": not isinstance(spec, ProductForest),
     }
     return f"Try {_either(options)}."

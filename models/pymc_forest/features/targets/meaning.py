@@ -1,4 +1,4 @@
-"""Whether a target holds classes or a number. docs/numbers.md states the rule for users."""
+"""Whether a target holds classes or a number. docs/methods/choosing.md states the rule."""
 
 from typing import Literal
 

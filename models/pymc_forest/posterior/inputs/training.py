@@ -15,7 +15,7 @@ from pymc_forest.families.base import Conjugate, Noise
 from pymc_forest.families.counts import Count
 from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
-from pymc_forest.families.response import Response
+from pymc_forest.families.response import Response, sample_copies, sample_rows
 from pymc_forest.families.student_t import StudentFamily
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.parsing import Column, Table
@@ -29,7 +29,7 @@ from pymc_forest.messages import count, notify, quote
 from pymc_forest.posterior.inputs.copies import without_copies
 from pymc_forest.posterior.inputs.outcomes import Labelled
 from pymc_forest.posterior.record import Schema, Training
-from pymc_forest.posterior.samples import CHECKED_ROWS, sample_copies, sample_rows
+from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import MODELS

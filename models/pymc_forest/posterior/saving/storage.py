@@ -1,4 +1,7 @@
-"""A fit as two files: its posterior, and its training rows. docs/saved-fits.md has the format."""
+"""A fit as two files: its posterior, and its training rows.
+
+docs/reference/file-format.md has the format.
+"""
 
 import os
 from dataclasses import asdict, replace
