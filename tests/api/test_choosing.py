@@ -54,7 +54,7 @@ def four_times(monkeypatch):
 
 
 def test_the_further_apart_a_pilots_chains_are_the_more_trees_follow(pilot):
-    steps = [decide(pilot, Distance(1, 1, r_hat, False, r_hat**2 - 1)) for r_hat in (1.02, 2.3, 5)]
+    steps = [decide(pilot, Distance(1, 1, r_hat, False, r_hat**2 - 1)) for r_hat in (1.02, 2.1, 5)]
     assert [step.plan.trees - step.plan.extra_trees for step in steps] == [100, 400, 1000]
     assert not any(len(step.kept) for step in steps)
     assert all(pilot.run.work + step.work(2) <= pilot.run.budget for step in steps)

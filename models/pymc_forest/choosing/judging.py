@@ -11,6 +11,7 @@ from pymc_forest.choosing.trial import Forecast, Trial
 from pymc_forest.kernels.arrays import Bools, Floats
 
 _CLEAR = 2.0  # standard errors
+_LUCK = 3.0  # nats in all: the Monte Carlo error of a comparison between such short chains
 _MOST_GAIN = 5.0  # nats of one row, so that a few rows neither decide nor hide a difference
 _NOISIEST = (1, 0.25, 0.05)  # shares of the rows, whose residuals must add up
 _SUM_ERRORS, _OF_TOTAL = 2.5, 0.03  # how much further off than the reference's they may be
@@ -24,7 +25,8 @@ def is_clearly_better(trial: Trial, first: Forecast, second: Forecast) -> bool:
     """Say whether the first gives held-out outcomes more probability, by more than chance."""
     rows = np.concatenate(trial.fitted)
     gains = (first.log_probability - second.log_probability)[rows].clip(-_MOST_GAIN, _MOST_GAIN)
-    return _errors_above_zero(gains * trial.response.weights[rows]) > _CLEAR
+    gains *= trial.response.weights[rows] / trial.response.weights[rows].mean()
+    return bool(gains.sum() > _CLEAR * np.hypot(gains.std() * len(rows) ** 0.5, _LUCK))
 
 
 def counts_better(trial: Trial, first: Forecast, second: Forecast) -> bool:

@@ -6,7 +6,7 @@ evidence. So a confounder is hardly shrunk, and in a randomised trial nearly not
 """
 
 from collections.abc import Callable, Collection, Iterator
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ _ROWS = 5000  # the most that are fitted, of each set
 _STEPS, _LEVELS = 7, 100  # the most terms for a number's cuts, and for a category's levels
 _MOST_TERMS = 400  # of all columns together
 _INTERACTING = 4  # so many of the strongest blocks are multiplied in pairs
+_CLEAR = 3.0  # standard errors, for such a product to be kept
 _ROUNDS, _MOST_MOVE = 15, 3.0  # of Newton's method, and how far one may move a row's log-odds
 _PRECISIONS = 0.05, 1e6  # the least and the most that a block's prior may have
 _BLOCK_ROWS = 8192
@@ -63,17 +64,23 @@ class Contrasting(NamedTuple):
         weights = rows.weights * self.worth
         blocks = self._blocks(rows, label, weights)
         mains = [block(rows) for block in blocks]
-        slopes = _fitted(mains, label, weights)[1]
+        intercept, slopes = _fitted(mains, label, weights)
         effects = [own @ slope for own, slope in zip(mains, slopes, strict=True)]
         strongest = np.argsort([-effect.std() for effect in effects])[:_INTERACTING].tolist()
 
-        def design(some: Population) -> list[np.ndarray]:
-            own = [block(some) for block in blocks]
+        def products(own: list[np.ndarray]) -> list[np.ndarray]:
             scores = [
                 (own[at] @ slopes[at] - effects[at].mean())[:, None] / (effects[at].std() or 1)
                 for at in strongest
             ]
-            return own + [(a * b).clip(-9, 9) for a, b in combinations(scores, 2)]
+            return [(a * b).clip(-9, 9) for a, b in combinations(scores, 2)]
+
+        p = expit(intercept + sum(effects))
+        is_kept = [_is_clear(own[:, 0], label, p, weights) for own in products(mains)]
+
+        def design(some: Population) -> list[np.ndarray]:
+            own = [block(some) for block in blocks]
+            return own + list(compress(products(own), is_kept))
 
         level, final = _fitted(design(rows), label, weights)
         # The two sets were thinned unequally, which has moved only the intercept.
@@ -139,6 +146,17 @@ def _line(read: Callable[[Population], np.ndarray], rows: Population) -> Terms:
     known = (values := read(rows))[~np.isnan(values)]
     mean, sd = (known.mean(), known.std() or 1) if len(known) else (0, 1)
     return lambda some: np.nan_to_num((read(some) - mean) / sd)[:, None]
+
+
+def _is_clear(term: Floats, label: Floats, p: Floats, weights: Floats) -> bool:
+    """Make the score test of a further term.
+
+    A product is made from effects that these rows have picked, so it fits them too well. Kept on
+    weak evidence, it would only add noise to the weights.
+    """
+    variances = weights * p * (1 - p)
+    term = term - np.average(term, weights=variances)
+    return bool(((weights * (label - p)) @ term) ** 2 > _CLEAR**2 * (variances @ term**2))
 
 
 def _fitted(blocks: list[np.ndarray], label: Floats, weights: Floats) -> tuple[float, list[Floats]]:
