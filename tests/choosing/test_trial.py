@@ -83,7 +83,7 @@ def test_a_wild_value_is_refused_by_row_unless_it_is_kept(family):
         assert chosen(y, family=family, keep_outliers=True)[1].response.values.max() == 99999
 
 
-def test_counts_that_are_mostly_zero_and_capped_keep_their_total():
+def test_counts_that_are_mostly_zero_and_capped_keep_their_total(tmp_path):
     """Under one dispersion, the rates of the likeliest rows would run on past the cap."""
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.integers(5, size=(1500, 4)), columns=list("abcd"))
@@ -93,3 +93,7 @@ def test_counts_that_are_mostly_zero_and_capped_keep_their_total():
     assert fit.family == "negative_binomial"
     assert "in proportion to the mean" in " ".join(str(fit.summary()).split())
     assert fit.predict_draws(table).mean() == pytest.approx(y.mean(), rel=0.06)
+    fit.save(tmp_path / "fit.nc")
+    loaded = pmf.load(tmp_path / "fit.nc")
+    pd.testing.assert_frame_equal(loaded.predict(table[:5]), fit.predict(table[:5]))
+    assert loaded._posterior.family.noise.follows_mean  # for the fits that leave groups out

@@ -152,6 +152,16 @@ def test_in_a_sum_levels_may_differ_in_how_they_respond_unless_they_are_named_as
     assert not len(named._record.plan.groupings)
 
 
+def test_no_step_is_on_a_digit_of_a_levels_number():
+    """Sorted codes can follow the outcome, but a new level's digits mean nothing."""
+    shop = np.arange(3000) % 100
+    table = pd.DataFrame({"shop": [f"S{n:03}" for n in shop], "sale": np.arange(3000) % 7 == 0})
+    table["y"] = np.random.default_rng(0).normal(3 * (shop >= 62))
+    plan = quick_fit(table, "y", pmf.ProductForest(trees=2), family="normal")._record.plan
+    assert plan.groupings[:, 0].tolist() == [0]
+    assert not (plan.ramp_source[:, 0] < DIGITS).any()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("spec", [pmf.Tree(), pmf.Forest(), pmf.ProductForest()], ids=repr)
 @pytest.mark.parametrize(("levels", "rows"), [(250, 20), (5000, 4)])

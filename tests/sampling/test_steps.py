@@ -3,6 +3,7 @@
 import warnings
 
 import arviz as az
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -207,3 +208,19 @@ def test_a_seed_gives_the_same_draws_on_one_core_or_two(method):
     for name, values in one.posterior.items():
         np.testing.assert_array_equal(two.posterior[name], values)
         assert not np.array_equal(values[0], values[1])
+
+
+def test_a_step_that_is_pickled_in_the_middle_of_a_chain_goes_on_from_the_point():
+    """PyMC's population samplers do that."""
+    with pm.Model() as model:
+        p = pm.Deterministic("p", pmf.ProductForest(trees=3).prior("t", X))
+        pm.Bernoulli("y", p=p, observed=Y)
+        _, assigned = pm.sampling.mcmc.assign_step_methods(model)
+        (step,) = [kind(own) for kind, own in assigned.items()]
+    step.setup_chain(np.random.default_rng(0), 0, 2)
+    point, _ = step.step(model.initial_point())
+    point, (stats,) = cloudpickle.loads(cloudpickle.dumps(step)).step(point)
+    logp = model.compile_logp(vars=[model["y"]], mode="FAST_COMPILE")
+    assert stats["total_log_likelihood"] == pytest.approx(logp(point))
+    with pytest.raises(TypeError, match="holds addresses"):
+        cloudpickle.dumps(step.chain)

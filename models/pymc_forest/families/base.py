@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """What a trial found of the noise. It sets priors, and a saved fit keeps only those."""
+    """What a trial found of the noise. It sets priors."""
 
     varies: bool = True  # from row to row
     has_tails: bool = True  # if not, a Student's are as short as a Normal's

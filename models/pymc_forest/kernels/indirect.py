@@ -24,6 +24,9 @@ class Link(NamedTuple):
     address: int
     argument: Bytes
 
+    def __reduce__(self) -> Any:
+        raise TypeError("A chain cannot be copied or pickled, because it holds addresses.")
+
 
 def link(function: Callable[..., float], argument: Any, others: tuple[Any, ...]) -> Link:
     """Compile a `callee` for one argument, and for further ones of the types ``others``.
@@ -38,7 +41,9 @@ def link(function: Callable[..., float], argument: Any, others: tuple[Any, ...])
     compiled, context = dispatcher.overloads[signature], cpu_target.target_context
     packed = np.zeros(context.get_abi_sizeof(context.get_data_type(kind)), np.uint8)
     _pack(packed, argument)
-    return Link(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), packed)
+    if not (address := compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)):
+        raise RuntimeError(f"The compiled code of {function.__name__} was not found.")
+    return Link(address, packed)
 
 
 def caller(others: tuple[Any, ...]) -> Any:

@@ -24,6 +24,7 @@ from pymc_forest.kernels.elementary import exp, log
 from pymc_forest.kernels.polya_gamma import Trials, draw_polya_gamma
 from pymc_forest.samplers.additive.chain import SumChain
 from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.table import Packed
 
 _SCALE = 2.0  # the prior mean of the log-odds' spread over the rows
 _MOST_EXCESS = 2.2  # the rows' mean ω over their mean true curvature, for a chain to take ω up
@@ -94,12 +95,18 @@ def _draw_omega(given: Augmented, rng: Generator, total: Floats, part: int) -> N
 class ClassChain(SumChain["ClassPlan"]):
     """Uses the Pólya-Gamma variables unless they would shorten its steps too much."""
 
+    @classmethod
+    def warm_up(cls, plan: "ClassPlan", table: Packed) -> None:
+        super().warm_up(plan, table)
+        cls(plan, table, 1).augment(True)
+
     def augment(self, wanted: bool) -> None:
         """Take one of the likelihood's two forms."""
         if wanted != isinstance(self.likelihood, Augmented):
             labels, rows = self._likelihood(), len(self.data.weight)
             self.use(Augmented(labels, np.zeros(rows), Trials.blank(rows)) if wanted else labels)
-            self.kernel.blocks.restart(exact=wanted)
+            for own in (self.kernel, *self.flights):
+                own.blocks.restart(exact=wanted)
 
     def _adapt(self) -> None:
         if self.data.weighted or not len(self.table.response):

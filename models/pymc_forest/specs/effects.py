@@ -45,6 +45,9 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
         return fields
     (X, response), priors = problem.training, list[tuple[float, float]]()
     ramps: list[_Ramp] = []
+    feature = feature.copy()
+    for first, _ in problem.features.numbered:  # trees read these as groups, but X has digits there
+        feature[first : first + DIGITS] = 0
     scores, few = scores_of(problem.family, response), _copies(response)
     lines = {
         first: line

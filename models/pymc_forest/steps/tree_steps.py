@@ -1,6 +1,7 @@
 """The two step methods: a fast one over the kernels, and a general one over the model's logp."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +18,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.graphs.recognition import Likelihood
 from pymc_forest.kernels.blind import propose_blindly
 from pymc_forest.kernels.heap import empty_tree
-from pymc_forest.samplers.chains import STATISTIC, Start
+from pymc_forest.samplers.chains import STATISTIC, Chain, Start
 from pymc_forest.samplers.interrupts import uninterrupted
 from pymc_forest.samplers.state import State
 from pymc_forest.samplers.table import Packed
@@ -80,8 +81,17 @@ class FastStep(TreeStep):
         """Start afresh: chains share nothing."""
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
-        self.chain = self.plan.chain(self.plan, self.table, self.sweeps)
+        vars(self).pop("chain", None)
         self.written: Values = {}
+
+    @cached_property
+    def chain(self) -> Chain[Any]:
+        """The chain, which is made in the process that runs it."""
+        return self.plan.chain(self.plan, self.table, self.sweeps)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """PyMC's population samplers pickle a step that is set up. A copy reads the point anew."""
+        return {name: own for name, own in vars(self).items() if name != "chain"} | {"written": {}}
 
     def step(self, point: PointType) -> Step:
         """Make one draw."""

@@ -13,6 +13,7 @@ import xarray as xr
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
+from pymc_forest.families.base import Noise
 from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
@@ -38,6 +39,8 @@ from pymc_forest.posterior.trees import Trees
 from pymc_forest.specs.catalogue import spec_from_dict, spec_to_dict
 
 FORMAT, ROWS_FORMAT = "pymc-forest", "pymc-forest training rows"
+# What a refit needs of the trial's findings. The usual range is left out: its ends are outcomes.
+_NOISE = {"varies": bool, "has_tails": bool, "follows_mean": bool, "step": float, "least": float}
 
 
 def rows_path(path: PathLike) -> Path:
@@ -101,6 +104,7 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         "family": fit.family.name,
         "exposure": fit.family.exposure,
         "within": fit.family.within and list(map(str, fit.family.within)),  # JSON has no infinity
+        "noise": {name: kind(getattr(fit.family.noise, name)) for name, kind in _NOISE.items()},
         "family_fields": {name: getattr(fit.family, name) for name in fit.family.kept},
         "reason": schema.reason,
         "row_weights": schema.row_weights,
@@ -226,6 +230,8 @@ def _schema(description: dict[str, Any]) -> Schema:
         raise InputError(f"The outcome's limits, {low} and {high}, leave nothing between them.")
     within = None if (low, high) == kind.support else (low, high)
     own = {name: description["family_fields"][name] for name in kind.kept}
+    noise = description.get("noise", {})
+    own["noise"] = Noise()._replace(**{name: _NOISE[name](value) for name, value in noise.items()})
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,

@@ -72,12 +72,13 @@ def update_ramps(
     copy(here.values, there.values)
     spread_out(room.sums[2], bins, there.values)
     proposed = expand(likelihood, parts.total, part, there, scene.data.weight)
-    if differ(here, there):  # or else the draw was exact
+    if differ(here, there):
         gather(there.precision, there.slope, bins, size, room.sums)
         ratio += proposed - current + _weigh_way_back(room, count, size)
-        is_leap = tuning and proposed - current > LEAP * count
-        if not (ratio > -rng.standard_exponential() or is_leap):
-            return current
+    else:  # all that is left is how far the likelihood is from that one Normal
+        ratio = proposed - current - _expected_gain(room, size)
+    if not (ratio > -rng.standard_exponential() or (tuning and proposed - current > LEAP * count)):
+        return current
     take(there, here)
     _move(sum_, column, count)
     return float(proposed)
@@ -234,6 +235,15 @@ def _draw_step(rng: Generator, room: Room, count: int, size: int) -> float:
         step[row] = value / lower[row, row]
     combine(room.directions, 0, step[:count], room.sums[2, :size])
     return total
+
+
+@inline
+def _expected_gain(room: Room, size: int) -> float:
+    """Return what the step adds to the log-likelihood, by the bins' sums."""
+    precision, slope, change, gain = room.sums[0], room.sums[1], room.sums[2], 0.0
+    for place in range(size):
+        gain += change[place] * (slope[place] - precision[place] * change[place] / 2)
+    return gain
 
 
 @inline
