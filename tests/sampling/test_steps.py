@@ -216,7 +216,7 @@ def test_a_step_that_is_pickled_in_the_middle_of_a_chain_goes_on_from_the_point(
         p = pm.Deterministic("p", pmf.ProductForest(trees=3).prior("t", X))
         pm.Bernoulli("y", p=p, observed=Y)
         _, assigned = pm.sampling.mcmc.assign_step_methods(model)
-        (step,) = [kind(own) for kind, own in assigned.items()]
+        (step,) = [kind(own, model=model) for kind, own in assigned.items()]
     step.setup_chain(np.random.default_rng(0), 0, 2)
     point, _ = step.step(model.initial_point())
     point, (stats,) = cloudpickle.loads(cloudpickle.dumps(step)).step(point)

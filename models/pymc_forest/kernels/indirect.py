@@ -65,7 +65,7 @@ def caller(others: tuple[Any, ...]) -> Any:
     return intrinsic(lambda _, link, arguments: (types.float64(link, typed), generate))
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def unpack(_: Any, pointer: Any) -> Any:
     """``unpack(pointer)``: the argument of a `Link`."""
 
@@ -75,7 +75,7 @@ def unpack(_: Any, pointer: Any) -> Any:
     return pointer.dtype(pointer), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _write(_: Any, packed: Any, argument: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         start = context.make_array(packed)(context, builder, values[0]).data

@@ -105,8 +105,8 @@ class ClassChain(SumChain["ClassPlan"]):
         if wanted != isinstance(self.likelihood, Augmented):
             labels, rows = self._likelihood(), len(self.data.weight)
             self.use(Augmented(labels, np.zeros(rows), Trials.blank(rows)) if wanted else labels)
-            for own in (self.kernel, *self.flights):
-                own.blocks.restart(exact=wanted)
+            for blocks in (self.kernel.blocks, *(flight.blocks for flight in self.flights)):
+                blocks.restart(exact=wanted)
 
     def _adapt(self) -> None:
         if self.data.weighted or not len(self.table.response):

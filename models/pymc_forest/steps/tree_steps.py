@@ -1,7 +1,6 @@
 """The two step methods: a fast one over the kernels, and a general one over the model's logp."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -81,17 +80,18 @@ class FastStep(TreeStep):
         """Start afresh: chains share nothing."""
         super().setup_chain(rng, tune, draws)
         self.tune = tune > 0
-        vars(self).pop("chain", None)
+        self._chain: Chain[Any] | None = None
         self.written: Values = {}
 
-    @cached_property
+    @property
     def chain(self) -> Chain[Any]:
         """The chain, which is made in the process that runs it."""
-        return self.plan.chain(self.plan, self.table, self.sweeps)
+        self._chain = self._chain or self.plan.chain(self.plan, self.table, self.sweeps)
+        return self._chain
 
     def __getstate__(self) -> dict[str, Any]:
         """PyMC's population samplers pickle a step that is set up. A copy reads the point anew."""
-        return {name: own for name, own in vars(self).items() if name != "chain"} | {"written": {}}
+        return self.__dict__ | {"_chain": None, "written": {}}
 
     def step(self, point: PointType) -> Step:
         """Make one draw."""

@@ -75,7 +75,7 @@ class Contrasting(NamedTuple):
             ]
             return [(a * b).clip(-9, 9) for a, b in combinations(scores, 2)]
 
-        p = expit(intercept + sum(effects))
+        p = expit(sum(effects, np.full(len(label), intercept)))
         is_kept = [_is_clear(own[:, 0], label, p, weights) for own in products(mains)]
 
         def design(some: Population) -> list[np.ndarray]:

@@ -230,8 +230,8 @@ def _schema(description: dict[str, Any]) -> Schema:
         raise InputError(f"The outcome's limits, {low} and {high}, leave nothing between them.")
     within = None if (low, high) == kind.support else (low, high)
     own = {name: description["family_fields"][name] for name in kind.kept}
-    noise = description.get("noise", {})
-    own["noise"] = Noise()._replace(**{name: _NOISE[name](value) for name, value in noise.items()})
+    noise: dict[str, Any] = {k: _NOISE[k](v) for k, v in description.get("noise", {}).items()}
+    own["noise"] = Noise(**noise)
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,
