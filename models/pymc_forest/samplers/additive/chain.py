@@ -36,7 +36,7 @@ class SumChain[P: SumPlan](Chain[P]):
     """Samples the likelihood that its plan hands to the kernels."""
 
     full_sweeps, full_rows = 10, 3200
-    pace = Pace(second=0, budget=3, least=7.5, hoped_for=1)
+    pace = Pace(second=0, budget=3, least=14, hoped_for=1)
     # Few trees are each visited several times in a sweep: up to so often, and so many in all.
     most_passes: ClassVar[int] = 2
     visits_a_sweep: ClassVar[int] = 200
