@@ -175,3 +175,11 @@ def test_a_row_whose_mean_is_far_less_sure_than_its_noise_is_answered_from_all_t
     below = stats.norm.cdf(found["outcome_upper"], parameters[..., 1], parameters[..., 0] ** 0.5)
     np.testing.assert_allclose(below.mean(axis=0)[[0, 2]], 0.95, atol=1e-6)
     np.testing.assert_allclose(fit.predict_quantiles(far, [0.95])[0.95], found["outcome_upper"])
+
+
+@pytest.mark.parametrize("family", ["gamma", "hurdle_gamma", "poisson"])
+def test_what_the_prior_expects_is_not_set_by_its_most_extreme_draw(family):
+    checks = fit_of(family).check(prior=True)
+    for table in (checks.overall, checks.rates):
+        assert (table["expected"] < table["upper"]).all()
+    assert 0.5 < (checks.overall["expected"] / checks.overall["observed"]).item() < 5

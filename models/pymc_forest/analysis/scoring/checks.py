@@ -32,7 +32,8 @@ class Checks:
     """The training outcomes beside outcomes that the model draws for the same rows.
 
     In the tables of rates, ``lower`` and ``upper`` hold 90% of the replicates. Of two classes only
-    the positive one is listed. For a number or a count they are means, labelled ``mean``.
+    the positive one is listed. For a number or a count they are means, labelled ``mean``, and
+    under the prior ``expected`` is their median over the draws.
 
     Attributes
     ----------
@@ -113,12 +114,14 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     cells = [(c.name, level.label, k) for c in listed for level in c.levels for k in labels]
     index = pd.MultiIndex.from_tuples(cells, names=["column", "level", "label"])
     joining = block_diag(list(map(_joining, columns, listed)), "csr")
-    rates = _rates(sums, sums.levels.joined(joining), joining @ sums.level_rows, index)
+    # Under a logarithmic link, a prior's mean is that of its one most extreme draw.
+    middle = np.median if prior and not family.classes else np.mean
+    rates = _rates(sums, sums.levels.joined(joining), joining @ sums.level_rows, index, middle)
     return Checks(
         passed=bool(statistics["passed"].all()),
         message=_verdict(record, statistics, prior, sums.rows),
         statistics=statistics,
-        overall=_rates(sums, whole, np.array([sums.rows]), pd.Index(labels, name="label")),
+        overall=_rates(sums, whole, np.array([sums.rows]), pd.Index(labels, name="label"), middle),
         rates=rates[rates["rows"] > 0],
         calibration=None if prior else _calibration(sums, labels, family),
         curves=None if curves is None else curves.table(),
@@ -245,10 +248,10 @@ def _beyond(real: Floats, drawn: Floats) -> float:
     return min(float(gammaincc(drawn.mean() / scale, real / scale).mean()), 1 / REPLICATES)
 
 
-def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index) -> pd.DataFrame:
+def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index, middle: Any) -> pd.DataFrame:
     """Turn cells' sums into means for each row, in the outcome's own units."""
     lower, upper = np.quantile(sums.replicated, BAND, axis=1)
-    counts = {"observed": sums.observed.mean(axis=1), "expected": sums.expected.mean(axis=1)}
+    counts = {"observed": sums.observed.mean(axis=1), "expected": middle(sums.expected, axis=1)}
     rates = {
         name: scale.origin + scale.unit * (values / np.maximum(sizes, 1)[:, None]).ravel()
         for name, values in (counts | {"lower": lower, "upper": upper}).items()
