@@ -72,7 +72,7 @@ class _Flat:
 class TermChain(SumChain[SumPlan]):
     """Updates a term under whatever `model` it has been given."""
 
-    full_sweeps, most_passes, visits_a_sweep = 3, 100, 400
+    full_sweeps, most_passes, visits_a_sweep = 6, 100, 400
     model: OwnModel = _Flat()
 
     def _likelihood(self) -> Callback:
