@@ -89,11 +89,8 @@ class NegativeBinomialPlan(PoissonPlan):
         return math.exp(total + shift * np.array([1, 0]))
 
     def likelihood(self, response: Response, placed: Placed) -> Any:
-        counts, exposure, log_rate = (
-            placed(response.values),
-            placed(response.exposures),
-            self.base[RATE],
-        )
+        counts, exposure = placed(response.values), placed(response.exposures)
         if self.power:
-            return ProportionalEvents(counts, exposure * np.exp(log_rate), float(log_rate))
+            log_rate = float(self.base[RATE])
+            return ProportionalEvents(counts, exposure * np.exp(log_rate), log_rate)
         return DispersedEvents(counts, exposure)

@@ -48,7 +48,7 @@ def table_predictor(
     It gives every quantity's estimate, and the table of `Fit.predict`.
     """
     prob, predictor = checked_prob(prob), Predictor.of(posterior, draws)
-    family = posterior.family
+    family, few = posterior.family, predictor.thinned(_OUTCOME_DRAWS)
     deciding = family.classes or label is not None or costs is not None
     decision = Decision.of(posterior.schema, label, costs) if deciding else None
 
@@ -57,10 +57,10 @@ def table_predictor(
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if family.is_censored:
-            columns = times.medians(predictor.thinned(_OUTCOME_DRAWS).spread, features, prob)
+            columns = times.medians(few.spread, features, prob)
         elif "outcome_lower" in family.columns:
             ends = partial(_quantiles, shares=(0.5 - prob / 2, 0.5 + prob / 2))
-            columns += list(_of_outcomes(predictor, ends, features, exposure).T)
+            columns += list(_of_outcomes(predictor, few, ends, features, exposure).T)
         return estimate, pd.DataFrame(dict(zip(family.columns, columns, strict=True)), index=index)
 
     return predict
@@ -83,19 +83,19 @@ def _exposed(quantities: Floats, exposure: Floats | None) -> Floats:
 
 def _of_outcomes(
     predictor: Predictor,
+    few: Predictor,
     answer: Callable[[Predictive], np.ndarray],
     features: Bools,
     exposure: Floats | None,
 ) -> np.ndarray:
-    """Answer a question about each row's new outcome, from as many draws as that row needs."""
-    family = predictor.plan.family
-    few = predictor.thinned(None if family.classes else _OUTCOME_DRAWS)
+    """Answer a question about each row's new outcome from a ``few`` draws, or all if need be."""
     # A survival's bands come from the few draws too, and a bagged draw is many lines already.
-    has_more = len(few.picks) < len(predictor.picks) and few.spread is few
+    may_redo = len(few.picks) < len(predictor.picks) and few.spread is few
+    may_redo &= not predictor.plan.family.is_censored
     is_doubtful = np.zeros(len(features), bool)
 
     def first_answer(rows: slice, block: Predictive) -> np.ndarray:
-        if has_more and not family.is_censored:
+        if may_redo:
             doubt = block.mean().var(axis=0) > _DOUBT * block.variance().mean(axis=0)
             is_doubtful[rows] = doubt[:, 0]
         return answer(block)
@@ -133,10 +133,12 @@ def _by_value(
     posterior: Posterior, answer: Callable[[Predictive], np.ndarray], asked: pd.Index
 ) -> Callable[[Any], pd.DataFrame]:
     predictor = Predictor.of(posterior)
+    few = predictor.thinned(None if posterior.family.classes else _OUTCOME_DRAWS)
 
     def predict(table: Any) -> pd.DataFrame:
         index, features, exposure = encode_exposed(posterior.schema, table)
-        return pd.DataFrame(_of_outcomes(predictor, answer, features, exposure), index, asked)
+        found = _of_outcomes(predictor, few, answer, features, exposure)
+        return pd.DataFrame(found, index, asked)
 
     return predict
 
