@@ -65,7 +65,8 @@ def choose(trial: Trial, given: Numeric, support: Support | None, adds_up: bool)
     families = [_as(name, given) for name in names]
     has_choice = len(names) > 1 or (adds_up and isinstance(families[0], Measure | NegativeBinomial))
     if has_choice and trial.is_possible:
-        family, evidence, noise = _by_trial(trial, families, bool(support and support.is_count))
+        is_count, may_shape = bool(support and support.is_count), adds_up and bool(support)
+        family, evidence, noise = _by_trial(trial, families, is_count, may_shape)
     else:
         # Where there is no telling, the count that may vary more is the safer.
         family = _with(families[names[:2] == COUNTS], varies=False)
@@ -86,8 +87,13 @@ def _with(family: Numeric, **changes: float) -> Numeric:
     return replace(family, noise=family.noise._replace(**changes))  # type: ignore[arg-type]
 
 
-def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Numeric, str, str]:
-    """Keep the first family until another is clearly better. Word the evidence, and the noise."""
+def _by_trial(
+    trial: Trial, families: list[Numeric], is_count: bool, may_shape: bool
+) -> tuple[Numeric, str, str]:
+    """Keep the first family until another is clearly better. Word the evidence, and the noise.
+
+    If it ``may_shape`` the noise, the last rival is a Normal with the profile of its own errors.
+    """
     forecast = cache(lambda family, _: trial.forecast(family))
 
     def tried(family: Numeric, **changes: bool) -> Forecast:
@@ -119,6 +125,15 @@ def _by_trial(trial: Trial, families: list[Numeric], is_count: bool) -> tuple[Nu
         names.append(family.name)
         is_itself = rival.family.noise.has_tails
         if is_itself and is_clearly_better(trial, rival, best):
+            best = rival
+    if may_shape and NormalFamily.name in names and isinstance(best.family, Measure):
+        normal = _as(NormalFamily.name, best.family)
+        rival, free = (
+            trial.profiled(own) for own in (tried(normal, varies=False), at_its_best(normal))
+        )
+        # A profile already follows the mean, and varying noise would pull it towards the mode.
+        rival = free if is_clearly_better(trial, free, rival) else rival
+        if is_clearly_better(trial, rival, best) and keeps_the_means(trial, rival, best):
             best = rival
     for_tail = _floor_for_tail(best)
     family = _with(best.family, least=max(_floor(trial, best), for_tail))
@@ -173,6 +188,8 @@ def _noise_words(family: Numeric, has_long_tail: bool) -> str:
         return "Its variance is in proportion to the mean, which predicted held-out rows better."
     if not isinstance(family, Measure):
         return ""
+    if family.noise.profile:
+        return "Its noise is far from Normal, so outcomes take the shape of the held-out errors."
     if not family.noise.has_tails:
         return "Its noise is held constant and nearly Normal, because long tails missed the means."
     if not isinstance(family, Symmetric):

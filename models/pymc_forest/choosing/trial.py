@@ -14,6 +14,7 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.profile import Profile
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -90,6 +91,25 @@ class Trial:
                 out[2, others] = family.errors(each.parameters[:, 0].mean(axis=0), held.values)
             out[3, scored] = self._log_probability(family, each.pooled(), scored)
         return Forecast(family, *out)
+
+    def profiled(self, normal: Forecast) -> Forecast:
+        """Give a Normal the profile of its errors. Each half is scored by the other's profile."""
+        family, errors = normal.family, (self.response.values - normal.mean) / normal.spread
+
+        def learned(rows: slice) -> Profile:
+            return Profile.of(normal.mean[rows], errors[rows], self.response.weights[rows])
+
+        def having(profile: Profile) -> Numeric:
+            return replace(family, noise=family.noise._replace(profile=profile))
+
+        parameters, logs = np.c_[normal.spread**2, normal.mean], normal.log_probability.copy()
+        for half, rows in enumerate(self.fitted):
+            other = having(learned(slice(1 - half, None, 2)))
+            each = Predictive.single(other, parameters[None, half::2])
+            logs[rows] = self._log_probability(other, each, rows)
+        # Noise that varies is left to say by itself which rows are noisier.
+        whole = learned(slice(None)).standardised(by_range=family.noise.varies)
+        return normal._replace(family=having(whole), log_probability=logs)
 
     def _log_probability(self, family: Numeric, pooled: Predictive, rows: Ints) -> Floats:
         values = self.response.values

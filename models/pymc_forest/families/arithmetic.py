@@ -24,6 +24,6 @@ NUMPY = SimpleNamespace(
     softmax=_softmax,
     **{
         name: getattr(np, name)
-        for name in ("clip", "concatenate", "exp", "log", "log1p", "minimum", "stack")
+        for name in ("clip", "concatenate", "exp", "expm1", "log", "log1p", "minimum", "stack")
     },
 )

@@ -19,6 +19,7 @@ from numpy.random import Generator
 from pymc_forest.errors import InputError
 from pymc_forest.families.leaves import LeafKind
 from pymc_forest.families.predictive import Predictive
+from pymc_forest.families.profile import Profile
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data, placed
@@ -43,7 +44,7 @@ class Estimate(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """What a trial found of the noise. It sets priors."""
+    """What a trial found of the noise. All but the profile set priors."""
 
     varies: bool = True  # from row to row
     has_tails: bool = True  # if not, a Student's are as short as a Normal's
@@ -51,6 +52,7 @@ class Noise(NamedTuple):
     step: float = 0.0  # to which the outcomes are rounded
     least: float = 0.0  # a standard deviation, in the units of the family's `errors`
     usual: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these do not set priors
+    profile: Profile | None = None  # the shape that a Normal's predictions take, if not its own
 
 
 @dataclass(frozen=True)

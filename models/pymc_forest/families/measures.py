@@ -103,8 +103,11 @@ class Symmetric(Measure):
         return np.array([mean, response.average((values - mean) ** 2)])
 
     def _before_holding(self, parameters: Floats) -> Floats:
-        """Raising the outcomes below a limit would raise their mean, so first lower them all."""
-        if self.within is None:
+        """Raising the outcomes below a limit would raise their mean, so first lower them all.
+
+        A profile was learned from outcomes that kept the limits, and needs no such help.
+        """
+        if self.within is None or self.noise.profile:
             return parameters
         moved, (low, high) = parameters.copy(), self.within
         mean, sd = moved[..., -1], np.sqrt(parameters[..., 0])

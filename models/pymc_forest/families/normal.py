@@ -39,15 +39,19 @@ class NormalFamily(NumericLeaves, Symmetric):
         return np.full(len(response), -0.5 * np.log(2 * np.pi))
 
     def _draw(self, parameters: Floats, rng: Generator) -> Floats:
-        return rng.normal(parameters[..., 1], np.sqrt(parameters[..., 0]))
+        sd, mean, profile = np.sqrt(parameters[..., 0]), parameters[..., 1], self.noise.profile
+        return mean + sd * (profile.draw(mean, rng) if profile else rng.standard_normal(mean.shape))
 
     def variance(self, parameters: Floats) -> Floats:
-        return parameters[..., :1]
+        profile = self.noise.profile
+        return parameters[..., :1] * (profile.variance(parameters[..., 1:]) if profile else 1)
 
     def _cdf(self, parameters: Floats, values: Floats) -> Floats:
         from scipy.special import ndtr
 
-        return np.asarray(ndtr((values - parameters[..., 1]) / np.sqrt(parameters[..., 0])))
+        mean, profile = parameters[..., 1], self.noise.profile
+        errors = (values - mean) / np.sqrt(parameters[..., 0])
+        return profile.cdf(mean, errors) if profile else np.asarray(ndtr(errors))
 
     def baseline(self, response: Response) -> Floats:
         return self.centre(response)[::-1]

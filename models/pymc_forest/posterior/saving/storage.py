@@ -15,6 +15,7 @@ from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Noise
 from pymc_forest.families.catalogue import STORED_FAMILIES
+from pymc_forest.families.profile import Profile
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import notify, plain
@@ -105,6 +106,7 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         "exposure": fit.family.exposure,
         "within": fit.family.within and list(map(str, fit.family.within)),  # JSON has no infinity
         "noise": {name: kind(getattr(fit.family.noise, name)) for name, kind in _NOISE.items()},
+        "profile": fit.family.noise.profile and asdict(fit.family.noise.profile),
         "family_fields": {name: getattr(fit.family, name) for name in fit.family.kept},
         "reason": schema.reason,
         "row_weights": schema.row_weights,
@@ -231,7 +233,8 @@ def _schema(description: dict[str, Any]) -> Schema:
     within = None if (low, high) == kind.support else (low, high)
     own = {name: description["family_fields"][name] for name in kind.kept}
     noise: dict[str, Any] = {k: _NOISE[k](v) for k, v in description.get("noise", {}).items()}
-    own["noise"] = Noise(**noise)
+    profile = description.get("profile")
+    own["noise"] = Noise(**noise, profile=profile and Profile(**profile))
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,

@@ -1,0 +1,108 @@
+"""The shape of noise that is far from Normal, as the quantiles of some held-out errors.
+
+A Normal likelihood finds the right means whatever the noise's shape, but its own quantiles may be
+far off. A profile replaces them. It has a distribution for each of a few ranges of the mean, and a
+row mixes the two that are nearest to its own mean. Each has a mean of 0, so it moves no prediction.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from pymc_forest.errors import InputError
+from pymc_forest.kernels.arrays import Floats
+
+_ROWS_A_RANGE, _MOST_RANGES = 200, 8
+_KNOTS = 13  # at evenly spaced Normal scores, from the least error to the greatest
+_FARTHEST = 9.0  # a Normal score, up to which the tails go on in straight lines
+_LEAST_SLOPE = 0.01  # of an error by its Normal score, so that ties leave a density
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Errors in standard deviations, as piecewise linear functions of a standard Normal score."""
+
+    centres: tuple[float, ...]  # (range,) the typical mean in each
+    scores: tuple[float, ...]  # (knot,)
+    errors: tuple[tuple[float, ...], ...]  # (range, knot)
+
+    def __post_init__(self) -> None:
+        for name in ("centres", "scores"):
+            object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
+        object.__setattr__(self, "errors", tuple(tuple(map(float, own)) for own in self.errors))
+        rising = self.centres, self.scores, *self.errors
+        if np.shape(self.errors) != (len(self.centres), len(self.scores)) or not all(
+            np.isfinite(own).all() and (np.diff(own) > 0).all() for own in rising
+        ):
+            raise InputError("The quantiles of the noise are not finite and in order.")
+
+    @classmethod
+    def of(cls, means: Floats, errors: Floats, weights: Floats) -> Self:
+        """Learn it from rows whose errors are in standard deviations."""
+        from scipy.special import ndtr, ndtri
+
+        rows = weights.sum() ** 2 / (weights @ weights)
+        count = int(np.clip(rows // _ROWS_A_RANGE, 1, _MOST_RANGES))
+        centres = np.unique(_quantiles(means, (np.arange(count) + 0.5) / count, weights))
+        inner = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / max(rows / count, 2))
+        scores, lines = np.r_[-_FARTHEST, inner, _FARTHEST], []
+        for share in _shares(centres, means):
+            knots = _quantiles(errors, ndtr(inner), weights * share) + _LEAST_SLOPE * inner
+            tails = (knots[[0, -1]] - knots[[3, -4]]) * (_FARTHEST - inner[-1]) / np.ptp(inner[:4])
+            line = np.r_[knots[0] + tails[0], knots, knots[-1] + tails[1]]
+            lines.append(line - _moment(scores, line, 1))
+        return cls(tuple(centres), tuple(scores), tuple(map(tuple, lines)))
+
+    def standardised(self, by_range: bool) -> Self:
+        """Scale it to a variance of 1: in each range of the mean, or else over all of them."""
+        variances = self._variances if by_range else self._variances.mean(keepdims=True)
+        errors = np.array(self.errors) / np.sqrt(variances)[:, None]
+        return type(self)(self.centres, self.scores, tuple(map(tuple, errors)))
+
+    @cached_property
+    def _variances(self) -> Floats:
+        return np.array([_moment(self.scores, own, 2) for own in self.errors])
+
+    def variance(self, means: Floats) -> Floats:
+        """Return the variances of the errors of rows that have these means."""
+        return np.asarray(np.interp(means, self.centres, self._variances))
+
+    def cdf(self, means: Floats, errors: Floats) -> Floats:
+        """Return the probabilities of errors no larger than these."""
+        from scipy.special import ndtr
+
+        means, errors = np.broadcast_arrays(means, errors)
+        total = np.zeros(errors.shape)
+        for share, own in zip(_shares(self.centres, means), self.errors, strict=True):
+            near = share > 0
+            total[near] += share[near] * ndtr(np.interp(errors[near], own, self.scores))
+        return total
+
+    def draw(self, means: Floats, rng: Generator) -> Floats:
+        """Draw an error for each mean."""
+        place = np.interp(means, self.centres, np.arange(len(self.centres)))
+        chosen, errors = np.floor(place + rng.random(means.shape)), rng.standard_normal(means.shape)
+        for at, own in enumerate(self.errors):
+            errors[chosen == at] = np.interp(errors[chosen == at], self.scores, own)
+        return errors
+
+
+def _shares(centres: Floats | tuple[float, ...], means: Floats) -> Iterator[Floats]:
+    """Yield, for each range, how much each row belongs to it."""
+    for own in np.eye(len(centres)):
+        yield np.asarray(np.interp(means, centres, own))
+
+
+def _quantiles(values: Floats, shares: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+
+
+def _moment(
+    scores: Floats | tuple[float, ...], errors: Floats | tuple[float, ...], n: int
+) -> float:
+    grid = np.linspace(-_FARTHEST, _FARTHEST, 3601)
+    return float(np.average(np.interp(grid, scores, errors) ** n, weights=np.exp(-(grid**2) / 2)))
