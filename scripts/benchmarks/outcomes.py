@@ -23,6 +23,7 @@ import pymc_forest as pmf
 
 SURVIVAL = {  # the time, the status and the columns to drop
     "rotterdam": ("dtime", "death", ["pid", "rtime", "recur"]),
+    "rotterdam, monotone": ("dtime", "death", ["pid", "rtime", "recur"]),
     "gbsg": ("rfstime", "status", ["pid"]),
     "veteran": ("time", "status", []),
 }
@@ -72,10 +73,11 @@ def survival(_: int) -> pd.DataFrame:
     }
     rows = {}
     for item, (time, event, dropped) in SURVIVAL.items():
-        train, test = fold("survival", item, dropped)
+        train, test = fold("survival", item.split(",")[0], dropped)
+        model = pmf.ProductForest(monotone={"nodes": -1} if "monotone" in item else None)
         known, held = (Surv.from_arrays(own[event] == 1, own[time]) for own in (train, test))
         times = np.quantile(test[time][test[event] == 1], [0.25, 0.5, 0.75])
-        fit, seconds = timed(train, time, event=event)
+        fit, seconds = timed(train, time, model, event=event)
         curves = {"pymc-forest": fit.predict_exceedance(test, times).to_numpy()}
         X = pd.get_dummies(pd.concat([train, test]).drop(columns=[time, event]), drop_first=True)
         X = stats.zscore(X.to_numpy(float))

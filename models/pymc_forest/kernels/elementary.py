@@ -17,9 +17,18 @@ _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = int(np.float64(_ROUNDER).view(np.int64))
 _ATANH = tuple(2 / power for power in range(19, 0, -2))
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _STIRLING = (-691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12)
 FARTHEST = 690.0  # `exp` takes its argument no further from 0
+
+
+@inline
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Take an even number of them, the highest first. Its odd and even powers run side by side."""
+    odd, even, square = coefficients[0], coefficients[1], x * x
+    for place in range(2, len(coefficients), 2):
+        odd, even = odd * square + coefficients[place], even * square + coefficients[place + 1]
+    return even + x * odd
 
 
 @inline
@@ -28,9 +37,8 @@ def log(x: float) -> float:
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _ROOT_HALF) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)  # from √½ to √2
-    ratio, series = (mantissa - 1) / (mantissa + 1), 0.0
-    for coefficient in _ATANH:
-        series = series * (ratio * ratio) + coefficient
+    ratio = (mantissa - 1) / (mantissa + 1)
+    series = _polynomial(_ATANH, ratio * ratio)
     whole = np.int64(_ROUNDER_BITS + exponent).view(np.float64) - _ROUNDER
     return float(whole * _LOG_2 + ratio * series)
 
@@ -40,10 +48,8 @@ def exp(x: float) -> float:
     """Return e to the power x, which is neither 0 nor infinite."""
     x = min(max(x, -FARTHEST), FARTHEST)
     rounded = x * (1 / _LOG_2) + _ROUNDER
-    whole, value = rounded - _ROUNDER, 0.0
-    small = x - whole * _LOG_2_HIGH - whole * _LOG_2_LOW
-    for coefficient in _TAYLOR:
-        value = value * small + coefficient
+    whole = rounded - _ROUNDER
+    value = _polynomial(_TAYLOR, x - whole * _LOG_2_HIGH - whole * _LOG_2_LOW)
     exponent = np.float64(rounded).view(np.int64) << 52
     return float(np.int64(np.float64(value).view(np.int64) + exponent).view(np.float64))
 
@@ -66,10 +72,8 @@ def log_gamma(x: float) -> float:
 
 @inline
 def _series(x: float) -> float:
-    inverse, value = 1 / x, 0.0
-    for coefficient in _STIRLING:
-        value = value * (inverse * inverse) + coefficient
-    return value * inverse
+    inverse = 1 / x
+    return _polynomial(_STIRLING, inverse * inverse) * inverse
 
 
 @kernel

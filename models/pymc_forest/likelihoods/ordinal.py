@@ -18,8 +18,8 @@ from pymc_forest.graphs.plans import Rule
 from pymc_forest.graphs.sums import Part, Placed, SumPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.elementary import dot, exp, log
-from pymc_forest.samplers.additive.chain import SumChain
 from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.additive.together import JointChain
 
 _FAR = 1e4  # in place of the cuts beyond the first and the last class
 
@@ -68,7 +68,7 @@ class OrdinalPlan(SumPlan):
 
     anchor: int  # the cut that is 0
 
-    chain, linked, named, shares_scale = SumChain, "cumulative log-odds", ("gap",), True
+    chain, linked, named, shares_scale = JointChain, "cumulative log-odds", ("gap",), True
     note = "The trees' leaves add up to the log-odds of a higher class, at every cut alike."
 
     @classmethod

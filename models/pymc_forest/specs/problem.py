@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -82,7 +83,7 @@ class Problem:
         """How many rows the table stands for."""
         return self.rows if self.row_weights is None else float(self.row_weights.sum())
 
-    @property
+    @cached_property
     def features(self) -> Features:
         """The features' names and columns."""
         return self.encoding.features if isinstance(self.encoding, Binarizer) else self.encoding

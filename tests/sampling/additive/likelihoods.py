@@ -51,8 +51,12 @@ class Lifetimes:
     def __init__(self, plan, exposure, steepness, tail, *parts):
         self.family, self.slopes, self.size = plan.family, np.exp(parts[:-1]), np.shape(tail)
         k, tail = np.exp(steepness), np.exp(tail)
-        self.burr = stats.burr12(1, 1 / tail, scale=np.exp(parts[-1]) / tail)
-        self.power = k
+        # Where k h - η is the anchor's logarithm, so is log H, and its slope is 1.
+        plain = stats.burr12(1, 1 / tail, scale=1 / tail)
+        at = plain.isf(np.exp(-plan.anchor))
+        b = plan.anchor * plain.sf(at) / (at * plain.pdf(at))
+        scale = np.exp((b * (parts[-1] + np.log(plan.anchor))).clip(-600, 600)) / at / tail
+        self.burr, self.power = stats.burr12(1, 1 / tail, scale=scale), b * k
 
     def _warped(self, times):
         def height(time):

@@ -25,6 +25,7 @@ from pymc_forest.families.times import lifetimes
 from pymc_forest.families.times.censoring import LifeTable, brier, concordance
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.messages import percent, plain
+from pymc_forest.variables import LOWEST
 
 DAY = 86_400.0  # seconds
 _LONGEST = 9e12  # seconds, that a duration can hold
@@ -137,6 +138,10 @@ class Survival(Numeric):
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
         return np.asarray(lifetimes.log_likelihood(parameters, values, self.pieces, self.recording))
+
+    def log_constants(self, response: Response) -> Floats:
+        start, end = lifetimes.intervals(response.values, self.recording)
+        return np.asarray(-np.log(np.where(response.values >= 0, end - start, 1).clip(LOWEST)))
 
     def in_own_units(self, outcomes: np.ndarray) -> np.ndarray:
         if not self.in_seconds:

@@ -217,7 +217,12 @@ class SumChain[P: SumPlan](Chain[P]):
         return float(means[0]), float(means[1])
 
     def _log_likelihood(self) -> float:
+        if next(self._rebuilds):
+            self.totals()
+        return self._rows_log_likelihood()
+
+    def _rows_log_likelihood(self) -> float:
+        """Return it at the totals as they stand, less the family's constants."""
         response = self.table.response
-        totals = self.totals() if next(self._rebuilds) else self.parts.total
-        logs = self.plan.family.log_likelihood(self._parameters(totals), response.values)
+        logs = self.plan.family.log_likelihood(self._parameters(self.parts.total), response.values)
         return float(np.einsum("r,r", logs, response.weights)) - self._constant

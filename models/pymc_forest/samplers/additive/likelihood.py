@@ -55,10 +55,16 @@ def turn_to(likelihood: Any, rng: Generator, total: Floats, part: int) -> None:
     """
 
 
+@method(inlined=True)
+def prepare_rows(likelihood: Any, total: Floats, part: int, values: Floats) -> None:
+    """Do some of the work of `expand_row` for all rows, if it is too long for one quick loop."""
+
+
 @method(inlined=False)
 def log_likelihood(likelihood: Any, total: Floats, part: int, at: Expansion, weight: Floats) -> Any:
     """Return the weighted sum of the rows' log-densities at some values."""
     values, _, _, room = at
+    prepare_rows(likelihood, total, part, values)
     for row in range(values.size):
         room[row] = expand_row(likelihood, total, part, values[row], row)[0]
     return dot(weight, room)
@@ -68,6 +74,7 @@ def log_likelihood(likelihood: Any, total: Floats, part: int, at: Expansion, wei
 def expand(likelihood: Any, total: Floats, part: int, at: Expansion, weight: Floats) -> Any:
     """Return the same, and fill in the rest of the expansion."""
     values, slopes, precisions, room = at
+    prepare_rows(likelihood, total, part, values)
     for row in range(values.size):
         room[row], slope, precision = expand_row(likelihood, total, part, values[row], row)
         slopes[row], precisions[row] = weight[row] * slope, weight[row] * max(precision, 0.0)

@@ -29,7 +29,7 @@ from pymc_forest.samplers.additive.shared import (
     walk,
 )
 
-_INTERCEPTS_A_SWEEP = 3  # of more parts without trees, so many are picked on average
+_FEW_INTERCEPTS = 3  # of more parts without trees, a sweep picks one on average
 
 
 class Additive(NamedTuple):
@@ -59,8 +59,8 @@ def sweep_parts(
         if scene.work.halt[0]:
             return
         for part in range(len(chain.parts.total)):
-            is_due = chain.parts.trees[part] > 0 or intercepts <= _INTERCEPTS_A_SWEEP
-            if is_due or draw_index(rng, intercepts) < _INTERCEPTS_A_SWEEP:
+            is_due = chain.parts.trees[part] > 0 or intercepts <= _FEW_INTERCEPTS
+            if is_due or draw_index(rng, intercepts) == 0:
                 _update_part(rng, chain, likelihood, part, scene, tuning)
         if chain.columns.alpha.size and left % interval == 0:
             draw_columns(rng, chain.columns, scene.priors, scene.forest)
