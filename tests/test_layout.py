@@ -33,6 +33,8 @@ ORDER = [
     "variables",
     "kernels",
     "collecting",
+    "progress",
+    "threads",
     "memory",
     "messages",
     "arguments",

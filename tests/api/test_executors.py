@@ -42,6 +42,7 @@ def test_chains_that_do_not_divide_among_the_cores():
     assert_same_draws(one, two)
 
 
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")  # as users' pools do
 def test_a_fit_in_a_pools_worker_which_may_start_no_processes():
     expected = fitted("tree")
     with multiprocessing.get_context("fork").Pool(1) as pool:

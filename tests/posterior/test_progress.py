@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from pymc_forest.fitting.progress import progress
+from pymc_forest.progress import progress
 
 
 @pytest.mark.parametrize(("shown", "expected"), [(None, False), (False, False), (True, True)])

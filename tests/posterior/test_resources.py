@@ -9,7 +9,7 @@ import pytest
 
 import pymc_forest as pmf
 from pymc_forest.memory import available_memory
-from pymc_forest.posterior.threads import usable_cores
+from pymc_forest.threads import usable_cores
 from tests.workflow import example, quick_fit
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")

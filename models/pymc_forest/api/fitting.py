@@ -20,9 +20,9 @@ from pymc_forest.posterior.inputs.outcomes import Labelled, Request, read_labell
 from pymc_forest.posterior.inputs.training import checked_binarizer, prepare
 from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.saving.rows import with_table
-from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import checked_model, default_model
+from pymc_forest.threads import ONE_BLAS_THREAD
 
 
 def fit(

@@ -16,8 +16,8 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.saving.rows import detached
-from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.base import Spec
+from pymc_forest.threads import ONE_BLAS_THREAD
 
 
 def sample(

@@ -10,9 +10,9 @@ import pandas as pd
 from pymc_forest.cli.tables import blocks_of
 from pymc_forest.cli.writing import opened, write_rows
 from pymc_forest.errors import InputError
-from pymc_forest.fitting.progress import progress
 from pymc_forest.messages import quote
 from pymc_forest.posterior.record import Schema
+from pymc_forest.progress import progress
 from pymc_forest.reading.sources import File, on_disk
 from pymc_forest.reading.spellings import text_of
 

@@ -13,12 +13,12 @@ import numpy as np
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
-from pymc_forest.fitting.progress import progress
 from pymc_forest.fitting.rounds import Stretch
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.record import Draws
-from pymc_forest.posterior.threads import usable_cores
+from pymc_forest.progress import progress
 from pymc_forest.samplers.chains import Start
+from pymc_forest.threads import usable_cores
 
 if TYPE_CHECKING:
     from pymc_forest.fitting.running import Job

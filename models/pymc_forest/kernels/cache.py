@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from subprocess import Popen, TimeoutExpired
 from typing import Any
 
 import llvmlite
@@ -19,8 +20,10 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from pymc_forest import arguments
+from pymc_forest.progress import compiling
 
 _COMPILED = ("kernels/**/*.py", "samplers/*/*.py")  # all that a kernel may call
+_PATIENCE = 120  # seconds, to wait for another process
 
 
 @cache
@@ -57,8 +60,16 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], options: list[str], folder: Path) -> None:
         self.function, self.options, self.folder = function, options, folder
         self.source = _digest(Path(function.__code__.co_filename).read_bytes())
+        self.helper: Popen[bytes] | None = None  # a process that is compiling it
+
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        """Say whether there is a file for a signature."""
+        return self._path(self._key(signature, codegen)).exists()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        if self.helper and self.helper.poll() is None:
+            with compiling(self.function.__name__), suppress(TimeoutExpired):
+                self.helper.wait(_PATIENCE)
         context.refresh()
         key = self._key(signature, context.codegen())
         with suppress(Exception):  # whatever stops the reading, compiling is the remedy

@@ -5,7 +5,7 @@ import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, cast
 
@@ -19,6 +19,7 @@ from numba.extending import overload
 
 from pymc_forest.collecting import not_collecting
 from pymc_forest.kernels.cache import KernelCache, cache_directory
+from pymc_forest.progress import compiling
 
 if TYPE_CHECKING:
     from functools import _SingleDispatchCallable
@@ -32,7 +33,6 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "forceinline": False,  # or else a function would inherit it from its first caller
 }
-
 # Overloads are not compiled by our pipeline, so they keep numba's counter in their symbols. Two
 # processes' cached code would then give the lanes' + and * one name, and link one for the other.
 FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
@@ -120,7 +120,20 @@ def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
     return [own for own in module.functions if not own.is_declaration and own.linkage == linkage]
 
 
-class _Part(JITCodeLibrary):  # type: ignore[misc]
+class _Tidied(JITCodeLibrary):  # type: ignore[misc]
+    """Code whose functions are at first only tidied, since the whole kernel is optimised later."""
+
+    def _optimize_functions(self, module: ModuleRef) -> None:
+        module.data_layout, builder = self._codegen._data_layout, self._codegen._pass_builder()
+        passes = create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_dead_code_elimination_pass()
+        passes.run(module, builder)
+
+
+class _Part(_Tidied):
     """A function that is optimised and turned into machine code only inside the kernels.
 
     Numba would do both for it, and for all that it calls, again at every level of callers.
@@ -135,7 +148,7 @@ class _Part(JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, self._codegen._pass_builder())
 
 
-class _Whole(JITCodeLibrary):  # type: ignore[misc]
+class _Whole(_Tidied):
     """A kernel with all its parts, optimised once.
 
     Numba would do it twice, for the sake of counting references, and copy routines into callers.
@@ -183,19 +196,25 @@ def _widen(kind: Any) -> Any:
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the pause when the first kernel is not found in the cache."""
+    """Explains the pause when a kernel is not found in the cache, and shows which it is."""
 
-    announced = False
+    def __init__(self) -> None:
+        self._announced, self._depth, self._bar = False, 0, ExitStack()
 
     def on_start(self, started: Any) -> None:
-        module = started.data["dispatcher"].py_func.__module__ or ""
-        if not self.announced and module.startswith(__package__):
-            self.announced = True
+        function, self._depth = started.data["dispatcher"].py_func, self._depth + 1
+        if self._depth > 1 or not (function.__module__ or "").startswith("pymc_forest."):
+            return
+        if not self._announced:
+            self._announced = True
             kept = "once" if cache_directory() else "set NUMBA_CACHE_DIR to keep them"
             print(f"pymc-forest: compiling kernels for this machine ({kept})...", file=sys.stderr)
+        self._bar.enter_context(compiling(function.__name__))
 
     def on_end(self, ended: Any) -> None:
-        """Nothing to add."""
+        self._depth -= 1
+        if not self._depth:
+            self._bar.close()
 
 
 event.register("numba:compile", _Announcer())

@@ -28,6 +28,9 @@ class Link(NamedTuple):
         raise TypeError("A chain cannot be copied or pickled, because it holds addresses.")
 
 
+NO_LINK = Link(0, np.zeros(0, np.uint8))  # which must not be called
+
+
 def link(function: Callable[..., float], argument: Any, others: tuple[Any, ...]) -> Link:
     """Compile a `callee` for one argument, and for further ones of the types ``others``.
 

@@ -15,8 +15,8 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.record import Posterior
 from pymc_forest.posterior.summaries import BATCH, Source, estimate_of, mean_of
-from pymc_forest.posterior.threads import in_threads
 from pymc_forest.samplers.routing import Rows, Sums, parameters, predictive
+from pymc_forest.threads import in_threads
 
 _BLOCK_VALUES = 1_000_000
 # Draws that are only sorted need no temporary arrays, so a block may have so many times more.

@@ -61,7 +61,7 @@ def problem(name, columns=tuple(TABLE), **options):
 def test_the_problem_has_every_component_and_every_trade():
     plan, X = problem("normal")
     start = reference.point_of(plan, reference.draw_prior(plan, np.random.default_rng(0), 1), 0)
-    layout = start_chain(plan, X, Response(np.zeros(24)), start, 1).kernel.layout
+    layout = start_chain(plan, X, Response(np.zeros(24)), start, 1).layout
     assert set(plan.ramp_source[:, 1]) == {1, 15}
     assert layout.settles.tolist() == [
         [False, False, True, True, False],

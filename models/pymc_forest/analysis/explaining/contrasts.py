@@ -20,7 +20,7 @@ from pymc_forest.posterior.inputs.tables import encode_weighted
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.threads import in_threads
+from pymc_forest.threads import in_threads
 
 _MOST_SUBGROUPS = 200
 _PIECES = 32  # of the work, each of which holds a sum for every draw and subgroup

@@ -15,9 +15,9 @@ from pymc_forest.posterior.inputs.tables import encode
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.threads import in_threads
 from pymc_forest.samplers.routing import Rows, totals
 from pymc_forest.samplers.sharing import Reference, shapley_values
+from pymc_forest.threads import in_threads
 
 SHOWN_ROWS = 256
 _BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 512

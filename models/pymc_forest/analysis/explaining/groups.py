@@ -15,8 +15,8 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import weighted_rows
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.threads import in_threads
 from pymc_forest.samplers.sharing import Reference
+from pymc_forest.threads import in_threads
 
 _DRAWS = 1000
 _PREDICTIONS, _ROWS = 10_000, (4, 64)  # in all, and for one level

@@ -24,7 +24,7 @@ from pymc_forest.posterior.inputs.tables import encode_labelled
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.posterior.threads import in_threads
+from pymc_forest.threads import in_threads
 
 _ROWS = 3000  # the most training rows that are shuffled
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows

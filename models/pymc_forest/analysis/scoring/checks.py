@@ -18,9 +18,9 @@ from pymc_forest.messages import quote, significant
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from pymc_forest.posterior.record import Record, Stream
-from pymc_forest.posterior.threads import ONE_BLAS_THREAD
 from pymc_forest.specs.product import ProductForest
 from pymc_forest.specs.structure import Learn
+from pymc_forest.threads import ONE_BLAS_THREAD
 
 _FALSE_ALARM = 0.05  # shared among all the statistics
 

@@ -9,9 +9,12 @@ from numpy.random import Generator
 
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.graphs.sums import SumPlan
+from pymc_forest.kernels.ahead import compile_ahead
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
+from pymc_forest.kernels.indirect import NO_LINK
 from pymc_forest.kernels.metropolis import Scene
+from pymc_forest.samplers.additive.beside import Beside
 from pymc_forest.samplers.additive.blocks import Blocks
 from pymc_forest.samplers.additive.cooling import SWEEPS_WHILE_WARM, WATCHED, Cooling
 from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room, add_effects
@@ -49,7 +52,6 @@ class SumChain[P: SumPlan](Chain[P]):
 
     def __init__(self, plan: P, table: Packed, sweeps: int | None) -> None:
         super().__init__(plan, table, sweeps)
-        self.use(self._likelihood())
         trees, positions = plan.trees_of_parts, len(self.data.weight)
         self.parts = Parts(
             first=np.array([span.start for span in plan.spans]),
@@ -67,17 +69,18 @@ class SumChain[P: SumPlan](Chain[P]):
         self.set_offset(np.zeros(1))
         if not table.solved:
             table.solved[:] = [Layout.of(plan.effects, plan.column, self.data, table.positions)]
-        (layout,) = table.solved
+        (self.layout,) = table.solved
+        self._coefficients = Coefficients.of(plan.effects, self.state.shared)
+        self._room = Room.blank(self.layout)
         self.kernel = Additive(
             parts=self.parts,
             columns=self._columns(),
             blocks=Blocks.blank(self.scene, self.visits(plan), Unchanged()),
             leaves=Leaves(self.state.forest.leaf.ravel(), np.zeros(plan.stop.size, np.int64)),
-            layout=layout,
-            coefficients=Coefficients.of(plan.effects, self.state.shared),
-            room=Room.blank(layout),
-            columns_a_sweep=math.ceil(_COLUMNS * math.sqrt(self.visits(plan)[-1])),
         )
+        unused, unlinked = np.random.default_rng(0), Linked(NO_LINK, NO_LINK, False)
+        compile_ahead(sweep_parts, unused, self.kernel, unlinked, self.scene, 1, True)
+        self.use(self._likelihood())
         self.flights = [
             Flight.of(plan, column, self.parts, self.scene, self.kernel.leaves, self.visits(plan))
             for column in range(plan.stairs.columns)
@@ -106,6 +109,15 @@ class SumChain[P: SumPlan](Chain[P]):
     def use(self, likelihood: Any) -> None:
         """Take the likelihood in this form from now on."""
         self.likelihood, self.linked = likelihood, Linked.to(likelihood)
+        columns = math.ceil(_COLUMNS * math.sqrt(self.visits(self.plan)[-1]))
+        self.kernel = self._with_effects(self.linked, self.scene, columns)
+
+    def _with_effects(self, likelihood: Linked, scene: Scene, columns: int) -> Additive:
+        """Return the kernel's variables, to update so many columns' effects in a sweep."""
+        own = self.parts, self._coefficients, self.layout, self._room
+        shared = self.kernel.blocks, self.kernel.leaves, scene, likelihood
+        levels, lines = Beside(*own, *shared, columns).links()
+        return self.kernel._replace(levels=levels, lines=lines)
 
     def _columns(self) -> Columns:
         alpha, place, share = self.plan.open_columns()
@@ -119,7 +131,7 @@ class SumChain[P: SumPlan](Chain[P]):
         self.parts.given[:, self.table.positions] += offset.T
 
     def _add_effects(self) -> None:
-        add_effects(self.parts, self.kernel.layout, self.kernel.coefficients, self.kernel.room)
+        add_effects(self.parts, self.layout, self._coefficients, self._room)
 
     def totals(self) -> Floats:
         """Return each part's totals (part, position), as the state now has them."""
@@ -197,9 +209,8 @@ class SumChain[P: SumPlan](Chain[P]):
         if cooling.has_floor and cooling.is_warm:
             least = max(self.likelihood.least, cooling.floor)
             likelihood = Linked.to(self.likelihood._replace(least=least))
-        data = self.data._replace(weight=self.data.weight / cooling.heat)
-        every = self.kernel._replace(columns_a_sweep=len(self.kernel.layout.bin))
-        return every, likelihood, self.scene._replace(data=data)
+        scene = self.scene._replace(data=self.data._replace(weight=self.data.weight / cooling.heat))
+        return self._with_effects(likelihood, scene, len(self.layout.bin)), likelihood, scene
 
     def _parameters(self, totals: Floats) -> Floats:
         plan, total = self.plan, totals[:, self.table.positions]

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from pymc_forest.kernels.bitsets import copy
-from pymc_forest.kernels.compile import inline, kernel, routine
+from pymc_forest.kernels.compile import inline, kernel
 from pymc_forest.kernels.draws import draw_index
+from pymc_forest.kernels.indirect import NO_LINK, Link
 from pymc_forest.kernels.metropolis import Scene
+from pymc_forest.samplers.additive.beside import call_update
 from pymc_forest.samplers.additive.blocks import Blocks, update_trees
-from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room
-from pymc_forest.samplers.additive.levels import trade_with_trees, trade_with_wider, update_levels
 from pymc_forest.samplers.additive.likelihood import expand, turn_to
 from pymc_forest.samplers.additive.parts import Parts
-from pymc_forest.samplers.additive.ramps import Sum, trade_with_levels, update_ramps
 from pymc_forest.samplers.additive.shared import (
     Columns,
     Leaves,
@@ -39,10 +38,9 @@ class Additive(NamedTuple):
     columns: Columns
     blocks: Blocks
     leaves: Leaves
-    layout: Layout
-    coefficients: Coefficients
-    room: Room
-    columns_a_sweep: int  # of those with effects
+    # The updates of `beside`, which know the likelihood and the scene that the sweep is given.
+    levels: Link = NO_LINK
+    lines: Link = NO_LINK
 
 
 @kernel
@@ -74,10 +72,9 @@ def _update_part(
     turn_to(likelihood, rng, parts.total, part)
     copy(parts.total[part], blocks.here.values)
     current = expand(likelihood, parts.total, part, blocks.here, scene.data.weight)
-    at = part - len(parts.total) + len(chain.coefficients.ramp)
-    if at >= 0:
-        sum_ = Sum(parts, part, chain.coefficients, at, chain.layout, chain.room, scene)
-        current = _update_effects(rng, chain, likelihood, sum_, current, tuning)
+    for update in (chain.levels, chain.lines):
+        if update.address:
+            current = call_update(update, (rng, part, current, tuning))
     if parts.trees[part]:
         current = update_trees(rng, blocks, likelihood, parts, part, scene, current, tuning)
     if parts.scale_prior[part, 0] > 0:
@@ -87,27 +84,3 @@ def _update_part(
             trade_intercept(rng, parts, part, leaves)
     walk(rng, blocks.here.values, blocks.there, likelihood, parts, part, scene.data, current)
     copy(blocks.here.values, parts.total[part])
-
-
-@routine
-def _update_effects(
-    rng: Generator, chain: Additive, likelihood: Any, sum_: Sum, current: float, tuning: bool
-) -> float:
-    """Update all the levels, and some of the other columns. Return the new log-likelihood."""
-    layout, clusters, columns = chain.layout, len(chain.layout.level), len(chain.layout.bin)
-    for cluster in range(clusters):
-        current = update_levels(rng, sum_, cluster, chain.blocks, likelihood, current, tuning)
-        trade_with_trees(rng, sum_, cluster, chain.leaves)
-    for cluster in range(clusters):
-        for wider in range(clusters):
-            if wider != cluster and layout.settles_levels[cluster, wider]:
-                trade_with_wider(rng, sum_, cluster, wider)
-    start = draw_index(rng, columns) if columns else 0
-    for turn in range(min(chain.columns_a_sweep, columns)):
-        column = (start + turn) % columns
-        if layout.ramps[column, 1] > layout.ramps[column, 0]:
-            current = update_ramps(rng, sum_, column, chain.blocks, likelihood, current, tuning)
-        for cluster in range(clusters):
-            if layout.settles[cluster, column]:
-                trade_with_levels(rng, sum_, column, cluster)
-    return current

@@ -1,7 +1,7 @@
 """A progress bar on standard error."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.util import find_spec
 
 from rich.console import Console
@@ -9,7 +9,9 @@ from rich.progress import Progress, TimeElapsedColumn
 
 
 @contextmanager
-def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Callable[[int], None]]:
+def progress(
+    title: str, total: int | None, shown: bool | None, stays: bool = True
+) -> Iterator[Callable[[int], None]]:
     """Yield a function that advances the bar. By default only a terminal or a notebook shows it."""
     console = Console(stderr=True)
     if shown is None:
@@ -18,8 +20,13 @@ def progress(title: str, total: int | None, shown: bool | None) -> Iterator[Call
         yield lambda steps: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    with Progress(*columns, console=console, redirect_stdout=False) as bar:
+    with Progress(*columns, console=console, redirect_stdout=False, transient=not stays) as bar:
         task = bar.add_task(title, total=total)
         yield lambda steps: bar.advance(task, steps)
         done = bar.tasks[0].completed or 1  # the total may have been an estimate, or unknown
         bar.update(task, total=done, completed=done)
+
+
+def compiling(kernel: str) -> AbstractContextManager[object]:
+    """Show a kernel's name, and the time that it is taking."""
+    return progress(f"Compiling {kernel.strip('_').replace('_', ' ')}", None, None, stays=False)
