@@ -124,6 +124,7 @@ class WhereShown(doctest.OutputChecker):
 
 @pytest.mark.filterwarnings("ignore:.*Pareto")
 @pytest.mark.parametrize("name", [name for name in PUBLIC if ">>> " in docstring(name)])
+@pytest.mark.slow
 def test_a_docstrings_example_runs(name, namespace):
     example = doctest.DocTestParser().get_doctest(docstring(name), namespace, name, None, 0)
     assert doctest.DocTestRunner(WhereShown(), verbose=False).run(example).failed == 0

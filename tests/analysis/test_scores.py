@@ -101,6 +101,7 @@ def test_leaving_rows_out_does_not_reverse_the_order_of_rows_that_are_alike(weig
 
 @pytest.mark.filterwarnings("ignore:.*high Pareto k")
 @pytest.mark.parametrize("effect", [0, pytest.param(0.15, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_auc_of_training_rows_is_on_average_that_of_new_ones(effect):
     def table(rng, rows):
         columns = pd.DataFrame(rng.integers(2, size=(rows, 6)), columns=list("abcdef"))

@@ -61,6 +61,7 @@ def interrupted(monkeypatch, saves, model, **options):
 
 @pytest.mark.usefixtures("restless")
 @pytest.mark.parametrize("model", SPECS)
+@pytest.mark.slow
 def test_a_fit_interrupted_twice_gives_exactly_the_unbroken_draws(model, monkeypatch, tmp_path):
     whole, options = inbox_fit(model, effort=2), {"checkpoint": tmp_path / "run.nc", "effort": 2}
     sweeps = []
@@ -222,6 +223,7 @@ def test_exact_draws_have_no_chains_to_extend():
 
 
 @pytest.mark.usefixtures("restless")
+@pytest.mark.slow
 def test_draws_gathered_over_rounds_match_enumeration():
     case, exact = CASES["xor"], enumeration("xor")
     table = pd.DataFrame(case.X, columns=list("abc")).assign(y=case.y)

@@ -228,6 +228,7 @@ def test_the_scores_equal_their_definitions_with_ties_and_weights():
 
 
 @pytest.mark.filterwarnings("ignore::pymc_forest.ConvergenceWarning")
+@pytest.mark.slow
 def test_the_report_and_every_picture_are_made_or_say_why_not(tmp_path):
     fit = fitted()
     fit.report(path := tmp_path / "report.html")

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import pymc_forest as pmf
-from pymc_forest.families.profile import Profile
+from pymc_forest.families.profile import NoiseProfile
 from pymc_forest.posterior.inputs.outcomes import Request, read_labelled
 from pymc_forest.posterior.inputs.training import prepare
 
@@ -18,7 +18,7 @@ def learned(rows=40_000):
     rng = np.random.default_rng(0)
     means = rng.random(rows)
     errors = (rng.exponential(size=rows) - 1) * np.where(means < 0.5, 1, -3)
-    return Profile.of(means, errors, np.ones(rows))
+    return NoiseProfile.of(means, errors, np.ones(rows))
 
 
 def test_a_profile_finds_the_distribution_in_each_range_of_the_mean():
@@ -49,14 +49,14 @@ def test_weights_count_as_copies():
     rng = np.random.default_rng(0)
     errors, weights = rng.normal(size=20_000), np.ones(20_000)
     weights[errors > 0] = 3
-    profile = Profile.of(np.zeros(20_000), errors, weights)
+    profile = NoiseProfile.of(np.zeros(20_000), errors, weights)
     at = np.array([-np.average(errors, weights=weights)])
     assert profile.cdf(np.zeros(1), at) == pytest.approx(0.25, abs=0.02)
 
 
 def test_quantiles_that_are_out_of_order_are_refused():
     with pytest.raises(pmf.InputError, match="not finite and in order"):
-        Profile((0.0,), (-1.0, 1.0), ((1.0, -1.0),))
+        NoiseProfile((0.0,), (-1.0, 1.0), ((1.0, -1.0),))
 
 
 OUTCOMES = {

@@ -67,6 +67,7 @@ def assert_matches_enumeration(plan, posterior, **options):
 @pytest.mark.parametrize(
     ("work", "tune"), [(np.inf, 1), (0, 20), (0, 0)], ids=["exact", "atlas", "looking ahead"]
 )
+@pytest.mark.slow
 def test_trees_means_and_variances_match_enumeration(work, tune, monkeypatch):
     monkeypatch.setattr(TreeChain, "affordable_work", work)
     fit = fitted(draws=4000, tune=tune, chains=1)

@@ -139,6 +139,7 @@ def test_blind_proposals_alone_keep_the_prior_of_used_and_unused_variables(name)
     )
 
 
+@pytest.mark.slow
 def test_steps_of_the_weights_alone_match_quadrature():
     leaves, rng = np.array([0.8, 0.3, 0.05]), np.random.default_rng(0)
     plan = plan_of(Forest(structures=[Leaf(p) for p in leaves]), "a")

@@ -316,6 +316,7 @@ def test_a_version_2_file_still_opens_and_predicts_the_same(name):
     ],
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
+@pytest.mark.slow
 def test_an_older_file_is_saved_again_and_goes_on(path, tmp_path):
     pmf.load(path).save(tmp_path / "again.nc")
     old = pmf.load(tmp_path / "again.nc")

@@ -47,6 +47,7 @@ def stores(levels, rows, spread, seed=0):
 @pytest.mark.parametrize(
     "spec", [pmf.Tree(max_depth=1), pmf.Forest(trees=1, max_depth=1)], ids=repr
 )
+@pytest.mark.slow
 def test_a_stump_on_groups_matches_the_sum_over_every_grouping(spec):
     spec = replace(spec, leaf_prior=1)
     fit = quick_fit(SMALL, "y", spec, draws=8000, chains=1)
@@ -107,6 +108,7 @@ def test_a_saved_product_forest_with_learned_groups_predicts_and_extends(monkeyp
 
 
 @pytest.mark.parametrize("has_effects", [False, True])
+@pytest.mark.slow
 def test_a_product_forests_learned_groups_match_importance_sampling(monkeypatch, has_effects):
     """Fits of version 2 have no effects beside them, and can still be extended."""
     as_released(monkeypatch)

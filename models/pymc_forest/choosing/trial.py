@@ -14,7 +14,7 @@ from pymc_forest.arguments import DIGITS
 from pymc_forest.families.measures import Measure
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.profile import Profile
+from pymc_forest.families.profile import NoiseProfile
 from pymc_forest.families.response import Response
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
@@ -96,10 +96,10 @@ class Trial:
         """Give a Normal the profile of its errors. Each half is scored by the other's profile."""
         family, errors = normal.family, (self.response.values - normal.mean) / normal.spread
 
-        def learned(rows: slice) -> Profile:
-            return Profile.of(normal.mean[rows], errors[rows], self.response.weights[rows])
+        def learned(rows: slice) -> NoiseProfile:
+            return NoiseProfile.of(normal.mean[rows], errors[rows], self.response.weights[rows])
 
-        def having(profile: Profile) -> Numeric:
+        def having(profile: NoiseProfile) -> Numeric:
             return replace(family, noise=family.noise._replace(profile=profile))
 
         parameters, logs = np.c_[normal.spread**2, normal.mean], normal.log_probability.copy()

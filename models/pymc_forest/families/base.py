@@ -19,7 +19,7 @@ from numpy.random import Generator
 from pymc_forest.errors import InputError
 from pymc_forest.families.leaves import LeafKind
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.profile import Profile
+from pymc_forest.families.profile import NoiseProfile
 from pymc_forest.families.response import Response
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.data import Data, placed
@@ -52,7 +52,9 @@ class Noise(NamedTuple):
     step: float = 0.0  # to which the outcomes are rounded
     least: float = 0.0  # a standard deviation, in the units of the family's `errors`
     usual: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these do not set priors
-    profile: Profile | None = None  # the shape that a Normal's predictions take, if not its own
+    profile: NoiseProfile | None = (
+        None  # the shape that a Normal's predictions take, if not its own
+    )
 
 
 @dataclass(frozen=True)

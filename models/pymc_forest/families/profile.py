@@ -23,7 +23,7 @@ _LEAST_SLOPE = 0.01  # of an error by its Normal score, so that ties leave a den
 
 
 @dataclass(frozen=True)
-class Profile:
+class NoiseProfile:
     """Errors in standard deviations, as piecewise linear functions of a standard Normal score."""
 
     centres: tuple[float, ...]  # (range,) the typical mean in each
@@ -45,7 +45,7 @@ class Profile:
         """Learn it from rows whose errors are in standard deviations."""
         from scipy.special import ndtr, ndtri
 
-        rows = weights.sum() ** 2 / (weights @ weights)
+        rows = float(weights.sum() ** 2 / (weights @ weights))
         count = int(np.clip(rows // _ROWS_A_RANGE, 1, _MOST_RANGES))
         centres = np.unique(_quantiles(means, (np.arange(count) + 0.5) / count, weights))
         inner = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / max(rows / count, 2))

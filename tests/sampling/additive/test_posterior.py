@@ -82,6 +82,7 @@ def integrate_two_stumps(plan, rows, y, offset):
 
 
 @pytest.mark.parametrize("limit", [1e-9, np.inf], ids=["approximation", "Pólya-Gamma"])
+@pytest.mark.slow
 def test_two_stumps_with_an_offset_match_quadrature(monkeypatch, limit):
     for name in ("_MOST_EXCESS", "_MOST_SURE"):
         monkeypatch.setattr(categorical, name, limit)

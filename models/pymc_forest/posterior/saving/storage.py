@@ -15,7 +15,7 @@ from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
 from pymc_forest.families.base import Noise
 from pymc_forest.families.catalogue import STORED_FAMILIES
-from pymc_forest.families.profile import Profile
+from pymc_forest.families.profile import NoiseProfile
 from pymc_forest.families.response import Response
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.messages import notify, plain
@@ -234,7 +234,7 @@ def _schema(description: dict[str, Any]) -> Schema:
     own = {name: description["family_fields"][name] for name in kind.kept}
     noise: dict[str, Any] = {k: _NOISE[k](v) for k, v in description.get("noise", {}).items()}
     profile = description.get("profile")
-    own["noise"] = Noise(**noise, profile=profile and Profile(**profile))
+    own["noise"] = Noise(**noise, profile=profile and NoiseProfile(**profile))
     return Schema(
         binarizer=Binarizer.from_dict(description["binarizer"]),
         target=target,
