@@ -3,7 +3,8 @@
 python docs/refresh.py                  # the README, the guides and the tutorials
 python docs/refresh.py docs/counts.md   # only these
 
-In a Markdown page, a ``text`` block that directly follows a ``python`` block holds its output.
+In a Markdown page, a ``text`` block that directly follows a ``python`` block holds its output. A
+picture that an example saves replaces the one of that name which the page shows.
 Warnings name paths on this machine, so they are shown here and are not stored.
 """
 
@@ -53,6 +54,9 @@ def refresh_page(path: Path) -> None:
     with TemporaryDirectory() as folder, chdir(folder):
         shutil.copytree(ROOT / "data", "data")
         text = EXAMPLE.sub(run, path.read_text(encoding="utf-8"))
+        for picture in Path().glob("*.png"):
+            if f"images/{picture.name}" in text:
+                shutil.copy(picture, ROOT / "docs" / "images")
     path.write_text(text, encoding="utf-8")
 
 

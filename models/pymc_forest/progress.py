@@ -1,11 +1,15 @@
 """A progress bar on standard error."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
+
+_SHOWN: ContextVar[bool | None] = ContextVar("shown", default=None)
 
 
 @contextmanager
@@ -20,7 +24,8 @@ def progress(
         yield lambda steps: None
         return
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-    with Progress(*columns, console=console, redirect_stdout=False, transient=not stays) as bar:
+    bar = Progress(*columns, console=console, redirect_stdout=False, transient=not stays)
+    with bar, showing_compilation(False):  # two bars would write over each other
         task = bar.add_task(title, total=total)
         yield lambda steps: bar.advance(task, steps)
         done = bar.tasks[0].completed or 1  # the total may have been an estimate, or unknown
@@ -29,4 +34,15 @@ def progress(
 
 def compiling(kernel: str) -> AbstractContextManager[object]:
     """Show a kernel's name, and the time that it is taking."""
-    return progress(f"Compiling {kernel.strip('_').replace('_', ' ')}", None, None, stays=False)
+    shown = _SHOWN.get() if threading.current_thread() is threading.main_thread() else False
+    return progress(f"Compiling {kernel.strip('_').replace('_', ' ')}", None, shown, stays=False)
+
+
+@contextmanager
+def showing_compilation(shown: bool | None) -> Iterator[None]:
+    """Say whether `compiling` shows its bar, in this thread and for the length of the block."""
+    token = _SHOWN.set(shown)
+    try:
+        yield
+    finally:
+        _SHOWN.reset(token)

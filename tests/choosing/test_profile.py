@@ -45,13 +45,18 @@ def test_it_is_scaled_as_a_whole_or_by_range():
     assert variances[-1] / variances[0] == pytest.approx(9, rel=0.2)
 
 
-def test_weights_count_as_copies():
-    rng = np.random.default_rng(0)
-    errors, weights = rng.normal(size=20_000), np.ones(20_000)
-    weights[errors > 0] = 3
-    profile = NoiseProfile.of(np.zeros(20_000), errors, weights)
-    at = np.array([-np.average(errors, weights=weights)])
-    assert profile.cdf(np.zeros(1), at) == pytest.approx(0.25, abs=0.02)
+def test_weights_count():
+    """These turn a standard Normal into one of half its spread."""
+    errors = np.random.default_rng(0).normal(size=20_000)
+    profile = NoiseProfile.of(np.zeros(20_000), errors, np.exp(-1.5 * errors**2))
+    assert profile.cdf(np.zeros(5), stats.norm.ppf(SHARES) / 2) == pytest.approx(SHARES, abs=0.015)
+
+
+def test_a_profile_does_not_tell_the_most_extreme_error():
+    errors = np.sort(np.random.default_rng(0).lognormal(size=300))
+    other = errors + np.r_[np.zeros(298), -0.1, 0.1]
+    first, second = (NoiseProfile.of(np.zeros(300), own, np.ones(300)) for own in (errors, other))
+    np.testing.assert_allclose(first.errors, second.errors)
 
 
 def test_quantiles_that_are_out_of_order_are_refused():
@@ -72,14 +77,21 @@ def simulated(outcome, rows=2000):
     return table.assign(y=outcome(table["x"], rng))
 
 
-def profile_of(table, **request):
+def family_of(table, **request):
     labelled = read_labelled(table, Request("y", **request))
-    return prepare(labelled, pmf.ProductForest(), pmf.Binarizer())[0].family.noise.profile
+    return prepare(labelled, pmf.ProductForest(), pmf.Binarizer())[0].family
+
+
+def test_a_profile_that_beats_a_gamma_keeps_the_lower_limit():
+    family = family_of(simulated(OUTCOMES["skewed and far from zero"], 600))
+    assert family.noise.profile
+    assert family.limits == (0, np.inf)
 
 
 def test_normal_noise_and_a_named_family_get_no_profile():
-    assert not profile_of(simulated(lambda x, rng: rng.normal(5 * x), 600))
-    assert not profile_of(simulated(OUTCOMES["skewed and signed"], 600), family="normal")
+    assert not family_of(simulated(lambda x, rng: rng.normal(5 * x), 600)).noise.profile
+    skewed = simulated(OUTCOMES["skewed and signed"], 600)
+    assert not family_of(skewed, family="normal").noise.profile
 
 
 @pytest.mark.slow

@@ -20,6 +20,7 @@ from pymc_forest.posterior.inputs.outcomes import Labelled, Request, read_labell
 from pymc_forest.posterior.inputs.training import checked_binarizer, prepare
 from pymc_forest.posterior.saving import storage
 from pymc_forest.posterior.saving.rows import with_table
+from pymc_forest.progress import showing_compilation
 from pymc_forest.specs.base import Spec
 from pymc_forest.specs.catalogue import checked_model, default_model
 from pymc_forest.threads import ONE_BLAS_THREAD
@@ -168,7 +169,8 @@ def fit_labelled(
     checkpoint: PathLike | None,
 ) -> Fit:
     """Do the rest of `fit`, once its arguments are checked and the outcomes are read."""
-    with nullcontext() if checkpoint is None else checkpoints.claimed(checkpoint):
+    claim = nullcontext() if checkpoint is None else checkpoints.claimed(checkpoint)
+    with claim, showing_compilation(workers.progressbar):
         seed, found, saved = as_seed(asked_seed), None, None
         if checkpoint is not None:
             found = checkpoints.find(checkpoint, spec, settings.call, asked_seed)

@@ -127,7 +127,7 @@ def _by_trial(
         if is_itself and is_clearly_better(trial, rival, best):
             best = rival
     if may_shape and NormalFamily.name in names and isinstance(best.family, Measure):
-        normal = _as(NormalFamily.name, best.family)
+        normal = next(family for family in families if family.name == NormalFamily.name)
         rival, free = (
             trial.profiled(own) for own in (tried(normal, varies=False), at_its_best(normal))
         )

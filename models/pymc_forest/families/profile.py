@@ -17,7 +17,10 @@ from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
 
 _ROWS_A_RANGE, _MOST_RANGES = 200, 8
-_KNOTS = 13  # at evenly spaced Normal scores, from the least error to the greatest
+_KNOTS = 11  # at evenly spaced Normal scores
+# Beyond the outer knots lie so many rows, or at most such a share. Only their mean is kept, so that
+# a saved fit does not tell the most extreme outcome.
+_TAIL_ROWS, _MOST_TAIL = 5, 0.25
 _FARTHEST = 9.0  # a Normal score, up to which the tails go on in straight lines
 _LEAST_SLOPE = 0.01  # of an error by its Normal score, so that ties leave a density
 
@@ -44,16 +47,21 @@ class NoiseProfile:
     def of(cls, means: Floats, errors: Floats, weights: Floats) -> Self:
         """Learn it from rows whose errors are in standard deviations."""
         from scipy.special import ndtr, ndtri
+        from scipy.stats import norm
 
         rows = float(weights.sum() ** 2 / (weights @ weights))
         count = int(np.clip(rows // _ROWS_A_RANGE, 1, _MOST_RANGES))
         centres = np.unique(_quantiles(means, (np.arange(count) + 0.5) / count, weights))
-        inner = np.linspace(-1, 1, _KNOTS) * ndtri(1 - 0.5 / max(rows / count, 2))
+        tail = min(_TAIL_ROWS * count / rows, _MOST_TAIL)
+        inner = np.linspace(1, -1, _KNOTS) * ndtri(tail)
+        # How far the last score is beyond the last knot, over how far the average one in a tail is.
+        reach = (_FARTHEST - inner[-1]) / (norm.pdf(inner[-1]) / tail - inner[-1])
         scores, lines = np.r_[-_FARTHEST, inner, _FARTHEST], []
         for share in _shares(centres, means):
-            knots = _quantiles(errors, ndtr(inner), weights * share) + _LEAST_SLOPE * inner
-            tails = (knots[[0, -1]] - knots[[3, -4]]) * (_FARTHEST - inner[-1]) / np.ptp(inner[:4])
-            line = np.r_[knots[0] + tails[0], knots, knots[-1] + tails[1]]
+            knots = _quantiles(errors, ndtr(inner), weights * share)
+            beyond = np.c_[errors - knots[0], errors - knots[-1]].clip([-np.inf, 0], [0, np.inf])
+            ends = knots[[0, -1]] + reach * np.average(beyond, 0, weights * share) / tail
+            line = np.r_[ends[0], knots, ends[1]] + _LEAST_SLOPE * scores
             lines.append(line - _moment(scores, line, 1))
         return cls(tuple(centres), tuple(scores), tuple(map(tuple, lines)))
 

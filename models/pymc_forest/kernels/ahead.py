@@ -32,6 +32,7 @@ def compile_ahead(kernel: Any, *arguments: Any) -> None:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,  # or Ctrl-C would end it, and this process would begin again
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
         assert helper.stdin is not None

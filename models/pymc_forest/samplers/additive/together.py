@@ -139,5 +139,7 @@ class JointChain[P: SumPlan](SumChain[P]):
     ) -> None:
         steps = math.ceil(_STEPS_A_VARIABLE * len(self._units))
         for _ in range(sweeps):
+            if scene.work.halt[0]:
+                return
             super()._run(rng, kernel, likelihood, scene, 1, tuning)
             step_together(rng, self.joint, self.parts, likelihood, scene.data.weight, steps)
