@@ -5,7 +5,6 @@ far off. A profile replaces them. It has a distribution for each of a few ranges
 row mixes the two that are nearest to its own mean. Each has a mean of 0, so it moves no prediction.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -57,10 +56,11 @@ class NoiseProfile:
         # How far the last score is beyond the last knot, over how far the average one in a tail is.
         reach = (_FARTHEST - inner[-1]) / (norm.pdf(inner[-1]) / tail - inner[-1])
         scores, lines = np.r_[-_FARTHEST, inner, _FARTHEST], []
-        for share in _shares(centres, means):
-            knots = _quantiles(errors, ndtr(inner), weights * share)
+        for own in np.eye(len(centres)):
+            share = weights * np.interp(means, centres, own)  # of each row, in this range
+            knots = _quantiles(errors, ndtr(inner), share)
             beyond = np.c_[errors - knots[0], errors - knots[-1]].clip([-np.inf, 0], [0, np.inf])
-            ends = knots[[0, -1]] + reach * np.average(beyond, 0, weights * share) / tail
+            ends = knots[[0, -1]] + reach * np.average(beyond, 0, share) / tail
             line = np.r_[ends[0], knots, ends[1]] + _LEAST_SLOPE * scores
             lines.append(line - _moment(scores, line, 1))
         return cls(tuple(centres), tuple(scores), tuple(map(tuple, lines)))
@@ -83,26 +83,27 @@ class NoiseProfile:
         """Return the probabilities of errors no larger than these."""
         from scipy.special import ndtr
 
-        means, errors = np.broadcast_arrays(means, errors)
-        total = np.zeros(errors.shape)
-        for share, own in zip(_shares(self.centres, means), self.errors, strict=True):
-            near = share > 0
-            total[near] += share[near] * ndtr(np.interp(errors[near], own, self.scores))
-        return total
+        # Laid end to end, all the ranges' errors are one rising line, which takes one search.
+        far, place = 2 * np.abs(self.errors).max(), self._place(means)
+        knots = np.pad(self.errors, [(0, 0), (1, 1)], constant_values=(-far, far))
+        knots += 3 * far * np.arange(len(knots))[:, None]
+        scores = np.tile(np.pad(self.scores, 1, "edge"), len(knots))
+        first = np.floor(place)
+        at = errors.clip(-far, far) + 3 * far * first
+        own, next_ = (ndtr(np.interp(x, knots.ravel(), scores)) for x in (at, at + 3 * far))
+        return np.asarray(own + (place - first) * (next_ - own))
+
+    def _place(self, means: Floats) -> Floats:
+        """Return the number of the range, with a fraction for a mean between two."""
+        return np.asarray(np.interp(means, self.centres, np.arange(len(self.centres))))
 
     def draw(self, means: Floats, rng: Generator) -> Floats:
         """Draw an error for each mean."""
-        place = np.interp(means, self.centres, np.arange(len(self.centres)))
-        chosen, errors = np.floor(place + rng.random(means.shape)), rng.standard_normal(means.shape)
+        chosen = np.floor(self._place(means) + rng.random(means.shape))
+        errors = rng.standard_normal(means.shape)
         for at, own in enumerate(self.errors):
             errors[chosen == at] = np.interp(errors[chosen == at], self.scores, own)
         return errors
-
-
-def _shares(centres: Floats | tuple[float, ...], means: Floats) -> Iterator[Floats]:
-    """Yield, for each range, how much each row belongs to it."""
-    for own in np.eye(len(centres)):
-        yield np.asarray(np.interp(means, centres, own))
 
 
 def _quantiles(values: Floats, shares: Floats, weights: Floats) -> Floats:
