@@ -120,23 +120,11 @@ def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
     return [own for own in module.functions if not own.is_declaration and own.linkage == linkage]
 
 
-class _Tidied(JITCodeLibrary):  # type: ignore[misc]
-    """Code whose functions are at first only tidied, since the whole kernel is optimised later."""
-
-    def _optimize_functions(self, module: ModuleRef) -> None:
-        module.data_layout, builder = self._codegen._data_layout, self._codegen._pass_builder()
-        passes = create_new_module_pass_manager()
-        passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
-        passes.add_simplify_cfg_pass()
-        passes.add_dead_code_elimination_pass()
-        passes.run(module, builder)
-
-
-class _Part(_Tidied):
+class _Part(JITCodeLibrary):  # type: ignore[misc]
     """A function that is optimised and turned into machine code only inside the kernels.
 
-    Numba would do both for it, and for all that it calls, again at every level of callers.
+    Numba would do both for it, and for all that it calls, again at every level of callers. Its
+    passes over each function are kept, since without them predicting is several times slower.
     """
 
     def _optimize_final_module(self) -> None:
@@ -148,7 +136,7 @@ class _Part(_Tidied):
         passes.run(self._final_module, self._codegen._pass_builder())
 
 
-class _Whole(_Tidied):
+class _Whole(JITCodeLibrary):  # type: ignore[misc]
     """A kernel with all its parts, optimised once.
 
     Numba would do it twice, for the sake of counting references, and copy routines into callers.
