@@ -28,11 +28,9 @@ FOR_THE_PACKAGE = {
     "Binarizer.feature_slice",
     "Binarizer.fingerprints",
     "Binarizer.for_conditions",
-    "Binarizer.from_dict",
     "Binarizer.index",
     "Binarizer.levels",
     "Binarizer.negations",
-    "Binarizer.to_dict",
     "BaggedForest.prior",  # it only refuses
     "Classifier.set_fit_request",  # scikit-learn adds these four
     "Classifier.set_score_request",

@@ -7,6 +7,7 @@ import pytest
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
@@ -255,7 +256,7 @@ def test_a_required_group_keeps_the_levels_that_training_lacks():
     with pytest.warns(DataWarning, match="names 'z'"):
         binarizer = Binarizer().fit({"x": ["a", "b", "c"]}, required=[group])
     assert binarizer.transform({"x": ["z", "b"]})[:, binarizer.index(group)].tolist() == [1, 0]
-    assert Binarizer.from_dict(binarizer.to_dict()) == binarizer
+    assert binarizer_from_dict(binarizer_to_dict(binarizer)) == binarizer
 
 
 def test_fitting_changes_neither_the_binarizer_nor_a_frozen_encoding():

@@ -9,6 +9,7 @@ import pytest
 from pymc_forest import Binarizer
 from pymc_forest.features.concealing import concealed, revealed
 from pymc_forest.features.parsing import Table
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymc_forest.DataWarning")
 
@@ -36,10 +37,11 @@ COLUMNS = {
 def test_the_features_stay_and_the_values_go(values, secrets, others):
     table = pd.DataFrame({"x": values})
     whole = Binarizer().fit(table)
-    text = json.dumps(concealed(whole, whole.transform(table), np.ones(len(table))).to_dict())
-    handed = Binarizer.from_dict(json.loads(text))
+    hidden = concealed(whole, whole.transform(table), np.ones(len(table)))
+    text = json.dumps(binarizer_to_dict(hidden))
+    handed = binarizer_from_dict(json.loads(text))
     secrets = secrets or [str(value).replace(" ", "T") for value in values]
-    assert any(secret in json.dumps(whole.to_dict()) for secret in secrets)
+    assert any(secret in json.dumps(binarizer_to_dict(whole)) for secret in secrets)
     assert [secret for secret in secrets if secret in text] == []
     new = pd.DataFrame({"x": pd.Series([*values, *others, None], dtype=object)})
     np.testing.assert_array_equal(handed.transform(new), whole.transform(new))

@@ -7,6 +7,7 @@ import pytest
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, Features
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 from pymc_forest.features.thresholds.refining import movable_columns, with_gaps
 
 pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
@@ -111,7 +112,8 @@ def test_moved_thresholds_part_the_ranks_and_divide_their_share():
     assert moved.features.shares[:4] == (0.125, 0.375, 0.5, 1)
     ranks = movable_columns(fitted(), TABLE)["n"].ranks
     assert np.array_equal(moved.transform(TABLE)[:, :2], ranks[:, None] > [0, 4])
-    assert Binarizer.from_dict(json.loads(json.dumps(moved.to_dict()))).features == moved.features
+    saved = json.dumps(binarizer_to_dict(moved))
+    assert binarizer_from_dict(json.loads(saved)).features == moved.features
     grown = moved.fit(TABLE, required=[Condition("n", "above", 3)])
     assert grown.features.shares[:4] == pytest.approx([3 / 32, 1 / 4, 9 / 32, 3 / 8])
 

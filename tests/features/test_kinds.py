@@ -9,6 +9,7 @@ import pytest
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 from pymc_forest.features.thresholds.refining import movable_columns
 from pymc_forest.reading.tables import read_table
 
@@ -22,7 +23,7 @@ CLOCKS = [
 
 
 def saved(binarizer):
-    return Binarizer.from_dict(json.loads(json.dumps(binarizer.to_dict())))
+    return binarizer_from_dict(json.loads(json.dumps(binarizer_to_dict(binarizer))))
 
 
 @pytest.mark.parametrize("clock", CLOCKS)

@@ -9,6 +9,7 @@ import pytest
 
 from pymc_forest.errors import DataWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 from pymc_forest.posterior.inputs.outcomes import split_table
 from pymc_forest.reading.tables import read_table
 
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("error::pymc_forest.DataWarning")
 
 def fitted(table):
     """Fit, and pass through saving."""
-    return Binarizer.from_dict(json.loads(json.dumps(Binarizer().fit(table).to_dict())))
+    return binarizer_from_dict(json.loads(json.dumps(binarizer_to_dict(Binarizer().fit(table)))))
 
 
 def read(text, **options):

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 from pymc_forest.features.thresholds.cuts import choose_cuts, round_number
 from pymc_forest.reading.tables import read_blocks, read_table
 
@@ -71,9 +72,9 @@ def test_features_mean_what_they_say_and_every_row_is_one_level(table, threshold
 @given(tables())
 def test_an_encoding_survives_saving_and_being_required(table):
     binarizer = Binarizer().fit(table)
-    saved = json.dumps(binarizer.to_dict(), allow_nan=False)
+    saved = json.dumps(binarizer_to_dict(binarizer), allow_nan=False)
     for rebuilt in (
-        Binarizer.from_dict(json.loads(saved)),
+        binarizer_from_dict(json.loads(saved)),
         Binarizer().fit(table, required=binarizer.conditions),
         Binarizer.for_conditions(binarizer.conditions),
     ):

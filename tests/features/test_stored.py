@@ -4,6 +4,7 @@ import pytest
 
 from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 
 # Every later release must read this.
 VERSION_1 = {
@@ -64,36 +65,36 @@ def damaged(path, value):
 
 
 def test_version_1_still_encodes_the_same():
-    matrix = Binarizer.from_dict(VERSION_1).transform(
+    matrix = binarizer_from_dict(VERSION_1).transform(
         {"day": ["2024-02-02", None], "sender": ["c", "a"]}
     )
     assert matrix.tolist() == [[1, 0, 0, 1], [0, 1, 1, 0]]
 
 
 def test_version_1_keeps_its_wording_and_equal_shares_when_saved_again():
-    again = Binarizer.from_dict(Binarizer.from_dict(VERSION_1).to_dict())
+    again = binarizer_from_dict(binarizer_to_dict(binarizer_from_dict(VERSION_1)))
     assert again.features.names[0] == "day > 2024-02-01"
     assert again.features.shares == (0.5, 0.5, 0.5, 0.5)
 
 
 @pytest.mark.parametrize("shares", [[1.0], [0.5, 0.6], [0.0, 1.0], ["a", "b"], None])
 def test_shares_that_are_no_distribution_are_refused(shares):
-    content = Binarizer.from_dict(VERSION_1).to_dict()
+    content = binarizer_to_dict(binarizer_from_dict(VERSION_1))
     content["columns"][0]["shares"] = shares
     with pytest.raises(InputError, match="damaged"):
-        Binarizer.from_dict(content)
+        binarizer_from_dict(content)
 
 
 def test_a_threshold_worded_as_another_is_refused():
-    content = Binarizer().fit({"x": [1, 2]}).to_dict()
+    content = binarizer_to_dict(Binarizer().fit({"x": [1, 2]}))
     content["columns"][0]["conditions"][0]["least"] = 7
     with pytest.raises(InputError, match="damaged"):
-        Binarizer.from_dict(content)
+        binarizer_from_dict(content)
 
 
 def test_a_newer_version_asks_for_an_upgrade():
     with pytest.raises(InputError, match=r"version 4.*Upgrade"):
-        Binarizer.from_dict(damaged(["version"], 4))
+        binarizer_from_dict(damaged(["version"], 4))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ def test_a_newer_version_asks_for_an_upgrade():
 )
 def test_content_that_contradicts_itself_is_refused(path, value):
     with pytest.raises(InputError, match="damaged"):
-        Binarizer.from_dict(damaged(path, value))
+        binarizer_from_dict(damaged(path, value))
 
 
 @pytest.mark.parametrize("value", [None, -1, "?", [], [[]], {}, 10**400])
@@ -118,7 +119,7 @@ def test_any_damage_is_refused_or_leaves_a_working_encoding(value):
     refused = 0
     for path in places(VERSION_1):
         try:
-            binarizer = Binarizer.from_dict(damaged(path, value))
+            binarizer = binarizer_from_dict(damaged(path, value))
         except InputError:
             refused += 1
         else:

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, astuple, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pymc_forest.arguments import whole_number
 from pymc_forest.errors import InputError
-from pymc_forest.features import learning, stored
+from pymc_forest.features import learning
 from pymc_forest.features.conditions import Condition, Features
 from pymc_forest.features.encoding import FIRST_NUMBER, UNSEEN, Encoding
 from pymc_forest.features.groups import as_categories, group_digits, group_names
@@ -133,7 +133,8 @@ class Binarizer:
         encodings = [found for found in learned.values() if isinstance(found, Encoding)]
         dropped = {name: found for name, found in learned.items() if isinstance(found, str)}
         announce_learned(encodings, dropped, self._groups)
-        fitted = self._with(encodings, dropped)
+        fitted = self._with(encodings)
+        fitted._dropped = dropped
         if all(name.isdecimal() for name in fitted.columns):
             fitted._widths = tuple(table.frame.attrs.get(notes.WIDTHS, [len(table.columns)]))
         fitted._movable = {
@@ -153,27 +154,26 @@ class Binarizer:
             name: encoding.declaring(table.columns[name]) if name in table.columns else encoding
             for name, encoding in self._fitted.items()
         }
-        for name, conditions in wanted.items():
+        for name, asked in wanted.items():
             if name in encodings:
-                encodings[name] = encodings[name].adding(conditions)
+                encodings[name] = encodings[name].adding(asked)
             else:
-                encodings[name] = learning.learn_only(
-                    table.columns[name], self._options, conditions
-                )
-        dropped = {name: why for name, why in self._dropped.items() if name not in encodings}
-        return self._with(encodings.values(), dropped)
+                encodings[name] = learning.learn_only(table.columns[name], self._options, asked)
+        return self._with(encodings.values())
 
-    def _with(self, encodings: Iterable[Encoding], dropped: Mapping[str, str]) -> Self:
+    def _with(self, encodings: Iterable[Encoding]) -> Self:
+        """Return a fitted copy that has these encodings, in place of any of the same columns."""
         fitted = copy.copy(self)
-        fitted._encodings = {encoding.column: encoding for encoding in encodings}
-        fitted._dropped, fitted._movable = dict(dropped), {}
+        fitted._encodings = (self._encodings or {}) | {e.column: e for e in encodings}
+        fitted._dropped = {n: why for n, why in self._dropped.items() if n not in fitted._encodings}
+        fitted._movable = {}
         return fitted
 
     @classmethod
     def for_conditions(cls, conditions: Iterable[Condition]) -> Self:
         """Return a fitted binarizer that asks just these conditions, with no training table."""
         wanted = _by_column(conditions)
-        return cls()._with([learning.given(name, asked) for name, asked in wanted.items()], {})
+        return cls()._with(learning.given(name, asked) for name, asked in wanted.items())
 
     def transform(self, table: Any) -> NDArray[np.bool_]:
         """Return a ``table``'s features as booleans (row, feature). Columns are found by name.
@@ -351,48 +351,13 @@ class Binarizer:
             rows | dropped, orient="index", columns=["type", "features", "detail"]
         ).rename_axis("column")
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the options and the encoding as plain JSON values."""
-        columns = None
-        if self.fitted:
-            columns = [stored.encoding_to_dict(encoding) for encoding in self._fitted.values()]
-        return {
-            "version": stored.VERSION,
-            "options": asdict(self._options),
-            "columns": columns,
-            "dropped": self.dropped,
-            "widths": list(self._widths),
-            "groups": list(self._groups),
-        }
-
-    @classmethod
-    def from_dict(cls, content: Mapping[str, Any]) -> Self:
-        """Rebuild a binarizer from what `to_dict` returned, checking all of it."""
-        try:
-            version = stored.entry(content, "version", int)
-            if 1 <= version <= stored.VERSION:
-                return cls._from_version(content, version)
-        except InputError as error:
-            raise InputError(f"The saved encoding is damaged. {error}") from error
-        raise InputError(
-            f"The saved encoding has version {version}, but this release reads up to "
-            f"{stored.VERSION}. Upgrade pymc-forest."
-        )
-
-    @classmethod
-    def _from_version(cls, content: Mapping[str, Any], version: int) -> Self:
-        options = stored.entry(content, "options", Mapping)
-        blank = cls(**{f.name: stored.entry(options, f.name, object) for f in fields(Options)})
-        if (columns := stored.entry(content, "columns", list | None)) is None:
-            return blank
-        encodings = [stored.encoding_from_dict(column, version) for column in columns]
-        dropped = stored.dropped_columns(content, encodings)
-        blank._widths = stored.widths(content, version)
-        blank._groups = stored.groups(content, version, encodings)
-        return blank._with(encodings, dropped)
+    def _content(self) -> list[Any]:
+        """What makes two binarizers equal. It has the thresholds' wording, which == overlooks."""
+        encodings = list(map(astuple, self._fitted.values())) if self.fitted else None
+        return [self._options, encodings, self._dropped, self._widths, self._groups]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Binarizer) and self.to_dict() == other.to_dict()
+        return isinstance(other, Binarizer) and self._content() == other._content()
 
     def __hash__(self) -> int:
         return hash(self.conditions if self.fitted else None)

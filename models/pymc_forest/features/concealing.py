@@ -33,7 +33,7 @@ def concealed(binarizer: Binarizer, features: Bools, copies: Floats) -> Binarize
             encodings.append(_masked(encoding, rows < LEAST_ROWS))
         else:
             encodings.append(rounded(encoding))
-    return binarizer._with(encodings, binarizer.dropped)
+    return binarizer._with(encodings)
 
 
 def revealed(binarizer: Binarizer, table: Table) -> Binarizer:
@@ -41,20 +41,20 @@ def revealed(binarizer: Binarizer, table: Table) -> Binarizer:
 
     Levels stay masked unless the table's column has just those levels.
     """
-    encodings = dict(binarizer._fitted)
-    for name, encoding in encodings.items():
+    encodings = []
+    for name, encoding in binarizer._fitted.items():
         column = table.columns[name].without(encoding.declared_missing)
         if encoding.span is not None:
             parsed = encoding.parse(column)
             if len(present := parsed[pd.notna(parsed)]):
                 span = encoding.value(present.min()), encoding.value(present.max())
-                encodings[name] = replace(encoding, span=span)
+                encodings.append(replace(encoding, span=span))
         elif any(map(is_mask, encoding.levels)):
             levels = learning.levels_in(column, binarizer._options)
             pairs = zip(encoding.levels, levels, strict=False)
             if len(levels) == len(encoding.levels) and all(a == b or is_mask(a) for a, b in pairs):
-                encodings[name] = _renamed(encoding, levels)
-    return binarizer._with(encodings.values(), binarizer.dropped)
+                encodings.append(_renamed(encoding, levels))
+    return binarizer._with(encodings)
 
 
 def _level_rows(encoding: Encoding, features: Bools, copies: Floats) -> Floats:

@@ -39,5 +39,4 @@ def with_rulers(binarizer: Binarizer, table: Table, signal: Floats) -> Binarizer
     ruled.sort(key=lambda pair: -pair[0])
     most = min(_MOST_LINES, _MOST_BYTES // (DIGITS * len(signal)))
     most = min(most, max(MAX_FEATURES - len(binarizer.conditions), 0) // DIGITS)
-    new = {encoding.column: encoding.with_digits() for _, encoding in ruled[:most]}
-    return binarizer._with((binarizer._fitted | new).values(), binarizer.dropped)
+    return binarizer._with(encoding.with_digits() for _, encoding in ruled[:most])

@@ -1,14 +1,16 @@
 """The saved form of a table's encoding. Every later release must read it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import asdict, fields
 from typing import Any, get_args
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
+from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Condition, are_shares
 from pymc_forest.features.encoding import ColumnType, Encoding
+from pymc_forest.features.options import Options
 from pymc_forest.features.parsing import Unit
 from pymc_forest.features.rulers import Ruler
 
@@ -26,33 +28,55 @@ def entry(content: Any, key: str, kind: Any) -> Any:
     return content[key]
 
 
-def dropped_columns(content: Any, encodings: Sequence[Encoding]) -> dict[str, str]:
-    """Return why each unused column was dropped, refusing any column that is listed twice."""
+def binarizer_to_dict(binarizer: Binarizer) -> dict[str, Any]:
+    """Return the options and the encoding as plain JSON values."""
+    encodings = binarizer._encodings
+    return {
+        "version": VERSION,
+        "options": asdict(binarizer._options),
+        "columns": None if encodings is None else list(map(_encoding_to_dict, encodings.values())),
+        "dropped": binarizer.dropped,
+        "widths": list(binarizer._widths),
+        "groups": list(binarizer._groups),
+    }
+
+
+def binarizer_from_dict(content: Mapping[str, Any]) -> Binarizer:
+    """Undo `binarizer_to_dict`, checking all of the content."""
+    try:
+        version = entry(content, "version", int)
+        if 1 <= version <= VERSION:
+            return _binarizer(content, version)
+    except InputError as error:
+        raise InputError(f"The saved encoding is damaged. {error}") from error
+    raise InputError(
+        f"The saved encoding has version {version}, but this release reads up to {VERSION}. "
+        "Upgrade pymc-forest."
+    )
+
+
+def _binarizer(content: Mapping[str, Any], version: int) -> Binarizer:
+    options = entry(content, "options", Mapping)
+    binarizer = Binarizer(**{f.name: entry(options, f.name, object) for f in fields(Options)})
+    if (columns := entry(content, "columns", list | None)) is None:
+        return binarizer
+    encodings = [_encoding_from_dict(column, version) for column in columns]
     dropped = entry(content, "dropped", Mapping)
     names = [encoding.column for encoding in encodings] + list(dropped)
     if len(set(names)) < len(names):
         raise InputError("A column is listed twice.")
-    return {name: entry(dropped, name, str) for name in dropped}
-
-
-def widths(content: Any, version: int) -> tuple[int, ...]:
-    """Return the widths that an unnamed array should have. Version 1 kept none."""
-    found = tuple(entry(content, "widths", list)) if version > 1 else ()
-    if not all(isinstance(width, int) for width in found):
+    binarizer._dropped = {name: entry(dropped, name, str) for name in dropped}
+    binarizer._widths = tuple(entry(content, "widths", list)) if version > 1 else ()
+    if not all(isinstance(width, int) for width in binarizer._widths):
         raise InputError("A width is not a whole number.")
-    return found
-
-
-def groups(content: Any, version: int, encodings: Sequence[Encoding]) -> tuple[str, ...]:
-    """Return the columns that identify groups. Versions before 3 had none."""
-    found = tuple(entry(content, "groups", list)) if version > 2 else ()
+    binarizer._groups = tuple(entry(content, "groups", list)) if version > 2 else ()
     numbered = [encoding.column for encoding in encodings if encoding.is_numbered]
-    if not all(name in numbered for name in found):
+    if not all(name in numbered for name in binarizer._groups):
         raise InputError("A column of groups has no numbers for its levels.")
-    return found
+    return binarizer._with(encodings)
 
 
-def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
+def _encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
     """Return an encoding as plain JSON values, with levels and dates as text."""
     content = {field.name: getattr(encoding, field.name) for field in fields(encoding)}
     content["name"] = content.pop("column")
@@ -60,7 +84,7 @@ def encoding_to_dict(encoding: Encoding) -> dict[str, Any]:
     return {key: list(v) if isinstance(v, tuple) else v for key, v in content.items()}
 
 
-def encoding_from_dict(content: Any, version: int) -> Encoding:
+def _encoding_from_dict(content: Any, version: int) -> Encoding:
     """Rebuild an encoding, refusing one that contradicts itself."""
     if version == 1 and isinstance(content, Mapping):
         content = {**content, **_BEFORE_VERSION_2}

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from pymc_forest.arguments import PathLike, expanded
 from pymc_forest.errors import InputError
+from pymc_forest.features.stored import binarizer_to_dict
 from pymc_forest.messages import notify
 from pymc_forest.posterior.record import Detached, Posterior, Record, Schema, Training
 from pymc_forest.posterior.saving import storage
@@ -75,7 +76,7 @@ def resumed(path: PathLike, saved: Posterior, schema: Schema, training: Training
 
 def _reading(schema: Schema) -> str:
     names = schema.family.exposure, schema.row_weights
-    return _text([*names, schema.target.to_dict(), schema.binarizer.to_dict()])
+    return _text([*names, schema.target.to_dict(), binarizer_to_dict(schema.binarizer)])
 
 
 def _text(description: Any) -> str:

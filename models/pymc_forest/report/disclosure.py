@@ -57,7 +57,7 @@ def without_rare_names(record: Record) -> Record:
     family = replace(family, classes=classes)
     schema = replace(
         schema,
-        binarizer=schema.binarizer._with(encodings.values(), schema.binarizer.dropped),
+        binarizer=schema.binarizer._with(encodings.values()),
         target=replace(schema.target, classes=classes),
         family=family,
     )

@@ -72,11 +72,10 @@ def with_gaps(
 
     `masses` has, for each, a positive prior mass for every gap that is to hold a threshold.
     """
-    moved = {
-        e.column: Gaps(e, parsed).moved(masses[e.column], binarizer._movable[e.column])
+    return binarizer._with(
+        Gaps(e, parsed).moved(masses[e.column], binarizer._movable[e.column])
         for e, parsed in binarizer._parsed(table, masses)
-    }
-    return binarizer._with((binarizer._fitted | moved).values(), binarizer.dropped)
+    )
 
 
 def refine(columns: Sequence[Ordered], others: Bools, outcome: Outcome, budget: int) -> list[Cuts]:

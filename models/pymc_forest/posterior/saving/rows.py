@@ -11,6 +11,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.response import Response
 from pymc_forest.features.concealing import revealed
 from pymc_forest.features.parsing import Table
+from pymc_forest.features.stored import binarizer_to_dict
 from pymc_forest.graphs.plans import Plan
 from pymc_forest.messages import count
 from pymc_forest.posterior.inputs.copies import originals
@@ -43,7 +44,7 @@ def detached(record: Record, findings: dict[str, Any]) -> Detached:
     """Return what can be handed on."""
     emptied = {name: a[..., :0] for name, a in row_arrays(record.plan).items()}
     fit, rows = replace(record.concealed(), plan=replace(record.plan, **emptied)), digest(record)
-    pair = json.dumps([rows, fit.schema.binarizer.to_dict()])
+    pair = json.dumps([rows, binarizer_to_dict(fit.schema.binarizer)])
     return Detached(
         **_parts(fit),
         extent=extent_of(record),

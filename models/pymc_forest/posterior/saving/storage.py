@@ -17,7 +17,7 @@ from pymc_forest.families.base import Noise
 from pymc_forest.families.catalogue import STORED_FAMILIES
 from pymc_forest.families.profile import NoiseProfile
 from pymc_forest.families.response import Response
-from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.stored import binarizer_from_dict, binarizer_to_dict
 from pymc_forest.messages import notify, plain
 from pymc_forest.posterior.derived import derived_variables
 from pymc_forest.posterior.inputs.outcomes import TARGETS
@@ -112,7 +112,7 @@ def save_posterior(fit: Detached, path: PathLike) -> None:
         "row_weights": schema.row_weights,
         "weights_are": schema.weights_are,
         "durations": schema.durations,
-        "binarizer": schema.binarizer.to_dict(),
+        "binarizer": binarizer_to_dict(schema.binarizer),
         "target": schema.target.to_dict(),
         "run": asdict(fit.run),
         "embedding": fit.embedding and asdict(fit.embedding),
@@ -142,7 +142,7 @@ def _rows_bytes(record: Record, fit: Detached) -> bytes:
     training = record.training
     description = {
         "pairing": fit.pairing,
-        "binarizer": record.schema.binarizer.to_dict(),
+        "binarizer": binarizer_to_dict(record.schema.binarizer),
         "fingerprints": training.fingerprints,
     }
     arrays = netcdf.group(
@@ -186,7 +186,7 @@ def load(path: PathLike) -> Posterior:
         with netcdf.opened(file, ROWS_FORMAT, "file of rows") as (_, description, arrays):
             if description["pairing"] == fit.pairing:
                 schema = replace(
-                    fit.schema, binarizer=Binarizer.from_dict(description["binarizer"])
+                    fit.schema, binarizer=binarizer_from_dict(description["binarizer"])
                 )
                 training = _training(schema, description, arrays["training"])
                 record = validate(attached(fit, schema, training, arrays["plan"]))
@@ -236,7 +236,7 @@ def _schema(description: dict[str, Any]) -> Schema:
     profile = description.get("profile")
     own["noise"] = Noise(**noise, profile=profile and NoiseProfile(**profile))
     return Schema(
-        binarizer=Binarizer.from_dict(description["binarizer"]),
+        binarizer=binarizer_from_dict(description["binarizer"]),
         target=target,
         family=kind(target.classes, description.get("exposure"), within, **own),
         row_weights=description.get("row_weights"),
