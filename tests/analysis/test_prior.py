@@ -1,7 +1,7 @@
 import numpy as np
 
 import pymc_forest as pmf
-from pymc_forest.analysis.explaining.use import use_table
+from pymc_forest.analysis.explaining.importance import use_table
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.prior import prior_record
 from tests.analysis.given import independent, simulated

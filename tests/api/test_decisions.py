@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import pymc_forest as pmf
 from pymc_forest.analysis.scoring.forecasts import forecasts_of
-from pymc_forest.analysis.scoring.thresholds import thresholds
+from pymc_forest.analysis.scoring.scores import thresholds
 from tests.analysis.given import given_fit, independent, learned_fit, simulated
 from tests.workflow import example, fitted, quick_fit
 

@@ -6,12 +6,12 @@ so that a rare value keeps its true proportion, and their difference shows the s
 """
 
 from statistics import NormalDist
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from pymc_forest.analysis.columns import keys_of, rows_to_use
+from pymc_forest.analysis.columns import keys_of
 from pymc_forest.families.response import Response, sample_copies
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.heap import STOP
@@ -61,18 +61,6 @@ def sample_patterns(predictor: Predictor, features: Bools, weights: Floats, most
         return Sample(first, weights / weights.sum(), False)
     line = _Line.of(predictor, features[first], Response(np.zeros(len(first), int), weights), most)
     return (sample := line.sample(most))._replace(rows=first[sample.rows])
-
-
-def rows_to_average(
-    record: Record, predictor: Predictor, table: Any, most: int
-) -> tuple[Bools, Sample]:
-    """Return the features of all of a table, or else of rows that stand for the training rows."""
-    if table is not None:
-        _, features = rows_to_use(record, table, most)
-        return features, Sample.whole(len(features))
-    features = record.training.features
-    sample = sample_patterns(predictor, features, record.training.response.weights, most)
-    return features[sample.rows], sample
 
 
 def sample_outcomes(predictor: Predictor, features: Bools, response: Response, most: int) -> Sample:

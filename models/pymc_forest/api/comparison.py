@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from pymc_forest.analysis.scoring.comparison import compare_records
 from pymc_forest.api.result import Fit
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.record import with_rows
@@ -32,6 +31,8 @@ def compare(fits: Mapping[str, Fit]) -> pd.DataFrame:
     --------
     >>> pmf.compare({"deep": fit, "shallow": pmf.fit(inbox, "replied", pmf.Tree(max_depth=1))})
     """
+    from pymc_forest.analysis.scoring.comparison import compare_records  # which loads ArviZ
+
     if not isinstance(fits, Mapping) or len(fits) < 2:
         raise InputError('Give at least two named fits, as in compare({"tree": a, "forest": b}).')
     for name, fit in fits.items():

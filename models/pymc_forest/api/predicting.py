@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from pymc_forest.analysis.columns import columns_of
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.api.holding import Holding
 from pymc_forest.errors import ConvergenceWarning
@@ -186,7 +187,7 @@ class Predicting(Holding):
         """
         from pymc_forest.analysis.explaining.effects import sensitivity
 
-        return sensitivity(self._record, rows)
+        return sensitivity(self._record, columns_of(self._record), rows)
 
     def partial_dependence(
         self, column: str | Sequence[str], rows: Any = None, *, time: Any = None, prob: float = 0.9
@@ -214,9 +215,10 @@ class Predicting(Holding):
         --------
         >>> fit.partial_dependence("body_length")["probability"].sel(label=1).to_series()
         """
-        from pymc_forest.analysis.explaining.effects import partial_dependence
+        from pymc_forest.analysis.explaining.effects import partial_dependence, varied_columns
 
-        return partial_dependence(at_time(self._record, time), column, rows, prob)
+        record, prob = at_time(self._record, time), frames.checked_prob(prob)
+        return partial_dependence(record, varied_columns(record, column), rows, prob)
 
     def explain(
         self, rows: Any = None, *, prob: float = 0.9, draws: int | None = None

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 
-from pymc_forest.analysis.scoring.curves import ALL_ROWS, RISKS
+from pymc_forest.analysis.scoring.curves import GROUPS
 from pymc_forest.families.times.survival import DAY
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.times import survival_of
@@ -45,7 +45,7 @@ def plot_survival(record: Record, curves: xr.Dataset) -> Picture:
 def plot_kaplan_meier(record: Record, curves: pd.DataFrame) -> Picture:
     """Plot the training rows' curves, overall and by risk group, against their replicates."""
     figure, (axes,) = panels([3.8])
-    colours = dict(zip((ALL_ROWS, *RISKS), (INK, COLOURS[5], COLOURS[1], COLOURS[0]), strict=True))
+    colours = dict(zip(GROUPS, (INK, COLOURS[5], COLOURS[1], COLOURS[0]), strict=True))
     for name, own in curves.groupby("group", sort=False):
         times = own.index.get_level_values("time") / (DAY if _in_days(record) else 1)
         colour = colours[str(name)]

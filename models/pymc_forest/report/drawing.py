@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.patches import FancyBboxPatch, Rectangle
 from rich.cells import cell_len
 
-from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.best_trees import Reading
 from pymc_forest.analysis.explaining.partitions import Branch, Fork, Tip
 from pymc_forest.messages import count, plain
 from pymc_forest.posterior.record import Posterior

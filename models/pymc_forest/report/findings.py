@@ -13,8 +13,7 @@ from pymc_forest.analysis.explaining.reasons import stated
 from pymc_forest.analysis.scoring import forecasts
 from pymc_forest.analysis.scoring.checks import Checks
 from pymc_forest.analysis.scoring.forecasts import Forecasts
-from pymc_forest.analysis.scoring.scores import score_words
-from pymc_forest.analysis.scoring.thresholds import thresholds
+from pymc_forest.analysis.scoring.scores import score_words, thresholds
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.fitting.folds import variance_by_groups
 from pymc_forest.messages import count, percent, plain, significant

@@ -10,16 +10,15 @@ import pandas as pd
 import xarray as xr
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of, rows_to_use
-from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity, varied_columns
+from pymc_forest.analysis.explaining.effects import partial_dependence, sensitivity, varied_columns
 from pymc_forest.analysis.explaining.explanations import SHOWN_ROWS, explain
 from pymc_forest.analysis.explaining.groups import group_effects
-from pymc_forest.analysis.explaining.importance import importance
-from pymc_forest.analysis.explaining.use import use_table
+from pymc_forest.analysis.explaining.importance import importance, use_table
 from pymc_forest.analysis.scoring.checks import check
 from pymc_forest.analysis.scoring.curves import RISKS, curves_of
 from pymc_forest.analysis.scoring.forecasts import forecasts_of
 from pymc_forest.analysis.scoring.residuals import replicated_counts, residuals
-from pymc_forest.analysis.scoring.thresholds import thresholds
+from pymc_forest.analysis.scoring.scores import thresholds
 from pymc_forest.errors import InputError
 from pymc_forest.messages import count, quote, suggest
 from pymc_forest.posterior.predict import Predictor
@@ -73,7 +72,7 @@ def _dependence(record: Record, column: Any = None, rows: Any = None, label: Any
         example = record.schema.binarizer.columns[0]
         raise InputError(f"Name a column, as in plot('partial_dependence', {example!r}).")
     at, columns = _quantity(record, label), varied_columns(record, column)
-    dependence = dependence_on(record, columns, rows, 0.9)
+    dependence = partial_dependence(record, columns, rows, 0.9)
     if "second_level" in dependence.dims:
         return decisions.plot_map(record, dependence, at)
     if label is not None:
@@ -148,7 +147,7 @@ def _importance(record: Record, rows: Any = None) -> Picture:
 
 
 def _sensitivity(record: Record, rows: Any = None) -> Picture:
-    return plots.plot_sensitivity(record, sensitivity(record, rows))
+    return plots.plot_sensitivity(record, sensitivity(record, columns_of(record), rows))
 
 
 _WITHOUT_OUTCOMES: dict[str, Callable[..., Picture]] = {

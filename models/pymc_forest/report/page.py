@@ -10,7 +10,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
-from pymc_forest.analysis.explaining.effects import dependence_on, sensitivity_to
+from pymc_forest.analysis.explaining.effects import partial_dependence, sensitivity
 from pymc_forest.analysis.explaining.groups import group_effects
 from pymc_forest.analysis.explaining.importance import importance
 from pymc_forest.analysis.scoring.checks import Checks, check
@@ -101,11 +101,13 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     shown, groups = disclosure.shown_columns(record, checked=False), record.schema.binarizer._groups
     # A move to a rare level would show its rows' outcomes, and the largest change is one row's.
     movable = [own.column for own in shown.values() if len(own.column.levels) > 1]
-    changes = sensitivity_to(record, movable, None).drop(columns="max_change")
+    changes = sensitivity(record, movable, None).drop(columns="max_change")
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
     varied = [to_quote(record, name) for name in ranked.index.drop(list(groups))[:_CURVES]]
     curves = {
-        column: dependence_on(record, [column], None, 0.9).drop_dims("row")  # single rows' curves
+        column: partial_dependence(record, [column], None, 0.9).drop_dims(
+            "row"
+        )  # single rows' curves
         for column in varied
         if len(column.levels) > 1
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from pymc_forest.analysis.convergence.diagnostics import Diagnostics
 from pymc_forest.analysis.explaining.best_trees import trees_to_keep
-from pymc_forest.analysis.explaining.use import use_table
+from pymc_forest.analysis.explaining.importance import use_table
 from pymc_forest.analysis.scoring.scores import out_of_bag
 from pymc_forest.messages import count, percent, plain, significant
 from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows

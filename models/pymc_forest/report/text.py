@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.best_trees import Reading
 from pymc_forest.analysis.explaining.partitions import Path
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.wording import Answer, rule_words

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pymc_forest.analysis.explaining.best_trees import best_trees
-from pymc_forest.analysis.explaining.leaves import Reading
+from pymc_forest.analysis.explaining.best_trees import Reading, best_trees
 from pymc_forest.analysis.explaining.partitions import (
     Branch,
     Fork,

@@ -13,7 +13,7 @@ from pymc_forest.analysis.convergence.agreement import (
     standard_errors,
     tail_ess,
 )
-from pymc_forest.analysis.convergence.probes import Probes, fixed_probes, widest_probes
+from pymc_forest.analysis.convergence.probes import fixed_probes, widest_probes
 from pymc_forest.analysis.convergence.settling import Distance
 from pymc_forest.analysis.convergence.verdict import Verdict
 from pymc_forest.kernels.arrays import Floats
@@ -91,20 +91,21 @@ def diagnose(fit: Posterior) -> Diagnostics:
         return Diagnostics._from_dict(fit.findings["diagnostics"])
     record = with_rows(fit)
     whole = Predictor.of(record)
-    table, predictions = _compare(record, whole, fixed_probes(record))
+    table, predictions = _compare(record, whole)
     bad = failed(table)
+    least_ess = 0 if record.run.is_exact else ESS_PER_CHAIN * record.draws.shape[0]
+    thin_tails = table["tail_ess"] < least_ess
     agreed = not bad[bad.index.isin(["prediction", "level"], level=0)].any()
     settled = {
         "predictions": agreed,
-        "intervals": agreed and not _thin_tails(record, table).any(),
+        "intervals": agreed and not thin_tails.any(),
         "column_use": not bad[["leaves", "column_use"]].any(),
     }
     wide = _by_chain(record, widest_probes(record).draws(record, whole))
     ess = np.r_[table.loc["prediction", "ess"], compare_chains(wide)["ess"]]
     error = float(np.quantile(standard_errors(np.vstack([predictions, wide]), ess), 0.95))
     verdict = Verdict(record, table, settled, Distance.of(record, table.loc[["prediction"]]), error)
-    thin = _thin_tails(record, table) & ~bad
-    table = table.assign(status=table["status"].mask(thin, "too few draws"))
+    table = table.assign(status=table["status"].mask(thin_tails & ~bad, "too few draws"))
     return Diagnostics(
         converged=not failed(table).any(),
         message=verdict.message(),
@@ -116,8 +117,9 @@ def diagnose(fit: Posterior) -> Diagnostics:
     )
 
 
-def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.DataFrame, Floats]:
+def _compare(record: Record, predictor: Predictor) -> tuple[pd.DataFrame, Floats]:
     """Return the table of R-hat and ESS, and the predictions (probe, chain, draw)."""
+    probes = fixed_probes(record)
     use, size = column_use(record), len(probes.rows)
     items = [("level" if record.embedding else "log_likelihood", ""), ("leaves", "")]
     busiest = np.sort(np.argsort(-use.sum(axis=0), kind="stable")[:_COLUMNS])
@@ -142,7 +144,3 @@ def _compare(record: Record, predictor: Predictor, probes: Probes) -> tuple[pd.D
 
 def _by_chain(record: Record, values: Floats) -> Floats:
     return values.T.reshape(-1, *record.draws.shape)
-
-
-def _thin_tails(record: Record, table: pd.DataFrame) -> pd.Series:
-    return (table["tail_ess"] < ESS_PER_CHAIN * record.draws.shape[0]) & (not record.run.is_exact)

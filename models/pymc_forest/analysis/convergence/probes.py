@@ -20,13 +20,13 @@ class Probes(NamedTuple):
 
     rows: Ints
     quantity: Ints
-    spread: int = 0  # how many of them, at the front, were picked whatever their outcome
+    numbered: int = 0  # how many of them, at the front, were picked whatever their outcome
 
     @property
     def labels(self) -> list[str]:
         """Their names. The number of a row that was picked for its class would tell that class."""
-        numbered = [f"row {row}" for row in self.rows[: self.spread]]
-        return numbered + [f"extra row {at + 1}" for at in range(len(self.rows) - self.spread)]
+        numbered = [f"row {row}" for row in self.rows[: self.numbered]]
+        return numbered + [f"extra row {at + 1}" for at in range(len(self.rows) - self.numbered)]
 
     def draws(self, record: Record, predictor: Predictor) -> Floats:
         """Return their predictions (draw number, probe)."""

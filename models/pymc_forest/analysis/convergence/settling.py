@@ -100,12 +100,10 @@ def decide(record: Record, distance: Distance) -> Round | Stop:
     step, rows = affordable(record, drifting), len(record.training.response)
     tried_more = run.sweeps > first_sweeps(record.plan, rows, run.tune, draws, run.budget)
     reach = 1 + (run.budget - run.work) / done
-    if run.may_add_trees and run.work < (1 - _LEFT) * run.budget:
-        more = _SAFETY * distance.to_stop > reach and with_trees(
-            record, _MORE_TREES, run.budget / 4
-        )
-        if more:
-            return more
+    may_grow = run.may_add_trees and run.work < (1 - _LEFT) * run.budget
+    should_grow = may_grow and _SAFETY * distance.to_stop > reach
+    if should_grow and (more := with_trees(record, _MORE_TREES, run.budget / 4)):
+        return more
     if run.may_add_chains:
         is_apart = tried_more and (distance.r_hat**2 - 1) / reach > pace.apart**2 - 1
         return (with_chains(record) if is_apart else None) or step or Stop.SPENT

@@ -94,13 +94,14 @@ class Verdict:
         if not run.budget:
             return f"{_EXTEND}, or try sweeps={4 * run.sweeps}."
         effort, foreseen = effort_needed(self.record, self.distance)
-        early = "It stopped early, because at this pace its budget would not do. "
-        early *= decide(self.record, self.distance) is Stop.HOPELESS
-        if (chains := self.record.draws.shape)[1] < run.draws:
+        (chains, draws), early = self.record.draws.shape, ""
+        if draws < run.draws:
             early = (
-                f"Longer chains would not have agreed either, so the budget went to {chains[0]} "
+                f"Longer chains would not have agreed either, so the budget went to {chains} "
                 "short ones, whose average depends less on the seed. "
             )
+        elif decide(self.record, self.distance) is Stop.HOPELESS:
+            early = "It stopped early, because at this pace its budget would not do. "
         if foreseen:
             return f"{early}{_EXTEND}. To settle it, try effort={effort}."
         unknown = "From so far off, the fit cannot tell what effort would settle it."

@@ -7,22 +7,71 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_forest.analysis.explaining.leaves import Reading, readings
 from pymc_forest.analysis.explaining.partitions import (
     Branch,
     Fork,
     Partition,
+    Pruner,
     Question,
     Tip,
     partitions,
+    tips,
 )
 from pymc_forest.families.base import Estimate
+from pymc_forest.families.response import sample_rows
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.features.conditions import Condition
 from pymc_forest.graphs.plans import Plan
+from pymc_forest.kernels.arrays import Ints
+from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
+from pymc_forest.posterior.summaries import summarised
 
-_KEPT_TREES, _KEPT_PROB = 5, 0.9
+_KEPT_TREES, _KEPT_PROB = 5, 0.9  # what a saved fit keeps
+_LEAF_ROWS = 2000  # the most that a leaf's figures average
+
+
+class Reading(NamedTuple):
+    """A leaf's quantities."""
+
+    overall: Estimate  # the mean over its rows, with the doubt about which tree is right
+    alone: Estimate  # if this tree is right
+    lead: int  # the largest of those that are shown
+    given: bool
+
+    @property
+    def figures(self) -> tuple[float, float, float]:
+        """The leading quantity's mean and the ends of its interval."""
+        mean, lower, upper = (float(part[self.lead]) for part in self.overall)
+        return mean, lower, upper
+
+
+def _readings(record: Record, partition: Partition, prob: float) -> dict[Tip, Reading]:
+    """Say what the whole posterior makes of the rows in each leaf of one tree.
+
+    If every draw is this tree, the leaf's exact posterior is the whole of it.
+    """
+    members: dict[Tip, Ints] = {}
+    if partition.probability < 1 or partition.least_rows > 1:
+        Pruner(record, partition.least_rows).pruned(partition.example, members)
+    found, predictor = {}, Predictor.of(record)
+    for _, tip in tips(partition.tree):
+        overall = alone = tip.estimate(record.plan, prob)
+        if averaged := tip in members:
+            overall = _averaged(record, predictor, members[tip], prob)
+        lead = max(record.family.shown, key=lambda quantity: overall.mean[quantity])
+        certain = not averaged or np.allclose(overall, alone)
+        found[tip] = Reading(overall, alone, lead, bool(tip.given) and certain)
+    return found
+
+
+def _averaged(record: Record, predictor: Predictor, rows: Ints, prob: float) -> Estimate:
+    rows, training = rows[sample_rows(len(rows), _LEAF_ROWS)], record.training
+    mass = training.response[rows].weights * training.response[rows].exposures
+    parts = predictor.slices(len(rows))
+    total = sum(mass[part] @ predictor.shown(training.features[rows[part]]) for part in parts)
+    shown = np.array(summarised(np.asarray(total)[:, None] / mass.sum(), prob))
+    return with_hidden(record.family, shown[:, 0])
 
 
 class BestTrees(NamedTuple):
@@ -41,7 +90,7 @@ def best_trees(fit: Posterior, k: int, prob: float, least_rows: int = 1) -> Best
         return BestTrees(list(map(_restored, kept["best"][:k])), kept["drawn"], kept["second"])
     record = with_rows(fit, f"Listing over {_KEPT_TREES} trees, or with another prob,")
     found = partitions(record, least_rows)
-    best = [(partition, partial(readings, record, partition, prob)) for partition in found[:k]]
+    best = [(partition, partial(_readings, record, partition, prob)) for partition in found[:k]]
     return BestTrees(list(best), len(found), found[1].probability if found[1:] else 0.0)
 
 

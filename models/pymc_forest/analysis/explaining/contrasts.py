@@ -83,7 +83,8 @@ def contrast(
             "again with a cut between them."
         )
     study = Study(record, column, settings)
-    index: pd.Index = pd.RangeIndex(len((rows := study.rows).weights))
+    rows = study.rows
+    index: pd.Index = pd.RangeIndex(len(rows.weights))
     if table is not None:
         index, features, exposure, weights = encode_weighted(schema, table)
         rows = Population(features, exposure, weights)
@@ -99,12 +100,11 @@ def contrast(
             own = _changes(study, predictor.spread, new, shares, prob)[1]
         draws[:, corrected] = own[:, corrected] + added * (shares @ rows.exposure)[corrected, None]
         effect[corrected] = draws[:, corrected].mean(axis=0)
-    averages = zip(
-        ("effect", "lower", "upper"), (effect, *summarised(draws, prob)[1:]), strict=True
-    )
+    _, lower, upper = summarised(draws, prob)
+    averages = {"effect": effect, "lower": lower, "upper": upper}
     singles = zip(("row_effect", "row_lower", "row_upper"), by_row, strict=True)
-    variables: dict[str, Any] = {key: (("level", "label"), found) for key, found in averages}
-    variables |= {key: (("row", "label"), found) for key, found in singles}
+    variables: dict[str, Any] = {key: (("level", "label"), v) for key, v in averages.items()}
+    variables |= {key: (("row", "label"), v) for key, v in singles}
     by_chain = draws.reshape(*record.draws.shape, *draws.shape[1:])
     variables["effect_draws"] = ("chain", "draw", "level", "label"), by_chain
     variables["corrected"] = "level", corrected

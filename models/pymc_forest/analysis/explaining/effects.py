@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pymc_forest.analysis.columns import EncodedColumn, columns_of, enough_draws, rows_to_use
+from pymc_forest.analysis.columns import EncodedColumn, enough_draws, rows_to_use
 from pymc_forest.analysis.explaining.varying import RowBlock
-from pymc_forest.analysis.strata import Sample, rows_to_average, sample_patterns, widened
+from pymc_forest.analysis.strata import Sample, sample_patterns, widened
 from pymc_forest.errors import InputError
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.predict import Predictor, with_hidden
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.summaries import summarised
@@ -32,15 +31,10 @@ def varied_columns(record: Record, named: Any) -> list[EncodedColumn]:
     return [c.to_try(record) if len(columns) == 1 else c.thinned(record, _GRID) for c in columns]
 
 
-def partial_dependence(record: Record, named: Any, table: Any, prob: float) -> xr.Dataset:
-    """Set one or two columns to each of their levels in every row; see `Fit.partial_dependence`."""
-    return dependence_on(record, varied_columns(record, named), table, checked_prob(prob))
-
-
-def dependence_on(
+def partial_dependence(
     record: Record, columns: list[EncodedColumn], table: Any, prob: float
 ) -> xr.Dataset:
-    """Do so for columns whose levels have been chosen."""
+    """Set one or two columns to each of their levels in every row; see `Fit.partial_dependence`."""
     index, features = rows_to_use(record, table, _CURVES)
     # Bagged draws take the trees in turn, so each must get the same number of turns.
     turns = max(1, _DRAWS // len(columns) ** 2 // record.plan.trees)
@@ -91,15 +85,16 @@ def dependence_on(
     return xr.Dataset(variables, coords, facts)
 
 
-def sensitivity(record: Record, table: Any) -> pd.DataFrame:
+def sensitivity(record: Record, columns: list[EncodedColumn], table: Any) -> pd.DataFrame:
     """Move each column to each of its other levels; see `Fit.sensitivity`."""
-    return sensitivity_to(record, columns_of(record), table)
-
-
-def sensitivity_to(record: Record, columns: list[EncodedColumn], table: Any) -> pd.DataFrame:
-    """Do so for columns whose levels have been chosen."""
     predictor = Predictor.of(record, enough_draws(record))
-    features, sample = rows_to_average(record, predictor, table, _PATTERNS)
+    if table is None:
+        features, weights = record.training.features, record.training.response.weights
+        sample = sample_patterns(predictor, features, weights, _PATTERNS)
+        features = features[sample.rows]
+    else:
+        _, features = rows_to_use(record, table, _PATTERNS)
+        sample = Sample.whole(len(features))
     columns = [column.to_try(record) for column in columns]
     sizes = [column.sizes(record) for column in columns]
     by_row, largest = np.zeros((len(features), len(columns), 3)), np.zeros(len(columns))

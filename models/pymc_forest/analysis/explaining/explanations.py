@@ -25,17 +25,16 @@ _BLOCK_VALUES, _BLOCK_ROWS = 12_000_000, 512
 
 @dataclass(frozen=True, eq=False)
 class Explainer:
-    """Some draws on the scale on which their trees add, and the rows to compare with."""
+    """Some draws on the scale on which their trees add."""
 
     predictor: Predictor  # whose terms are those of the shown quantities
     origin: Floats  # (quantity,)
-    background: Reference
 
     @classmethod
-    def of(cls, record: Record, predictor: Predictor, background: Reference) -> Self:
-        """Take some of a record's draws."""
-        origin = record.plan.additive[1]
-        return cls(replace(predictor, sums=predictor.sums.last(len(origin))), origin, background)
+    def of(cls, predictor: Predictor) -> Self:
+        """Keep the parts of a predictor's sums that are explained."""
+        origin = predictor.plan.additive[1]
+        return cls(replace(predictor, sums=predictor.sums.last(len(origin))), origin)
 
     def _relative(self, values: Floats) -> Floats:
         """Under a softmax, only differences between the classes (..., quantity) count."""
@@ -56,10 +55,10 @@ class Explainer:
         level = self.predictor.sums.level
         return self.origin[None] if level is None else self.origin + level[:, -len(self.origin) :]
 
-    def contributions(self, features: Bools) -> tuple[Floats, Floats]:
+    def contributions(self, features: Bools, background: Reference) -> tuple[Floats, Floats]:
         """Return the base (draw, quantity), and the shares (draw, row, column, quantity)."""
         plan, sums = self.predictor.plan, self.predictor.sums
-        base, shares = shapley_values(plan, sums, Rows.of(plan, features), self.background)
+        base, shares = shapley_values(plan, sums, Rows.of(plan, features), background)
         base, shares = plan.on_scale(base + self._start, np.moveaxis(shares, -1, 1))
         return self._relative(base), self._relative(shares)
 
@@ -73,15 +72,15 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
     )
     predictor, training = Predictor.of(record, draws), record.training
     background = Reference.of(record.plan, training.features, training.response.row_weights)
-    whole, spread = (Explainer.of(record, p, background) for p in (predictor, predictor.spread))
+    whole, spread = Explainer.of(predictor), Explainer.of(predictor.spread)
     shape = len(binarizer.columns), record.plan.explained
     shares, (base, total) = np.empty((3, len(index), *shape)), np.empty((2, len(index), shape[1]))
 
     def fill(rows: slice) -> None:
-        bases, by_draw = spread.contributions(features[rows])
+        bases, by_draw = spread.contributions(features[rows], background)
         shares[:, rows] = summarised(by_draw, prob)
         if predictor.spread is not predictor:
-            bases, by_draw = whole.contributions(features[rows])
+            bases, by_draw = whole.contributions(features[rows], background)
             shares[0, rows] = by_draw.mean(axis=0)
         base[rows] = bases.mean(axis=0)
         total[rows] = whole.totals(features[rows]).mean(axis=0)
@@ -102,14 +101,11 @@ def explain(record: Record, table: Any, prob: float, draws: int | None) -> xr.Da
 
 def _levels(record: Record, features: Bools) -> np.ndarray:
     """Name the rows' levels, which are all that a fit keeps of its training rows."""
-    return np.column_stack(
-        [
-            np.array([*(level.label for level in column.levels), "other"], object)[
-                column.codes(features)
-            ]
-            for column in columns_of(record)
-        ]
-    )
+    cells = []
+    for column in columns_of(record):
+        labels = [*(level.label for level in column.levels), "other"]  # a code of -1 takes the last
+        cells.append(np.array(labels, object)[column.codes(features)])
+    return np.column_stack(cells)
 
 
 def _cells(record: Record, frame: pd.DataFrame) -> np.ndarray:

@@ -15,7 +15,6 @@ from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import weighted_rows
 from pymc_forest.posterior.summaries import summarised
-from pymc_forest.samplers.sharing import Reference
 from pymc_forest.threads import in_threads
 
 _DRAWS = 1000
@@ -23,7 +22,7 @@ _PREDICTIONS, _ROWS = 10_000, (4, 64)  # in all, and for one level
 _BLOCK_ROWS = 512
 
 
-def grouping(record: Record, name: Any) -> EncodedColumn:
+def _pooled_column(record: Record, name: Any) -> EncodedColumn:
     """Look up a column whose levels are pooled: by default the first of the groups, or the only."""
     binarizer = record.schema.binarizer
     known = [own for own in binarizer.columns if binarizer._encoding(own).is_numbered]
@@ -39,7 +38,7 @@ def grouping(record: Record, name: Any) -> EncodedColumn:
 
 def group_effects(record: Record, name: Any, prob: float) -> pd.DataFrame:
     """Put the same rows into each group in turn; see `Fit.group_effects`."""
-    prob, column, plan = checked_prob(prob), grouping(record, name), record.plan
+    prob, column, plan = checked_prob(prob), _pooled_column(record, name), record.plan
     sizes = column.sizes(record, record.training.response.repeats)
     levels = [level for level, size in zip(column.levels, sizes, strict=True) if size]
     patterns, predictor = np.array([x.pattern for x in levels]), Predictor.of(record, _DRAWS).spread
@@ -47,7 +46,7 @@ def group_effects(record: Record, name: Any, prob: float) -> pd.DataFrame:
     is_asked = predictor.sums.asking([column.span]).any()
     most = int(np.clip(_PREDICTIONS // len(levels), *_ROWS)) if is_asked else 1
     rows = record.training.features[weighted_rows(record, most)]
-    explainer = Explainer.of(record, predictor, Reference.of(plan, rows, None))
+    explainer = Explainer.of(predictor)
 
     def means(part: slice) -> Floats:
         own = patterns[part]

@@ -1,6 +1,6 @@
-"""How much worse the predictions get when a column is shuffled."""
+"""How much a column matters: the loss from shuffling it, and how often a tree asks about it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of, enough_draws, rows_to_use
-from pymc_forest.analysis.explaining.use import use_table
 from pymc_forest.analysis.explaining.varying import RowBlock
 from pymc_forest.analysis.scoring.forecasts import hiding
 from pymc_forest.analysis.scoring.smoothing import left_out_weights
@@ -18,16 +17,19 @@ from pymc_forest.families.response import Response
 from pymc_forest.fitting.folds import folds_of, variance_by_groups
 from pymc_forest.graphs.plans import TINY
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.kernels.heap import STOP
 from pymc_forest.messages import notify
 from pymc_forest.posterior.frames import checked_prob
 from pymc_forest.posterior.inputs.tables import encode_labelled
 from pymc_forest.posterior.predict import Predictor
-from pymc_forest.posterior.record import Record, Stream
+from pymc_forest.posterior.prior import prior_record
+from pymc_forest.posterior.record import Posterior, Record, Stream
 from pymc_forest.posterior.summaries import summarised
 from pymc_forest.threads import in_threads
 
 _ROWS = 3000  # the most training rows that are shuffled
 _SHUFFLED_ROWS = 6000  # a small table is shuffled several times, up to about this many rows
+_PRIOR_TREES = 20_000  # about so many are drawn, to find the prior's use of each column
 
 
 class _ShuffledRows(NamedTuple):
@@ -37,20 +39,19 @@ class _ShuffledRows(NamedTuple):
     response: Response
     sample: Sample
     size: float  # of the table that they stand for
+    folds: list[tuple[Predictor, Ints]]  # each fit, and the rows that it is to predict
     seen: Bools | None = None  # (row, tree) the trees that are to predict each
     chances: Floats | None = None  # (draw, row) weights that leave a row out; None if equal
     groups: Ints | None = None  # each row's, if they are left out together
-    folds: Sequence[tuple[Predictor, Ints]] = ()  # with groups: each fit, and the rows it missed
 
     @classmethod
     def of(cls, predictor: Predictor, features: Bools, response: Response, most: int) -> Self:
         """Take all of some rows, or a sample of so many."""
         sample = sample_outcomes(predictor, features, response, most)
-        return cls(features[sample.rows], response.copies(sample.rows), sample, response.size)
+        rows, folds = sample.rows, [(predictor, np.arange(len(sample.rows)))]
+        return cls(features[rows], response.copies(rows), sample, response.size, folds)
 
-    def losses(
-        self, predictor: Predictor, columns: list[EncodedColumn], orders: list[Ints]
-    ) -> Floats:
+    def losses(self, columns: list[EncodedColumn], orders: list[Ints]) -> Floats:
         """Return (column, row): how far shuffling lowers the log-probability of each outcome."""
         # The sample holds too many rare values, so a value counts by the share of the row it left.
         worth = self.sample.shares * len(self.features) / len(orders)
@@ -79,9 +80,8 @@ class _ShuffledRows(NamedTuple):
                     loss += (before - _log_sum(logs, others)) * worth[order[rows]]
             return found
 
-        folds = self.folds or [(predictor, np.arange(len(self.features)))]
         pieces = [
-            (own, rows[part]) for own, rows in folds for part in own.outcome_slices(len(rows))
+            (own, rows[part]) for own, rows in self.folds for part in own.outcome_slices(len(rows))
         ]
         places = np.concatenate([rows for _, rows in pieces]).argsort()
         return np.hstack(in_threads(of_block, pieces))[:, places]
@@ -110,7 +110,7 @@ def _orders(record: Record, rows: int) -> list[Ints]:
     return [rng.permutation(rows) for _ in range(times)]
 
 
-def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
+def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> Floats:
     """Without outcomes: the root of half the mean squared change, with its credible interval.
 
     For a column that interacts with no other, that is the standard deviation of its effect.
@@ -136,14 +136,15 @@ def _changes(record: Record, predictor: Predictor, table: Any, prob: float) -> I
                 by_draw[at] += halves @ sample.shares[rows] / len(orders)
                 by_row[at, rows] += halves.mean(axis=0) / len(orders)
     squares = np.square(summarised(np.sqrt(by_draw.T), prob))
-    yield from np.sqrt(widened(squares, sample.margin(by_row.T, prob)).clip(0)).T
+    return np.sqrt(widened(squares, sample.margin(by_row.T, prob)).clip(0)).T
 
 
 def _losses(record: Record, predictor: Predictor, table: Any, prob: float) -> Iterator[Floats]:
+    """Yield each column's mean rise in log loss, and the ends of its interval."""
     z = NormalDist().inv_cdf(0.5 + prob / 2)
     scored = _left_out(record, predictor) if table is None else _held_out(record, predictor, table)
     shares = scored.sample.shares
-    for loss in scored.losses(predictor, columns_of(record), _orders(record, len(shares))):
+    for loss in scored.losses(columns_of(record), _orders(record, len(shares))):
         mean = shares @ loss
         # A row that was picked several times is still only one row's worth of evidence.
         variance = (shares * shares.clip(1 / scored.size)) @ (loss - mean) ** 2
@@ -192,3 +193,23 @@ def _left_out(record: Record, predictor: Predictor) -> _ShuffledRows:
         return scored
     log_p = predictor.log_likelihoods(scored.features, scored.response)
     return scored._replace(chances=left_out_weights(log_p, training.response.left_out[rows])[0])
+
+
+def use_table(posterior: Posterior) -> pd.DataFrame:
+    """Return the probability that a tree asks about each column: ``use``, and ``prior_use``.
+
+    Some tree of a forest asks about nearly every column, so there the question is put to one of
+    its trees, picked by weight.
+    """
+    draws = min(4000, max(200, _PRIOR_TREES // posterior.plan.trees))
+    prior = prior_record(posterior, draws, Stream.PRIOR_USE.of(posterior.run.seed))
+    index = pd.Index(posterior.schema.binarizer.columns, name="column")
+    return pd.DataFrame({"use": _use(posterior), "prior_use": _use(prior)}, index)
+
+
+def _use(posterior: Posterior) -> Floats:
+    trees, columns = posterior.draws.trees, len(posterior.schema.binarizer.columns)
+    splits = trees.split != STOP
+    asked = pd.unique(trees.owner[splits] * columns + posterior.plan.column[trees.split[splits]])
+    total = np.bincount(asked % columns, posterior.weights.ravel()[asked // columns], columns)
+    return np.minimum(total / posterior.weights.sum(), 1.0)

@@ -181,7 +181,6 @@ def partitions(record: Record, least_rows: int = 1) -> list[Partition]:
 
     Ties go to the higher marginal likelihood, less what the prior charges for each question.
     """
-    record.require("best tree")
     pruner, pruned, grouped = Pruner(record, least_rows), {}, len(record.plan.groupings)
     groups: dict[frozenset[Tip], Counter[Branch]] = defaultdict(Counter)
     examples: dict[Branch, int] = {}
@@ -208,14 +207,14 @@ def partitions(record: Record, least_rows: int = 1) -> list[Partition]:
     return sorted(found, key=lambda partition: (-partition.probability, -merit(partition.tree)))
 
 
-def structure_of(branch: Branch, record: Posterior, frozen: bool = False) -> Node:
+def structure_of(branch: Branch, fit: Posterior, frozen: bool = False) -> Node:
     """Return a tree as ``structure=`` takes it. If ``frozen``, leaves hold posterior means."""
-    binarizer = record.schema.binarizer
+    binarizer = fit.schema.binarizer
     if isinstance(branch, Fork):
-        yes, no = (structure_of(side, record, frozen) for side in (branch.yes, branch.no))
+        yes, no = (structure_of(side, fit, frozen) for side in (branch.yes, branch.no))
         feature, levels = branch.question
         own = binarizer._self_contained(feature) if frozen else binarizer.conditions[feature]
         return split_on(levels or own, yes, no)
     if not (frozen or branch.given):
         return Leaf()
-    return Leaf(record.family.conjugate.leaf_argument(branch.estimate(record.plan, 0.5).mean))
+    return Leaf(fit.family.conjugate.leaf_argument(branch.estimate(fit.plan, 0.5).mean))

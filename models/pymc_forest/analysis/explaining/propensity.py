@@ -5,20 +5,19 @@ strongest columns' effects. Each of those blocks has a Normal prior, whose preci
 evidence. So a confounder is hardly shrunk, and in a randomised trial nearly nothing is left.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, compress
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit
 
-from pymc_forest.analysis.columns import EncodedColumn, columns_of
+from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.response import sample_rows
 from pymc_forest.graphs.effects import spelled
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.predict import spaced
-from pymc_forest.posterior.record import Record
 
 _ROWS = 5000  # the most that are fitted, of each set
 _STEPS, _LEVELS = 7, 100  # the most terms for a number's cuts, and for a category's levels
@@ -51,11 +50,6 @@ class Contrasting(NamedTuple):
     columns: list[EncodedColumn]
     worth: float  # how much evidence a row is: less than 1 if whole groups are on one side
 
-    @classmethod
-    def of(cls, record: Record, without: Collection[str], worth: float) -> Self:
-        """Take all of a fit's columns but some."""
-        return cls([column for column in columns_of(record) if column.name not in without], worth)
-
     def log_odds(self, yes: Population, no: Population) -> Callable[[Population], Floats]:
         """Fit the log-odds that a row is of the first set, and return them as a function."""
         few = [own.taking(sample_rows(len(own.weights), _ROWS)) for own in (yes, no)]
@@ -84,10 +78,7 @@ class Contrasting(NamedTuple):
 
         level, final = _fitted(design(rows), label, weights)
         # The two sets were thinned unequally, which has moved only the intercept.
-        thinning = [
-            whole.weights.sum() / own.weights.sum()
-            for whole, own in zip((yes, no), few, strict=True)
-        ]
+        thinning = yes.weights.sum() / few[0].weights.sum(), no.weights.sum() / few[1].weights.sum()
         level += np.log(thinning[0] / thinning[1])
 
         def apply(some: Population) -> Floats:
@@ -176,7 +167,6 @@ def _fitted(blocks: list[np.ndarray], label: Floats, weights: Floats) -> tuple[f
         step = variance @ (X.T @ (weights * (label - p)) - prior * beta)
         beta += step / max(1, np.abs(X @ step).max() / _MOST_MOVE)
         settled = np.bincount(owner, 1 - prior * variance.diagonal(), len(sizes))
-        precision = (settled / np.bincount(owner, beta**2, len(sizes)).clip(1e-12)).clip(
-            *_PRECISIONS
-        )
+        squares = np.bincount(owner, beta**2, len(sizes)).clip(1e-12)
+        precision = (settled / squares).clip(*_PRECISIONS)
     return float(beta[0]), np.split(beta, np.cumsum(sizes))[1:-1]

@@ -20,10 +20,8 @@ def top_reasons(
     explained, rows = explain(record, table, 0.9, draws), np.arange(len(table))
     shares = explained["contribution"].to_numpy()
     if "label" in explained.dims:
-        labels = pd.Series(picked if label is None else label, table.index).map(
-            record.schema.target.index
-        )
-        shares = shares[rows, :, labels.to_numpy(int)]
+        labels = pd.Series(picked if label is None else label, table.index)
+        shares = shares[rows, :, labels.map(record.schema.target.index).to_numpy(int)]
     elif label is not None and record.schema.target.index(label) not in record.family.shown:
         shares = 0 - shares
     names, values, columns = explained["column"].to_numpy(), explained["value"].to_numpy(), {}

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pymc_forest.analysis.columns import EncodedColumn
+from pymc_forest.analysis.columns import EncodedColumn, columns_of
 from pymc_forest.analysis.explaining.propensity import Contrasting, Population
 from pymc_forest.arguments import DIGITS
 from pymc_forest.errors import InputError
@@ -136,7 +136,8 @@ class Study:
         """The other columns, from which the propensities are learned."""
         units = self._groups[self.assigned[0]].max() + 1 if self.assigned else None
         worth = 1.0 if units is None else units / self.rows.weights.sum()
-        return Contrasting.of(self.record, [self.column.name, *self.assigned], worth)
+        without = {self.column.name, *self.assigned}
+        return Contrasting([c for c in columns_of(self.record) if c.name not in without], worth)
 
     @cached_property
     def _log_odds(self) -> list[Callable[[Population], Floats] | None]:

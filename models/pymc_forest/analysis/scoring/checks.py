@@ -84,11 +84,9 @@ def check(record: Record, prior: bool = False, listed: Sequence[EncodedColumn] =
     spans = [slice(end - len(c.levels), end) for c, end in zip(columns, ends, strict=True)]
     whole = sums.bins.total()
 
+    real, drawn = whole.observed[0] / sums.rows, whole.replicated[0] / sums.rows
     found: list[_Statistic] = [
-        ("rate", str(label), real / sums.rows, drawn / sums.rows)
-        for label, real, drawn in zip(
-            labels, whole.observed[0].T, whole.replicated[0].T, strict=True
-        )
+        ("rate", str(label), real[:, at], drawn[:, at]) for at, label in enumerate(labels)
     ]
     for column, span in zip(columns, spans, strict=True):
         own = sums.levels[span]
@@ -248,12 +246,12 @@ def _beyond(real: Floats, drawn: Floats) -> float:
     return min(float(gammaincc(drawn.mean() / scale, real / scale).mean()), 1 / REPLICATES)
 
 
-def _rates(scale: Tally, sums: CellSums, sizes: Ints, index: pd.Index, middle: Any) -> pd.DataFrame:
+def _rates(sums: Tally, cells: CellSums, sizes: Ints, index: pd.Index, middle: Any) -> pd.DataFrame:
     """Turn cells' sums into means for each row, in the outcome's own units."""
-    lower, upper = np.quantile(sums.replicated, BAND, axis=1)
-    counts = {"observed": sums.observed.mean(axis=1), "expected": middle(sums.expected, axis=1)}
+    lower, upper = np.quantile(cells.replicated, BAND, axis=1)
+    counts = {"observed": cells.observed.mean(axis=1), "expected": middle(cells.expected, axis=1)}
     rates = {
-        name: scale.origin + scale.unit * (values / np.maximum(sizes, 1)[:, None]).ravel()
+        name: sums.origin + sums.unit * (values / np.maximum(sizes, 1)[:, None]).ravel()
         for name, values in (counts | {"lower": lower, "upper": upper}).items()
     }
     return pd.DataFrame({"rows": sizes.repeat(lower.shape[1])} | rates, index)
@@ -308,8 +306,7 @@ def _verdict(record: Record, statistics: pd.DataFrame, prior: bool, rows: int) -
         )
     if len(shapes := failed[failed["statistic"].isin(family.shape_checks)].set_index("statistic")):
         larger = shapes["observed"] > shapes["replicated"]
-        sides = dict(zip(larger.index, larger, strict=True))
-        remedy = family.remedy(sides)
+        remedy = family.remedy(dict(larger))
     return (
         f"The model fails {len(failed)} of {len(statistics)} {kind} predictive checks{sample}. It "
         f"does not reproduce {'; '.join(v for k, v in faults.items() if k in items)}. {remedy}"

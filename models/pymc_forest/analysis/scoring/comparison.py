@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from arviz_stats import compare
+from scipy.special import ndtr
 
 from pymc_forest.analysis.scoring.loo import error_of_sum, leave_one_out, pareto_notice, require_loo
 from pymc_forest.errors import InputError
@@ -20,8 +22,6 @@ _STACKED_ROWS = 100_000
 
 def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
     """Rank fits of the same rows, and warn of each one whose Pareto k is high."""
-    from arviz_stats import compare
-
     for number, (name, record) in enumerate(records.items()):
         require_loo(record, repr(name))
         for earlier in list(records)[:number]:
@@ -43,9 +43,6 @@ def compare_records(records: Mapping[str, Record]) -> pd.DataFrame:
 
 def _compare_copies(record: Record, results: Mapping[str, Any]) -> pd.DataFrame:
     """ArviZ counts each point once. So stack a sample of the copies, and mend the differences."""
-    from arviz_stats import compare
-    from scipy.special import ndtr
-
     response, rows = record.training.response, weighted_rows(record, _STACKED_ROWS)
     each = {name: loo.elpd_i.to_numpy() / response.weights for name, loo in results.items()}
     sampled = {

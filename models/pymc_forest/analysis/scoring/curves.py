@@ -16,7 +16,8 @@ from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.samples import CHECKED_ROWS
 from pymc_forest.posterior.times import survival_of
 
-ALL_ROWS, RISKS = "all rows", ("high risk", "middle risk", "low risk")
+RISKS = ("high risk", "middle risk", "low risk")
+GROUPS = ("all rows", *RISKS)
 _REPLICATES, _POINTS = 400, 40
 
 
@@ -37,19 +38,16 @@ class Curves(NamedTuple):
             (counts * (own - self.expected) ** 2 / spread).mean(axis=2)
             for own in (self.observed, self.replicated)
         )
-        return dict(zip((ALL_ROWS, *RISKS), zip(real, drawn, strict=True), strict=True))
+        return dict(zip(GROUPS, zip(real, drawn, strict=True), strict=True))
 
     def table(self) -> pd.DataFrame:
         """Pool the draws. A curve stops where few rows are left."""
         expected = self.expected.mean(axis=1)
-        lower, upper = (expected + np.quantile(self.replicated - self.expected, BAND, axis=1)).clip(
-            0, 1
-        )
+        noise = np.quantile(self.replicated - self.expected, BAND, axis=1)
+        lower, upper = (expected + noise).clip(0, 1)
         parts = {"rows": self.at_risk.mean(axis=1), "observed": self.observed.mean(axis=1)}
         parts |= {"expected": expected, "lower": lower, "upper": upper}
-        index = pd.MultiIndex.from_product(
-            [(ALL_ROWS, *RISKS), self.times], names=["group", "time"]
-        )
+        index = pd.MultiIndex.from_product([GROUPS, self.times], names=["group", "time"])
         found = pd.DataFrame({name: values.ravel() for name, values in parts.items()}, index)
         return found[found["rows"] >= LEAST_ROWS]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.special import logsumexp
 
 from pymc_forest.analysis.scoring.smoothing import greatest_k, left_out_weights
 from pymc_forest.errors import InputError
@@ -49,7 +50,6 @@ def _efficiency(record: Record) -> float:
 def leave_one_out(record: Record) -> Any:
     """Return ArviZ's pointwise result. A row's ``elpd_i`` is that of all its copies."""
     from arviz_stats.utils import ELPDDataLOO
-    from scipy.special import logsumexp
 
     require_loo(record)
     if groups := record.schema.binarizer._groups:
@@ -67,8 +67,7 @@ def leave_one_out(record: Record) -> Any:
 
     def estimate(part: slice, block: Predictive) -> Floats:
         log_p = block.log_likelihood(distinct.values[part])
-        gone = log_p * distinct.left_out[part]
-        weights, k = left_out_weights(gone, np.ones(log_p.shape[1]), efficiency)
+        weights, k = left_out_weights(log_p, distinct.left_out[part], efficiency)
         top = log_p.max(axis=0)
         p = np.exp(log_p - top)
         left_out = top + np.log(np.einsum("dr,dr->r", weights, p).clip(_LEAST))

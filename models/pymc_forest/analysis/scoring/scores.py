@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymc_forest.analysis.scoring import forecasts
+from pymc_forest.errors import InputError
 from pymc_forest.messages import significant
 from pymc_forest.posterior.record import Record
 
@@ -27,6 +28,24 @@ def score(record: Record, table: Any) -> pd.Series:
     base = forecasts.baseline(record, found.response).scores(record.family)
     scores = found.scores(record.family) | {f"base_{name}": value for name, value in base.items()}
     return pd.Series(scores, dtype=float, name="score")
+
+
+def thresholds(record: Record, found: forecasts.Forecasts, label: int) -> pd.DataFrame:
+    """Return ``share``, ``precision``, ``recall`` and ``lift`` of the rows at each threshold.
+
+    They say what acting on every row above a probability would catch, and what it would cost.
+    The highest threshold is first. ``rows`` counts those that reach it.
+    """
+    chances, rank = np.unique(-found.ranked[:, label], return_inverse=True)
+    weights, happened = found.response.weights, found.response.values == label
+    if not happened.any():
+        raise InputError(
+            f"No row has the class {record.family.classes[label]!r}, so none is caught."
+        )
+    rows, hits = (np.bincount(rank, weights * marks).cumsum() for marks in (True, happened))
+    share, recall = rows / rows[-1], hits / hits[-1]
+    columns = {"rows": rows, "share": share, "precision": hits / rows, "recall": recall}
+    return pd.DataFrame(columns | {"lift": recall / share}, pd.Index(-chances, name="threshold"))
 
 
 def score_words(name: str) -> str:
