@@ -12,6 +12,7 @@ from pymc_forest.api.fitting import fit
 from pymc_forest.errors import InputError
 from pymc_forest.families.catalogue import FAMILIES, NUMBER, family_named
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.parsing import Column
 from pymc_forest.features.targets.target import Target
 from pymc_forest.messages import quote
 from pymc_forest.posterior.frames import predict_means
@@ -185,7 +186,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         # Categorical, because scikit-learn has already ruled that these are classes.
         column = pd.Series(pd.Categorical(labels), index=frame.index, name=name)
         classes = np.unique(labels)
-        if len(Target.learn(column, name, self.positive).classes) < len(classes):
+        if len(Target.learn(Column(column), self.positive).classes) < len(classes):
             raise InputError(
                 f"Among the labels {quote(classes.tolist())}, some spell the same class or a "
                 "missing value. Spell each class one way, and drop the rows that have no label."

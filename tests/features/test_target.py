@@ -15,6 +15,10 @@ from pymc_forest.posterior.inputs.outcomes import Request, read_labelled, split_
 from pymc_forest.posterior.inputs.training import prepare
 
 
+def column_of(labels, dtype=None):
+    return Column(pd.Series(labels, dtype=dtype, name="y"))
+
+
 @pytest.mark.parametrize(
     ("labels", "classes", "codes"),
     [
@@ -35,9 +39,9 @@ from pymc_forest.posterior.inputs.training import prepare
     ],
 )
 def test_classes_are_the_tables_own_labels_with_the_positive_last(labels, classes, codes):
-    target = Target.learn(pd.Series(labels), "y")
+    target = Target.learn(column_of(labels))
     assert repr(target.classes) == repr(classes)
-    assert target.encode(pd.Series(labels)).tolist() == codes
+    assert target.encode(column_of(labels)).tolist() == codes
     assert repr(Target.from_dict(json.loads(json.dumps(target.to_dict())))) == repr(target)
 
 
@@ -46,7 +50,7 @@ def test_classes_are_the_tables_own_labels_with_the_positive_last(labels, classe
     [([0, 1], "0", 0), ([False, True], "false", False), ([False, True], "0", False)],
 )
 def test_a_label_may_arrive_as_text(labels, text, positive):
-    target = Target.learn(pd.Series(labels), "y", positive=text)
+    target = Target.learn(column_of(labels), positive=text)
     assert target.classes[-1] is positive
     assert target.index(text) == 1
 
@@ -65,7 +69,7 @@ def test_a_label_may_arrive_as_text(labels, text, positive):
 )
 def test_a_column_that_is_not_a_set_of_classes_is_refused(labels, message):
     with pytest.raises(InputError, match=message):
-        Target.learn(pd.Series(labels), "y")
+        Target.learn(column_of(labels))
 
 
 DAYS = pd.date_range("2024-03-01", periods=3, freq="MS", tz="Europe/Paris")
@@ -89,8 +93,8 @@ DAYS = pd.date_range("2024-03-01", periods=3, freq="MS", tz="Europe/Paris")
 )
 def test_labels_are_the_tables_own_objects_after_saving(ascending):
     own = list(ascending)
-    column = pd.Series(ascending).reindex([*range(len(own))[::-1], -1] * 2)
-    target = Target.from_dict(json.loads(json.dumps(Target.learn(column, "y").to_dict())))
+    column = column_of(pd.Series(ascending).reindex([*range(len(own))[::-1], -1] * 2))
+    target = Target.from_dict(json.loads(json.dumps(Target.learn(column).to_dict())))
     assert list(target.classes) == own
     assert target.encode(column).tolist() == [*range(len(own))[::-1], -1] * 2
 
@@ -100,19 +104,19 @@ def test_labels_are_the_tables_own_objects_after_saving(ascending):
     [(np.linspace(0, 1, 15), True), ([1, 2, 3] * 5, False), (list(map(chr, range(65, 91))), False)],
 )
 def test_a_caller_can_ask_whether_a_target_is_continuous(labels, continuous):
-    assert looks_continuous(Column(pd.Series(labels))) is continuous
+    assert looks_continuous(column_of(labels)) is continuous
 
 
 def test_labels_that_look_alike_give_a_notice():
     with pytest.warns(DataWarning, match="'Spam', 'spam'"):
-        Target.learn(pd.Series(["spam", "ham", "Spam"]), "y")
+        Target.learn(column_of(["spam", "ham", "Spam"]))
 
 
 def test_an_unknown_label_is_refused():
     with pytest.raises(InputError, match="'c' in the row with index 1"):
-        Target("y", ("a", "b")).encode(pd.Series(["a", "c"]))
+        Target("y", ("a", "b")).encode(column_of(["a", "c"]))
     with pytest.raises(InputError, match="--positive"):
-        Target.learn(pd.Series(["a", "b"]), "y", positive="c")
+        Target.learn(column_of(["a", "b"]), positive="c")
 
 
 @pytest.mark.parametrize(
@@ -163,9 +167,9 @@ def test_a_placeholder_among_values_is_no_label_in_a_file_or_a_frame(
 @pytest.mark.parametrize("labels", [["0", "1", "unknown"], ["-", "1", "2", "3"]])
 def test_a_category_that_a_file_would_have_as_missing_is_a_class_with_a_notice(labels):
     with pytest.warns(DataWarning, match="class for '(unknown|-)'.*missing label"):
-        assert Target.learn(pd.Series(labels, dtype="category"), "y").classes == tuple(labels)
+        assert Target.learn(column_of(labels, dtype="category")).classes == tuple(labels)
 
 
 def test_a_saved_class_that_is_a_placeholder_is_still_found():
     target = Target.from_dict({"name": "y", "classes": ["0", "1", "unknown"]})
-    assert target.encode(pd.Series(["unknown", "1", "-"])).tolist() == [2, 1, -1]
+    assert target.encode(column_of(["unknown", "1", "-"])).tolist() == [2, 1, -1]

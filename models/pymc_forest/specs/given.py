@@ -10,6 +10,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.families.categorical import CategoricalFamily
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.features.conditions import Features
+from pymc_forest.features.parsing import Column
 from pymc_forest.features.targets.target import Target
 from pymc_forest.kernels.arrays import Bools
 from pymc_forest.reading.frames import as_frame
@@ -65,4 +66,4 @@ def _target(structures: Sequence[Node]) -> Target:
     labels = [label for leaf in leaves if isinstance(leaf.p, Mapping) for label in leaf.p]
     # As categories with two rows each, they cannot be taken for measurements or identifiers.
     rows = pd.Series(2 * (list(dict.fromkeys(labels)) or [0, 1]), dtype=object)
-    return Target.learn(rows.astype("category"), "leaves")
+    return Target.learn(Column(rows.astype("category").rename("leaves")))

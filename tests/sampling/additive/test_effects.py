@@ -10,8 +10,8 @@ from scipy import stats
 from pymc_forest import Binarizer, ProductForest
 from pymc_forest.families.response import Response
 from pymc_forest.features import learning
+from pymc_forest.features.measuring import with_rulers
 from pymc_forest.features.parsing import Table
-from pymc_forest.features.spelling import with_rulers
 from pymc_forest.features.targets.target import Target
 from pymc_forest.graphs import effects
 from pymc_forest.samplers.additive import effects as chains_effects

@@ -61,8 +61,8 @@ class Lifetime(Measurement):
     def columns(self) -> list[str]:
         return [self.name, self.status]
 
-    def encode(self, column: pd.Series | Column) -> NDArray[Any]:
-        times = super().encode(column := column if isinstance(column, Column) else Column(column))
+    def encode(self, column: Column) -> NDArray[Any]:
+        times = super().encode(column)
         column.refuse(times < 0, "but a time to an event cannot be negative. Correct it.")
         return times
 

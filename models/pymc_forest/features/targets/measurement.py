@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pymc_forest.errors import InputError
@@ -23,14 +22,16 @@ class Measurement(Target):
     classes: tuple[Scalar, ...] = ()
 
     @classmethod
-    def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
+    def learn(cls, column: Column, positive: Any = None) -> Self:
         if positive is not None:
-            raise InputError(f"The target {name!r} is a number, so positive= does not apply.")
-        return cls(name)
+            raise InputError(
+                f"The target {column.name!r} is a number, so positive= does not apply."
+            )
+        return cls(column.name)
 
-    def encode(self, column: pd.Series | Column) -> NDArray[Any]:
+    def encode(self, column: Column) -> NDArray[Any]:
         """Return each row's number, or NaN if it has none."""
-        return (column if isinstance(column, Column) else Column(column)).numbers()
+        return column.numbers()
 
     def known(self, values: NDArray[Any]) -> Bools:
         return ~np.isnan(values)

@@ -27,7 +27,7 @@ def in_order(column: Column, order: Any) -> Target:
         raise InputError(f"order must list the classes from lowest to highest, not {order!r}.")
     if not (labels := declared_order(column) if order is None else list(order)):
         found = column.series.dropna().unique().tolist()
-        found = found if column.is_numeric else list(Target.learn(column, name).classes)
+        found = found if column.is_numeric else list(Target.learn(column).classes)
         if (numbers := read_numbers([text_of(label) for label in found])) is None:
             raise InputError(
                 f"The order of the classes of {name!r} is unknown: {quote(found)}. List them from "

@@ -49,9 +49,9 @@ class Target:
     classes: tuple[Label, ...]
 
     @classmethod
-    def learn(cls, column: pd.Series | Column, name: str, positive: Any = None) -> Self:
+    def learn(cls, column: Column, positive: Any = None) -> Self:
         """Find a column's classes. Of two, the positive one is yes or true, else the last."""
-        labels = _labels(column := _named(column, name))
+        name, labels = column.name, _labels(column)
         if len(labels) < 2:
             found = f"only one class, {labels[0]!r}" if labels else "no labels"
             raise InputError(
@@ -79,9 +79,8 @@ class Target:
             labels = sorted(labels, key=lambda label: _positivity(label, labels))
         return cls(name, tuple(labels))
 
-    def encode(self, column: pd.Series | Column) -> NDArray[np.int16]:
+    def encode(self, column: Column) -> NDArray[np.int16]:
         """Return each row's position in `classes`, or -1 if it has no label."""
-        column = _named(column, self.name)
         positions = column.positions([text_of(label) for label in self.classes], PLACEHOLDERS)
         column.refuse(
             positions < 0, f"which is not one of the classes {quote(self.classes)}. Correct it."
@@ -126,10 +125,6 @@ class Target:
         if not 2 <= len(different) == len(classes) <= MAX_CLASSES:
             raise InputError(f"The saved target is damaged. Its classes are {quote(classes)}.")
         return cls(name, tuple(classes))
-
-
-def _named(column: pd.Series | Column, name: str) -> Column:
-    return column if isinstance(column, Column) else Column(column.rename(name))
 
 
 def _find(label: Any, classes: Iterable[Label]) -> int | None:

@@ -68,8 +68,6 @@ class Gaps:
 
         They divide, in proportion to the masses, the share that the thresholds had before.
         """
-        if not masses or not all(0 <= g < len(self) and 0 < m < np.inf for g, m in masses.items()):
-            raise ValueError(f"Give positive masses to some of the {len(self)} gaps.")
         held, before = self.held(), self._encoding.masses
         freed = {c for gap, c in held.items() if gap in masses or c not in required}
         scale = sum(share for c, share in before.items() if c in freed) / sum(masses.values())

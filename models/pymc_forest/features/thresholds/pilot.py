@@ -42,6 +42,12 @@ class Ordered(NamedTuple):
         """The first of the gaps that are nearest to each coarse cut, and the number of gaps."""
         return np.concatenate([[0], (self.cuts[:-1] + self.cuts[1:]) // 2 + 1, [self.values - 1]])
 
+    def cell_of(self, gap: int) -> range:
+        """Return the gaps that are nearest to the same coarse cut as this one."""
+        cells = self.cells
+        place = np.searchsorted(cells, gap, side="right")
+        return range(cells[place - 1], cells[place])
+
     def prior(self, edges: Ints) -> Floats:
         """Return the mass between neighbouring edges. Cells are equal, and flat within."""
         return np.diff(np.interp(edges, self.cells, np.linspace(0, 1, len(self.cuts) + 1)))

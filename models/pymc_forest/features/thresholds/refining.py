@@ -169,11 +169,9 @@ class _Peak(NamedTuple):
         # Each point stands for an equal part of what the sum lacks: mass = part / L.
         points = self.points(min(room, _POINTS))
         part = self.evidence[-1] * max(1 - self.shares(masses).sum(), 1 / 4) / len(points)
-        cells = self.column.cells
         for point, log_likelihood in zip(points.tolist(), self.profile.at(points), strict=True):
-            cell = np.searchsorted(cells, point, side="right") - 1
-            mates = (cut for cut in masses if cells[cell] <= cut < cells[cell + 1])
-            owner = max(mates, key=masses.__getitem__)
+            cell = self.column.cell_of(point)
+            owner = max((cut for cut in masses if cut in cell), key=masses.__getitem__)
             _move(masses, owner, point, min(part / np.exp(log_likelihood), masses[owner] * 3 / 4))
         if room > len(points):
             best = max(points.tolist(), key=lambda point: -self.regret([point]))
@@ -185,14 +183,14 @@ class _Peak(NamedTuple):
         A tree that draws the whole step cannot afford the few rows that such a cut gets wrong.
         Trees that share the step each lose little by them, and would all be drawn to its mass.
         """
-        ranks, cells = self.column.ranks, self.column.cells
+        ranks = self.column.ranks
         near = (cut for cut in masses if abs(cut - best) <= _SHOULDER)
         cut = max(near, key=masses.__getitem__)
         wrong = weights[(ranks > cut) != (ranks > best)].sum()
         if wrong <= _SHOULDER and self.regret([cut]) > _SHARP:
-            cell = np.searchsorted(cells, cut, side="right") - 1
-            far = max(cells[cell], cells[cell + 1] - 1, key=lambda end: abs(end - best))
-            _move(masses, cut, int(far + cut) // 2, masses[cut] - masses[best])
+            cell = self.column.cell_of(cut)
+            far = max(cell[0], cell[-1], key=lambda end: abs(end - best))
+            _move(masses, cut, (far + cut) // 2, masses[cut] - masses[best])
 
     def points(self, count: int) -> Ints:
         """Return the middles of equal parts of the posterior, with a best gap for the nearest."""
@@ -206,9 +204,8 @@ class _Peak(NamedTuple):
 
     def off_peak(self, cut: int, mass: float) -> int:
         """Return the nearest gap in a cut's cell where a mass adds little to the sum, or least."""
-        cells = self.column.cells
-        cell = np.searchsorted(cells, cut, side="right") - 1
-        gaps = np.arange(cells[cell], cells[cell + 1])
+        cell = self.column.cell_of(cut)
+        gaps = np.arange(cell.start, cell.stop)
         shares = np.maximum(mass * np.exp(self.profile.at(gaps)) / self.evidence[-1], 0.05)
         return int(gaps[np.lexsort([np.abs(gaps - cut), shares])[0]])
 

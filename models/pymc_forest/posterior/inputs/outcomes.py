@@ -186,7 +186,7 @@ def _target(kind: type[Family], column: Column, status: pd.Series | None, asked:
     if status is not None:
         return Lifetime(column.name).ending(status, asked.positive)
     if not kind.is_ordered:
-        return TARGETS[kind.cells].learn(column, column.name, asked.positive)
+        return TARGETS[kind.cells].learn(column, asked.positive)
     if asked.positive is not None:
         raise InputError("Ordered classes keep their order, so positive= does not apply.")
     return in_order(column, asked.order)

@@ -18,9 +18,9 @@ from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.response import Response, sample_copies, sample_rows
 from pymc_forest.families.student_t import StudentFamily
 from pymc_forest.features.binarizer import Binarizer
+from pymc_forest.features.measuring import with_rulers
 from pymc_forest.features.parsing import Column, Table
 from pymc_forest.features.quarters import quarters_of
-from pymc_forest.features.spelling import with_rulers
 from pymc_forest.features.thresholds.pilot import Outcome
 from pymc_forest.features.thresholds.refining import refined
 from pymc_forest.kernels.arrays import Bools
