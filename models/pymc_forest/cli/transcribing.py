@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,7 +12,7 @@ from pymc_forest.errors import InputError
 from pymc_forest.messages import quote
 from pymc_forest.posterior.record import Schema
 from pymc_forest.progress import progress
-from pymc_forest.reading.sources import File, on_disk
+from pymc_forest.reading.sources import File, chunks_of, on_disk
 from pymc_forest.reading.spellings import text_of
 
 
@@ -53,6 +52,4 @@ def _lines(file: File) -> int | None:
     """Estimate the number of rows, for the progress bar."""
     if file.format != "text":
         return None
-    with file.path.open("rb") as stream:
-        chunks = iter(partial(stream.read, 1 << 20), b"")
-        return sum(chunk.count(b"\n") for chunk in chunks) or None
+    return sum(chunk.count(b"\n") for chunk in chunks_of(file.path)) or None

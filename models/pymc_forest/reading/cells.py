@@ -29,8 +29,8 @@ class Cells(NamedTuple):
         """Give each row the value of its text, and NaN if it has none."""
         return np.append(np.asarray(values, dtype=np.float64), np.nan).take(self.codes)
 
-    def counts(self, weights: Floats | None = None) -> NDArray[Any]:
-        """Count the rows of each text, or add up their weights."""
+    def counts(self, weights: Floats) -> NDArray[Any]:
+        """Add up the weights of each text's rows."""
         return np.bincount(self.codes + 1, weights, len(self.texts) + 1)[1:]
 
     def without(self, words: frozenset[str], but: Collection[str] = ()) -> "Cells":

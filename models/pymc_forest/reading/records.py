@@ -35,7 +35,7 @@ class Records(NamedTuple):
 
 def text_records(file: File, delimiter: str | None, encoding: str | None, first: int) -> Records:
     """Open delimited text at a line, finding its encoding and delimiter unless they are given."""
-    codec = "utf-8" if file.decoded else encoding or encoding_of(file)
+    codec = "utf-8" if file.decoded else str(encoding or encoding_of(file))
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     sample = io.StringIO(newline="")
     for line in islice(_lines(file, codec, first), 10 * SAMPLE):
@@ -50,12 +50,16 @@ def text_records(file: File, delimiter: str | None, encoding: str | None, first:
     if delimiter is None:
         votes = {mark: _agreement(widths(mark)[:SAMPLE]) for mark in _DELIMITERS}
         chosen = max(votes, key=votes.__getitem__) if any(votes.values()) else ","
-    elif len(chosen := _DELIMITER_NAMES.get(delimiter, delimiter)) != 1 or chosen in '"\r\n':
+    elif not _is_mark(chosen := _DELIMITER_NAMES.get(str(delimiter), delimiter)):
         raise InputError(
             f"delimiter={delimiter!r} (--delimiter) must be one character, such as ';', or 'tab'."
         )
     share = max(1, len(sample.getvalue().encode(codec))) / max(1, file.path.stat().st_size)
     return Records(partial(_split, file, codec, chosen, first), chosen, len(widths(chosen)) / share)
+
+
+def _is_mark(delimiter: object) -> bool:
+    return isinstance(delimiter, str) and len(delimiter) == 1 and delimiter not in '"\r\n'
 
 
 def _agreement(widths: list[int]) -> int:

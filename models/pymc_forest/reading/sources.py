@@ -86,14 +86,15 @@ def on_disk(source: Source) -> Iterator[File]:
         yield file
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def chunks_of(path: Path) -> Iterator[bytes]:
+    """Yield a file's bytes, a piece at a time."""
     with path.open("rb") as stream:
         yield from iter(partial(stream.read, _CHUNK), b"")
 
 
 def _content(path: Path, name: str) -> Any:
     """Open what a compressed file holds, or return None for any other file."""
-    start = next(_chunks(path), b"")
+    start = next(chunks_of(path), b"")
     if not start.startswith(b"PK\x03\x04"):
         # With UTF-16 among the candidates, a short gzip file can pass for text.
         kind = chardet.detect(start, include_encodings=["utf-8"], no_match_encoding=None)
@@ -108,7 +109,7 @@ def _content(path: Path, name: str) -> Any:
 
 
 def _format(path: Path, name: str) -> Literal["text", "parquet", "workbook"]:
-    start = next(_chunks(path), b"")
+    start = next(chunks_of(path), b"")
     if re.match(rb"(\xef\xbb\xbf)?(\s|%.*)*+@relation\s", start, re.IGNORECASE):
         raise InputError(
             f"Cannot read {name}: it is an ARFF file. Save it as CSV, or load it with "
@@ -121,8 +122,8 @@ def _format(path: Path, name: str) -> Literal["text", "parquet", "workbook"]:
 
 def encoding_of(file: File) -> str:
     """Return the encoding of a text file, as the first part of it that is not ASCII shows it."""
-    start = next(_chunks(file.path), b"")
-    chunks = islice(_chunks(file.path), _SEARCHED // _CHUNK)
+    start = next(chunks_of(file.path), b"")
+    chunks = islice(chunks_of(file.path), _SEARCHED // _CHUNK)
     sample = next((c for c in chunks if b"\0" in start or not c.isascii()), b"")
     found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
     if found in (None, "utf-8", "cp1252") and b"\0" in start[:4096]:

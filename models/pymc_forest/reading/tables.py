@@ -102,7 +102,9 @@ def read_blocks(source: Source, *, rows: int, **options: Any) -> Iterator[pd.Dat
     return _read(SimpleNamespace(**options, source=source, rows=whole_number("rows", rows, 1)))
 
 
-def _texts(given: Iterable[str]) -> list[str]:
+def _texts(given: Iterable[str] | None) -> list[str]:
+    if given is None:
+        return []
     return [text_of(text) for text in ([given] if np.isscalar(given) else given)]
 
 
@@ -117,6 +119,8 @@ def _conventions(
             f"thousands={thousands!r} (--thousands) must be a point, a comma, a space or "
             "an apostrophe, and differ from the decimal mark."
         )
+    if day_first not in (None, True, False):
+        raise InputError(f"day_first={day_first!r} must be True or False.")
     given = {} if day_first is None else {DATE: bool(day_first)}
     if decimal or thousands in (".", ","):
         given[NUMBER] = decimal == "." or thousands == ","
