@@ -23,14 +23,11 @@ class OutcomeColumns:
     def __init__(self, fit: Posterior, flags: dict[str, Any]) -> None:
         self._fit, self._prob, self._predictor = fit, flags["prob"], None
         read = str if fit.family.classes else number_or_text
-        self._answers = {
-            prefix: make(fit, list(dict.fromkeys(asked)))
-            for prefix, make, asked in (
-                ("quantile_", frames.quantile_predictor, flags["quantile"]),
-                ("p_above_", frames.exceedance_predictor, [*map(read, flags["exceedance"] or ())]),
-            )
-            if asked
-        }
+        self._answers = {}  # by the prefix of their columns
+        if quantiles := list(dict.fromkeys(flags["quantile"] or ())):
+            self._answers["quantile_"] = frames.quantile_predictor(fit, quantiles)
+        if limits := list(dict.fromkeys(map(read, flags["exceedance"] or ()))):
+            self._answers["p_above_"] = frames.exceedance_predictor(fit, limits)
         self._shown = whole_number("--outcomes", flags["outcomes"], 0, fit.draws.count)
         if self._shown or flags["total"]:
             fit.require("total" if flags["total"] else "drawn outcomes")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from pymc_forest.cli import flags
+from pymc_forest.cli.flags import argument, flag
 from pymc_forest.cli.terminal import saving, say
 from pymc_forest.version import __version__
 
@@ -44,8 +45,8 @@ def _program(
 def fit(
     context: typer.Context,
     table: flags.Table,
-    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
-    out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save the fit.")],
+    target: Annotated[str, flag("COLUMN", "The column to predict.")],
+    out: Annotated[str, flag("FIT.nc", "Where to save the fit.")],
     rows: flags.SaveRows = True,
     **_: Any,
 ) -> None:
@@ -64,7 +65,7 @@ def fit(
 def extend(
     context: typer.Context,
     fit: flags.SavedFit,
-    out: Annotated[str, typer.Option(metavar="FIT.nc", help="Where to save it; may be the same.")],
+    out: Annotated[str, flag("FIT.nc", "Where to save it; may be the same.")],
     rows: flags.SaveRows = True,
     **_: Any,
 ) -> None:
@@ -99,36 +100,25 @@ def predict(
     draws: flags.FewerDraws = None,
     prob: flags.Prob = 0.9,
     keep: flags.Keep = None,
-    label: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="Give this class's probability and bounds.")
-    ] = None,
+    label: Annotated[str | None, flag("CLASS", "Give this class's probability and bounds.")] = None,
     costs: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CLASS=COST", help="The cost of missing it, if not 1. Repeatable."),
+        list[str] | None, flag("CLASS=COST", "The cost of missing it, if not 1. Repeatable.")
     ] = None,
-    reasons: Annotated[
-        int, typer.Option(metavar="N", help="Add each row's N largest Shapley values.")
-    ] = 0,
+    reasons: Annotated[int, flag("N", "Add each row's N largest Shapley values.")] = 0,
     quantile: Annotated[
-        list[float] | None,
-        typer.Option(metavar="P", help="Add this quantile of a new outcome. Repeatable."),
+        list[float] | None, flag("P", "Add this quantile of a new outcome. Repeatable.")
     ] = None,
     exceedance: Annotated[
-        list[str] | None,
-        typer.Option(metavar="X", help="Add the probability of an outcome above X. Repeatable."),
+        list[str] | None, flag("X", "Add the probability of an outcome above X. Repeatable.")
     ] = None,
     at_least: Annotated[
-        bool, typer.Option("--at-least", help="Add the probability of each class or a higher one.")
+        bool, flag(None, "Add the probability of each class or a higher one.", "--at-least")
     ] = False,
-    outcomes: Annotated[
-        int, typer.Option(metavar="N", help="Add N drawn outcomes; a column is one draw.")
-    ] = 0,
+    outcomes: Annotated[int, flag("N", "Add N drawn outcomes; a column is one draw.")] = 0,
     total: Annotated[
-        bool, typer.Option("--total", help="Print the outcomes' total, with its interval.")
+        bool, flag(None, "Print the outcomes' total, with its interval.", "--total")
     ] = False,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="For drawn outcomes. By default the fit's.")
-    ] = None,
+    seed: Annotated[int | None, flag("N", "For drawn outcomes. By default the fit's.")] = None,
     progressbar: flags.Progressbar = None,
     **_: Any,
 ) -> None:
@@ -147,9 +137,7 @@ def predict(
 def score(
     context: typer.Context,
     fit: flags.SavedFit,
-    table: Annotated[
-        str | None, typer.Argument(metavar="[TABLE]", help="Held-out rows, with the target.")
-    ] = None,
+    table: Annotated[str | None, argument("[TABLE]", "Held-out rows, with the target.")] = None,
     **_: Any,
 ) -> None:
     """Score held-out rows, or the training rows as if unseen, beside the base rate."""
@@ -184,16 +172,12 @@ def explain(
 def contrast(
     context: typer.Context,
     fit: flags.SavedFit,
-    column: Annotated[str, typer.Argument(metavar="COLUMN", help="The column to change.")],
-    before: Annotated[str, typer.Argument(metavar="FROM", help="A value; '' is a missing one.")],
-    after: Annotated[str, typer.Argument(metavar="TO", help="The other value.")],
+    column: Annotated[str, argument("COLUMN", "The column to change.")],
+    before: Annotated[str, argument("FROM", "A value; '' is a missing one.")],
+    after: Annotated[str, argument("TO", "The other value.")],
     rows: flags.Rows = None,
-    out: Annotated[
-        str | None, typer.Option(metavar="FILE.csv", help="Also write each row's change.")
-    ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Give an average for each of its levels.")
-    ] = None,
+    out: Annotated[str | None, flag("FILE.csv", "Also write each row's change.")] = None,
+    by: Annotated[str | None, flag("COLUMN", "Give an average for each of its levels.")] = None,
     time: flags.Time = None,
     prob: flags.Prob = 0.9,
     **_: Any,
@@ -209,9 +193,7 @@ def contrast(
 def groups(
     context: typer.Context,
     fit: flags.SavedFit,
-    column: Annotated[
-        str | None, typer.Argument(metavar="[COLUMN]", help="By default the first of --groups.")
-    ] = None,
+    column: Annotated[str | None, argument("[COLUMN]", "By default the first of --groups.")] = None,
     out: flags.Out = "-",
     prob: flags.Prob = 0.9,
 ) -> None:
@@ -227,19 +209,14 @@ def groups(
 def plot(
     context: typer.Context,
     fit: flags.SavedFit,
-    kind: Annotated[
-        str, typer.Argument(metavar="KIND", help="Such as tree, thresholds or waterfall.")
-    ],
-    out: Annotated[str, typer.Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
+    kind: Annotated[str, argument("KIND", "Such as tree, thresholds or waterfall.")],
+    out: Annotated[str, flag("FILE", "A .png, .svg or .pdf file.")],
     column: Annotated[
-        list[str] | None,
-        typer.Option("--column", metavar="COLUMN", help="For checks, groups, partial_dependence."),
+        list[str] | None, flag("COLUMN", "For checks, groups, partial_dependence.", "--column")
     ] = None,
     rows: flags.Rows = None,
-    row: Annotated[
-        int | None, typer.Option(metavar="N", help="Only this one of --rows, counted from 1.")
-    ] = None,
-    label: Annotated[str | None, typer.Option(metavar="CLASS", help="The class to show.")] = None,
+    row: Annotated[int | None, flag("N", "Only this one of --rows, counted from 1.")] = None,
+    label: Annotated[str | None, flag("CLASS", "The class to show.")] = None,
     time: flags.Time = None,
     **_: Any,
 ) -> None:
@@ -253,9 +230,9 @@ def plot(
 @app.command()
 def show(
     fit: flags.SavedFit,
-    rules: Annotated[bool, typer.Option("--rules", help="Print the best tree as rules.")] = False,
+    rules: Annotated[bool, flag(None, "Print the best tree as rules.", "--rules")] = False,
     json: Annotated[
-        bool, typer.Option("--json", help="Print the best tree as JSON, for --structure.")
+        bool, flag(None, "Print the best tree as JSON, for --structure.", "--json")
     ] = False,
 ) -> None:
     """Describe a saved fit: its best tree, or what its forest uses."""
@@ -267,7 +244,7 @@ def show(
 @app.command()
 def report(
     fit: flags.SavedFit,
-    out: Annotated[str, typer.Option(metavar="REPORT.html", help="Where to write the report.")],
+    out: Annotated[str, flag("REPORT.html", "Where to write the report.")],
 ) -> None:
     """Write one HTML page of checks, trees and effects."""
     with saving():
@@ -281,7 +258,7 @@ def report(
 
 @app.command()
 def compare(
-    fits: Annotated[list[str], typer.Argument(metavar="FIT.nc...", help="Two or more saved fits.")],
+    fits: Annotated[list[str], argument("FIT.nc...", "Two or more saved fits.")],
 ) -> None:
     """Rank fits of one table by leave-one-out score."""
     from pymc_forest.cli.showing import compare_fits

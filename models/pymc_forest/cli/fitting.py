@@ -101,8 +101,8 @@ def _workers(flags: dict[str, Any]) -> Iterator[Workers]:
 
 
 def _spec(flags: dict[str, Any], family: str | None) -> Spec:
-    name = flags["model"] or default_model(family, flags["groups"])._name
-    name = "product" if flags["monotone"] and not flags["model"] else name
+    usual = "product" if flags["monotone"] else default_model(family, flags["groups"])._name
+    name = flags["model"] or usual
     takes = {
         model: [field.name.replace("structures", "structure") for field in fields(kind)]
         for model, kind in MODELS.items()

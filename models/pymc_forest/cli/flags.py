@@ -10,29 +10,31 @@ import typer
 from pymc_forest.errors import InputError
 
 
-def _flag(metavar: str | None, text: str, *names: str) -> Any:
+def argument(metavar: str, text: str) -> Any:
+    """Describe a positional argument."""
+    return typer.Argument(help=text, metavar=metavar)
+
+
+def flag(metavar: str | None, text: str, *names: str) -> Any:
+    """Describe a flag. A switch has no ``metavar``, and ``names`` replace the parameter's own."""
     return typer.Option(*names, help=text, metavar=metavar)
 
 
 def _optional(kind: Any, metavar: str | None, text: str, *names: str) -> Any:
-    return Annotated[kind | None, _flag(metavar, text, *names)]
+    return Annotated[kind | None, flag(metavar, text, *names)]
 
 
-Table = Annotated[
-    str, typer.Argument(metavar="TABLE", help="CSV, TSV, Parquet or xlsx; - is standard input.")
-]
-SavedFit = Annotated[str, typer.Argument(metavar="FIT.nc", help="A saved fit.")]
-Progressbar = Annotated[
-    bool | None, typer.Option(help="By default the bar is shown on a terminal.")
-]
+Table = Annotated[str, argument("TABLE", "CSV, TSV, Parquet or xlsx; - is standard input.")]
+SavedFit = Annotated[str, argument("FIT.nc", "A saved fit.")]
+Progressbar = Annotated[bool | None, flag(None, "By default the bar is shown on a terminal.")]
 
-Rows = Annotated[str | None, _flag("TABLE", "Rows to use in place of the training rows.")]
-Prob = Annotated[float, _flag("P", "The mass of the interval.")]
-FewerDraws = Annotated[int | None, _flag("N", "Use only this many draws, to save time.")]
-Keep = Annotated[list[str] | None, _flag("COLUMN", "Copy it to the output. Repeatable.")]
-Out = Annotated[str, _flag("FILE.csv", "Where to write; - is standard output.")]
-Time = Annotated[str | None, _flag("T", "For survival: the time that is to be outlived.")]
-SaveRows = Annotated[bool, _flag(None, "Also save the training rows, in FIT.rows.nc.")]
+Rows = Annotated[str | None, flag("TABLE", "Rows to use in place of the training rows.")]
+Prob = Annotated[float, flag("P", "The mass of the interval.")]
+FewerDraws = Annotated[int | None, flag("N", "Use only this many draws, to save time.")]
+Keep = Annotated[list[str] | None, flag("COLUMN", "Copy it to the output. Repeatable.")]
+Out = Annotated[str, flag("FILE.csv", "Where to write; - is standard output.")]
+Time = Annotated[str | None, flag("T", "For survival: the time that is to be outlived.")]
+SaveRows = Annotated[bool, flag(None, "Also save the training rows, in FIT.rows.nc.")]
 
 # How to read a table: the arguments of `read_table`.
 READING = {
@@ -64,7 +66,7 @@ OUTCOME = {
         Literal["counts", "relative"], "KIND", "counts, or relative as in a survey."
     ),
     "keep_outliers": Annotated[
-        bool, _flag(None, "Fit an outcome that is far from all the others.", "--keep-outliers")
+        bool, flag(None, "Fit an outcome that is far from all the others.", "--keep-outliers")
     ],
     "ignore": _optional(list[str], "COLUMN", "Leave it out. Repeatable."),
 }
@@ -102,8 +104,8 @@ MODEL = {
 }
 # How much to sample: the fields of `Settings`.
 SAMPLING = {
-    "draws": Annotated[int, _flag("N", "The draws that each chain keeps.")],
-    "tune": Annotated[int, _flag("N", "The draws that each chain discards first.")],
+    "draws": Annotated[int, flag("N", "The draws that each chain keeps.")],
+    "tune": Annotated[int, flag("N", "The draws that each chain discards first.")],
     "chains": _optional(int, "N", "The number of chains. By default 4, or more if need be."),
     "sweeps": _optional(int, "N", "Work for each draw. By default, what settles it."),
     "effort": _optional(float, "X", "The most work, as a multiple of the usual budget."),

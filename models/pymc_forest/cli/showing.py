@@ -49,10 +49,7 @@ def show_fit(path: str, *, rules: bool, json: bool) -> None:
         return
     trees = fit.top_trees(1)
     tell(trees.message)
-    if json:
-        say(trees[0].to_json())
-    else:
-        say(trees[0].rules())
+    say(trees[0].to_json() if json else trees[0].rules())
 
 
 def compare_fits(paths: Sequence[str]) -> None:
