@@ -69,12 +69,12 @@ def choose(trial: Trial, given: Numeric, support: Support | None, adds_up: bool)
         family, evidence, noise = _by_trial(trial, families, is_count, may_shape)
     else:
         # Where there is no telling, the count that may vary more is the safer.
-        family = _with(families[names[:2] == COUNTS], varies=False)
-        evidence, noise = "", ""
+        safer = families[1] if names[:2] == COUNTS else families[0]
+        family, evidence, noise = _with(safer, varies=False), "", ""
     if not adds_up:
-        family = _with(family, least=quietest(trial.features, trial.response.values))
+        family, noise = _with(family, least=quietest(trial.features, trial.response.values)), ""
     why = support and f"The family is {family.name}: the target {support.words}{evidence}."
-    return Choice(family, " ".join(filter(None, [why, noise * adds_up])))
+    return Choice(family, " ".join(filter(None, [why, noise])))
 
 
 def _as(name: str, given: Numeric) -> Numeric:
@@ -94,6 +94,7 @@ def _by_trial(
 
     If it ``may_shape`` the noise, the last rival is a Normal with the profile of its own errors.
     """
+    # Families that differ only in their noise are equal, so the noise is a key of its own.
     forecast = cache(lambda family, _: trial.forecast(family))
 
     def tried(family: Numeric, **changes: bool) -> Forecast:
@@ -123,8 +124,8 @@ def _by_trial(
             continue
         rival = at_its_best(family)
         names.append(family.name)
-        is_itself = rival.family.noise.has_tails
-        if is_itself and is_clearly_better(trial, rival, best):
+        # A Student's t that had to give up its tails is only the Normal again.
+        if rival.family.noise.has_tails and is_clearly_better(trial, rival, best):
             best = rival
     if may_shape and NormalFamily.name in names and isinstance(best.family, Measure):
         normal = next(family for family in families if family.name == NormalFamily.name)

@@ -6,6 +6,7 @@ is the reference.
 """
 
 import numpy as np
+from scipy.special import kl_div, stdtr
 
 from pymc_forest.choosing.trial import Forecast, Trial
 from pymc_forest.kernels.arrays import Bools, Floats
@@ -31,8 +32,6 @@ def is_clearly_better(trial: Trial, first: Forecast, second: Forecast) -> bool:
 
 def counts_better(trial: Trial, first: Forecast, second: Forecast) -> bool:
     """Say whether the first gives held-out counts more probability, and clearly better means."""
-    from scipy.special import kl_div
-
     values, weights = trial.response.values, trial.response.weights
     rows = np.concatenate(trial.fitted)
     gain = weights[rows] @ (first.log_probability - second.log_probability)[rows]
@@ -52,9 +51,9 @@ def keeps_the_means(trial: Trial, own: Forecast, reference: Forecast) -> bool:
         return False
     errors, others = ((values - each.mean) / reference.spread for each in (own, reference))
     # The fits' own errors do not shrink with the rows that they only predict.
-    margin = (len(values) / sum(map(len, trial.fitted))) ** 0.5
+    widening = (len(values) / sum(map(len, trial.fitted))) ** 0.5
     is_skewed = abs(_errors_above_zero(others - np.median(others))) > _SKEWED
-    margins = margin * np.array([1 if is_skewed else _SUM_ERRORS, _SUM_ERRORS, _SUM_ERRORS])
+    margins = widening * np.array([1 if is_skewed else _SUM_ERRORS, _SUM_ERRORS, _SUM_ERRORS])
     noisiest = np.argsort(-own.spread / reference.spread, kind="stable")
     for share, margin in zip(_NOISIEST, margins, strict=True):
         rows = noisiest[: round(share * len(values))]
@@ -71,8 +70,6 @@ def _misses_a_group(features: Bools, errors: Floats, others: Floats) -> bool:
     There are many groups, so it takes strong evidence. If the ``others`` miss the group as well, as
     they do one that neither fit has seen, it must be beyond doubt.
     """
-    from scipy.special import stdtr
-
     (rows, mean, sd), usual = _by_answer(features, errors), _by_answer(features, others)[1]
     large = (rows >= 3) & (np.abs(mean) > _LARGE_EFFECT)
     rows, mean, sd, usual = (np.abs(part[large]) for part in (rows, mean, sd, usual))
