@@ -144,3 +144,9 @@ def test_the_overall_rate_counts_rows_whose_level_the_binarizer_never_saw():
     binarizer = pmf.Binarizer().fit(table.loc[table["kind"] != "d", ["kind"]])
     fit = pmf.exact(table, "y", STUMP, binarizer=binarizer).sample(50, random_seed=0)
     assert fit.check().overall["observed"].tolist() == [0.5]
+
+
+@pytest.mark.parametrize("prior", [0, 1, None])
+def test_prior_is_taken_as_true_or_false(prior):
+    found, expected = (given_fit().check(prior=value) for value in (prior, bool(prior)))
+    pd.testing.assert_frame_equal(found.statistics, expected.statistics)

@@ -86,6 +86,15 @@ def test_a_tree_says_at_once_that_it_stays_flat_but_only_of_a_column_that_matter
         fit.predict(on(*range(100), 301))  # as any held-out rows may
 
 
+@pytest.mark.parametrize(
+    ("method", "arguments"),
+    [("predict_quantiles", [0.9]), ("predict_exceedance", [20]), ("predict_outcomes", [])],
+)
+def test_forecasts_of_outcomes_say_too_that_they_are_beyond_the_range(method, arguments):
+    with pytest.warns(pmf.DataWarning, match="line goes on"):
+        getattr(rising(), method)(on(400), *arguments)
+
+
 def test_a_slope_on_which_the_chains_disagree_gets_a_warning():
     record = rising()._record
     shared = record.draws.shared | {"ramp": record.draws.shared["ramp"].copy()}

@@ -114,6 +114,8 @@ def test_a_tree_of_one_leaf_is_drawn_and_a_figure_shows_in_a_notebook():
         (["trea"], "Did you mean 'tree'"),
         (["partial_dependence"], "Name a column"),
         (["use", "a"], "takes no column"),
+        ([["a", "b"]], "kind must name one plot, such as 'importance', not a list"),
+        ([simulated(3)], "not a DataFrame. Give columns as column=, and a table as rows="),
     ],
 )
 def test_a_bad_plot_request_says_what_to_do(arguments, message):

@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+import xarray as xr
+
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.errors import InputError
 from pymc_forest.posterior.centring import centred
 
 if TYPE_CHECKING:
     import pymc as pm
-    import xarray as xr
 
 
 class Extracted(Predicting):
@@ -34,7 +35,7 @@ class Extracted(Predicting):
         return Extracted(centred(self._record))
 
 
-def extract(idata: "xr.DataTree", name: str, model: "pm.Model | None" = None) -> Any:
+def extract(idata: xr.DataTree, name: str, model: "pm.Model | None" = None) -> Any:
     """Take a tree or forest out of the posterior of your own PyMC model.
 
     Parameters

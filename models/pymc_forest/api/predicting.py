@@ -2,28 +2,59 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
 from pymc_forest.analysis.columns import columns_of
-from pymc_forest.analysis.convergence.diagnostics import Diagnostics
-from pymc_forest.api.holding import Holding
-from pymc_forest.errors import ConvergenceWarning
+from pymc_forest.analysis.convergence.diagnostics import Diagnostics, diagnose
+from pymc_forest.analysis.explaining.contrasts import contrast
+from pymc_forest.analysis.explaining.effects import partial_dependence, sensitivity, varied_columns
+from pymc_forest.analysis.explaining.explanations import explain
+from pymc_forest.analysis.explaining.groups import group_effects
+from pymc_forest.analysis.explaining.importance import importance
+from pymc_forest.arguments import PathLike
+from pymc_forest.errors import ConvergenceWarning, InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.posterior import frames
 from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor
+from pymc_forest.posterior.record import Detached, Posterior, Record, with_rows
+from pymc_forest.posterior.saving import storage
+from pymc_forest.posterior.saving.rows import detached
 from pymc_forest.posterior.times import at_time
+from pymc_forest.report.summary import findings_to_keep
+from pymc_forest.report.text import headline
 from pymc_forest.specs.base import Spec
 
 if TYPE_CHECKING:
-    import xarray as xr
     from matplotlib.figure import Figure
 
 
-class Predicting(Holding):
-    """Some trees, to predict with and to ask about their columns."""
+class Predicting:
+    """The posterior of some trees, and their training rows if it has them."""
+
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior = posterior
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Everything else is rebuilt from the posterior on demand.
+        return type(self), (self._posterior,)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {headline(self._posterior)}>"
+
+    @property
+    def _record(self) -> Record:
+        """The posterior with its training rows, for whatever needs them."""
+        return with_rows(self._posterior)
+
+    @cached_property
+    def _diagnostics(self) -> Diagnostics:
+        return diagnose(self._posterior)
 
     @property
     def spec(self) -> Spec:
@@ -106,7 +137,7 @@ class Predicting(Holding):
         """
         return frames.table_predictor(self._posterior, prob, draws, label, costs)(table)[1]
 
-    def predict_draws(self, table: Any, *, time: Any = None) -> "xr.DataArray":
+    def predict_draws(self, table: Any, *, time: Any = None) -> xr.DataArray:
         """Return the prediction of each posterior draw, for each row of a ``table``.
 
         For classes these are probabilities (chain, draw, row, label). For a number or a count they
@@ -158,8 +189,6 @@ class Predicting(Holding):
         --------
         >>> fit.importance().head(3)
         """
-        from pymc_forest.analysis.explaining.importance import importance
-
         return self._showing_columns(importance(self._record, table, prob))
 
     def sensitivity(self, rows: Any = None) -> pd.DataFrame:
@@ -185,13 +214,11 @@ class Predicting(Holding):
         --------
         >>> fit.sensitivity(new)
         """
-        from pymc_forest.analysis.explaining.effects import sensitivity
-
         return sensitivity(self._record, columns_of(self._record), rows)
 
     def partial_dependence(
         self, column: str | Sequence[str], rows: Any = None, *, time: Any = None, prob: float = 0.9
-    ) -> "xr.Dataset":
+    ) -> xr.Dataset:
         """Predict some rows with a column set to each of its levels in turn.
 
         Parameters
@@ -215,14 +242,12 @@ class Predicting(Holding):
         --------
         >>> fit.partial_dependence("body_length")["probability"].sel(label=1).to_series()
         """
-        from pymc_forest.analysis.explaining.effects import partial_dependence, varied_columns
-
         record, prob = at_time(self._record, time), frames.checked_prob(prob)
         return partial_dependence(record, varied_columns(record, column), rows, prob)
 
     def explain(
         self, rows: Any = None, *, prob: float = 0.9, draws: int | None = None
-    ) -> "xr.Dataset":
+    ) -> xr.Dataset:
         """Share each prediction among the columns, by exact interventional Shapley values.
 
         Parameters
@@ -244,8 +269,6 @@ class Predicting(Holding):
         --------
         >>> fit.explain(new)["contribution"].to_pandas()
         """
-        from pymc_forest.analysis.explaining.explanations import explain
-
         return explain(self._record, rows, prob, draws)
 
     def contrast(
@@ -258,7 +281,7 @@ class Predicting(Holding):
         by: str | None = None,
         time: Any = None,
         prob: float = 0.9,
-    ) -> "xr.Dataset":
+    ) -> xr.Dataset:
         """Say how the mean prediction changes when a column goes from one value to another.
 
         Parameters
@@ -287,8 +310,6 @@ class Predicting(Holding):
         --------
         >>> fit.contrast("has_attachments", 0, 1)["effect"].item()
         """
-        from pymc_forest.analysis.explaining.contrasts import contrast
-
         return contrast(at_time(self._record, time), column, (before, after), rows, prob, by)
 
     def group_effects(self, column: str | None = None, *, prob: float = 0.9) -> pd.DataFrame:
@@ -311,8 +332,6 @@ class Predicting(Holding):
         --------
         >>> mass.group_effects("island")
         """
-        from pymc_forest.analysis.explaining.groups import group_effects
-
         return group_effects(self._record, column, prob)
 
     def plot(
@@ -353,3 +372,30 @@ class Predicting(Holding):
 
         picture = plot(at_time(self._record, time), kind, column=column, rows=rows, label=label)
         return self._showing_columns(picture) if kind in SHOWING_COLUMNS else picture
+
+    def save(self, path: PathLike, *, rows: bool = True) -> None:
+        """Write a netCDF file that holds no training rows, and so can be handed on.
+
+        Parameters
+        ----------
+        path : path
+        rows : bool, default True
+            Also write the rows, if the fit has them, to a file that only you can read:
+            ``model.rows.nc`` beside ``model.nc``. If false, any such earlier file is deleted.
+
+        Examples
+        --------
+        >>> fit.save("reply.nc")
+        """
+        if not isinstance(rows, bool | np.bool_):
+            raise InputError(f"rows must be True or False, not a {type(rows).__name__}.")
+        if isinstance(self._posterior, Detached):
+            storage.save_posterior(self._posterior, path)
+        else:
+            found = findings_to_keep(self._record, self._diagnostics)
+            if rows:
+                storage.save(self._record, path, found)
+            else:
+                storage.save_posterior(detached(self._record, found), path)
+        if not rows:
+            storage.remove_rows(path)

@@ -8,7 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
+from pymc_forest.analysis.scoring.checks import Checks, check
+from pymc_forest.analysis.scoring.loo import leave_one_out, pareto_notice
+from pymc_forest.analysis.scoring.scores import OutOfBag, out_of_bag, score
 from pymc_forest.api.predicting import Predicting
 from pymc_forest.api.sampling import extended
 from pymc_forest.arguments import PathLike
@@ -16,28 +20,24 @@ from pymc_forest.errors import ConvergenceWarning
 from pymc_forest.fitting.settings import as_seed
 from pymc_forest.fitting.workers import Workers
 from pymc_forest.posterior import frames
+from pymc_forest.posterior.datatree import replicates, to_datatree
 from pymc_forest.posterior.derived import derived_variables, for_arviz
 from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.record import Stream
 from pymc_forest.posterior.times import curves
+from pymc_forest.report.summary import Summary, card, shows_use, summarise
+from pymc_forest.report.trees import TopTrees
 
 if TYPE_CHECKING:
     import pymc as pm
-    import xarray as xr
 
-    from pymc_forest.analysis.scoring.checks import Checks
-    from pymc_forest.analysis.scoring.scores import OutOfBag
     from pymc_forest.report.factor_graph import FactorGraph
-    from pymc_forest.report.summary import Summary
-    from pymc_forest.report.trees import TopTrees
 
 
 class Fit(Predicting):
     """A model's posterior given a table. `fit` and `load` make it."""
 
     def _repr_html_(self) -> str:
-        from pymc_forest.report.notebook import card
-
         return card(self._posterior, self._diagnostics)
 
     @property
@@ -61,10 +61,8 @@ class Fit(Predicting):
         )
 
     @cached_property
-    def idata(self) -> "xr.DataTree":
+    def idata(self) -> xr.DataTree:
         """The draws, as ArviZ and PyMC take them."""
-        from pymc_forest.posterior.datatree import to_datatree
-
         return to_datatree(self._record)
 
     @cached_property
@@ -98,7 +96,7 @@ class Fit(Predicting):
         """
         return frames.exceedance_predictor(self._posterior, values)(table)
 
-    def predict_survival(self, table: Any, times: Any = None, *, prob: float = 0.9) -> "xr.Dataset":
+    def predict_survival(self, table: Any, times: Any = None, *, prob: float = 0.9) -> xr.Dataset:
         """Return the ``survival`` curve (row, time) of each row, with its ``lower`` and ``upper``.
 
         Parameters
@@ -117,7 +115,7 @@ class Fit(Predicting):
 
     def predict_outcomes(
         self, table: Any, *, random_seed: int | np.random.Generator | None = None
-    ) -> "xr.DataArray":
+    ) -> xr.DataArray:
         """Return a new outcome (chain, draw, row) for each posterior draw and row of a ``table``.
 
         The rows of a draw share its doubt about the fit, so their sum has the distribution of
@@ -153,8 +151,6 @@ class Fit(Predicting):
         --------
         >>> fit.score()[["log_loss", "base_log_loss"]]
         """
-        from pymc_forest.analysis.scoring.scores import score
-
         return score(self._record, table)
 
     def extend(
@@ -182,32 +178,28 @@ class Fit(Predicting):
 
     def posterior_predictive(
         self, *, random_seed: int | np.random.Generator | None = None
-    ) -> "xr.DataTree":
+    ) -> xr.DataTree:
         """Return `idata`, with replicated outcomes added. By default ``random_seed`` is the fit's.
 
         Examples
         --------
         >>> fit.posterior_predictive().posterior_predictive["y"]
         """
-        from pymc_forest.posterior.datatree import replicates
-
         seed = self._record.run.seed if random_seed is None else as_seed(random_seed)
         self.idata["posterior_predictive"] = replicates(self._record, Stream.REPLICATES.of(seed))
         return self.idata
 
-    def summary(self) -> "Summary":
+    def summary(self) -> Summary:
         """Return plain text: the best tree or what a forest uses, and whether the chains agree.
 
         Examples
         --------
         >>> print(fit.summary())
         """
-        from pymc_forest.report.summary import shows_use, summarise
-
         found = summarise(self._posterior, self._diagnostics)
         return self._showing_columns(found) if shows_use(self._posterior) else found
 
-    def top_trees(self, k: int = 5, *, prob: float = 0.9) -> "TopTrees":
+    def top_trees(self, k: int = 5, *, prob: float = 0.9) -> TopTrees:
         """Return the ``k`` most probable trees of a `Tree`, with leaf intervals of mass ``prob``.
 
         Trees that divide the training rows alike count as one. A fit without its rows has the five
@@ -217,8 +209,6 @@ class Fit(Predicting):
         --------
         >>> best = fit.top_trees(3)[0]
         """
-        from pymc_forest.report.trees import TopTrees
-
         return self._showing_columns(TopTrees(self._posterior, k, prob))
 
     def loo(self) -> Any:
@@ -230,25 +220,21 @@ class Fit(Predicting):
         --------
         >>> fit.loo().elpd
         """
-        from pymc_forest.analysis.scoring.loo import leave_one_out, pareto_notice
-
         result = leave_one_out(self._record)
         if result.warning:
             warnings.warn(pareto_notice(result), stacklevel=2)
         return result
 
-    def out_of_bag(self) -> "OutOfBag":
+    def out_of_bag(self) -> OutOfBag:
         """Return a `BaggedForest`'s `OutOfBag` scores, on the rows that its trees never saw.
 
         Examples
         --------
         >>> bagged.out_of_bag().log_loss
         """
-        from pymc_forest.analysis.scoring.scores import out_of_bag
-
         return out_of_bag(self._record)
 
-    def check(self, *, prior: bool = False) -> "Checks":
+    def check(self, *, prior: bool = False) -> Checks:
         """Return `Checks`, which compare the training outcomes with those that the model draws.
 
         Those are drawn from the posterior, or from the prior if ``prior`` is true.
@@ -257,9 +243,7 @@ class Fit(Predicting):
         --------
         >>> print(fit.check().message)
         """
-        from pymc_forest.analysis.scoring.checks import check
-
-        return check(self._record, prior)
+        return check(self._record, bool(prior))
 
     def factor_graph(self, *, max_depth: int = 3, trees: int = 3) -> "FactorGraph":
         """Return the nested gates as a ``graphviz.Source``, down to ``max_depth``.

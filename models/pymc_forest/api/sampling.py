@@ -16,6 +16,7 @@ from pymc_forest.graphs.plans import Plan
 from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Record, Schema, Training
 from pymc_forest.posterior.saving.rows import detached
+from pymc_forest.report.summary import findings_to_keep
 from pymc_forest.specs.base import Spec
 from pymc_forest.threads import ONE_BLAS_THREAD
 
@@ -42,9 +43,7 @@ def sample(
         with ONE_BLAS_THREAD:
             diagnostics = diagnose(record)
         if checkpoint is not None and record is not taken_up:
-            from pymc_forest.report.summary import findings
-
-            checkpoints.keep(detached(record, findings(record, diagnostics)), checkpoint)
+            checkpoints.keep(detached(record, findings_to_keep(record, diagnostics)), checkpoint)
         return diagnostics
 
     with _chains(spec, plan, training, seed, workers) as chains:

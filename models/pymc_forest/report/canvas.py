@@ -10,8 +10,9 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
+from matplotlib.ticker import MaxNLocator
 
-INK, MUTED, ALARM = "#1f2933", "#9aa5b1", "#c0392b"
+INK, SOFT_INK, MUTED, ALARM = "#1f2933", "#52606d", "#9aa5b1", "#c0392b"
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 TITLE: dict[str, Any] = {"loc": "left", "fontsize": 10}
 _RASTER_DPI = 200
@@ -36,7 +37,16 @@ def panels(heights: list[float], across: int = 1, width: float = 4.4) -> tuple[P
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize=9)
+        panel.xaxis.label.set_fontsize(9)
+        panel.yaxis.label.set_fontsize(9)
     return figure, axes
+
+
+def list_down(axes: Axes, names: list[str], ticks: int = 4) -> None:
+    """Give each name a line, the first at the top. Few ticks across leave room for long numbers."""
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.xaxis.set_major_locator(MaxNLocator(ticks))
 
 
 def literal(figure: Picture) -> Picture:
@@ -48,7 +58,7 @@ def literal(figure: Picture) -> Picture:
 
 def noted(figure: Picture, note: str) -> Picture:
     """Finish a figure with a key to its marks."""
-    figure.supxlabel(note, fontsize=8, color="#52606d")
+    figure.supxlabel(note, fontsize=8, color=SOFT_INK)
     return literal(figure)
 
 

@@ -10,7 +10,7 @@ from pymc_forest.families.times.survival import DAY
 from pymc_forest.posterior.record import Record
 from pymc_forest.posterior.times import survival_of
 from pymc_forest.report.canvas import COLOURS, INK, TITLE, Picture, noted, panels
-from pymc_forest.report.text import shortened
+from pymc_forest.report.text import interval_words, shortened
 
 MOST_CURVES = len(COLOURS)
 
@@ -22,9 +22,8 @@ def _in_days(record: Record) -> bool:
 
 def _labelled(axes: Axes, record: Record, title: str) -> None:
     unit = ", in days" if _in_days(record) else ""
-    axes.set(xlim=(0, None), ylim=(0, 1.02))
-    axes.set_xlabel(shortened(record.schema.target.name, 26) + unit, fontsize=9)
-    axes.set_ylabel("survival", fontsize=9)
+    time = shortened(record.schema.target.name, 26) + unit
+    axes.set(xlim=(0, None), ylim=(0, 1.02), xlabel=time, ylabel="survival")
     axes.set_title(title, **TITLE)
     axes.legend(frameon=False, fontsize=8)
 
@@ -39,7 +38,7 @@ def plot_survival(record: Record, curves: xr.Dataset) -> Picture:
         axes.fill_between(times, own["lower"], own["upper"], color=colour, alpha=0.2, linewidth=0)
         axes.plot(times, own["survival"], color=colour, label=shortened(own["row"].item(), 24))
     _labelled(axes, record, "Predicted survival")
-    return noted(figure, f"Bands: {100 * curves.attrs['prob']:g}% {curves.attrs['interval']}s.")
+    return noted(figure, f"Bands: {interval_words(curves.attrs)}s.")
 
 
 def plot_kaplan_meier(record: Record, curves: pd.DataFrame) -> Picture:

@@ -10,8 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pymc_forest.features.concealing import LEAST_ROWS
 from pymc_forest.posterior.record import Record
-from pymc_forest.report.canvas import ALARM, COLOURS, MUTED, TITLE, Picture, panels
-from pymc_forest.report.plots import finish
+from pymc_forest.report.canvas import ALARM, COLOURS, MUTED, TITLE, Picture, noted, panels
 from pymc_forest.report.text import shortened
 
 _MOST_COUNTS = 40  # bars in a rootogram
@@ -21,12 +20,8 @@ def _collection(figure: Picture, axes: Axes, data: xr.Dataset) -> Any:
     """Let ArviZ draw on a figure of ours, which pyplot does not know of."""
     from arviz_plots import PlotCollection
 
-    plots = xr.DataTree.from_dict(
-        {
-            "/": xr.Dataset({"figure": np.array(figure, object)}),
-            "plot": xr.Dataset({"y": np.array(axes, object)}),
-        }
-    )
+    root = xr.Dataset({"figure": np.array(figure, object)})
+    plots = xr.DataTree.from_dict({"/": root, "plot": xr.Dataset({"y": np.array(axes, object)})})
     return PlotCollection(data, plots, backend="matplotlib")
 
 
@@ -39,15 +34,13 @@ def plot_residuals(record: Record, residuals: pd.DataFrame) -> Picture:
     colours = np.where(outside, ALARM, COLOURS[0])
     axes.scatter(residuals["mean"], errors, 8, colours, alpha=0.5, linewidths=0, rasterized=True)
     axes.xaxis.set_major_locator(MaxNLocator(4))  # large numbers have long labels
-    axes.set_xlabel(f"predicted {shortened(record.schema.target.name, 26)}", fontsize=9)
-    axes.set_ylabel("observed less predicted", fontsize=9)
+    axes.set_xlabel(f"predicted {shortened(record.schema.target.name, 26)}")
+    axes.set_ylabel("observed less predicted")
     axes.set_title("Residuals", **TITLE)
-    return finish(
-        figure, record, f"Red: outside the row's 90% interval ({outside.mean():.0%} are)."
-    )
+    return noted(figure, f"Red: outside the row's 90% interval ({outside.mean():.0%} are).")
 
 
-def plot_pit(record: Record, residuals: pd.DataFrame, coverage: bool) -> Picture:
+def plot_pit(residuals: pd.DataFrame, coverage: bool) -> Picture:
     """Plot how far the predictive quantiles, or central intervals, are from holding their share."""
     from arviz_plots import plot_ecdf_pit
 
@@ -66,12 +59,10 @@ def plot_pit(record: Record, residuals: pd.DataFrame, coverage: bool) -> Picture
             "p_value_text": {"fontsize": 8},
         },
     )
-    axes.set_xlabel("central interval, %" if coverage else "predictive quantile", fontsize=9)
-    axes.set_ylabel(
-        f"share of rows {'inside' if coverage else 'below'} it, less that due", fontsize=9
-    )
+    axes.set_xlabel("central interval, %" if coverage else "predictive quantile")
+    axes.set_ylabel(f"share of rows {'inside' if coverage else 'below'} it, less that due")
     axes.set_title("Coverage" if coverage else "Calibration of the distribution", **TITLE)
-    return finish(figure, record, "Right if it stays near 0. Red: most at odds with that.")
+    return noted(figure, "Right if it stays near 0. Red: most at odds with that.")
 
 
 def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
@@ -98,7 +89,7 @@ def plot_rootogram(record: Record, counts: xr.DataTree) -> Picture:
     )
     ends = "the ends: or beyond" if low else "the last: or more"
     grouped = f", in steps of {width:,}" * (width > 1)
-    axes.set_xlabel(f"{shortened(record.schema.target.name, 26)}{grouped} ({ends})", fontsize=9)
-    axes.set_ylabel("rows, on a root scale", fontsize=9)
+    axes.set_xlabel(f"{shortened(record.schema.target.name, 26)}{grouped} ({ends})")
+    axes.set_ylabel("rows, on a root scale")
     axes.set_title("Rootogram", **TITLE)
-    return finish(figure, record, "Black: observed. Blue: replicates, with 90% of them.")
+    return noted(figure, "Black: observed. Blue: replicates, with 90% of them.")

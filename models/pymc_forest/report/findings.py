@@ -74,13 +74,12 @@ class Scored(NamedTuple):
     def is_better(self) -> bool:
         """Say whether the log loss is below the base's by twice the standard error of the gap."""
         response, family = self.found.response, self.record.family
-        own, base = (
-            family.log_losses(f.figures, response.values) for f in (self.found, self._base)
-        )
-        gain = response.average(base - own)
-        error = np.sqrt(response.average((base - own - gain) ** 2) / response.size)
+        base = family.log_losses(self._base.figures, response.values)
+        gains = base - family.log_losses(self.found.figures, response.values)
+        gain = response.average(gains)
+        error = np.sqrt(response.average((gains - gain) ** 2) / response.size)
         if self.found.groups is not None:
-            terms = response.weights * (base - own - gain) / response.size
+            terms = response.weights * (gains - gain) / response.size
             error = max(error, np.sqrt(variance_by_groups(terms, self.found.groups)))
         return bool(gain > 2 * error > 0)
 
@@ -142,16 +141,16 @@ def verdict(diagnostics: Diagnostics, checks: Checks, scored: Scored | str) -> l
     """
     settled, message = diagnostics.settled["intervals"], diagnostics.message
     passes: Literal["good", "doubtful"] = "good" if settled else "doubtful"
-    found = [
-        Finding("good", "Converged.", message)
-        if diagnostics.converged
-        else Finding("doubtful", "Predictions have settled.", message)
-        if settled
-        else Finding("bad", "Not converged.", message),
-        Finding(passes, "No misfit found.", checks.message)
-        if checks.passed
-        else Finding("bad", "Does not fit.", checks.message),
-    ]
+    if diagnostics.converged:
+        found = [Finding("good", "Converged.", message)]
+    elif settled:
+        found = [Finding("doubtful", "Predictions have settled.", message)]
+    else:
+        found = [Finding("bad", "Not converged.", message)]
+    if checks.passed:
+        found.append(Finding(passes, "No misfit found.", checks.message))
+    else:
+        found.append(Finding("bad", "Does not fit.", checks.message))
     if isinstance(scored, str):
         found.append(Finding("doubtful", "Not scored.", scored))
     elif scored.is_better():

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from pymc_forest.analysis.columns import EncodedColumn, columns_of, rows_to_use
 from pymc_forest.analysis.explaining.effects import partial_dependence, sensitivity, varied_columns
@@ -27,7 +26,6 @@ from pymc_forest.posterior.times import curves, survival_of
 from pymc_forest.report import decisions, distributions, plots
 from pymc_forest.report.canvas import Picture
 from pymc_forest.report.curves import MOST_CURVES, plot_kaplan_meier, plot_survival
-from pymc_forest.report.groups import plot_groups
 from pymc_forest.report.trees import TopTrees
 
 SHOWING_COLUMNS = (None, "tree", "importance", "use")  # the kinds that rest on column use
@@ -42,28 +40,25 @@ def _quantity(record: Record, label: Any) -> int:
     return record.schema.target.index(label)
 
 
-def _of_class(record: Record, explained: xr.Dataset, at: int) -> xr.Dataset:
-    if "label" in explained.dims:
-        return explained.isel(label=at)
-    if at not in record.family.shown:
+def _explained(record: Record, label: Any) -> int:
+    """Do the same for a picture of a sum's parts, which of two classes only the positive has."""
+    if (at := _quantity(record, label)) not in record.family.shown:
         positive = record.family.classes[-1]
         raise InputError(f"Of two classes the positive one, {positive!r}, is explained.")
-    return explained
+    return at
 
 
 def _rates(record: Record, column: Any = (), *, prior: bool) -> Picture:
     names = column if isinstance(column, list | tuple) else [column]
-    named = [EncodedColumn.of(record.schema.binarizer, name) for name in names]
-    checks = check(record, prior)
-    worst = (
-        EncodedColumn.of(record.schema.binarizer, n) for n in plots.worst_columns(checks)[:_PANELS]
-    )
+    look_up = partial(EncodedColumn.of, record.schema.binarizer)
+    named, checks = list(map(look_up, names)), check(record, prior)
+    worst = map(look_up, plots.worst_columns(checks)[:_PANELS])
     return plots.plot_rates(record, checks, named or list(worst))
 
 
 def _calibration(record: Record) -> Picture:
     if record.offers("residuals"):
-        return distributions.plot_pit(record, residuals(record), coverage=False)
+        return distributions.plot_pit(residuals(record), coverage=False)
     return plots.plot_calibration(record, check(record))
 
 
@@ -96,29 +91,25 @@ def _waterfall(record: Record, rows: Any = None, label: Any = None) -> Picture:
             f"A waterfall explains one row, and was given {count(len(frame), 'row')}. Pick one, as "
             "in plot('waterfall', rows=table.iloc[[0]]) or with --row."
         )
-    explained = explain(record, frame, 0.9, None)
-    at = _quantity(record, label)
+    at, explained = _explained(record, label), explain(record, frame, 0.9, None)
     if label is None and "label" in explained.dims:
         at = int(explained["total"].to_numpy().argmax())
-    return decisions.plot_waterfall(record, _of_class(record, explained, at), at)
+    return decisions.plot_waterfall(record, explained.isel(label=at, missing_dims="ignore"), at)
 
 
 def contributions(record: Record, rows: Any = None, label: Any = None) -> Picture:
     """Draw the Shapley values of many rows. Their means need few draws."""
-    at, binarizer = _quantity(record, label), record.schema.binarizer
+    at, binarizer = _explained(record, label), record.schema.binarizer
     frame = None if rows is None else binarizer._frame(rows, binarizer.columns)
     _, features = rows_to_use(record, frame, SHOWN_ROWS)
     ranks = np.column_stack([column.ranks(features) for column in columns_of(record)])
-    explained = _of_class(record, explain(record, frame, 0.9, _DRAWS), at)
+    explained = explain(record, frame, 0.9, _DRAWS).isel(label=at, missing_dims="ignore")
     return decisions.plot_contributions(record, explained, ranks, at)
 
 
 def _groups(record: Record, column: Any = None, label: Any = None) -> Picture:
-    if (at := _quantity(record, label)) not in record.family.shown:
-        raise InputError(
-            f"Of two classes the positive one, {record.family.classes[-1]!r}, is shown."
-        )
-    return plot_groups(record, group_effects(record, column, 0.9), at, named=True)
+    at = _explained(record, label)
+    return decisions.plot_groups(record, group_effects(record, column, 0.9), at, named=True)
 
 
 def _survival(record: Record, rows: Any = None) -> Picture:
@@ -129,7 +120,7 @@ def _survival(record: Record, rows: Any = None) -> Picture:
         order = Predictor.of(record, _DRAWS).mean(features)[:, 0].argsort()
         features = features[order[(np.array([0.1, 0.5, 0.9]) * len(order)).astype(int)]]
         index = pd.Index([f"a row of {risk}" for risk in RISKS])
-    if not 1 <= len(index) <= MOST_CURVES:
+    if len(index) > MOST_CURVES:
         raise InputError(
             f"The plot 'survival' draws from 1 to {MOST_CURVES} rows, and was given "
             f"{len(index):,}. Pick some, or call predict_survival()."
@@ -167,7 +158,7 @@ _KINDS: dict[str, Callable[..., Picture]] = _WITHOUT_OUTCOMES | {
     "calibration": _calibration,
     "survival": _survival,
     "kaplan_meier": _kaplan_meier,
-    "coverage": lambda record: distributions.plot_pit(record, residuals(record), coverage=True),
+    "coverage": lambda record: distributions.plot_pit(residuals(record), coverage=True),
     "residuals": lambda record: distributions.plot_residuals(record, residuals(record)),
     "rootogram": lambda record: distributions.plot_rootogram(record, replicated_counts(record)),
 }
@@ -177,17 +168,21 @@ def plot(record: Record, kind: str | None, **arguments: Any) -> Picture:
     """Compute what a picture needs, and draw it. An argument of None is one not given."""
     if kind is None:
         kind = "tree" if record.offers("best tree") and not record.embedding else "importance"
+    if not isinstance(kind, str):
+        raise InputError(
+            f"kind must name one plot, such as 'importance', not a {type(kind).__name__}. Give "
+            "columns as column=, and a table as rows=."
+        )
     if record.embedding and kind not in _WITHOUT_OUTCOMES:
         raise InputError(
             f"An extracted forest has no outcomes. Its plots are {quote(_WITHOUT_OUTCOMES)}."
         )
     if kind not in _KINDS:
-        hint = suggest(str(kind), list(_KINDS), "kinds")
+        hint = suggest(kind, list(_KINDS), "kinds")
         raise InputError(f"There is no plot called {kind!r}. {hint}")
     given = {name: value for name, value in arguments.items() if value is not None}
     for name in given:
-        if kind not in (
-            takers := [k for k, f in _KINDS.items() if name in signature(f).parameters]
-        ):
+        takers = [other for other, draw in _KINDS.items() if name in signature(draw).parameters]
+        if kind not in takers:
             raise InputError(f"The plot {kind!r} takes no {name}. Only {quote(takers)} do.")
     return _KINDS[kind](record, **given)

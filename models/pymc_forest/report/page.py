@@ -26,7 +26,6 @@ from pymc_forest.report.canvas import Picture, as_svg
 from pymc_forest.report.curves import plot_kaplan_meier
 from pymc_forest.report.factor_graph import factor_graph
 from pymc_forest.report.findings import Scored, driver, to_quote, verdict
-from pymc_forest.report.groups import plot_groups
 from pymc_forest.report.summary import describe_forest
 from pymc_forest.report.trees import TopTrees
 
@@ -40,12 +39,9 @@ class _Image(NamedTuple):
     description: str
 
 
-def _embedded(svg: bytes, description: str) -> _Image:
+def _image(picture: Picture | bytes, description: str) -> _Image:
+    svg = picture if isinstance(picture, bytes) else as_svg(picture)
     return _Image(f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}", description)
-
-
-def _image(figure: Picture, description: str) -> _Image:
-    return _embedded(as_svg(figure), description)
 
 
 def _fixed(value: float, digits: int = 2) -> str:
@@ -104,10 +100,8 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     changes = sensitivity(record, movable, None).drop(columns="max_change")
     top = TopTrees(record, 3, 0.9, LEAST_ROWS) if record.offers("best tree") else None
     varied = [to_quote(record, name) for name in ranked.index.drop(list(groups))[:_CURVES]]
-    curves = {
-        column: partial_dependence(record, [column], None, 0.9).drop_dims(
-            "row"
-        )  # single rows' curves
+    curves = {  # without the axis "row", whose curves are those of single rows
+        column: partial_dependence(record, [column], None, 0.9).drop_dims("row")
         for column in varied
         if len(column.levels) > 1
     }
@@ -115,7 +109,7 @@ def _content(record: Record, diagnostics: Diagnostics) -> dict[str, Any]:
     spoken_of = dict.fromkeys(d.quantity for d in drivers if d.quantity is not None)
     graph = factor_graph(record, 3 if top else 2, 2, LEAST_ROWS)
     try:
-        gates = _embedded(graph.pipe("svg", quiet=True), "The factor graph")
+        gates = _image(graph.pipe("svg", quiet=True), "The factor graph")
     except (graphviz.ExecutableNotFound, graphviz.CalledProcessError):
         gates = None
     return opening | {
@@ -169,7 +163,8 @@ def _group_effects(record: Record) -> Iterator[_Image]:
     for name in record.schema.binarizer._groups:
         effects, at = group_effects(record, name, 0.9), plots.shown_classes(record)[-1]
         if len(large := effects[effects["rows"] >= LEAST_ROWS]):
-            yield _image(plot_groups(record, large, at, named=False), f"The effects of {name}")
+            picture = decisions.plot_groups(record, large, at, named=False)
+            yield _image(picture, f"The effects of {name}")
 
 
 def _changes(record: Record, changes: pd.DataFrame) -> list[_Image]:
@@ -205,11 +200,10 @@ def _distributions(record: Record, checks: Checks) -> list[_Image]:
     rows = residuals(record)
     images = [
         _image(distributions.plot_residuals(record, rows), "Residuals"),
-        _image(distributions.plot_pit(record, rows, coverage=False), "Calibration"),
-        _image(distributions.plot_pit(record, rows, coverage=True), "Coverage"),
+        _image(distributions.plot_pit(rows, coverage=False), "Calibration"),
+        _image(distributions.plot_pit(rows, coverage=True), "Coverage"),
     ]
     if record.offers("rootogram"):
-        images.append(
-            _image(distributions.plot_rootogram(record, replicated_counts(record)), "Rootogram")
-        )
+        picture = distributions.plot_rootogram(record, replicated_counts(record))
+        images.append(_image(picture, "Rootogram"))
     return images

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 from matplotlib.scale import SymmetricalLogScale
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter
 
 from pymc_forest.analysis.columns import EncodedColumn
 from pymc_forest.analysis.scoring.checks import Checks
@@ -26,16 +26,15 @@ from pymc_forest.report.canvas import (
     MUTED,
     TITLE,
     Picture,
+    list_down,
     literal,
     noted,
     panels,
 )
 from pymc_forest.report.disclosure import Unnamed
-from pymc_forest.report.text import shortened, wrapped
+from pymc_forest.report.text import interval_words, shortened, wrapped
 
-MOST_COLUMNS = 20
-_MOST_LEVELS = 20
-_ICE_LINES = 40
+_MOST_COLUMNS, _MOST_LEVELS, _ICE_LINES = 20, 20, 40
 
 
 def shown_classes(record: Record) -> list[int]:
@@ -53,7 +52,7 @@ def _scale(record: Record, noun: str) -> str:
     return f"{noun} of {'each class' if more else shortened(name, 26)}"
 
 
-def finish(figure: Picture, record: Record, note: str) -> Picture:
+def _finish(figure: Picture, record: Record, note: str) -> Picture:
     """Add a key to the colours of the classes, and one to the marks."""
     shown, classes = shown_classes(record), record.schema.target.classes
     if len(shown) > 1:
@@ -87,10 +86,8 @@ class _Levels:
         axes.set_title(wrapped(title + more, 44 if self.is_axis else 30), color=colour, **TITLE)
         size = len(self.levels)
         if not self.is_axis:
-            axes.set_yticks(range(size), [shortened(level.label, 22) for level in self.levels])
-            axes.set_ylim(size - 0.5, -0.5)
-            axes.set_xlabel(scale, fontsize=9)
-            axes.xaxis.set_major_locator(MaxNLocator(4))
+            list_down(axes, [shortened(level.label, 22) for level in self.levels])
+            axes.set_xlabel(scale)
             return
         cuts: dict[float, str] = {
             at + 0.5: show(level.high)
@@ -103,7 +100,7 @@ class _Levels:
             ticks[size - 1] = self.levels[-1].label
         axes.set_xticks(list(ticks), list(ticks.values()), rotation=40, ha="right")
         axes.set_xlim(-0.5, size - 0.5)
-        axes.set_ylabel(wrapped(scale, 26), fontsize=9)
+        axes.set_ylabel(wrapped(scale, 26))
 
     def _across(self, series: int) -> Floats:
         shift = (series - (self.classes - 1) / 2) * 0.6 / self.classes
@@ -147,17 +144,16 @@ def plot_rates(record: Record, checks: Checks, columns: Sequence[EncodedColumn])
         scales.append(_Levels(record, column, levels, by_class[0]["rows"].to_numpy()))
     figure, grid = panels([scale.height for scale in scales], across=3)
     verdicts = checks.statistics.xs("column")["passed"]
-    names = [column.name for column in columns]
-    for axes, name, scale, by_class in zip(grid, names, scales, tables, strict=True):
+    for axes, column, scale, by_class in zip(grid, columns, scales, tables, strict=True):
         for series, rates in enumerate(by_class):
             observed, *band = rates[["observed", "expected", "lower", "upper"]].to_numpy().T
             scale.band(axes, series, *band)
             colour = COLOURS[series] if len(by_class) > 1 else INK
             scale.dots(axes, series, observed, marker="o", ms=4.5, mfc=colour, mec=INK, mew=0.6)
-        title, colour = (name, INK) if verdicts[name] else (f"{name}: fails", ALARM)
-        scale.label(axes, title, _scale(record, record.family.average), colour)
+        mark, colour = ("", INK) if verdicts[column.name] else (": fails", ALARM)
+        scale.label(axes, column.name + mark, _scale(record, record.family.average), colour)
     kind = "prior" if checks.calibration is None else "posterior"
-    return finish(figure, record, f"Dots: observed. Bands: 90% of {kind} replicates.")
+    return _finish(figure, record, f"Dots: observed. Bands: 90% of {kind} replicates.")
 
 
 def plot_calibration(record: Record, checks: Checks) -> Picture:
@@ -180,10 +176,9 @@ def plot_calibration(record: Record, checks: Checks) -> Picture:
             axes.set(**{f"{name}scale": SymmetricalLogScale(axis, linthresh=linear, linscale=0.5)})
             axes.set(**{f"{name}lim": (-linear / 5, top)})
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.set_xlabel(_scale(record, "predicted probability"), fontsize=9)
-    axes.set_ylabel("observed rate", fontsize=9)
+    axes.set(xlabel=_scale(record, "predicted probability"), ylabel="observed rate")
     axes.set_title("Calibration on the training rows", **TITLE)
-    return finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
+    return _finish(figure, record, "Larger dots hold more rows. Bars: 90% of replicates.")
 
 
 def plot_dependence(record: Record, dependence: xr.Dataset, column: EncodedColumn) -> Picture:
@@ -205,16 +200,14 @@ def plot_dependence(record: Record, dependence: xr.Dataset, column: EncodedColum
         scale.band(axes, series, *(part.reshape(len(column.levels), -1)[:, c] for part in parts))
     per = f" / {shortened(family.exposure, 16)}" if family.exposure else ""
     scale.label(axes, column.name, _scale(record, family.quantity) + per)
-    band = f"{100 * dependence.attrs['prob']:g}% {dependence.attrs['interval']}"
-    return finish(figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * singles}")
+    band = interval_words(dependence.attrs)
+    return _finish(figure, record, f"Mean over rows, with {band}.{' Grey: single rows.' * singles}")
 
 
 def _column_list(table: pd.DataFrame, title: str) -> tuple[Picture, Axes, pd.DataFrame]:
-    shown = table.head(MOST_COLUMNS)
+    shown = table.head(_MOST_COLUMNS)
     figure, (axes,) = panels([1.4 + 0.24 * len(shown)], width=4.8)
-    axes.set_yticks(range(len(shown)), [shortened(name, 26) for name in shown.index])
-    axes.set_ylim(len(shown) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(4))  # small numbers have long labels
+    list_down(axes, [shortened(name, 26) for name in shown.index])
     more = f" (first {len(shown)} of {len(table)})" if len(shown) < len(table) else ""
     figure.suptitle(title + more, fontsize=10)
     return figure, axes, shown
@@ -228,7 +221,7 @@ def plot_importance(importance: pd.DataFrame) -> Picture:
     name = "loss" if "loss" in table else "change"
     axes.plot(table[name], range(len(table)), "o", color=COLOURS[0], markersize=4.5)
     what = "rise in log loss" if name == "loss" else "typical change in the value"
-    axes.set_xlabel(f"{what}, with interval", fontsize=9)
+    axes.set_xlabel(f"{what}, with interval")
     return literal(figure)
 
 
@@ -239,7 +232,7 @@ def plot_use(importance: pd.DataFrame) -> Picture:
     axes.barh(range(len(table)), table["use"], 0.6, color=COLOURS[0], alpha=0.6)
     axes.plot(table["prior_use"], range(len(table)), "|", color=INK, markersize=12, mew=1.6)
     axes.set_xlim(0, 1.02)
-    axes.set_xlabel("bars: posterior; marks: prior", fontsize=9)
+    axes.set_xlabel("bars: posterior; marks: prior")
     return literal(figure)
 
 
@@ -254,7 +247,7 @@ def plot_sensitivity(record: Record, sensitivity: pd.DataFrame) -> Picture:
     if "lower" in table:
         axes.hlines(range(len(table)), table["lower"], table["upper"], INK, linewidth=1)
     axes.set_xlim(0)
-    axes.set_xlabel(f"{key}\nin {record.family.quantity}", fontsize=9)
+    axes.set_xlabel(f"{key}\nin {record.family.quantity}")
     return literal(figure)
 
 
@@ -264,6 +257,6 @@ def plot_chains(record: Record) -> Picture:
     draws = np.arange(record.draws.shape[1])[:: -(-record.draws.shape[1] // 1000)]
     axes.set_prop_cycle(color=COLOURS)
     axes.plot(draws, record.draws.log_likelihood[:, draws].T, linewidth=0.6, alpha=0.8)
-    axes.set_xlabel("draw", fontsize=9)
+    axes.set_xlabel("draw")
     axes.set_title("Log-likelihood of each chain", **TITLE)
     return literal(figure)

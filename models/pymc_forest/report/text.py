@@ -1,7 +1,8 @@
 """Small pieces of wording and layout."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -40,6 +41,11 @@ def span_of(low: str, high: str) -> str:
     return f"{low} to {high}" if low.startswith("-") else f"{low}–{high}"
 
 
+def interval_words(facts: Mapping[Hashable, Any]) -> str:
+    """Name a result's interval from its ``attrs``, as in "90% credible interval"."""
+    return f"{100 * facts['prob']:g}% {facts['interval']}"
+
+
 def path_words(binarizer: Binarizer, path: Path) -> str:
     """Say what holds where some questions get their answers."""
     conditions = binarizer.conditions
@@ -47,37 +53,33 @@ def path_words(binarizer: Binarizer, path: Path) -> str:
     return rule_words(binarizer, answers)
 
 
-def leaf_words(record: Posterior, reading: Reading) -> tuple[str, str]:
+def leaf_words(fit: Posterior, reading: Reading) -> tuple[str, str]:
     """Write a leaf's leading quantity, and its interval."""
-    mean, low, high = record.family.figures(*reading.figures)
+    mean, low, high = fit.family.figures(*reading.figures)
     return mean, "given" if reading.given else span_of(low, high)
 
 
-def wording(record: Posterior, quantity: int) -> str:
+def wording(fit: Posterior, quantity: int) -> str:
     """Name one of the quantities that are predicted, as in ``P(replied = yes)``."""
-    return record.family.wording(record.schema.target.name, quantity)
+    return fit.family.wording(fit.schema.target.name, quantity)
 
 
-def explained_subject(record: Posterior, quantity: int) -> str:
+def explained_subject(fit: Posterior, quantity: int) -> str:
     """Say what a sum is of. One that serves all classes, or all times, is of the whole target."""
-    name = record.schema.target.name
-    is_whole = record.plan.shares_scale or record.family.is_censored
-    return plain(name) if is_whole else record.family.subject(name, quantity)
+    name = fit.schema.target.name
+    is_whole = fit.plan.shares_scale or fit.family.is_censored
+    return plain(name) if is_whole else fit.family.subject(name, quantity)
 
 
-def headline(record: Posterior) -> str:
+def headline(fit: Posterior) -> str:
     """Say in one line what was fitted to what."""
-    schema, (chains, draws) = record.schema, record.draws.shape
-    rows, weight = extent_of(record)
+    plan, schema, (chains, draws) = fit.plan, fit.schema, fit.draws.shape
+    rows, weight = extent_of(fit)
     verb = "worth" if schema.weights_are == "relative" else "standing for"
     weighing = "" if weight is None else f" {verb} {weight:,.0f}"
-    trees = (
-        f" of {count(record.plan.trees - record.plan.extra_trees, 'tree')}"
-        if record.plan.tree_axis
-        else ""
-    )
+    trees = f" of {count(plan.trees - plan.extra_trees, 'tree')}" if plan.tree_axis else ""
     return (
-        f"{type(record.spec).__name__}{trees} for {plain(schema.target.name)}: "
+        f"{type(fit.spec).__name__}{trees} for {plain(schema.target.name)}: "
         f"{count(rows, 'row')}{weighing}, "
         f"{count(len(schema.binarizer.columns), 'column')}, {chains} × {draws:,} draws"
     )

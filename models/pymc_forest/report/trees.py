@@ -41,13 +41,13 @@ class TopTree:
 
     def __init__(
         self,
-        record: Posterior,
+        fit: Posterior,
         partition: Partition,
         read: Callable[[], dict[Tip, Reading]],
         prob: float,
     ) -> None:
         self.probability = partition.probability
-        self._record, self._read, self._prob = record, read, prob
+        self._fit, self._read, self._prob = fit, read, prob
         self._root = partition.tree
 
     @cached_property
@@ -57,12 +57,12 @@ class TopTree:
     @property
     def structure(self) -> Node:
         """The questions, for ``Tree(structure=...)``. A refit learns the learned leaves again."""
-        return structure_of(self._root, self._record)
+        return structure_of(self._root, self._fit)
 
     @property
     def frozen_structure(self) -> Node:
         """The same with each leaf given, at its posterior mean. For classes it needs no fit."""
-        return structure_of(self._root, self._record, frozen=True)
+        return structure_of(self._root, self._fit, frozen=True)
 
     def to_json(self, *, frozen: bool = False) -> str:
         """Return `structure`, or if ``frozen`` then `frozen_structure`, as JSON text.
@@ -77,7 +77,7 @@ class TopTree:
 
     def _leaves(self) -> Iterator[tuple[str, Tip, Reading]]:
         for path, tip in tips(self._root):
-            yield path_words(self._record.schema.binarizer, path), tip, self._readings[tip]
+            yield path_words(self._fit.schema.binarizer, path), tip, self._readings[tip]
 
     @property
     def leaves(self) -> pd.DataFrame:
@@ -85,7 +85,7 @@ class TopTree:
 
         The figures average all trees of the posterior, as predictions do.
         """
-        family, (rules, leaves, own) = self._record.family, zip(*self._leaves(), strict=True)
+        family, (rules, leaves, own) = self._fit.family, zip(*self._leaves(), strict=True)
         index, columns = pd.Index(rules, name="rule"), [family.quantity, "lower", "upper"]
         table = pd.DataFrame([reading.figures for reading in own], index, columns)
         if family.classes:
@@ -102,9 +102,9 @@ class TopTree:
         """
         lines, opening = [], "if" if isinstance(self._root, Fork) else "for"
         for rule, tip, reading in self._leaves():
-            mean, interval = leaf_words(self._record, reading)
+            mean, interval = leaf_words(self._fit, reading)
             lines.append(
-                f"{opening} {plain(rule)}: {wording(self._record, reading.lead)} = {mean} "
+                f"{opening} {plain(rule)}: {wording(self._fit, reading.lead)} = {mean} "
                 f"({interval}; {count(tip.rows, 'row')})"
             )
         return "\n".join(lines)
@@ -120,29 +120,29 @@ class TopTree:
 
         note = f"{percent(self.probability).capitalize()} of the draws are this tree"
         note += "." if self.probability == 1 else "; the figures average all of them."
-        return draw_tree(self._record, self._root, self._readings, self._prob, note)
+        return draw_tree(self._fit, self._root, self._readings, self._prob, note)
 
     def _cells(self, tip: Tip) -> list[str]:
-        record, reading = self._record, self._readings[tip]
-        name = [plain(record.family.quantities[reading.lead])] * (len(record.family.shown) > 1)
+        fit, reading = self._fit, self._readings[tip]
+        name = [plain(fit.family.quantities[reading.lead])] * (len(fit.family.shown) > 1)
         alone = reading._replace(overall=reading.alone, given=bool(tip.given))
-        aside = ["{} ({})".format(*leaf_words(record, alone))] * (self.probability < 1)
-        return [f"{tip.rows:,}", *name, *leaf_words(record, reading), *aside]
+        aside = ["{} ({})".format(*leaf_words(fit, alone))] * (self.probability < 1)
+        return [f"{tip.rows:,}", *name, *leaf_words(fit, reading), *aside]
 
     def _lines(self, branch: Branch, words: str, indent: str) -> Iterator[list[str]]:
         if isinstance(branch, Tip):
             yield [words, *self._cells(branch)]
             return
         yield [words]
-        binarizer = self._record.schema.binarizer
+        binarizer = self._fit.schema.binarizer
         yes, no = (plain(path_words(binarizer, ((branch.question, a),))) for a in (True, False))
         yield from self._lines(branch.yes, f"{indent}├─ {yes}", f"{indent}│  ")
         yield from self._lines(branch.no, f"{indent}└─ {no}", f"{indent}   ")
 
     def __repr__(self) -> str:
-        record = self._record
-        first, *more = record.family.shown
-        shown = ["likeliest", record.family.quantity] if more else [wording(record, first)]
+        fit = self._fit
+        first, *more = fit.family.shown
+        shown = ["likeliest", fit.family.quantity] if more else [wording(fit, first)]
         header = ["", "rows", *shown, f"{100 * self._prob:g}% interval"]
         header += ["if this tree is right"] * (self.probability < 1)
         lines = self._lines(self._root, "all rows", "")
@@ -160,11 +160,11 @@ class TopTrees(list[TopTree]):
         That in words.
     """
 
-    def __init__(self, record: Posterior, k: Any, prob: Any, least_rows: int = 1) -> None:
+    def __init__(self, fit: Posterior, k: Any, prob: Any, least_rows: int = 1) -> None:
         k, prob = whole_number("k", k, 1), checked_prob(prob)
-        record = record.concealed() if least_rows > 1 and isinstance(record, Record) else record
-        found, drawn, second = best_trees(record, k, prob, least_rows)
-        super().__init__(TopTree(record, partition, read, prob) for partition, read in found)
+        fit = fit.concealed() if least_rows > 1 and isinstance(fit, Record) else fit
+        found, drawn, second = best_trees(fit, k, prob, least_rows)
+        super().__init__(TopTree(fit, partition, read, prob) for partition, read in found)
         best, first = found[0][0], self[0].probability
         self.stands_out = first >= max(_LEAST_TO_STAND_OUT, 2 * second)
         if drawn == 1:

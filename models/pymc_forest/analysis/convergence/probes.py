@@ -25,8 +25,8 @@ class Probes(NamedTuple):
     @property
     def labels(self) -> list[str]:
         """Their names. The number of a row that was picked for its class would tell that class."""
-        numbered = [f"row {row}" for row in self.rows[: self.numbered]]
-        return numbered + [f"extra row {at + 1}" for at in range(len(self.rows) - self.numbered)]
+        names = [f"row {row}" for row in self.rows[: self.numbered]]
+        return names + [f"extra row {at + 1}" for at in range(len(self.rows) - self.numbered)]
 
     def draws(self, record: Record, predictor: Predictor) -> Floats:
         """Return their predictions (draw number, probe)."""

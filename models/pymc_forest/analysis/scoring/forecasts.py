@@ -59,12 +59,10 @@ class Forecasts(NamedTuple):
         )
 
 
-def forecaster(record: Posterior, draws: int | None = None) -> Predictor:
+def forecaster(fit: Posterior, draws: int | None = None) -> Predictor:
     """Return a predictor of whole distributions. Those of many trees use fewer draws."""
-    predictor = Predictor.of(record, draws)
-    return predictor.thinned(
-        -(-_MOST_COMPONENTS // record.plan.trees) if record.plan.mixes else None
-    )
+    most = -(-_MOST_COMPONENTS // fit.plan.trees) if fit.plan.mixes else None
+    return Predictor.of(fit, draws).thinned(most)
 
 
 def held_out(
