@@ -117,6 +117,8 @@ def test_each_bagged_tree_sees_its_share_of_rows_and_of_whole_columns():
         (lambda: Tree(structure='{"column": "a", "yes": {"leaf": 1}}'), "the root"),
         (lambda: Tree(structure="{not json"), "JSON"),
         (lambda: Forest(weights="uniform"), "weights"),
+        (lambda: Forest(trees=2, weights=np.array([0.5, 0.5])), "weights"),
+        (lambda: Forest(trees=np.array([2, 3]), structures=[Learn()]), "trees must be a whole"),
         (lambda: Forest(trees=3, structures=[Learn()]), "1 structures"),
         (lambda: BaggedForest(row_fraction=0), "row_fraction"),
         (lambda: ProductForest(trees=0), "trees"),

@@ -52,9 +52,7 @@ class Noise(NamedTuple):
     step: float = 0.0  # to which the outcomes are rounded
     least: float = 0.0  # a standard deviation, in the units of the family's `errors`
     usual: tuple[float, float] = (-np.inf, np.inf)  # outcomes beyond these do not set priors
-    profile: NoiseProfile | None = (
-        None  # the shape that a Normal's predictions take, if not its own
-    )
+    profile: NoiseProfile | None = None  # the shape of a Normal's predictions, if not its own
 
 
 @dataclass(frozen=True)

@@ -34,9 +34,7 @@ NUMBER = "number"  # in place of a family: any that predicts a number, to be cho
 
 def family_named(name: str) -> type[Family]:
     """Look a family up. Until one is chosen, a number is read as a Normal one, which may be any."""
-    if isinstance(name, str) and name == NUMBER:
-        return NormalFamily
-    if not isinstance(name, str) or name not in FAMILIES:
-        known = quote([NUMBER, *FAMILIES], 20)
-        raise InputError(f"family (--family) must be one of {known}, not {name!r}.")
-    return FAMILIES[name]
+    known = {NUMBER: NormalFamily} | FAMILIES
+    if not isinstance(name, str) or name not in known:
+        raise InputError(f"family (--family) must be one of {quote(known, 20)}, not {name!r}.")
+    return known[name]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import betaincinv, gammaln
 
 from pymc_forest.arguments import number
 from pymc_forest.errors import InputError
@@ -202,14 +203,10 @@ class CategoricalFamily(Conjugate):
         return np.asarray(response.values[:, None] == np.arange(len(self.classes)), float)
 
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
-        from scipy.special import gammaln
-
         rising = (gammaln(prior + statistics) - gammaln(prior)).sum(axis=-1)
         return np.asarray(rising - gammaln(prior.sum() + statistics.sum(-1)) + gammaln(prior.sum()))
 
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
-        from scipy.special import betaincinv
-
         own = prior + statistics  # each class's probability is exactly Beta
         low, high = (betaincinv(own, own.sum() - own, 0.5 + side * prob / 2) for side in (-1, 1))
         return Estimate(own / own.sum(), low, high)

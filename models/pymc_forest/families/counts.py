@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import gammaln, kl_div
 
 from pymc_forest.families.base import Shape
 from pymc_forest.families.numeric import MEAN, Numeric
@@ -29,8 +30,6 @@ class Count(Numeric):
         return ~counts, "a count must be a whole number, at least 0"
 
     def log_constants(self, response: Response) -> Floats:
-        from scipy.special import gammaln
-
         counts = response.values
         return np.asarray(counts * np.log(response.exposures) - gammaln(counts + 1))
 
@@ -46,8 +45,6 @@ class Count(Numeric):
         return np.array([response.rate])
 
     def scores(self, forecast: Floats, response: Response) -> dict[str, float]:
-        from scipy.special import kl_div
-
         deviance = 2 * response.average(kl_div(response.values, forecast[:, MEAN]))
         return super().scores(forecast, response) | {"deviance": deviance}
 

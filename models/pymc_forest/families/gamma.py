@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import gammainc, gammaln
 
 from pymc_forest.families.measures import FARTHEST, Measure
 from pymc_forest.families.normal import NormalFamily
@@ -33,8 +34,6 @@ class GammaFamily(Measure):
         return ~((values > 0) & (values < FARTHEST)), rule
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        from scipy.special import gammaln
-
         alpha, scaled = 1 / parameters[..., 0], values / _scale(parameters)
         return np.asarray(alpha * np.log(scaled) - scaled - gammaln(alpha) - np.log(values))
 
@@ -42,8 +41,6 @@ class GammaFamily(Measure):
         return rng.gamma(1 / parameters[..., 0], parameters[..., 0] * parameters[..., 1])
 
     def _cdf(self, parameters: Floats, values: Floats) -> Floats:
-        from scipy.special import gammainc
-
         with np.errstate(over="ignore"):  # a row without exposure has a mean of 0
             return np.asarray(gammainc(1 / parameters[..., 0], values / _scale(parameters)))
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr
 
 from pymc_forest.families.base import Shape
 from pymc_forest.families.numeric import Numeric
@@ -124,8 +125,6 @@ class Symmetric(Measure):
 @cache
 def _shifts() -> tuple[Floats, Floats]:
     """Return means of max(0, t + z) for a standard Normal z, and how far each is above its t."""
-    from scipy.special import ndtr
-
     t = np.linspace(-1.2, 8, 461)
     means = t * ndtr(t) + np.exp(-(t**2) / 2) / np.sqrt(2 * np.pi)
     return means, means - t

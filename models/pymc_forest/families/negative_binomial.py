@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import betainc, gammaln
 
 from pymc_forest.families.counts import LARGEST, Count
 from pymc_forest.families.poisson import Poisson
@@ -27,8 +28,6 @@ class NegativeBinomial(Count):
         return {"mu": parameters[..., 1], "alpha": parameters[..., 0]}
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        from scipy.special import gammaln
-
         alpha, ratio = parameters[..., 0], (parameters[..., 1] / parameters[..., 0]).clip(LOWEST)
         ways = gammaln(values + alpha) - gammaln(alpha) - gammaln(values + 1)
         return np.asarray(ways + values * np.log(ratio) - (values + alpha) * np.log1p(ratio))
@@ -41,8 +40,6 @@ class NegativeBinomial(Count):
         return parameters[..., 1:] * (1 + parameters[..., 1:] / parameters[..., :1])
 
     def cdf(self, parameters: Floats, values: Floats) -> Floats:
-        from scipy.special import betainc
-
         alpha, counts = parameters[..., 0], np.floor(values.clip(0, LARGEST))
         shares = betainc(alpha, counts + 1, alpha / (alpha + parameters[..., 1]))
         return np.where(values < 0, 0, shares)

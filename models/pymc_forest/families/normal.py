@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import gammaln, ndtr, stdtrit
 
 from pymc_forest import variables
 from pymc_forest.families.base import Estimate
@@ -47,8 +48,6 @@ class NormalFamily(NumericLeaves, Symmetric):
         return parameters[..., :1] * (profile.variance(parameters[..., 1:]) if profile else 1)
 
     def _cdf(self, parameters: Floats, values: Floats) -> Floats:
-        from scipy.special import ndtr
-
         mean, profile = parameters[..., 1], self.noise.profile
         errors = (values - mean) / np.sqrt(parameters[..., 0])
         return profile.cdf(mean, errors) if profile else np.asarray(ndtr(errors))
@@ -91,15 +90,11 @@ class NormalFamily(NumericLeaves, Symmetric):
         return np.vander(response.values - prior[0], 3, increasing=True)
 
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
-        from scipy.special import gammaln
-
         (_, k0, a0, b0), (_, k, a, b) = prior, _posterior(prior, statistics)
         scales = gammaln(a) - gammaln(a0) + a0 * np.log(b0) - a * np.log(b)
         return np.asarray(scales + 0.5 * np.log(k0 / k))
 
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
-        from scipy.special import stdtrit
-
         m, k, a, b = _posterior(prior, statistics[None])  # the mean is exactly Student's t
         reach = stdtrit(2 * a, 0.5 + prob / 2) * np.sqrt(b / (a * k))
         return Estimate(*np.clip([m, m - reach, m + reach], *self.limits))

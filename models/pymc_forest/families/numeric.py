@@ -60,11 +60,8 @@ class Numeric(Family):
     def share_up_to(self, pooled: Predictive, values: Floats, rows: Ints | slice = _ALL) -> Floats:
         """Return the `cdf` of some rows' mixtures, each at its own value."""
         weights = pooled.weights if pooled.weights.shape[2] == 1 else pooled.weights[:, :, rows]
-        return np.asarray(
-            replace(pooled, weights=weights).average(
-                self.cdf(pooled.parameters[:, :, rows], values)
-            )[0]
-        )
+        shares = self.cdf(pooled.parameters[:, :, rows], values)
+        return np.asarray(replace(pooled, weights=weights).average(shares)[0])
 
     def _bracket(self, pooled: Predictive, share: float, slack: float = 0) -> tuple[Floats, Floats]:
         """Return bounds on a quantile by Cantelli's inequality, with some deviations to spare."""
@@ -86,7 +83,7 @@ class Numeric(Family):
 
     @property
     def quantities(self) -> tuple[Any, ...]:
-        return ("mean",)
+        return (self.quantity,)
 
     def observed(self, values: np.ndarray) -> Floats:
         return np.asarray(values[..., None], float)

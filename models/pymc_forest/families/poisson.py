@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import gammaincinv, gammaln, pdtr
 
 from pymc_forest.arguments import number
 from pymc_forest.families.base import Estimate
@@ -27,8 +28,6 @@ class Poisson(NumericLeaves, Count):
         return {"mu": parameters}
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        from scipy.special import gammaln
-
         log_mean = np.log(parameters.clip(LOWEST))
         return np.asarray(values * log_mean - parameters - gammaln(values + 1))
 
@@ -39,8 +38,6 @@ class Poisson(NumericLeaves, Count):
         return parameters[..., None]
 
     def cdf(self, parameters: Floats, values: Floats) -> Floats:
-        from scipy.special import pdtr
-
         return np.where(values < 0, 0, pdtr(np.floor(values.clip(0, LARGEST)), parameters))
 
     def baseline(self, response: Response) -> Floats:
@@ -74,14 +71,10 @@ class Poisson(NumericLeaves, Count):
         return np.column_stack([response.values, response.exposures])
 
     def log_evidence(self, prior: Floats, statistics: Floats) -> Floats:
-        from scipy.special import gammaln
-
         (a0, b0), (a, b) = prior, np.moveaxis(prior + statistics, -1, 0)
         return np.asarray(gammaln(a) - gammaln(a0) + a0 * np.log(b0) - a * np.log(b))
 
     def leaf_estimate(self, prior: Floats, statistics: Floats, prob: float) -> Estimate:
-        from scipy.special import gammaincinv
-
         a, b = (prior + statistics)[:, None]
         return Estimate(a / b, *(gammaincinv(a, 0.5 + side * prob / 2) / b for side in (-1, 1)))
 

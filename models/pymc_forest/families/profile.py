@@ -11,8 +11,10 @@ from typing import Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import ndtr, ndtri
 
 from pymc_forest.errors import InputError
+from pymc_forest.families.response import weighted_quantiles
 from pymc_forest.kernels.arrays import Floats
 
 _ROWS_A_RANGE, _MOST_RANGES = 200, 8
@@ -45,12 +47,11 @@ class NoiseProfile:
     @classmethod
     def of(cls, means: Floats, errors: Floats, weights: Floats) -> Self:
         """Learn it from rows whose errors are in standard deviations."""
-        from scipy.special import ndtr, ndtri
         from scipy.stats import norm
 
         rows = float(weights.sum() ** 2 / (weights @ weights))
         count = int(np.clip(rows // _ROWS_A_RANGE, 1, _MOST_RANGES))
-        centres = np.unique(_quantiles(means, (np.arange(count) + 0.5) / count, weights))
+        centres = np.unique(weighted_quantiles(means, (np.arange(count) + 0.5) / count, weights))
         tail = min(_TAIL_ROWS * count / rows, _MOST_TAIL)
         inner = np.linspace(1, -1, _KNOTS) * ndtri(tail)
         # How far the last score is beyond the last knot, over how far the average one in a tail is.
@@ -58,7 +59,7 @@ class NoiseProfile:
         scores, lines = np.r_[-_FARTHEST, inner, _FARTHEST], []
         for own in np.eye(len(centres)):
             share = weights * np.interp(means, centres, own)  # of each row, in this range
-            knots = _quantiles(errors, ndtr(inner), share)
+            knots = weighted_quantiles(errors, ndtr(inner), share)
             beyond = np.c_[errors - knots[0], errors - knots[-1]].clip([-np.inf, 0], [0, np.inf])
             ends = knots[[0, -1]] + reach * np.average(beyond, 0, share) / tail
             line = np.r_[ends[0], knots, ends[1]] + _LEAST_SLOPE * scores
@@ -81,8 +82,6 @@ class NoiseProfile:
 
     def cdf(self, means: Floats, errors: Floats) -> Floats:
         """Return the probabilities of errors no larger than these."""
-        from scipy.special import ndtr
-
         # Laid end to end, all the ranges' errors are one rising line, which takes one search.
         far, place = 2 * np.abs(self.errors).max(), self._place(means)
         knots = np.pad(self.errors, [(0, 0), (1, 1)], constant_values=(-far, far))
@@ -104,10 +103,6 @@ class NoiseProfile:
         for at, own in enumerate(self.errors):
             errors[chosen == at] = np.interp(errors[chosen == at], self.scores, own)
         return errors
-
-
-def _quantiles(values: Floats, shares: Floats, weights: Floats) -> Floats:
-    return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
 
 
 def _moment(

@@ -72,6 +72,11 @@ class Response:
         return np.average(values, axis=0, weights=self.row_weights)
 
 
+def weighted_quantiles(values: np.ndarray, shares: Any, weights: Floats) -> np.ndarray:
+    """Return the least values that have such shares of the weight at or below them."""
+    return np.asarray(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+
+
 def sample_rows(rows: int, most: int) -> Ints:
     """Pick rows by steps of the golden ratio, which spread evenly whatever the table's order."""
     if rows <= most:

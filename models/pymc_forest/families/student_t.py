@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import gammaln, stdtr
 
 from pymc_forest.families.measures import Symmetric
 from pymc_forest.families.normal import NormalFamily
@@ -28,8 +29,6 @@ class StudentFamily(Symmetric):
         return {"nu": nu, "mu": mean, "sigma": square**0.5}
 
     def log_likelihood(self, parameters: Floats, values: np.ndarray) -> Floats:
-        from scipy.special import gammaln
-
         square, nu, mean = np.moveaxis(parameters, -1, 0)
         height = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(np.pi * nu * square) / 2
         return np.asarray(height - (nu + 1) / 2 * np.log1p((values - mean) ** 2 / (nu * square)))
@@ -39,8 +38,6 @@ class StudentFamily(Symmetric):
         return np.asarray(mean + np.sqrt(square) * rng.standard_t(nu))
 
     def _cdf(self, parameters: Floats, values: Floats) -> Floats:
-        from scipy.special import stdtr
-
         square, nu, mean = np.moveaxis(parameters, -1, 0)
         return np.asarray(stdtr(nu, (values - mean) / np.sqrt(square)))
 

@@ -57,13 +57,11 @@ class Solution:
         plan = _plan(spec, schema, training)
         table = Packed.of(plan, training.features, training.response)
         data = table.data
-        cost, solved = estimate_cost(plan, data), None
-        priors = State(plan).priors
+        cost, priors = estimate_cost(plan, data), State(plan).priors
         counts = plan.family.conjugate.kernel_leaves(
             data, table.positions, table.response, plan.leaf_prior
         )
-        if _affordable(cost):
-            solved = run_recursion(plan, data, priors, counts, cost)
+        solved = run_recursion(plan, data, priors, counts, cost) if _affordable(cost) else None
         if solved is None:
             raise InputError(
                 f"Exact inference is out of reach at depth {plan.depth}: {plan.features} features "
@@ -144,15 +142,12 @@ class Solution:
         place = np.full(len(reach), len(order))
         place[order] = np.arange(len(order))
         distinct, inverse = np.unique(features, axis=0, return_inverse=True)
-        out, size = (
-            np.empty((len(distinct), len(self.plan.family.quantities))),
-            max(8, _BLOCK_VALUES // len(order)),
-        )
+        out = np.empty((len(distinct), len(self.plan.family.quantities)))
+        size = max(8, _BLOCK_VALUES // len(order))
         for start in range(0, len(distinct), size):
             answers = np.array(distinct[start : start + size].T, float, order="C")
-            passing, total = (
-                np.zeros((n, answers.shape[1])) for n in (len(order) + 1, 1 + out.shape[1])
-            )
+            passing = np.zeros((len(order) + 1, answers.shape[1]))
+            total = np.zeros((1 + out.shape[1], answers.shape[1]))
             passing[place[ROOT]] = 1
             predict_exactly(
                 self.whole, order, place, self.table.data.rows.copy(), answers, passing, total

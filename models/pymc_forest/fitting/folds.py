@@ -14,7 +14,7 @@ import numpy as np
 from pymc_forest.arguments import DIGITS
 from pymc_forest.fitting.rounds import Stretch
 from pymc_forest.fitting.workers import Workers
-from pymc_forest.graphs.effects import spelled
+from pymc_forest.graphs.effects import number_at
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Draws, Posterior, Record, Stream
@@ -46,7 +46,7 @@ def folds_of(record: Record) -> Folds:
 def level_numbers(record: Record, name: str) -> Ints:
     """Return the number that a column's digits spell, in each training row."""
     first = record.schema.binarizer.feature_slice(name).start
-    return np.asarray(spelled(record.training.features, np.array([first]))[:, 0])
+    return np.asarray(number_at(record.training.features, first))
 
 
 def variance_by_groups(errors: Floats, groups: Ints) -> float:
@@ -60,7 +60,7 @@ def _made(record: Record) -> Folds:
     group = np.unique(level_numbers(record, binarizer._groups[0]), return_inverse=True)[1]
     fold = _dealt(record, group)[group]
     for first, size in binarizer.features.numbered:
-        number = spelled(features, np.array([first]))[:, 0]
+        number = number_at(features, first)
         is_in = np.zeros((max(size, number.max() + 1), fold.max() + 1), bool)
         is_in[number, fold] = True
         features[is_in.sum(axis=1)[number] == 1, first : first + DIGITS] = False

@@ -18,7 +18,7 @@ from pymc_forest.posterior.record import Draws, Record, Run, Schema, Stream, Tra
 from pymc_forest.samplers.chains import Start
 from pymc_forest.specs.base import Spec
 
-_GUIDES = 1000
+_GUIDES = 1000  # the most earlier draws round which a chain that tunes again explores
 
 
 def require_room(

@@ -24,7 +24,7 @@ _OF_PRIOR, _OF_COLUMNS = 0.05, 0.5
 def regrown(plan: SumPlan, trees: Trees, times: int) -> SumPlan:
     """Return the new model, with so many times the trees in each sum.
 
-    The noise's count too. A few large stumps would stay where they are, and hold the mean back.
+    The noise's trees multiply too, or a few large stumps would stay put and hold the mean back.
     """
     if plan.column_concentration:
         prior = plan.feature[0]

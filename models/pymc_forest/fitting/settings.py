@@ -31,9 +31,10 @@ class Settings:
     effort: float = 1
 
     def __post_init__(self) -> None:
-        given_chains = {} if self.chains is None else {"chains": 1}
-        for name, low in ({"draws": 1, "tune": 0} | given_chains).items():
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), low))
+        object.__setattr__(self, "draws", whole_number("draws", self.draws, 1))
+        object.__setattr__(self, "tune", whole_number("tune", self.tune, 0))
+        if self.chains is not None:
+            object.__setattr__(self, "chains", whole_number("chains", self.chains, 1))
         number("effort", self.effort, 0, MAX_EFFORT, ends=False)
         if self.sweeps is None:
             return
@@ -63,7 +64,8 @@ class Settings:
         elif sweeps is None:
             budget = max(1, round(self.effort * usual_budget(plan, rows, self.tune, self.draws)))
             sweeps = first_sweeps(plan, rows, self.tune, self.draws, budget)
-        both = pilot(self.tune, self.draws).work + Stretch(self.tune, self.draws, sweeps).work
+        work = pilot(self.tune, self.draws).work + Stretch(self.tune, self.draws, sweeps).work
+        has_pilot = chooses_trees and work <= budget
         return Run(
             seed=seed,
             tune=self.tune,
@@ -72,8 +74,8 @@ class Settings:
             call=self.call,
             draws=self.draws,
             may_add_chains=self.chains is None,
-            may_add_trees=chooses_trees and both <= budget,
-            is_pilot=chooses_trees and both <= budget,
+            may_add_trees=has_pilot,
+            is_pilot=has_pilot,
         )
 
 

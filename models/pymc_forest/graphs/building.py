@@ -75,9 +75,8 @@ def distribution(
 ) -> tuple[Any, dict[str, Any]]:
     """Return PyMC's distribution of the outcomes, and its arguments."""
     family, kind = plan.family, distribution_named(plan.family.distribution)
-    parameters = family.exposed(
-        parameters, None if exposure is None else plan.by_observation(exposure)
-    )
+    if exposure is not None:
+        parameters = family.exposed(parameters, plan.by_observation(exposure))
     if not plan.observes_mixture:
         return kind, family.arguments(parameters)
     trees = kind.dist(**family.arguments(parameters.swapaxes(0, 1)))

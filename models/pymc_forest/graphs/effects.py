@@ -15,6 +15,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from pymc_forest.arguments import DIGITS, FREEDOM
 from pymc_forest.kernels.arrays import Floats, Ints
@@ -30,6 +31,11 @@ def spelled(X: Any, first: Ints, digits: Ints | int = DIGITS) -> Any:
     place = np.arange(DIGITS)
     used = place < np.broadcast_to(digits, first.shape)[:, None]
     return (X[:, first[:, None] + place * used] * (used << place).astype(np.int16)).sum(axis=-1)
+
+
+def number_at(X: Any, first: int) -> Any:
+    """Return the number (row,) that one column's digits spell, given its first feature."""
+    return spelled(X, np.array([first]))[:, 0]
 
 
 class Ramps(NamedTuple):
@@ -132,7 +138,7 @@ class EffectDraws(NamedTuple):
         which its number picks: so it is the same for all its rows, in whatever table they come.
         """
         first, size = self.effects.clusters[column]
-        number, row = np.unique(spelled(X, np.array([first]))[:, 0], return_inverse=True)
+        number, row = np.unique(number_at(X, first), return_inverse=True)
         unseen, every = (number == 0) | (number >= size), self.values["level_effect"]
         found = every[..., self.effects.level_starts[column] + number * ~unseen][self.lines]
         if unseen.any():
@@ -164,6 +170,4 @@ def _scrambled(keys: np.ndarray) -> np.ndarray:
 
 @cache
 def _standard_effects() -> Floats:
-    from scipy.special import stdtrit
-
     return np.asarray(stdtrit(FREEDOM, (np.arange(_QUANTILES) + 0.5) / _QUANTILES))

@@ -12,7 +12,7 @@ import numpy as np
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
 from pymc_forest.families.leaves import LeafKind
-from pymc_forest.graphs.effects import Effects, spelled
+from pymc_forest.graphs.effects import Effects, number_at
 from pymc_forest.kernels.arrays import Bools, Floats, Ints, Splits
 from pymc_forest.variables import Categorical, Values, Variable
 
@@ -144,7 +144,7 @@ class Plan:
         """Return each row's place in the variable ``group``, for each grouping."""
         places = []
         for first, own in self.level_spans:
-            number = spelled(X, np.array([first]))[:, 0]
+            number = number_at(X, first)
             known = number < own.stop - own.start  # any other is a level never seen
             places.append(own.start + number * known)
         return places

@@ -60,10 +60,8 @@ class BaggedForest(FixedLeafPrior):
         return (Learn(),) * self.trees
 
     def _plan(self, problem: Problem) -> BaggedPlan:
-        trees, rng = (
-            self._trees(problem, self._leaf_prior(problem)),
-            np.random.default_rng(problem.seed),
-        )
+        trees = self._trees(problem, self._leaf_prior(problem))
+        rng = np.random.default_rng(problem.seed)
         column, (feature,) = trees["column"], trees["feature"]
         allowed = np.unique(column[feature > 0])
         columns = math.ceil(self.column_fraction * len(allowed))

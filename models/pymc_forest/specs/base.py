@@ -87,18 +87,18 @@ class Spec(ABC):
         most = max(_WIDE // max(columns, 1), 3 if 3 * columns + _WIDE <= MAX_FEATURES else 1)
         return min(max(self._usual_thresholds(rows, columns), least), most)
 
+    def _nodes(self) -> list[Node]:
+        return [node for structure in set(self._structures) for _, node in walk(structure)]
+
     @property
     def _learns_questions(self) -> bool:
-        nodes = (node for structure in set(self._structures) for _, node in walk(structure))
-        return any(
-            isinstance(n, Learn) or (isinstance(n, Split) and n.column is None) for n in nodes
-        )
+        splits = (node for node in self._nodes() if isinstance(node, Split))
+        return Learn() in self._nodes() or any(split.column is None for split in splits)
 
     @property
     def _depth(self) -> int:
         """The levels that the arrays need: no more than a wholly given shape has."""
-        nodes = (node for structure in set(self._structures) for _, node in walk(structure))
-        learns = any(isinstance(node, Learn) for node in nodes)
+        learns = Learn() in self._nodes()
         return max(1, self.max_depth if learns else max(map(depth_of, self._structures)))
 
     def _trees(

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from pymc_forest.arguments import DIGITS
 from pymc_forest.families.base import Family
 from pymc_forest.families.response import Response
-from pymc_forest.graphs.effects import Ramps, spelled
-from pymc_forest.kernels.arrays import Bools, Floats, Ints
+from pymc_forest.graphs.effects import Ramps, number_at
+from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.specs.lines import Line, plain_slopes
 from pymc_forest.specs.problem import Problem
 
@@ -24,7 +25,6 @@ type _Ramp = tuple[int, int, int, float, float, float, float]  # as `Ramps` has 
 
 def scores_of(family: Family, response: Response) -> Floats:
     """Return centred outcomes (row, quantity). Numbers become the Normal scores of their ranks."""
-    from scipy.special import ndtri
     from scipy.stats import rankdata
 
     signal = response.values[:, None] if family.is_ordered else family.signal(response)[0]
@@ -33,10 +33,12 @@ def scores_of(family: Family, response: Response) -> Floats:
     return np.asarray(signal - signal.mean(axis=0))
 
 
-def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool) -> dict[str, Any]:
+def effects_of(
+    problem: Problem, weights: Floats, feature: Floats, has_link: bool
+) -> dict[str, Any]:
     """Return the fields of a `SumPlan` for the columns and features of some prior weight.
 
-    A sum is ``linked`` unless it is the mean itself.
+    A sum ``has_link`` unless it is the mean itself.
     """
     is_open = weights[column := problem.column] > 0
     clusters = [own for own in problem.features.numbered if is_open[own[0]]]
@@ -48,21 +50,22 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
     feature = feature.copy()
     for first, _ in problem.features.numbered:  # trees read these as groups, but X has digits there
         feature[first : first + DIGITS] = 0
-    scores, few = scores_of(problem.family, response), _copies(response)
+    # The rough regression sees each row as often as it is repeated.
+    ends = response.repeats.cumsum()
+    few = np.searchsorted(ends, np.arange(0, ends[-1], _stride(ends[-1])), "right")
     lines = {
         first: line
         for first in problem.features.ruled
-        if is_open[first]
-        and (line := Line.of(spelled(X, np.array([first]))[:, 0], response.weights))
+        if is_open[first] and (line := Line.of(number_at(X, first), response.weights))
     }
     flags = np.flatnonzero((feature > 0) & ~np.isin(column, column[list(lines)]))[:_MOST_FLAGS]
     own = scores_of(problem.family, response.copies(few)), X[np.ix_(few, flags)]
-    marks = plain_slopes(list(lines.values()), few, *own, linked) if lines else []
+    marks = plain_slopes(list(lines.values()), few, *own, has_link) if lines else []
     for (first, line), found in zip(lines.items(), marks, strict=True):
-        for shapes, prior in line.ramps(found, linked, len(lines)):
+        for shapes, prior in line.ramps(found, has_link, len(lines)):
             ramps += [(first, DIGITS, len(priors), *shape) for shape in shapes]
             priors.append(prior)
-    for first in _steps(X, scores, _as_ramps(ramps), feature > 0):
+    for first in _steps(X, scores_of(problem.family, response), _as_ramps(ramps), feature > 0):
         ramps.append((first, 1, len(priors), 0, 1, response.average(X[:, first]), 1))
         priors.append(_STEP)
     every = _as_ramps(sorted(ramps, key=lambda ramp: ramp[0]))
@@ -73,14 +76,9 @@ def effects_of(problem: Problem, weights: Floats, feature: Floats, linked: bool)
     }
 
 
-def _copies(response: Response) -> Ints:
-    """Return the rows, each as often as it is repeated. Of too many, take every n-th."""
-    ends = response.repeats.cumsum()
-    return np.searchsorted(ends, np.arange(0, ends[-1], ends[-1] // _SEARCHED_ROWS + 1), "right")
-
-
-def _searched(rows: int) -> slice:
-    return slice(None, None, rows // _SEARCHED_ROWS + 1)
+def _stride(rows: float) -> int:
+    """Return the n for which every n-th of so many rows are few enough to search."""
+    return int(rows // _SEARCHED_ROWS) + 1
 
 
 def _as_ramps(ramps: list[_Ramp]) -> Ramps:
@@ -103,7 +101,7 @@ def _steps(X: Bools, scores: Floats, lines: Ramps, allowed: Bools) -> list[int]:
         return np.hstack([np.ones((len(X[part]), 1)), lines.values(X[part])])
 
     # What the lines leave unexplained, after a ridge regression on them.
-    few = _searched(rows)
+    few = slice(None, None, _stride(rows))
     known = design(few)
     ridge = known.T @ known + np.eye(known.shape[1])
     slopes = np.linalg.solve(ridge, known.T @ scores[few])

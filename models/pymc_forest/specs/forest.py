@@ -57,9 +57,11 @@ class Forest(FixedLeafPrior):
     _strength = 0.4
 
     def __post_init__(self) -> None:
-        if self.weights not in ("learned", "equal"):
+        if not isinstance(self.weights, str) or self.weights not in ("learned", "equal"):
             raise InputError(f'weights must be "learned" or "equal", not {self.weights!r}.')
-        trees = _FOREST_TREES
+        if self.trees is not None:
+            self._set("trees", whole_number("trees", self.trees, 1, MAX_TREES))
+        trees = self.trees or _FOREST_TREES
         if self.structures is not None:
             if not isinstance(self.structures, list | tuple) or not self.structures:
                 raise InputError(f"structures must list some trees, but is {self.structures!r}.")
@@ -70,7 +72,6 @@ class Forest(FixedLeafPrior):
                     f"trees is {self.trees}, but there are {trees} structures. Leave trees out, "
                     "or add Learn() for each tree that is not given."
                 )
-        trees = trees if self.trees is None else self.trees
         self._set("trees", whole_number("trees", trees, 1, MAX_TREES))
         super().__post_init__()
 

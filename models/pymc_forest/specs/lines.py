@@ -12,13 +12,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pymc_forest.arguments import DIGITS
+from pymc_forest.families.response import weighted_quantiles
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 
 # The mean and standard deviation of the logarithm of a slope's scale, in a sum's usual scales for
 # one standard deviation of its column. Under the first most are negligible, and any can be large.
 # It is for one line. Several share its variance, or columns of noise would add up.
 _FAINT, _PLAIN = (float(np.log(0.02)), 1.5), (float(np.log(0.5)), 1.0)
-_FAINT_PIECE = 1.0  # the second figure for the pieces of a column that may only jump
+_FAINT_PIECE = 1.0  # a faint piece's standard deviation, under a link or where there may be a jump
 _CERTAIN = 3.0  # standard errors, for the slope of one line to be plain; more among many
 _LIKELY = 2.0  # the same for a piece, once the column plainly curves
 _PIECES, _GRAIN = 5, 16  # knots are rounded to so many steps, so that none is a row's own value
@@ -29,7 +30,8 @@ _END = 2**DIGITS  # of a ruler
 _FLAGS = 100  # other features whose effects the regression first takes out
 
 type Shape = tuple[float, float, float, float]  # the last four fields of `Ramps`
-type Prior = tuple[float, float]
+type Group = tuple[list[Shape], tuple[float, float]]  # ramps, and the prior of their one scale
+type _Span = tuple[float, float, float]  # a ramp's ends, and its size in its group's scale
 
 
 class Sighting(NamedTuple):
@@ -54,8 +56,7 @@ class Line(NamedTuple):
         first, last = _ends(numbers[is_known], own := weights[is_known])
         numbers = numbers.clip(first, last) * is_known
         known, shares = numbers[is_known], np.arange(1, _PIECES) / _PIECES
-        knots = np.quantile(known, shares, weights=own, method="inverted_cdf")
-        knots = np.unique(np.round(knots / _GRAIN) * _GRAIN)
+        knots = np.unique(np.round(weighted_quantiles(known, shares, own) / _GRAIN) * _GRAIN)
         inside = (knots > known.min() + _GRAIN) & (knots < known.max() - _GRAIN)
         line = cls(numbers, weights * is_known, [first, *knots[inside].tolist(), last])
         return line if line.unit >= 1 else None
@@ -77,38 +78,39 @@ class Line(NamedTuple):
         values = numbers.clip(*np.transpose(self.pieces)) * (numbers > 0)
         return np.asarray((values - values.sum(0) / max(np.sum(numbers > 0), 1)) * (numbers > 0))
 
-    def ramps(
-        self, found: Sighting, linked: bool, lines: int
-    ) -> Iterator[tuple[list[Shape], Prior]]:
+    def ramps(self, found: Sighting, has_link: bool, lines: int) -> Iterator[Group]:
         """Yield the ramps that share a scale: the whole line, each outer piece, and the inner ones.
 
         The data can then switch off the slope at one end, and leave the rest of the curve as it is.
         The model has so many ``lines``.
 
         Each outer piece has a second ramp beyond the range, which no data reach: a slope that has
-        changed may change again. But if the sum is ``linked``, as by a logarithm, a few steep draws
+        changed may change again. But if the sum ``has_link``, such as a log, a few steep draws
         would swamp the mean. Then there is no such ramp, and a faint slope ends one range further.
         """
         known, unit, (start, *_, stop) = self.numbers[self.numbers > 0], self.unit, self.knots
         least, most = np.round(np.array([known.min(), known.max()]) / _COARSE_GRAIN) * _COARSE_GRAIN
-        whole, plain = (start, stop, 1), found.plain
 
-        def group(is_plain: bool, *ramps: tuple[float, float, float]) -> tuple[list[Shape], Prior]:
+        def group(is_plain: bool, spread: float, ramps: list[_Span]) -> Group:
             shapes = []
             for low, high, size in ramps:
-                if linked and not is_plain:
+                if has_link and not is_plain:
                     low, high = max(low, 2 * least - most), min(high, 2 * most - least)
                 centre = np.average(self.numbers.clip(low, high), weights=self.weights)
                 shapes.append((low, high, float(centre), unit / size))
-            spread = _FAINT_PIECE if (linked or found.may_jump) and ramps != (whole,) else _FAINT[1]
             return shapes, _PLAIN if is_plain else (_FAINT[0] - np.log(lines) / 2, spread)
 
-        yield group(plain[0], whole)
-        if len(self.pieces) > 1:
-            first, *inner, last = ((low, high, 1) for low, high in self.pieces)
-            yield group(plain[1], first, *[(0, least, _BEND)] * (start == 0 and not linked))
-            yield group(plain[-1], last, *[(most, _END, _BEND)] * (stop == _END and not linked))
-            yield from [group(bool(plain[2:-1].any()), *inner)] * bool(inner)
+        yield group(found.plain[0], _FAINT[1], [(start, stop, 1)])
+        if len(self.pieces) == 1:
+            return
+        first, *inner, last = ((low, high, 1.0) for low, high in self.pieces)
+        below = [(0, least, _BEND)] if start == 0 and not has_link else []
+        above = [(most, _END, _BEND)] if stop == _END and not has_link else []
+        spread = _FAINT_PIECE if has_link or found.may_jump else _FAINT[1]
+        yield group(found.plain[1], spread, [first, *below])
+        yield group(found.plain[-1], spread, [last, *above])
+        if inner:
+            yield group(bool(found.plain[2:-1].any()), spread, inner)
 
 
 def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
@@ -116,7 +118,7 @@ def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
 
     The few rows there cannot show that a slope goes on, and are often of another kind.
     """
-    low, high = np.quantile(numbers, [_TAIL, 1 - _TAIL], weights=weights, method="inverted_cdf")
+    low, high = weighted_quantiles(numbers, [_TAIL, 1 - _TAIL], weights)
     long = _LONG * (high - low)
     first = low // _GRAIN * _GRAIN if low - numbers.min() > long else 0
     last = -(-high // _GRAIN) * _GRAIN if numbers.max() - high > long else _END
@@ -124,13 +126,13 @@ def _ends(numbers: Ints, weights: Floats) -> tuple[int, int]:
 
 
 def plain_slopes(
-    lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools, linked: bool
+    lines: Sequence[Line], rows: Ints, scores: Floats, flags: Bools, has_link: bool
 ) -> list[Sighting]:
     """Mark each column's line if that is straight and plain, and else its pieces that are plain.
 
     ``scores`` (row, quantity) and ``flags`` (row, feature) are of the ``rows`` only. The columns
     are fitted one after another, the strongest first, so that of two alike one gets the slope.
-    In a ``linked`` sum a steep piece can swamp a sharp rule or a mean, so each needs more evidence.
+    If the sum ``has_link``, a steep piece can swamp a sharp rule or a mean, so needs more evidence.
     """
     count = flags.sum(axis=0)
     sums = scores.T.astype(np.float32) @ flags.astype(np.float32)
@@ -152,8 +154,8 @@ def plain_slopes(
         errors = np.sqrt(np.einsum("ap,pq,aq->a", asked, variance, asked).clip(1e-18))
         sizes = (np.abs(asked @ slopes) / (errors[:, None] * noise)).max(axis=1)
         whole, _, turns = np.split(sizes > certainty, [1, 1 + len(each)])
-        pieces = sizes[1 : 1 + len(each)] > (certainty if linked else _LIKELY)
-        if len(pieces) > 2 and not linked:  # a slope beside an end may well go on to it
+        pieces = sizes[1 : 1 + len(each)] > (certainty if has_link else _LIKELY)
+        if len(pieces) > 2 and not has_link:  # a slope beside an end may well go on to it
             pieces[[0, -1]] |= pieces[[1, -2]]
         may_jump = _is_step(lines[at].numbers[rows], design, shares[at] / noise)
         is_curve = turns.any() and not may_jump

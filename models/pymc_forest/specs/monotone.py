@@ -10,7 +10,6 @@ from pymc_forest.errors import InputError
 from pymc_forest.features.binarizer import Binarizer
 from pymc_forest.kernels.arrays import Ints
 from pymc_forest.kernels.heap import NO, YES
-from pymc_forest.messages import require_columns
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.problem import Problem
 from pymc_forest.specs.values import FrozenMap, by_label
@@ -46,16 +45,12 @@ class Ladder(NamedTuple):
 
 def ladders_of(problem: Problem, directions: Mapping[Any, float]) -> list[Ladder]:
     """Look the columns up, and refuse those that have no order."""
-    named = {text_of(name): int(way) for name, way in directions.items()}
-    columns, encoding = np.array(list(map(text_of, problem.features.columns))), problem.encoding
-    dropped = encoding.dropped if isinstance(encoding, Binarizer) else {}
-    require_columns(named, [*dict.fromkeys(columns.tolist()), *dropped], "named by monotone")
-    ladders = []
-    for name, way in named.items():
+    columns, ladders = np.array(list(map(text_of, problem.features.columns))), []
+    for name, way in problem.by_column(directions, "monotone").items():
         if len(own := np.flatnonzero(columns == name)):
-            kinds = np.array(_kinds(encoding, name, len(own)))
+            kinds = np.array(_kinds(problem.encoding, name, len(own)))
             rising = own[np.isin(kinds, ("above", "yes"))]
-            ladders.append(Ladder(way, rising, own[kinds != "missing"]))
+            ladders.append(Ladder(int(way), rising, own[kinds != "missing"]))
     return ladders
 
 
@@ -99,13 +94,11 @@ def _corners(ladders: Sequence[Ladder]) -> Iterator[_Stair]:
     for sign, code in ((1, len(ladders) + 1), (-1, -len(ladders) - 2)):
         for pair, at in product(pairs, np.arange(size) + 0.5):
             places = zip(pair, (at / size, at * _GOLDEN % 1), strict=True)
-            yield (
-                code,
-                [
-                    (own[int(share * len(own))], YES if way == sign else NO)
-                    for (way, own, _), share in places
-                ],
-            )
+            path = [
+                (own[int(share * len(own))], YES if way == sign else NO)
+                for (way, own, _), share in places
+            ]
+            yield code, path
 
 
 def with_stairs(

@@ -23,9 +23,9 @@ from pymc_forest.messages import notify, quote, require_columns
 from pymc_forest.reading.spellings import text_of
 from pymc_forest.specs.values import by_label
 
-# A sum learns groups of a column's levels if it has more than so many numbers, of which two are for
-# unseen and missing levels, with so many rows for each.
-_LEVELS, _ROWS = 66, 8
+# A sum learns groups of a column's levels only if it has more than 64 of them, besides the two
+# numbers for unseen and missing levels, and if the table has 8 rows for each.
+_FEW_LEVELS, _ROWS_A_LEVEL = 66, 8
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,19 @@ class Problem:
             )
         return self.features.names.index(found[0])
 
+    def by_column(self, given: Mapping[Any, float], argument: str) -> dict[str, float]:
+        """Key an argument by its columns' names, which must be the table's, whether used or not."""
+        named = {text_of(name): value for name, value in given.items()}
+        used = map(text_of, dict.fromkeys(self.features.columns))
+        dropped = self.encoding.dropped if isinstance(self.encoding, Binarizer) else {}
+        require_columns(named, [*used, *dropped], f"named by {argument}")
+        return named
+
     def column_weights(self, weights: Mapping[Any, float] | Sequence[float] | None) -> Floats:
         """Return each column's weight, which is 1 unless given."""
         columns = [text_of(name) for name in dict.fromkeys(self.features.columns)]
         if weights is None or isinstance(weights, Mapping):
-            named = {text_of(name): weight for name, weight in (weights or {}).items()}
-            dropped = self.encoding.dropped if isinstance(self.encoding, Binarizer) else {}
-            require_columns(named, [*columns, *dropped], "named by feature_prior")
+            named = self.by_column(weights or {}, "feature_prior")
             weights = [named.get(name, 1.0) for name in columns]
         if len(weights) != len(columns):
             raise InputError(
@@ -146,11 +152,11 @@ class Problem:
         With few levels there is no need, since the trees can ask about them one at a time.
         """
         named = self.encoding._groups if isinstance(self.encoding, Binarizer) else ()
-        is_alone = len(set(columns := self.features.columns)) == 1
+        is_alone, most = len(set(columns := self.features.columns)) == 1, self.size / _ROWS_A_LEVEL
         return [
             first + digit
             for first, levels in self.features.numbered
-            if columns[first] in named or is_alone or not _LEVELS < levels <= self.size / _ROWS
+            if columns[first] in named or is_alone or not _FEW_LEVELS < levels <= most
             for digit in range(DIGITS)
         ]
 

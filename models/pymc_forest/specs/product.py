@@ -95,14 +95,8 @@ class ProductForest(Summable):
 
     def _usual_thresholds(self, rows: int, columns: int) -> int:
         """Edits cost the same however many cuts there are, so memory is the limit."""
-        return max(
-            31,
-            min(
-                _MOST_THRESHOLDS,
-                _MOST_FEATURES // max(columns, 1),
-                _MOST_BYTES // max(rows * columns, 1),
-            ),
-        )
+        room = min(_MOST_FEATURES // max(columns, 1), _MOST_BYTES // max(rows * columns, 1))
+        return max(31, min(_MOST_THRESHOLDS, room))
 
     def _plan(self, problem: Problem) -> SumPlan:
         sums = self._plan_types[problem.family.name].sizes(problem.family)[1]

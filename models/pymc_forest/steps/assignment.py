@@ -55,7 +55,8 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
         point = initial_point or model.initial_point()
         steps, notices, detached = [], [], detach(model)
         for member, variables in members(model).items():
-            if model.rvs_to_values[variables.get("split", _any(variables))] not in vars:
+            role = "split" if "split" in variables else next(iter(variables))  # it may be fixed
+            if model.rvs_to_values[variables[role]] not in vars:
                 continue  # the user has chosen its samplers
             step, notice = _choose(
                 member, variables, vars, detached, point, sweeps=sweeps, **options
@@ -71,10 +72,6 @@ class TreeSteps(BlockedStep):  # type: ignore[misc]
         if continuous := [var for var in rest if var.dtype != "int16"]:
             steps.append(pm.NUTS(continuous, **options))
         return steps[0] if len(steps) == 1 else CompoundStep(steps)
-
-
-def _any(variables: Tensors) -> TensorVariable:
-    return next(iter(variables.values()))
 
 
 def _choose(

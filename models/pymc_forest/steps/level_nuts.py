@@ -107,20 +107,16 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
             centred = reader.input.type(f"{name}centred")
             log_density = graph_replace(log_density, {reader.input: centred + level}, strict=False)
             log_density -= pt.sum((level - prior[0]) ** 2 / (2 * prior[1]))
-            held |= {
-                centred: np.zeros((rows, parts), centred.dtype),
-                prior: np.ones((2, parts), dtype),
-            }
+            held[centred] = np.zeros((rows, parts), centred.dtype)
+            held[prior] = np.ones((2, parts), dtype)
             levels.append(level)
-        point = initial_point | {
-            level.name: np.zeros(level.type.shape, level.dtype) for level in levels
-        }
+        zeros = {level.name: np.zeros(level.type.shape, level.dtype) for level in levels}
         function = ValueGradFunction(
             [log_density],
             [*vars, *levels],
             held,
             model=model,
-            initial_point=point,
+            initial_point=initial_point | zeros,
             ravel_inputs=True,
             **compile_kwargs,
         )
@@ -129,9 +125,7 @@ class LevelNUTS(pm.NUTS):  # type: ignore[misc]
             vars,
             model=model,
             logp_dlogp_func=function,
-            potential=ShearedPotential(
-                size, sum(point[x.name].size for x in levels), function.dtype
-            ),
+            potential=ShearedPotential(size, sum(map(len, zeros.values())), function.dtype),
             initial_point=initial_point,
             **options,
         )

@@ -95,7 +95,6 @@ class TermStep(TreeStep):
         sweeps: int | None,
         initial_point: PointType,
         compile_kwargs: dict[str, Any],
-        blocked: bool = True,
     ) -> None:
         super().__init__(vars, model, member.plan, variables)
         if member in detached.refusals:
@@ -128,9 +127,8 @@ class TermStep(TreeStep):
         chain.advance(self.rng, self.tune)
         with uninterrupted():
             chain.state.complete(self.rng)
-        return self._updated(point, chain.state.write()), [
-            {"trees_accepted": chain.take_acceptance()}
-        ]
+        point = self._updated(point, chain.state.write())
+        return point, [{"trees_accepted": chain.take_acceptance()}]
 
 
 def _separate_factors(

@@ -63,7 +63,6 @@ class FastStep(TreeStep):
         likelihood: Likelihood,
         sweeps: int | None,
         compile_kwargs: dict[str, Any],
-        blocked: bool = True,
     ) -> None:
         super().__init__(vars, model, plan, variables)
         self.sweeps = sweeps
@@ -96,9 +95,7 @@ class FastStep(TreeStep):
     def step(self, point: PointType) -> Step:
         """Make one draw."""
         values, state = self._values(point), self.chain.state
-        if not all(
-            np.array_equal(value, self.written.get(role, ())) for role, value in values.items()
-        ):
+        if not all(np.array_equal(values[role], self.written.get(role, ())) for role in values):
             state.read(values)
         if self.offset is not None:
             if not np.isfinite(offset := self.offset(point)).all():
@@ -147,7 +144,6 @@ class SubtreeStep(TreeStep):
         variables: Tensors,
         sweeps: int | None,
         compile_kwargs: dict[str, Any],
-        blocked: bool = True,
     ) -> None:
         super().__init__(vars, model, plan, variables)
         self.count = (sweeps or 1) * max(self.proposals, 2 * plan.trees)

@@ -7,7 +7,7 @@ the probability of surviving beyond a *horizon*, which by default is near the me
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from pymc_forest.families.measures import FARTHEST
 from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.poisson import Poisson
 from pymc_forest.families.predictive import Predictive
-from pymc_forest.families.response import Response
+from pymc_forest.families.response import Response, weighted_quantiles
 from pymc_forest.families.times import lifetimes
 from pymc_forest.families.times.censoring import LifeTable, brier, concordance
 from pymc_forest.kernels.arrays import Bools, Floats
@@ -68,23 +68,15 @@ class Survival(Numeric):
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
         times = np.r_[self.knots, self.quartiles, self.horizon, self.follow_up]
         in_order = self.knots and (np.diff(self.knots) > 0).all() and len(self.quartiles) == 3
-        if not (
-            in_order
-            and times.min() > 0
-            and times.max() < np.inf
-            and 0 <= self.earliest <= self.step < np.inf
-        ):
+        in_range = 0 < times.min() <= times.max() < np.inf
+        if not (in_order and in_range and 0 <= self.earliest <= self.step < np.inf):
             raise InputError("The times of a survival curve's pieces must be positive, and rise.")
 
     def timed(self, response: Response, step: float, in_seconds: bool) -> Self:
         """Place the knots among the event times, which are recorded to a ``step``."""
         events = response[response.values >= 0]
         times, unit = np.maximum(events.values, step / 2), DAY if in_seconds else 1.0
-
-        def quantiles(shares: Any) -> Floats:
-            found = np.quantile(times, shares, weights=events.weights, method="inverted_cdf")
-            return np.asarray(found)
-
+        quantiles = partial(weighted_quantiles, times, weights=events.weights)
         spread = np.ptp(quantiles([0.25, 0.75])) or np.inf
 
         def rounded(time: float) -> float:
@@ -175,9 +167,8 @@ class Survival(Numeric):
         found = find_root(
             excess, (low, high), args=(np.arange(len(low)),), tolerances={"xatol": 1e-9}
         )
-        return np.asarray(
-            np.exp(np.where(found.success, found.x, np.where(found.f_bracket[0] >= 0, low, high)))
-        )
+        at_end = np.where(found.f_bracket[0] >= 0, low, high)
+        return np.asarray(np.exp(np.where(found.success, found.x, at_end)))
 
     def replicate(self, parameters: Floats, rng: Generator) -> np.ndarray:
         return self.time_at(parameters, rng.standard_exponential(parameters.shape[:-1]))
@@ -191,10 +182,6 @@ class Survival(Numeric):
         return np.abs(values), {"y": (values >= 0).astype(np.int8)}
 
     # Predictions
-
-    @property
-    def quantities(self) -> tuple[Any, ...]:
-        return (self.quantity,)
 
     def expected(self, parameters: Floats) -> Floats:
         return np.exp(-self.cumulative_hazard(parameters, self.horizon))[..., None]
@@ -238,9 +225,8 @@ class Survival(Numeric):
             fit = response.average(self.log_likelihood(parameters(free), response.values))
             return float(free @ free / 8 / response.size - fit)
 
-        return parameters(
-            minimize(loss, np.zeros(int(pieces) + 1), bounds=[(-9, 9)] * (int(pieces) + 1)).x
-        )
+        start = np.zeros(1 + int(pieces))
+        return parameters(minimize(loss, start, bounds=[(-9, 9)] * len(start)).x)
 
     def forecast(self, pooled: Predictive, values: np.ndarray) -> Floats:
         """Return the log-likelihood, and survival at the `quartiles`."""
