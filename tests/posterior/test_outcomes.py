@@ -121,3 +121,9 @@ def test_evenly_used_codes_stay_classes_with_a_notice_unless_that_is_asked_for()
     with warnings.catch_warnings(action="error", category=pmf.DataWarning):
         read_labelled(table, Request("y", "categorical"))
         read_labelled(table | {"y": table["y"] % 4}, Request("y"))
+
+
+@pytest.mark.parametrize(("ignore", "left"), [(None, ["1", "2"]), (2, ["1"]), ([1], ["2"])])
+def test_ignore_takes_no_column_or_one_numbered_column_as_well_as_a_list(ignore, left):
+    labelled = read_labelled(np.eye(3), Request(0, ignore=ignore))
+    assert list(labelled.predictors.columns) == left

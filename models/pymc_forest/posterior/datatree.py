@@ -8,6 +8,7 @@ import xarray as xr
 
 from pymc_forest.memory import require_memory
 from pymc_forest.posterior.derived import SAMPLE, derived_variables, for_arviz
+from pymc_forest.posterior.frames import drawn_outcomes
 from pymc_forest.posterior.lazy import Key, lazy
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
@@ -99,13 +100,13 @@ def _pointwise(record: Record, key: Key) -> np.ndarray:
 
 def replicates(record: Record, rng: np.random.Generator) -> xr.Dataset:
     """Draw an outcome for each training row in each draw."""
-    family, predictor, training = record.family, Predictor.of(record).spread, record.training
+    family, training = record.family, record.training
     kind = family.replicate(np.ones((0, *family.shape)), rng).dtype
     shape = record.draws.count, len(training.response)
     require_memory(
         kind.itemsize * math.prod(shape), "The replicates", "The checks work in blocks instead."
     )
-    drawn = np.empty(shape, kind)
-    for rows, block in predictor.distributions(training.features, training.response.exposure):
-        drawn[:, rows] = block.replicate(rng)
+    drawn, exposure = np.empty(shape, kind), training.response.exposure
+    for rows, block in drawn_outcomes(Predictor.of(record), training.features, exposure, rng):
+        drawn[:, rows] = block
     return _numbered(xr.Dataset({"y": ((*SAMPLE, "row"), drawn.reshape(*record.draws.shape, -1))}))

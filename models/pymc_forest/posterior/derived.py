@@ -48,19 +48,20 @@ def derived_variables(record: Posterior) -> xr.Dataset:
 
     if not record.embedding:
         add("log_likelihood", record.draws.log_likelihood.ravel())
-    use, settled = column_use(record), _settled(record)
-    if ((plan.stop > 0) & (plan.stop < 1) & _possible(record)).any():
+    may_split = (plan.stop < 1) & reached(np.where(plan.stop == 1, STOP, 0))
+    use, all_given = column_use(record), (plan.given[may_split] >= 0).all()
+    if (plan.stop[may_split] > 0).any():
         add("leaves", use.sum(axis=1) + plan.trees)
-    if not (all_given := not ((plan.stop < 1) & (plan.given < 0) & _possible(record)).any()):
+    if not all_given:
         add("column_use", use, column=names)
     if isinstance(record, Record):
         rows = unweighted_rows(record, _SHOWN_ROWS)
         parameters = Predictor.of(record).parameters(record.training.features[rows])
         add_shown("prediction", parameters, probe=rows)
-    if isinstance(plan.leaf_kind, Conjugate) and (rules := dict(_given_leaves(record, settled))):
+    if isinstance(plan.leaf_kind, Conjugate) and (rules := dict(_given_leaves(record))):
         leaves = np.stack(list(rules.values()), axis=1)
         add_shown(f"leaf_{family.quantity}", leaves, rule=list(rules))
-    for name, values, axes in plan.summaries(record.draws.pooled, all_given):
+    for name, values, axes in plan.summaries(record.draws.pooled, bool(all_given)):
         add(name, values, **axes)
     return xr.Dataset(variables, coords)
 
@@ -84,19 +85,10 @@ def for_arviz(derived: xr.Dataset) -> xr.Dataset:
     return xr.Dataset({values.name: values for values in kept.values()})
 
 
-def _possible(record: Posterior) -> np.ndarray:
-    """Mark the nodes (tree, node) that the prior lets a tree reach."""
-    return reached(np.where(record.plan.stop == 1, STOP, 0))
-
-
-def _settled(record: Posterior) -> np.ndarray:
-    """Mark the nodes (tree, node) whose every ancestor is a given split."""
-    return reached(np.where(record.plan.given >= 0, 0, STOP))
-
-
-def _given_leaves(record: Posterior, settled: np.ndarray) -> Iterator[tuple[str, Floats]]:
+def _given_leaves(record: Posterior) -> Iterator[tuple[str, Floats]]:
     """Yield the rule and the draws (draw number, ...) of each learned leaf at a given place."""
     plan, trees, binarizer = record.plan, record.draws.trees, record.schema.binarizer
+    settled = reached(np.where(plan.given >= 0, 0, STOP))  # every ancestor is a given split
     wanted = np.argwhere(settled & (plan.stop == 1) & ~plan.is_given)
     owner, place = trees.leaf_places
     for tree, leaf in wanted:

@@ -15,11 +15,11 @@ from pymc_forest.families.numeric import Numeric
 from pymc_forest.families.predictive import Predictive
 from pymc_forest.kernels.arrays import Bools, Floats
 from pymc_forest.memory import require_memory
-from pymc_forest.posterior import times
 from pymc_forest.posterior.decisions import Decision
 from pymc_forest.posterior.inputs.tables import encode_exposed
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Posterior, Schema
+from pymc_forest.posterior.times import checked_times, listed, medians
 
 _OUTCOME_DRAWS = 400  # each is a whole distribution, so few give the ends of a new outcome
 _DOUBT = 2.0  # unless the variance of a row's mean is so many times that of its noise
@@ -57,7 +57,7 @@ def table_predictor(
         estimate = Estimate(*(_exposed(p, exposure) for p in predictor.estimate(features, prob)))
         columns = decision.columns(*estimate) if decision else [part[:, 0] for part in estimate]
         if family.is_censored:
-            columns = times.medians(few.spread, features, prob)
+            columns = medians(few.spread, features, prob)
         elif "outcome_lower" in family.columns:
             ends = partial(_quantiles, shares=(0.5 - prob / 2, 0.5 + prob / 2))
             columns += list(_of_outcomes(predictor, few, ends, features, exposure).T)
@@ -123,12 +123,6 @@ def _above_classes(block: Predictive, places: Iterable[int]) -> Floats:
     return np.column_stack([mean[:, at + 1 :].sum(axis=1) for at in places])
 
 
-def _listed[T](values: Any, check: Callable[[Any], T]) -> list[T]:
-    if not (listed := times.listed(values)):
-        raise InputError("The list is empty. Give at least one number or class.")
-    return list(map(check, listed))
-
-
 def _by_value(
     posterior: Posterior, answer: Callable[[Predictive], np.ndarray], asked: pd.Index
 ) -> Callable[[Any], pd.DataFrame]:
@@ -136,7 +130,7 @@ def _by_value(
     few = predictor.thinned(None if posterior.family.classes else _OUTCOME_DRAWS)
 
     def predict(table: Any) -> pd.DataFrame:
-        index, features, exposure = encode_exposed(posterior.schema, table)
+        index, features, exposure = encode_exposed(posterior.schema, table, posterior)
         found = _of_outcomes(predictor, few, answer, features, exposure)
         return pd.DataFrame(found, index, asked)
 
@@ -146,7 +140,7 @@ def _by_value(
 def quantile_predictor(posterior: Posterior, quantiles: Any) -> Callable[[Any], pd.DataFrame]:
     """Return `Fit.predict_quantiles` as a function of a table."""
     posterior.require("quantiles")
-    shares = _listed(quantiles, lambda share: number("A quantile", share, 0, 1, ends=False))
+    shares = [number("A quantile", q, 0, 1, ends=False) for q in listed(quantiles, "quantile")]
 
     def answer(block: Predictive) -> np.ndarray:
         return posterior.family.in_own_units(_quantiles(block, shares))
@@ -158,13 +152,13 @@ def exceedance_predictor(posterior: Posterior, values: Any) -> Callable[[Any], p
     """Return `Fit.predict_exceedance` as a function of a table."""
     posterior.require("exceedance")
     if (family := posterior.family).classes:
-        places = _listed(values, posterior.schema.target.index)
+        places = [posterior.schema.target.index(label) for label in listed(values, "class")]
         labels = pd.Index([family.classes[at] for at in places], name="above")
         return _by_value(posterior, partial(_above_classes, places=places), labels)
     if family.is_censored:
-        asked = times.checked_times(posterior, "Exceeding a time", values)
+        asked = checked_times(posterior, "Exceeding a time", values)
     else:
-        asked = np.array(_listed(values, partial(number, "A value to exceed", low=-np.inf)))
+        asked = np.array([number("A value to exceed", v, -np.inf) for v in listed(values, "value")])
     labels = pd.Index(family.in_own_units(asked), name="above")
     return _by_value(posterior, partial(_exceedances, values=asked), labels)
 
@@ -190,7 +184,7 @@ def drawn_outcomes(
 def predict_outcomes(posterior: Posterior, table: Any, rng: np.random.Generator) -> xr.DataArray:
     """Draw an outcome for each row in each draw, (chain, draw, row)."""
     posterior.require("drawn outcomes")
-    index, features, exposure = encode_exposed(posterior.schema, table)
+    index, features, exposure = encode_exposed(posterior.schema, table, posterior)
     shape = posterior.draws.count, len(index)
     require_memory(8.0 * shape[0] * shape[1], "The outcomes", "Give a part of the rows at a time.")
     values = np.empty(shape, np.int64 if posterior.family.discrete else float)

@@ -49,18 +49,17 @@ def checked_time(family: Survival, time: Any) -> float:
 def checked_times(posterior: Posterior, what: str, times: Any) -> Floats:
     """Return one time or several in the fit's units, and say if any is beyond follow-up."""
     family = survival_of(posterior, what)
-    if not (checked := [checked_time(family, time) for time in listed(times)]):
-        raise InputError("The list of times is empty. Give at least one.")
-    _notify_late(family, np.array(checked))
-    return np.array(checked)
+    checked = np.array([checked_time(family, time) for time in listed(times, "time")])
+    _notify_late(family, checked.max())
+    return checked
 
 
-def _notify_late(family: Survival, times: Floats) -> None:
+def _notify_late(family: Survival, time: float) -> None:
     """Say if survival is asked for at a time that no row reached."""
-    if max(times) > 1.125 * family.follow_up:  # with a margin, as follow_up is rounded down
+    if time > 1.125 * family.follow_up:  # with a margin, as follow_up is rounded down
         notify(
             f"Follow-up ended at about {family.time_words(family.follow_up)}. Survival at "
-            f"{family.time_words(max(times))} only carries the curve on, and rests on no row."
+            f"{family.time_words(time)} only carries the curve on, and rests on no row."
         )
 
 
@@ -72,7 +71,7 @@ def at_time[P: Posterior](posterior: P, time: Any) -> P:
     if not (horizon := checked_time(family, time)):
         raise InputError("Every row survives to the time 0. Give a later one.")
     family = replace(family, horizon=horizon)
-    _notify_late(family, np.array([horizon]))
+    _notify_late(family, horizon)
     schema = replace(posterior.schema, family=family)
     return replace(posterior, schema=schema, plan=replace(posterior.plan, family=family))
 
@@ -119,6 +118,8 @@ def curves(
     )
 
 
-def listed(values: Any) -> list[Any]:
+def listed(values: Any, noun: str) -> list[Any]:
     """Return one value, or several, as a list. Durations stay what they are."""
-    return list(values) if pd.api.types.is_list_like(values) else [values]
+    if not (every := list(values) if pd.api.types.is_list_like(values) else [values]):
+        raise InputError(f"The list is empty. Give at least one {noun}.")
+    return every

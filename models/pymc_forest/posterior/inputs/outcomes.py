@@ -1,6 +1,7 @@
 """Read a table's outcomes, with their row weights and exposures."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -114,9 +115,8 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
     column = Column(frame[name], copies)
     kind = kind or family_named(_suggested(column, request) if exposure is None else NUMBER)
     target = _target(kind, column, None if event is None else frame[event], request)
-    kind = (
-        CategoricalFamily if len(target.classes) == 2 else kind
-    )  # of two, an order says nothing more
+    if len(target.classes) == 2:  # of two, an order says nothing more
+        kind = CategoricalFamily
     family = kind(target.classes, exposure)
     kept, response = read_response(frame, target, family, weights, column)
     if event is not None and not (response.values >= 0).any():
@@ -153,12 +153,14 @@ def read_labelled(table: Any, request: Request, text_columns: tuple[str, ...] = 
 def split_table(
     table: Any,
     target: str,
-    ignore: Iterable[str] = (),
+    ignore: Any = (),
     text_columns: Iterable[str] = (),
     amounts: Mapping[str, str] | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the predictors, and the target with the columns of any ``amounts``, by purpose."""
-    ignored = [text_of(column) for column in ([ignore] if isinstance(ignore, str) else ignore)]
+    if not pd.api.types.is_list_like(ignore):
+        ignore = [] if ignore is None else [ignore]
+    ignored = [text_of(column) for column in ignore]
     named = {"the target": (name := text_of(target)), **(amounts or {})}
     # Left as text, a column that is ignored cannot stop the reading.
     frame = as_frame(table, text_columns=[*text_columns, *ignored])
@@ -255,9 +257,7 @@ def read_response(
             )
         kept &= ~idle
     response = Response(values, None if (weights[kept] == 1).all() else weights, exposure)[kept]
-    return kept, Response(
-        response.values.astype(family.dtype), response.row_weights, response.exposure
-    )
+    return kept, replace(response, values=response.values.astype(family.dtype))
 
 
 def read_exposure(

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 import pandas as pd
@@ -27,8 +27,7 @@ def checked_meaning(weights_are: Any, name: str | None) -> WeightsAre | None:
         raise InputError(f"weights_are must be 'counts' or 'relative', not {weights_are!r}.")
     if weights_are is not None and name is None:
         raise InputError("weights_are is about row weights. Name their column with row_weights.")
-    meaning: WeightsAre | None = weights_are
-    return meaning
+    return cast(WeightsAre | None, weights_are)
 
 
 def meaning_of(weights: Floats, table: pd.DataFrame, name: str | None) -> WeightsAre:

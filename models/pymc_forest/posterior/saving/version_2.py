@@ -6,6 +6,7 @@ Only sums of trees differ: each likelihood had arrays of its own, and classes ha
 from typing import Any
 
 import numpy as np
+from scipy.special import polygamma
 
 from pymc_forest.kernels.heap import STOP
 from pymc_forest.posterior.saving.version_1 import Groups
@@ -48,8 +49,6 @@ def _with_normal_leaves(
     The scale is the standard deviation that the draw's Beta or Dirichlet prior gave the sum. With
     more than two classes, each gets its own copy of the trees.
     """
-    from scipy.special import polygamma
-
     (size, nodes), base, draws = plan["stop"].shape, np.ravel(plan["base"]), dict(draws)
     leaf, parts, shape = draws["leaf"], len(base), draws["log_likelihood"].shape
     with np.errstate(divide="ignore"):
