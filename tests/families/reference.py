@@ -244,9 +244,13 @@ def assert_matches_weighed_prior(plan, X, response, describe, start=start_chain)
 
 
 def run(chain, rng, draws, tune=100):
-    """Return a chain's values, and the log-likelihoods that it reports."""
-    points, reported = [], []
+    """Return a chain's values, and the log-likelihoods that it reports.
+
+    Edits leave scratch values in unreached leaves, so as in a step those are first drawn afresh.
+    """
+    points, reported, of_unreached = [], [], np.random.default_rng(0)
     for draw in range(-tune, draws):
         reported.append(chain.advance(rng, draw < 0))
+        chain.state.complete(of_unreached)
         points.append(chain.state.write())
     return values_of(chain.plan, points[tune:]), reported[tune:]

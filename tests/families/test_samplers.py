@@ -14,7 +14,7 @@ from pymc_forest.samplers.single.tree import TreeChain
 from tests import oracles
 from tests.families import reference
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:overflow:RuntimeWarning")]
 
 X = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], bool)
 EXPOSURE = np.array([1.0, 0.4, 2.0, 1.5, 0.7])
