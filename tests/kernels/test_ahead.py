@@ -16,7 +16,7 @@ def triple(x):
 """
 PROGRAM = """
 import sys
-from pymc_forest.kernels import ahead
+from pymc_forest.kernels.compiler import ahead
 from own_kernel import triple
 
 ahead.usable_cores, sys.executable = lambda: int(sys.argv[1]), sys.argv[2]

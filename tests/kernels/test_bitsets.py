@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from pymc_forest.kernels import bitsets
+from pymc_forest.kernels.compile import kernel
 from pymc_forest.kernels.data import as_set, count_features, make_data
 from pymc_forest.kernels.lanes import GROUP, WIDTH
 
@@ -22,7 +23,7 @@ def apply_all(rows, other, values, yes, no, updated):
     return bitsets.count(rows), *sums, bitsets.sum_log_over(rows, values, start, 0.5, (-20.0, -1.0))
 
 
-@numba.njit
+@kernel
 def count_all(data, rows, out):
     for label in range(len(out)):
         count_features(data, rows, label, out[label])

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 from pymc_forest import Forest, Leaf
-from pymc_forest.kernels.bitsets import transpose
+from pymc_forest.kernels.bitsets import copy, transpose
 from pymc_forest.kernels.blind import propose_blindly
+from pymc_forest.kernels.compile import kernel
 from pymc_forest.kernels.data import make_data
 from pymc_forest.kernels.heap import STOP, Heap, empty_tree
 from pymc_forest.kernels.leaves.dirichlet import make_counts
@@ -34,7 +34,7 @@ from tests.problems import (
 DRAWS = 10_000
 
 
-@numba.njit
+@kernel
 def only_edit(rng, counts, data, prior, tree, work, out):
     score_tree(counts, data, prior, tree, work.path)
     for split in out:
@@ -43,7 +43,7 @@ def only_edit(rng, counts, data, prior, tree, work, out):
             split[node] = tree.split[node]
 
 
-@numba.njit
+@kernel
 def only_regrow(rng, atlas, counts, data, prior, tree, work, tries, out):
     for split in out:
         for _ in range(4):
@@ -52,7 +52,7 @@ def only_regrow(rng, atlas, counts, data, prior, tree, work, tries, out):
             split[node] = tree.split[node]
 
 
-@numba.njit
+@kernel
 def only_resplit(rng, survey, share, data, prior, tree, work, out):
     for split in out:
         for _ in range(300):
@@ -61,11 +61,11 @@ def only_resplit(rng, survey, share, data, prior, tree, work, out):
             split[node] = tree.split[node]
 
 
-@numba.njit
+@kernel
 def only_step_weights(rng, mixture, scene, out):
     for draw in range(len(out)):
         _visit_trees(rng, mixture, scene, 0, 0)
-        out[draw] = mixture.log_weight
+        copy(mixture.log_weight, out[draw])
 
 
 def state_from_prior(plan, rng):

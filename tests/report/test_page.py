@@ -130,6 +130,8 @@ def test_each_class_that_the_drivers_speak_of_has_its_chart(tmp_path):
 @pytest.mark.parametrize("family", ["categorical", "poisson"])
 def test_reports_and_plots_made_in_threads_are_equal_and_change_no_setting(family, tmp_path):
     table = simulated().rename(columns={"size": "大きさ"})
+    if family == "poisson":
+        table["y"] += table.index % 3
     fit = independent(table, pmf.Tree(max_depth=2), family=family)
 
     def made(number):

@@ -1,7 +1,5 @@
 """How kernels are compiled."""
 
-import itertools
-import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -10,15 +8,13 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any, cast
 
 import numba
-from llvmlite.binding import Linkage, ModuleRef, ValueRef, create_new_module_pass_manager
 from numba.core import event
-from numba.core.bytecode import FunctionIdentity
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.extending import overload
 
 from pymc_forest.collecting import not_collecting
-from pymc_forest.kernels.cache import KernelCache, cache_directory
+from pymc_forest.kernels.compiler.cache import KernelCache, cache_directory
+from pymc_forest.kernels.compiler.generator import type_of
+from pymc_forest.kernels.compiler.libraries import PartCompiler, WholeCompiler
 from pymc_forest.progress import compiling
 
 if TYPE_CHECKING:
@@ -33,19 +29,16 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "forceinline": False,  # or else a function would inherit it from its first caller
 }
-# Overloads are not compiled by our pipeline, so they keep numba's counter in their symbols. Two
-# processes' cached code would then give the lanes' + and * one name, and link one for the other.
-FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, and keep the result on disk."""
-    return cast(F, _cached(function, nogil=True, pipeline_class=_WholeCompiler))
+    return cast(F, _cached(function, nogil=True, pipeline_class=WholeCompiler))
 
 
 def callee[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that kernels call by its address, as `indirect` describes."""
-    return cast(F, _cached(function, no_cpython_wrapper=True, pipeline_class=_WholeCompiler))
+    return cast(F, _cached(function, no_cpython_wrapper=True, pipeline_class=WholeCompiler))
 
 
 def routine[F: Callable[..., Any]](function: F) -> F:
@@ -76,7 +69,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
     def declare(signature: Callable[..., Any]) -> Any:
         function = singledispatch(signature)
-        options = OPTIONS | {"forceinline": inlined, "pipeline_class": _PartCompiler}
+        options = OPTIONS | {"forceinline": inlined, "pipeline_class": PartCompiler}
         overload(function, jit_options=options, strict=False)(
             lambda *kinds: function.dispatch(kinds[0].instance_class)
         )
@@ -87,6 +80,7 @@ def method(*, inlined: bool) -> Callable[[Callable[..., Any]], "_SingleDispatchC
 
 def _cached(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(function, **OPTIONS | options)
+    dispatcher.typeof_pyval = type_of
     dispatcher.compile = _keeping_interrupts()(not_collecting()(dispatcher.compile))
     if folder := cache_directory():
         dispatcher._cache = KernelCache(function, sorted(options), folder)
@@ -116,64 +110,9 @@ def _keeping_interrupts() -> Iterator[None]:
             raise interrupts[0] from None
 
 
-def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
-    return [own for own in module.functions if not own.is_declaration and own.linkage == linkage]
-
-
-class _Part(JITCodeLibrary):  # type: ignore[misc]
-    """A function that is optimised and turned into machine code only inside the kernels.
-
-    Numba would do both for it, and for all that it calls, again at every level of callers. Its
-    passes over each function are kept, since without them predicting is several times slower.
-    """
-
-    def _optimize_final_module(self) -> None:
-        for function in _defined(self._final_module, Linkage.external):
-            function.linkage = Linkage.linkonce_odr
-        self._shared_module = self._final_module.clone()  # what callers link in
-        passes = create_new_module_pass_manager()
-        passes.add_global_dead_code_eliminate_pass()  # which drops every function here
-        passes.run(self._final_module, self._codegen._pass_builder())
-
-
-class _Whole(JITCodeLibrary):  # type: ignore[misc]
-    """A kernel with all its parts, optimised once.
-
-    Numba would do it twice, for the sake of counting references, and copy routines into callers.
-    """
-
-    def _optimize_final_module(self) -> None:
-        for function in _defined(self._final_module, Linkage.linkonce_odr):
-            # LLVM may now change its arguments, yet would still offer it to any code by name.
-            function.linkage, function.name = Linkage.internal, f"{function.name}.own"
-            inlined = b"alwaysinline" in b" ".join(function.attributes)
-            if "pymc_forest" in function.name and not inlined:
-                function.add_function_attribute("noinline")
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
-
-
-def _compiler(kind: type[JITCodeLibrary]) -> type[Compiler]:
-    class Into(Compiler):  # type: ignore[misc]
-        def __init__(self, typing: Any, target: Any, _: None, *others: Any) -> None:
-            library = kind(target.codegen(), kind.__name__)
-            library.enable_object_caching()
-            super().__init__(typing, target, library, *others)
-
-        def _compile_bytecode(self) -> Any:
-            # Numba tells symbols apart by a counter, which another process's cached code repeats.
-            self.state.func_id.unique_id = secrets.randbits(64)
-            return super()._compile_bytecode()
-
-    return Into
-
-
-_PartCompiler, _WholeCompiler = _compiler(_Part), _compiler(_Whole)
-
-
 def _internal(function: Callable[..., Any], **options: Any) -> Any:
     """Compile once for all integer arguments. Numba would compile again for each constant."""
-    dispatcher = _cached(function, no_cpython_wrapper=True, pipeline_class=_PartCompiler, **options)
+    dispatcher = _cached(function, no_cpython_wrapper=True, pipeline_class=PartCompiler, **options)
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(_widen, kinds)), named)
     return dispatcher

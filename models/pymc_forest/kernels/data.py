@@ -10,12 +10,14 @@ import numpy as np
 from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, count, pack, sum_log, sum_over, words_for
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.elementary import dot_log
 from pymc_forest.kernels.lanes import GROUP, WIDTH, load_words, popcounts, splat_word, store_words
 
 _BLOCK = 1 << 16  # rows packed at a time, to bound the copies
 
 
+@by_reference
 class Data(NamedTuple):
     """Binary features and labels. A row's *position* is that of its bit."""
 

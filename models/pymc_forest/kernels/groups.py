@@ -7,9 +7,11 @@ import numpy as np
 from pymc_forest.arguments import DIGITS
 from pymc_forest.kernels.arrays import Bits, Bytes, Ints, Splits
 from pymc_forest.kernels.compile import inline, kernel
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.lanes import WIDTH
 
 
+@by_reference
 class Answers(NamedTuple):
     """Some rows' features as bytes, and some ways to put their levels into groups."""
 

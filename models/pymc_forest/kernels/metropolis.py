@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Bools, Floats, Splits
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.kernels.edits import REJECT, propose
@@ -16,6 +17,7 @@ from pymc_forest.kernels.prior import Prior
 _LEAST_REMAINDER = 1e-4  # as a share of the total; a smaller one has lost too many digits
 
 
+@by_reference
 class Workspace(NamedTuple):
     """Where a move does its work."""
 
@@ -24,6 +26,7 @@ class Workspace(NamedTuple):
     halt: Bools  # (1,) another thread sets it to cut the sweeps short, and drops the result
 
 
+@by_reference
 class Scene(NamedTuple):
     """What every sweep is given: a table, the trees with their priors, and room to work."""
 

@@ -8,11 +8,13 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats, Ints, Splits
 from pymc_forest.kernels.compile import inline, kernel, method, routine, view
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.heap import DONE, STOP, Heap, following, parent, tree_at
 
 FREE = -1  # a node whose feature is not given
 
 
+@by_reference
 class Prior(NamedTuple):
     """One tree's prior. A forest's has a leading axis on all but the last two parts."""
 

@@ -43,8 +43,8 @@ class Sums(NamedTuple):
         leaves = leaves.reshape(len(leaf), -1)
         terms = leaves * loadings.reshape(picks.size, -1).repeat(sizes, axis=0)
         for span in plan.spans:
-            if span.stop > span.start:
-                merge_stumps(listing, terms[:, 0], picks[:, span], np.full(plan.features, -1))
+            if len(places := np.arange(span.start, span.stop)):
+                merge_stumps(listing, terms, picks, places, np.full(plan.features, -1))
         return cls(
             listing=listing,
             leaves=leaves,

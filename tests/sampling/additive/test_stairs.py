@@ -13,7 +13,6 @@ from pymc_forest.families.response import Response
 from pymc_forest.features.conditions import Features
 from pymc_forest.features.targets.target import Target
 from pymc_forest.graphs.stairs import MEAN_HEIGHT
-from pymc_forest.samplers.additive.stairs import sweep_stairs
 from pymc_forest.specs.monotone import Ladder
 from pymc_forest.specs.problem import Problem
 from tests import oracles, problems
@@ -55,7 +54,7 @@ def test_a_stair_with_several_splits_matches_enumeration(model, block):
     chain.totals()
     points = []
     for _ in range(8000):
-        sweep_stairs(rng, flight, chain.linked, chain.scene, False)
+        flight.sweep(rng, chain.linked, chain.scene, False)
         points.append(chain.state.write())
     values, exact = reference.values_of(plan, points), oracles.enumerate_trees(plan, X, y, 1, leaf)
     assert (

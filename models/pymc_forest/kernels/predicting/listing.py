@@ -7,6 +7,7 @@ import numpy as np
 
 from pymc_forest.kernels.arrays import Floats, Ints, Splits
 from pymc_forest.kernels.compile import kernel
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.heap import (
     DONE,
     STOP,
@@ -20,6 +21,7 @@ from pymc_forest.kernels.heap import (
 from pymc_forest.kernels.prior import Prior, prior_at
 
 
+@by_reference
 class Listing(NamedTuple):
     """Trees end to end."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from pymc_forest.kernels.arrays import Bytes, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.compile import inline, kernel, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.groups import Answers, question, take_line
 from pymc_forest.kernels.heap import STOP, depth_of
 from pymc_forest.kernels.predicting.listing import Listing
@@ -20,6 +21,7 @@ _TURNS = 3  # the first lines of `Lookup.number` take turns to hold the rows' nu
 _WAITING = 4  # tables are read this many at a time, to save passes over the totals
 
 
+@by_reference
 class Lookup(NamedTuple):
     """Working memory. A *slot* is a line of ``number``: one for each side of each depth."""
 

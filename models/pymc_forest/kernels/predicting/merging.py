@@ -13,15 +13,15 @@ _STUMP = 3  # items
 
 
 @kernel
-def merge_stumps(listing: Listing, value: Floats, picks: Ints, host: Ints) -> None:
-    """Add the stumps of each line of picks to other trees, and pick -1 in their place.
+def merge_stumps(listing: Listing, value: Floats, picks: Ints, places: Ints, host: Ints) -> None:
+    """Add the stumps at some places of each line of picks to other trees there, and pick -1.
 
     The lines must pick later and later trees. ``host`` (feature,) is room, filled with -1.
     """
     for line in range(len(picks)):
-        earliest = picks[line, 0]
+        earliest = picks[line, places[0]]
         for stumps in range(2):  # the deeper trees offer first
-            for place in range(picks.shape[1]):
+            for place in places:
                 tree = picks[line, place]
                 first = listing.start[tree]
                 root, size = listing.split[first], listing.start[tree + 1] - first
@@ -41,5 +41,5 @@ def _add_stump(listing: Listing, value: Floats, stump: int, tree: int) -> None:
     for item in range(listing.start[tree], listing.start[tree + 1]):
         side += listing.node[item] == 2
         if listing.split[item] == STOP:
-            value[leaf] += value[own + side]
+            value[leaf, 0] += value[own + side, 0]
             leaf += 1

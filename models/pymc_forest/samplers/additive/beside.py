@@ -6,12 +6,13 @@ The sweep calls these two by their addresses, so each is compiled only for a mod
 from typing import Any, NamedTuple
 
 import numba
-import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.compile import callee, inline
+from pymc_forest.kernels.compiler.generator import GENERATOR
+from pymc_forest.kernels.compiler.indirect import NO_LINK, Link, caller, link, unpack
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.draws import draw_index
-from pymc_forest.kernels.indirect import NO_LINK, Link, caller, link, unpack
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks
 from pymc_forest.samplers.additive.effects import Coefficients, Layout, Room
@@ -22,10 +23,11 @@ from pymc_forest.samplers.additive.ramps import Sum, trade_with_levels, update_r
 from pymc_forest.samplers.additive.shared import Leaves
 
 # An update's other arguments: a generator, the part, the log-likelihood, and whether it is warm-up.
-_OTHERS = numba.typeof(np.random.default_rng(0)), numba.int64, numba.float64, numba.boolean
+_OTHERS = GENERATOR, numba.int64, numba.float64, numba.boolean
 call_update = caller(_OTHERS)
 
 
+@by_reference
 class Beside(NamedTuple):
     """All that the updates need."""
 

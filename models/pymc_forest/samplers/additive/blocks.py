@@ -18,6 +18,7 @@ from numpy.random import Generator
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import inline, reduction, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.draws import draw_index
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.cells import Working
@@ -38,6 +39,7 @@ LEAP = 10.0
 _SAME = 1e-9  # the relative difference of two approximations that is only rounding
 
 
+@by_reference
 class Blocks(NamedTuple):
     """How each part's trees are visited, and room to do so."""
 

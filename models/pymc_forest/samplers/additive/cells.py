@@ -12,6 +12,7 @@ import numpy as np
 from pymc_forest.kernels.arrays import Bits, Floats, Singles, Splits
 from pymc_forest.kernels.bitsets import aligned
 from pymc_forest.kernels.compile import inline
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.heap import STOP, child, depth_of
 from pymc_forest.kernels.lanes import (
@@ -40,6 +41,7 @@ CELL = np.dtype(
 )
 
 
+@by_reference
 class Working(NamedTuple):
     """A Normal likelihood for each row, in units of the leaves. Each array is (position,).
 
@@ -51,6 +53,7 @@ class Working(NamedTuple):
     change: Singles  # in the sum of the row's leaves
 
 
+@by_reference
 class Sets(NamedTuple):
     """Room for the sets of rows of one visit. The last has no rows."""
 

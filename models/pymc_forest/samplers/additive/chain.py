@@ -1,6 +1,7 @@
 """The chain of every sum of trees."""
 
 import math
+from collections.abc import Callable
 from itertools import cycle
 from typing import Any, ClassVar
 
@@ -9,10 +10,10 @@ from numpy.random import Generator
 
 from pymc_forest.families.arithmetic import NUMPY
 from pymc_forest.graphs.sums import SumPlan
-from pymc_forest.kernels.ahead import compile_ahead
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned
-from pymc_forest.kernels.indirect import NO_LINK
+from pymc_forest.kernels.compiler.ahead import compile_ahead
+from pymc_forest.kernels.compiler.indirect import NO_LINK
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.beside import Beside
 from pymc_forest.samplers.additive.blocks import Blocks
@@ -22,7 +23,7 @@ from pymc_forest.samplers.additive.heights import Unchanged
 from pymc_forest.samplers.additive.linked import Linked
 from pymc_forest.samplers.additive.parts import Parts, add_up
 from pymc_forest.samplers.additive.shared import Columns, Leaves
-from pymc_forest.samplers.additive.stairs import Flight, sweep_stairs
+from pymc_forest.samplers.additive.stairs import Flight
 from pymc_forest.samplers.additive.sweep import Additive, sweep_parts
 from pymc_forest.samplers.chains import Chain, Pace, Start
 from pymc_forest.samplers.table import Packed
@@ -33,6 +34,8 @@ _COLUMNS = 0.35  # times the root of a sweep's visits: the columns whose effects
 _REBUILDING, _RAREST_REBUILDING = 40_000, 10
 _REGROUPING = 4  # sweeps between draws of the levels' groups, each of which costs about one
 _RETUNING = 10  # sweeps, in which a chain that goes on finds the size of its blocks again
+
+type Move = Callable[[Generator, Linked, Scene, bool], None]  # the last says whether it is warm-up
 
 
 class SumChain[P: SumPlan](Chain[P]):
@@ -192,11 +195,17 @@ class SumChain[P: SumPlan](Chain[P]):
         sweeps: int,
         tuning: bool,
     ) -> None:
-        """Stairs have a kernel of their own, so that other models need not compile it."""
-        for at_once in [1] * sweeps if self.flights else [sweeps]:
+        further = self._further_moves()
+        for at_once in [1] * sweeps if further else [sweeps]:
+            if scene.work.halt[0]:
+                return
             sweep_parts(rng, kernel, likelihood, scene, at_once, tuning)
-            for flight in self.flights:
-                sweep_stairs(rng, flight, likelihood, scene, tuning)
+            for move in further:
+                move(rng, likelihood, scene, tuning)
+
+    def _further_moves(self) -> list[Move]:
+        """Return what follows each sweep. Each is a kernel that other models need not compile."""
+        return [flight.sweep for flight in self.flights]
 
     def _warming(self) -> tuple[Additive, Linked, Scene]:
         """Return what to tune. A new chain, or a warm one, updates every column's effects."""

@@ -15,6 +15,7 @@ from pymc_forest.graphs.effects import SPREAD_PRIOR, Effects, Ramps
 from pymc_forest.kernels.arrays import Bools, Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import inline, kernel, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.samplers.additive.parts import Parts
@@ -23,6 +24,7 @@ MOST_ROOTS = 16  # the root splits that move together with a column's ramps
 _SCALE_STEPS = 3
 
 
+@by_reference
 class Layout(NamedTuple):
     """The columns that have ramps, or that a cluster column settles. Chains share it."""
 
@@ -114,6 +116,7 @@ def _bins(answers: Bools, positions: Ints) -> tuple[Ints, Ints]:
     return bins, positions[example]
 
 
+@by_reference
 class Coefficients(NamedTuple):
     """The variables of the effects. Each array has a leading axis of the predicted sums."""
 
@@ -144,6 +147,7 @@ class Coefficients(NamedTuple):
         )
 
 
+@by_reference
 class Room(NamedTuple):
     """Working memory. A *direction* is a ramp, or a step that some trees make at their root."""
 

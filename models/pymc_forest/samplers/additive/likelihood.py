@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats
-from pymc_forest.kernels.compile import method
+from pymc_forest.kernels.compile import inline, method
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.elementary import dot
 
 type Row = tuple[float, float, float]  # what `expand_row` returns
+_LONGEST_STEP = 10.0  # in log σ, that one row may ask for
 
 
+@by_reference
 class Expansion(NamedTuple):
     """A Normal approximation of each row's likelihood. Each array is (position,).
 
@@ -39,6 +42,16 @@ def expand_row(likelihood: Any, total: Floats, part: int, value: float, row: int
     The precision is best minus the second derivative, or its expectation if that is steadier.
     A negative one counts as 0.
     """
+
+
+@inline
+def restrained(slope: float, precision: float) -> float:
+    """Return a precision for the logarithm of a noise σ.
+
+    A row that is k times σ from its mean needs a step of log k, but by its expected precision it
+    would ask for k² / 2. Warm-up would accept that, and could leave σ too large ever to come back.
+    """
+    return max(precision, slope / _LONGEST_STEP)
 
 
 @method(inlined=True)

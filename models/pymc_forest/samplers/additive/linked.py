@@ -8,7 +8,9 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.compile import callee
-from pymc_forest.kernels.indirect import Link, caller, link, unpack
+from pymc_forest.kernels.compiler.generator import GENERATOR
+from pymc_forest.kernels.compiler.indirect import Link, caller, link, unpack
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.samplers.additive.likelihood import (
     Expansion,
     expand,
@@ -19,11 +21,12 @@ from pymc_forest.samplers.additive.likelihood import (
 
 _ROWS, _PARTS, _WHOLE = numba.float64[::1], numba.float64[:, ::1], numba.int64
 # The types of the arguments after the first: of `turn_to`, and of `_answer`.
-_TURN = numba.typeof(np.random.default_rng(0)), _PARTS, _WHOLE
+_TURN = GENERATOR, _PARTS, _WHOLE
 _QUESTION = _WHOLE, _PARTS, _WHOLE, numba.typeof(Expansion(*np.zeros((4, 1)))), _ROWS
 _EXPAND, _LOG_LIKELIHOOD = 0, 1
 
 
+@by_reference
 class Linked(NamedTuple):
     """Any likelihood. It is valid for as long as that likelihood's arrays exist."""
 

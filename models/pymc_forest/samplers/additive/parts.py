@@ -14,6 +14,7 @@ import numpy as np
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import inline, kernel
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.heap import DONE, STOP, following, rows_at
 from pymc_forest.kernels.lanes import load, splat, store, where
 from pymc_forest.kernels.metropolis import Scene
@@ -22,6 +23,7 @@ from pymc_forest.samplers.additive.heights import height_of
 from pymc_forest.samplers.additive.visits import Visits
 
 
+@by_reference
 class Parts(NamedTuple):
     """Each array has a leading axis of parts. A prior of zeros means that a variable is fixed."""
 

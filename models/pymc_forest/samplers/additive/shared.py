@@ -12,6 +12,7 @@ from numpy.random import Generator
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import copy, sum_over
 from pymc_forest.kernels.compile import inline, kernel, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import accepts, draw_log_dirichlet, draw_step
 from pymc_forest.kernels.heap import DONE, STOP, Heap, following
@@ -29,6 +30,7 @@ class Leaves(NamedTuple):
     place: Ints  # (leaf,) among those
 
 
+@by_reference
 class Columns(NamedTuple):
     """The columns' probabilities, and their prior. If they are fixed, the first two are empty."""
 
@@ -90,6 +92,13 @@ def gamma_ratio(parts: Parts, part: int, step: float) -> float:
     return float(shape * step - rate * math.exp(parts.log_scale[part]) * math.expm1(step))
 
 
+@inline
+def intercept_ratio(parts: Parts, part: int, shift: float) -> float:
+    """Return the change in the log prior, for a shift of a part's intercept."""
+    mean, sd = parts.intercept_prior[part, 0], parts.intercept_prior[part, 1]
+    return float(-shift * (parts.intercept[part] - mean + shift / 2) / sd**2) if sd > 0 else 0.0
+
+
 @routine
 def trade_intercept(rng: Generator, parts: Parts, part: int, leaves: Leaves) -> None:
     """Add δ to every z and take k δ from the intercept, so that no row notices. δ is Normal."""
@@ -120,14 +129,13 @@ def walk(
 
     The second is what moves trees that the data have little use for.
     """
-    mean, sd = parts.intercept_prior[part, 0], parts.intercept_prior[part, 1]
     reach = (4 + sum_over(data.rows, data.weight)) ** -0.25  # the data may say much, or little
     offset, intercept = parts.offset[part], parts.intercept
     for turn in range(2 * _JUDGED_STEPS):
         shift = step = 0.0
-        if turn % 2 and sd > 0:
+        if turn % 2 and parts.intercept_prior[part, 1] > 0:
             shift = reach * draw_step(rng)
-            ratio = -shift * (intercept[part] - mean + shift / 2) / sd**2
+            ratio = intercept_ratio(parts, part, shift)
         elif not turn % 2 and parts.scale_prior[part, 0] > 0:
             step = draw_step(rng) / (3 if parts.scale_prior[part, 0] >= 1 else 1)  # a wider prior
             ratio = gamma_ratio(parts, part, step)

@@ -12,6 +12,7 @@ from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import kernel, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.draws import accepts, draw_step
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.blocks import Blocks, update_trees
@@ -23,6 +24,7 @@ from pymc_forest.samplers.additive.shared import Leaves, gamma_ratio, list_leave
 _FREE_STEPS = 3
 
 
+@by_reference
 class Flight(NamedTuple):
     """One column's stairs."""
 
@@ -63,12 +65,15 @@ class Flight(NamedTuple):
         add_up(self.parts._replace(total=self.added), scene, self.blocks.visits)
         self.chains_offset[:] += self.added
 
+    def sweep(self, rng: Generator, likelihood: Any, scene: Scene, tuning: bool) -> None:
+        """Update them in each part that has any."""
+        _sweep_stairs(rng, self, likelihood, scene, tuning)
+
 
 @kernel
-def sweep_stairs(
+def _sweep_stairs(
     rng: Generator, flight: Flight, likelihood: Any, scene: Scene, tuning: bool
 ) -> None:
-    """Update them in each part that has any."""
     parts, added, offset, blocks, room = flight
     values = blocks.here.values
     for part in range(len(parts.total)):

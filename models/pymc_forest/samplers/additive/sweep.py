@@ -11,8 +11,9 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.bitsets import copy
 from pymc_forest.kernels.compile import inline, kernel
+from pymc_forest.kernels.compiler.indirect import NO_LINK, Link
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.draws import draw_index
-from pymc_forest.kernels.indirect import NO_LINK, Link
 from pymc_forest.kernels.metropolis import Scene
 from pymc_forest.samplers.additive.beside import call_update
 from pymc_forest.samplers.additive.blocks import Blocks, update_trees
@@ -31,6 +32,7 @@ from pymc_forest.samplers.additive.shared import (
 _FEW_INTERCEPTS = 3  # of more parts without trees, a sweep picks one on average
 
 
+@by_reference
 class Additive(NamedTuple):
     """A chain's variables other than its trees, what it has learned, and its working memory."""
 

@@ -16,14 +16,14 @@ from pymc_forest.graphs.sums import SumPlan
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.bitsets import aligned, copy
 from pymc_forest.kernels.compile import kernel, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.draws import accepts
 from pymc_forest.kernels.metropolis import Scene
-from pymc_forest.samplers.additive.chain import SumChain
+from pymc_forest.samplers.additive.chain import Move, SumChain
 from pymc_forest.samplers.additive.likelihood import Expansion, log_likelihood, turn_to
 from pymc_forest.samplers.additive.linked import Linked
 from pymc_forest.samplers.additive.parts import Parts
-from pymc_forest.samplers.additive.shared import gamma_ratio
-from pymc_forest.samplers.additive.sweep import Additive
+from pymc_forest.samplers.additive.shared import gamma_ratio, intercept_ratio
 from pymc_forest.samplers.table import Packed
 
 _STEPS_A_VARIABLE = 0.5  # in a sweep
@@ -33,6 +33,7 @@ _TINY_STEP = 1e-6
 _UNUSED = np.random.default_rng(0)  # for a call that takes no step
 
 
+@by_reference
 class Joint(NamedTuple):
     """The proposal, and room to try one. A step is in the intercepts, and then the log-scales."""
 
@@ -69,7 +70,11 @@ def step_together(
             for place in range(step.size):
                 step[place] += normal * direction[place]
         proposed = _try(rng, joint, parts, likelihood, weight)
-        if accepts(rng, proposed - current + _prior_ratio(parts, step)):
+        ratio = proposed - current
+        for part in range(size):
+            ratio += intercept_ratio(parts, part, step[part])
+            ratio += gamma_ratio(parts, part, step[size + part])
+        if accepts(rng, ratio):
             current = proposed
             for part in range(size):
                 parts.intercept[part] += step[part]
@@ -77,17 +82,6 @@ def step_together(
                 copy(joint.total[part], parts.total[part])
         for place in range(step.size):
             step[place] = 0.0
-
-
-@routine
-def _prior_ratio(parts: Parts, step: Floats) -> float:
-    ratio, size = 0.0, len(parts.total)
-    for part in range(size):
-        mean, sd = parts.intercept_prior[part, 0], parts.intercept_prior[part, 1]
-        if sd > 0:
-            ratio -= step[part] * (parts.intercept[part] - mean + step[part] / 2) / sd**2
-        ratio += gamma_ratio(parts, part, step[size + part])
-    return ratio
 
 
 class JointChain[P: SumPlan](SumChain[P]):
@@ -128,18 +122,9 @@ class JointChain[P: SumPlan](SumChain[P]):
     def _rows_log_likelihood(self) -> float:
         return float(np.einsum("r,r", self._log_densities(0 * self.joint.step), self.data.weight))
 
-    def _run(
-        self,
-        rng: Generator,
-        kernel: Additive,
-        likelihood: Linked,
-        scene: Scene,
-        sweeps: int,
-        tuning: bool,
-    ) -> None:
+    def _step_together(self, rng: Generator, likelihood: Linked, scene: Scene, _: bool) -> None:
         steps = math.ceil(_STEPS_A_VARIABLE * len(self._units))
-        for _ in range(sweeps):
-            if scene.work.halt[0]:
-                return
-            super()._run(rng, kernel, likelihood, scene, 1, tuning)
-            step_together(rng, self.joint, self.parts, likelihood, scene.data.weight, steps)
+        step_together(rng, self.joint, self.parts, likelihood, scene.data.weight, steps)
+
+    def _further_moves(self) -> list[Move]:
+        return [*super()._further_moves(), self._step_together]

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints, Splits
 from pymc_forest.kernels.compile import inline, routine
+from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.edits import REJECT
 from pymc_forest.kernels.heap import DONE, STOP, Heap, empty_tree, following, tree_at
@@ -46,6 +47,7 @@ VISIT = np.dtype(
 NODE = np.dtype([("tree", "i4"), ("node", "i2"), ("split", "i2"), ("z", "f8")])
 
 
+@by_reference
 class Visits(NamedTuple):
     """What the latest visits did, end to end, and room to make them."""
 

@@ -12,9 +12,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
-import numba
-
-from pymc_forest.kernels.cache import KernelCache
+from pymc_forest.kernels.compiler.cache import KernelCache
+from pymc_forest.kernels.compiler.generator import type_of
 from pymc_forest.threads import usable_cores
 
 
@@ -23,7 +22,7 @@ def compile_ahead(kernel: Any, *arguments: Any) -> None:
     cache = kernel._cache
     if kernel.overloads or not isinstance(cache, KernelCache) or cache.helper:
         return
-    signature = tuple(map(numba.typeof, arguments))
+    signature = tuple(map(type_of, arguments))
     if cache.holds(signature, kernel.targetctx.codegen()) or usable_cores() < 2:
         return
     with suppress(OSError):

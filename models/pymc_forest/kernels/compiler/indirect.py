@@ -6,16 +6,16 @@ argument as plain bytes. Then only the small function is compiled for each type.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
+from numba.np.numpy_support import as_dtype
 
 from pymc_forest.kernels.arrays import Bytes
-from pymc_forest.kernels.compile import kernel
 
 
 class Link(NamedTuple):
@@ -41,12 +41,10 @@ def link(function: Callable[..., float], argument: Any, others: tuple[Any, ...])
     signature = (types.CPointer(kind), *others)
     if signature not in dispatcher.overloads:
         dispatcher.compile(signature)
-    compiled, context = dispatcher.overloads[signature], cpu_target.target_context
-    packed = np.zeros(context.get_abi_sizeof(context.get_data_type(kind)), np.uint8)
-    _pack(packed, argument)
+    compiled = dispatcher.overloads[signature]
     if not (address := compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)):
         raise RuntimeError(f"The compiled code of {function.__name__} was not found.")
-    return Link(address, packed)
+    return Link(address, np.array([_members(argument)], _layout(kind)).view(np.uint8))
 
 
 def caller(others: tuple[Any, ...]) -> Any:
@@ -78,17 +76,17 @@ def unpack(_: Any, pointer: Any) -> Any:
     return pointer.dtype(pointer), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _write(_: Any, packed: Any, argument: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        start = context.make_array(packed)(context, builder, values[0]).data
-        place = builder.bitcast(start, context.get_data_type(argument).as_pointer())
-        context.pack_value(builder, argument, values[1], place)
-        return context.get_dummy_value()
+@cache
+def _layout(kind: Any) -> np.dtype:
+    """Return how compiled code holds a tuple of arrays and numbers, which is as C would."""
+    if isinstance(kind, types.BaseTuple):
+        return np.dtype([("", _layout(member)) for member in kind], align=True)
+    if isinstance(kind, types.Array):
+        return np.dtype((np.intp, 5 + 2 * kind.ndim))  # as `_members` lists them
+    return np.dtype(as_dtype(kind))
 
-    return types.void(packed, argument), generate
 
-
-@kernel
-def _pack(packed: Bytes, argument: Any) -> None:
-    _write(packed, argument)
+def _members(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # numba's first two fields serve to count references
+        return [0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides]
+    return tuple(map(_members, value)) if isinstance(value, tuple) else value

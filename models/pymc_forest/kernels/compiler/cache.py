@@ -33,7 +33,7 @@ def cache_directory() -> Path | None:
     A kernel holds the code of all that it calls, so an edit to any file can make it stale. A
     folder for each version of the source prevents that, and serves a read-only installation too.
     """
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     sources = sorted(path for pattern in _COMPILED for path in package.glob(pattern))
     sources.append(Path(arguments.__file__))  # whose constants some kernels compile in
     version = _digest(b"".join(path.read_bytes() for path in sources)).hex()[:16]
