@@ -18,7 +18,7 @@ from pymc_forest.graphs.sums import Part, Placed
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log, stirling_error
 from pymc_forest.likelihoods.noise import NOISE, NoisyPlan, noise_part
-from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.additive.likelihood import Row, expand_row, restrained, turn_to
 
 _LEAST_SPREAD = 0.01  # of the priors, should all amounts be the same
 _STEP = 1e-4
@@ -44,7 +44,8 @@ def _expand(amounts: Amounts, total: Floats, part: int, value: float, row: int) 
     error_slope = (stirling_error(alpha * (1 + _STEP)) - stirling_error(alpha * (1 - _STEP))) / 2
     slope, precision = alpha * held + 0.5 - error_slope / _STEP, 0.5 + 1 / (6 * alpha + 2)
     gain = -2 * square * alpha  # of log α, for a step in the value
-    return alpha * held + log(alpha) / 2 - stirling_error(alpha), gain * slope, gain**2 * precision
+    log_density = alpha * held + log(alpha) / 2 - stirling_error(alpha)
+    return log_density, gain * slope, restrained(gain * slope, gain**2 * precision)
 
 
 @turn_to.register(Amounts)

@@ -10,7 +10,7 @@ from pymc_forest.graphs.sums import Part, Placed
 from pymc_forest.kernels.arrays import Floats
 from pymc_forest.kernels.elementary import exp, log
 from pymc_forest.likelihoods.noise import NOISE, NoisyPlan, noise_part
-from pymc_forest.samplers.additive.likelihood import Row, expand_row, turn_to
+from pymc_forest.samplers.additive.likelihood import Row, expand_row, restrained, turn_to
 
 MEAN = 1
 
@@ -31,7 +31,8 @@ def _expand(numbers: Numbers, total: Floats, part: int, value: float, row: int) 
     square = exp(2 * value)
     precision = 1 / (numbers.least + square)
     misfit, share = precision * numbers.held[row], precision * square
-    return (log(precision) - misfit) / 2, share * (misfit - 1), 2 * share**2
+    slope = share * (misfit - 1)
+    return (log(precision) - misfit) / 2, slope, restrained(slope, 2 * share**2)
 
 
 @turn_to.register(Numbers)

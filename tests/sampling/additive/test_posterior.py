@@ -8,8 +8,10 @@ import pytest
 from scipy.special import expit, roots_genlaguerre
 
 from pymc_forest import ProductForest
+from pymc_forest.families.normal import NormalFamily
 from pymc_forest.families.response import Response
 from pymc_forest.likelihoods import categorical
+from pymc_forest.samplers.table import Packed
 from tests import oracles, problems
 from tests.families import reference
 from tests.sampling.additive.chains import describe, describe_fit, plan_of, response_of, start_chain
@@ -107,6 +109,21 @@ def test_warm_up_takes_polya_gamma_variables_unless_a_class_is_rare(rate, is_aug
     start = reference.point_of(plan, reference.draw_prior(plan, rng, 1), 0)
     reference.run(chain := start_chain(plan, rows, Response(y), start, 1), rng, 1, 100)
     assert isinstance(chain.likelihood, categorical.Augmented) == is_augmented
+
+
+def test_warm_up_finds_the_noise_of_a_few_wild_rows_without_leaping_far_past_it():
+    rng = np.random.default_rng(0)
+    rows = np.c_[np.arange(5000) < 25, rng.random(5000) < 0.5]
+    response = Response(rng.normal(0, np.where(rows[:, 0], 300, 0.3)))
+    plan = reference.plan_of(ProductForest(trees=100), NormalFamily(), response)
+    for _ in range(4):
+        chain, noise = plan.chain(plan, Packed.of(plan, rows, response), 3), []
+        chain.state.start(rng)
+        for _ in range(40):
+            chain.advance(rng, True)
+            noise.append(chain.parts.total[0, 0] - np.log(response.values[:25].std()))
+        assert max(noise) < 20  # twice the longest step; Newton's own would be in the hundreds
+        assert abs(noise[-1]) < 4 / np.sqrt(2 * 25)
 
 
 def integrate_a_stump(plan, y):
