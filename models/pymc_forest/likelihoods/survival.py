@@ -142,7 +142,7 @@ class SurvivalPlan(SumPlan):
     """A sum for η, a few stumps for the curve's steepness, and a shape that all rows share."""
 
     family: Survival
-    anchor: float = np.float64(1e-30)  # near 0, a is 0 and b is 1
+    anchor: float
 
     chain, linked, named = JointChain, "survival score", ("steepness", "tail", "slope")
     named_gains: ClassVar[dict[str, float]] = {"steepness": 0.5}
