@@ -260,3 +260,22 @@ def test_operators_from_two_processes_are_not_confused_in_a_third(tmp_path):
         for name in ("only_plus", "only_times", "both")
     ]
     assert [done.stdout for done in said] == ["8.0\n", "15.0\n", "(8.0, 15.0)\n"]
+
+
+FORKS = """
+import os, numba, operators
+for routine in (operators.plus, operators.times):
+    if not (child := os.fork()):
+        routine.compile((numba.float64, numba.float64))
+        os._exit(0)
+    os.waitpid(child, 0)
+print(operators.both(3., 5.))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs forks")
+def test_operators_from_two_forks_are_not_confused_in_their_parent(tmp_path):
+    (tmp_path / "operators.py").write_text(OPERATORS)
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python("-c", FORKS, env=env, cwd=tmp_path).stdout == "(8.0, 15.0)\n"

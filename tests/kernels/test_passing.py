@@ -114,3 +114,10 @@ def test_a_call_keeps_no_hold_on_its_generator():
     before = [sys.getrefcount(own) for own in held]
     draw_each(rng, out)
     assert [sys.getrefcount(own) for own in held] == before
+
+
+def test_numba_checks_bounds_when_it_is_told_to(monkeypatch):
+    cube, out = np.zeros((2, 3, 5), np.int16), np.zeros(6)
+    monkeypatch.setattr(numba.config, "BOUNDSCHECK", 1)
+    with pytest.raises(IndexError):
+        kernel(index.py_func)(cube, 0, 0, 5, out)

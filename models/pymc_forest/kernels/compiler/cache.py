@@ -102,7 +102,8 @@ class KernelCache(NullCache):  # type: ignore[misc]
         closure = serialize.dumps([cell.cell_contents for cell in function.__closure__ or ()])
         versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
         what = self.source, place, closure, self.options, [_spelled(kind) for kind in signature]
-        return _digest(repr((what, versions, codegen.magic_tuple())).encode())
+        target = codegen.magic_tuple(), numba.config.BOUNDSCHECK
+        return _digest(repr((what, versions, target)).encode())
 
     def _path(self, key: bytes) -> Path:
         return self.folder / f"{self.function.__code__.co_name.strip('<>')}.{key.hex()[:32]}.nbc"

@@ -58,6 +58,8 @@ def _method(
     name: str, symbol: str, call: Any, arrange: Callable[..., list[Any]] = _as_given
 ) -> None:
     """Define a method by one of NumPy's C functions, whose arguments ``arrange`` returns."""
+    if not hasattr(_NUMPY, symbol):
+        raise ImportError(f"This build of NumPy {np.__version__} hides {symbol}. Install another.")
     binding.add_symbol(symbol, ctypes.cast(_NUMPY[symbol], ctypes.c_void_p).value)
 
     @lower_builtin(symbol, GENERATOR, *call.args)  # type: ignore[untyped-decorator]

@@ -1,6 +1,7 @@
 """Optimise each function once, as a part of the kernel that calls it."""
 
 import itertools
+import os
 import secrets
 from typing import Any
 
@@ -11,9 +12,19 @@ from numba.core.compiler import Compiler
 
 from pymc_forest.kernels.compiler.pipeline import QuickFlags, kernel_passes
 
-# Overloads are not compiled by our pipeline, so they keep numba's counter in their symbols. Two
-# processes' cached code would then give the lanes' + and * one name, and link one for the other.
-FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
+
+def _count_afresh() -> None:
+    """Overloads are not compiled by our pipeline, so they keep numba's counter in their symbols.
+
+    Two processes' cached code would then give the lanes' + and * one name, and link one for the
+    other. A forked process would count as its parent does.
+    """
+    FunctionIdentity._unique_ids = itertools.count(secrets.randbits(62))
+
+
+_count_afresh()
+if hasattr(os, "register_at_fork"):  # Windows has no forks
+    os.register_at_fork(after_in_child=_count_afresh)
 
 
 def _defined(module: ModuleRef, linkage: Linkage) -> list[ValueRef]:
@@ -46,10 +57,8 @@ class _Whole(JITCodeLibrary):  # type: ignore[misc]
         for function in _defined(self._final_module, Linkage.linkonce_odr):
             # LLVM may now change its arguments, yet would still offer it to any code by name.
             function.linkage, function.name = Linkage.internal, f"{function.name}.own"
-        # Nor may the kernel join its wrapper, which writes what `references` calls invariant.
-        for function in self._final_module.functions:
             inlined = b"alwaysinline" in b" ".join(function.attributes)
-            if "pymc_forest" in function.name and not (inlined or function.is_declaration):
+            if "pymc_forest" in function.name and not inlined:
                 function.add_function_attribute("noinline")
         passes, builder = self._codegen._module_pass_manager()
         passes.run(self._final_module, builder)

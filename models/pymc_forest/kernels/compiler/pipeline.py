@@ -77,20 +77,22 @@ class _Lower(Lower):  # type: ignore[misc]
         """Return where the indexed items start, or None for any other kind of indexing."""
         builder, kind, kinds = self.builder, self.typeof(array.name), self._kinds(index)
         is_contiguous = isinstance(kind, types.Array) and kind.layout == "C"
-        if not (is_contiguous and kinds and all(isinstance(own, types.Integer) for own in kinds)):
+        are_whole = kinds and all(isinstance(own, types.Integer) for own in kinds)
+        if self.context.enable_boundscheck or not (is_contiguous and are_whole):
             return None
         whole, indices, offset = self.loadvar(array.name), self.loadvar(index.name), None
         is_tuple = isinstance(self.typeof(index.name), types.BaseTuple)
         for axis in range(kind.ndim):
             size = builder.extract_value(whole, [_SHAPE, axis])
-            offset = offset and builder.mul(offset, size)
+            if axis:
+                offset = builder.mul(offset, size)
             if axis < len(kinds):
                 at = builder.extract_value(indices, axis) if is_tuple else indices
                 at = self.context.cast(builder, at, kinds[axis], types.intp)
                 if kinds[axis].signed:  # a negative index counts from the end
                     is_negative = builder.icmp_signed("<", at, at.type(0))
                     at = builder.select(is_negative, builder.add(at, size), at)
-                offset = builder.add(offset, at) if offset else at
+                offset = builder.add(offset, at) if axis else at
         return builder.gep(builder.extract_value(whole, _DATA), [offset])
 
     def _view(self, kind: Any, whole: Any, address: Any) -> Any:

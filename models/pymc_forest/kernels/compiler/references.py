@@ -32,7 +32,7 @@ class Referenced(types.NamedTuple):  # type: ignore[misc]
     """The numba type of such a tuple."""
 
     def unify(self, context: Any, other: Any) -> None:
-        """It mixes with no other type, since its members cannot be converted in place."""
+        """Return None, which tells numba no: its members cannot be converted where they lie."""
 
     can_convert_to = unify
 
@@ -70,6 +70,7 @@ def _member(context: Any, builder: Any, kind: Referenced, pointer: Any, place: i
         return address
     held = builder.load(address)
     # Or else LLVM would read it again after each write to an array, and vectorise no loop.
+    # Numba never inlines a kernel into its wrapper, which is where the members are written.
     held.set_metadata("invariant.load", builder.module.add_metadata([]))
     return held if held.type == model.get_value_type() else model.from_data(builder, held)
 
