@@ -59,9 +59,11 @@ def test_quantiles_exceedances_and_outcomes_are_of_one_distribution(family, mode
 def test_classes_and_bad_values_are_refused():
     with pytest.raises(pmf.InputError, match="predict_proba"):
         fitted("tree").predict_outcomes(NEW)
-    for wrong in (50, [], "half", [0.5, np.nan]):
+    for wrong in (50, "half", [0.5, np.nan]):
         with pytest.raises(pmf.InputError, match="number"):
             fit_of("gamma").predict_quantiles(NEW, wrong)
+    with pytest.raises(pmf.InputError, match="at least one quantile"):
+        fit_of("gamma").predict_quantiles(NEW, [])
 
 
 @pytest.mark.parametrize("family", ["gamma", "hurdle_gamma"])

@@ -13,11 +13,10 @@ SIZES = [0, 1, 63, 64, 65, 333, 3500]  # around a word, and past one run of mult
 
 
 @numba.njit
-def apply_all(rows, other, values, yes, no, updated):
+def apply_all(rows, other, values, yes, no):
     """Python cannot call a routine, so one kernel calls them all."""
     bitsets.narrow(rows, other, True, yes)
     bitsets.narrow(rows, other, False, no)
-    bitsets.update_over(rows, updated, 3.0, -0.5)
     sums = bitsets.sum_over(rows, values), bitsets.sum_log(rows, values)
     start = (0, rows.size // 3, rows.size)
     return bitsets.count(rows), *sums, bitsets.sum_log_over(rows, values, start, 0.5, (-20.0, -1.0))
@@ -54,15 +53,14 @@ def test_arithmetic_over_a_set_matches_numpy(size, density):
     packed = bitsets.pack(rng.random((size, 2)) < [density, 0.5])
     rows, other = unpack(packed)
     values = np.where(rows, 10 ** rng.uniform(-9, 0, len(rows)), np.nan)  # the rest must be unread
-    halves, updated = np.empty_like(packed), np.nan_to_num(values, nan=7.0)
-    count, total, log_total, shifted = apply_all(*packed, values, *halves, updated)
+    halves = np.empty_like(packed)
+    count, total, log_total, shifted = apply_all(*packed, values, *halves)
     assert count == rows.sum()
     assert total == pytest.approx(values[rows].sum(), rel=1e-12)
     assert log_total == pytest.approx(np.log(values[rows]).sum(), rel=1e-12)
     shift = 0.5 * np.exp(np.where(np.arange(len(rows)) // WIDTH < packed.shape[1] // 3, -20, -1))
     assert shifted == pytest.approx(np.log(values + shift)[rows].sum(), rel=1e-12)
     np.testing.assert_array_equal(unpack(halves), [rows & other, rows & ~other])
-    np.testing.assert_allclose(updated, np.where(rows, 3 * values - 0.5, 7), atol=1e-15)
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -47,7 +47,9 @@ def test_singles_are_added_in_just_the_rows_of_a_set():
 def test_loops_over_a_set_become_popcount_and_vector_instructions():
     @numba.njit(**OPTIONS)
     def loops(rows, values, scale):
-        bitsets.update_over(rows, values, scale, 0.0)
+        for word in range(rows.size):
+            old = lanes.load(values, word)
+            lanes.store(values, word, lanes.where(rows[word], old * lanes.splat(scale), old))
         return bitsets.count(rows) + bitsets.sum_over(rows, values)
 
     assert loops(np.array([0b111], np.uint64), np.ones(lanes.WIDTH), 2.0) == 3 + 6

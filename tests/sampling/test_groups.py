@@ -27,7 +27,7 @@ SMALL = pd.DataFrame({"shop": list("aaaaabbbbccc"), "y": [1, 1, 1, 1, 0, 0, 0, 0
 @pytest.fixture(autouse=True)
 def any_levels_are_many(monkeypatch):
     monkeypatch.setattr(learning, "_MANY_LEVELS", 1)
-    monkeypatch.setattr(problem, "_LEVELS", 1)
+    monkeypatch.setattr(problem, "_FEW_LEVELS", 1)
 
 
 def as_released(monkeypatch):

@@ -16,7 +16,6 @@ from pymc_forest.kernels.heap import STOP
 from pymc_forest.memory import available_memory
 from pymc_forest.posterior.inputs.training import problem_of
 from pymc_forest.posterior.record import Draws, Record, Run, Schema, Training
-from pymc_forest.samplers.interrupts import uninterrupted
 from pymc_forest.samplers.single.atlas import NONE
 from pymc_forest.samplers.single.exact import (
     ROOT,
@@ -159,11 +158,10 @@ class Solution:
         """Return a record of independent draws."""
         require_room(self.spec, (self.schema, self.training), chains * draws)
         plan, rng = self.plan, np.random.default_rng(seed)
-        chain, drawn = TreeChain(plan, self.table._replace(solved=[self.whole.atlas]), 1), []
+        chain, drawn = TreeChain(plan, self.table._replace(prepared=[self.whole.atlas]), 1), []
         log_likelihood = np.empty((chains, draws))
         for number in np.ndindex(chains, draws):
-            with uninterrupted():
-                log_likelihood[number] = chain.advance(rng, False)
+            log_likelihood[number] = chain.advance(rng, False)
             drawn.append(chain.state.draw())
         sampled = Draws.of(plan, drawn, log_likelihood)
         run = Run(seed, tune=0, sweeps=0)

@@ -144,14 +144,6 @@ def transpose(features: Bits, answers: Bits) -> None:
 
 
 @inline
-def update_over(rows: Bits, values: Floats, scale: float, shift: float) -> None:
-    """Replace each value in a set by ``scale * value + shift``."""
-    for word in range(rows.size):
-        old = load(values, word)
-        store(values, word, where(rows[word], old * splat(scale) + splat(shift), old))
-
-
-@inline
 def sum_log_over(rows: Bits, values: Floats, start: Any, scale: float, log_shift: Any) -> float:
     """Return the sum over a set of ``log(value + scale * exp(log_shift[k]))``.
 

@@ -29,6 +29,8 @@ OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "forceinline": False,  # or else a function would inherit it from its first caller
 }
+if numba.config.DISABLE_JIT:
+    raise ImportError("pymc-forest's kernels must be compiled. Unset NUMBA_DISABLE_JIT.")
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_forest.kernels.arrays import Bits, Bools, Floats, Ints
-from pymc_forest.kernels.bitsets import aligned, count, pack, sum_log, sum_over, words_for
+from pymc_forest.kernels.bitsets import aligned, count, pack, sum_log, words_for
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.elementary import dot_log
@@ -70,13 +70,6 @@ def as_set(positions: Ints, words: int) -> Bits:
 def class_count(data: Data, rows: Bits, label: int) -> int:
     """Return how many rows of a set have a label."""
     return count(rows[data.start[label] : data.start[label + 1]])
-
-
-@inline
-def class_weight(data: Data, rows: Bits, label: int) -> float:
-    """Return the total weight of those rows."""
-    first, last = data.start[label], data.start[label + 1]
-    return sum_over(rows[first:last], data.weight[WIDTH * first :])
 
 
 @routine

@@ -13,7 +13,6 @@ from pymc_forest.posterior.lazy import Key, lazy
 from pymc_forest.posterior.predict import Predictor
 from pymc_forest.posterior.record import Record, Stream
 from pymc_forest.samplers.chains import STATISTIC
-from pymc_forest.samplers.interrupts import uninterrupted
 from pymc_forest.samplers.state import State
 
 
@@ -74,8 +73,7 @@ def _heaps(record: Record, role: str, key: Key) -> np.ndarray:
     state, out = State(plan), np.empty((*numbers.shape, *one.shape), one.dtype)
     for place, number in zip(np.ndindex(numbers.shape), numbers.ravel().tolist(), strict=True):
         reached = state.load(draw := draws[number])
-        with uninterrupted():
-            state.complete(Stream.UNREACHED_NODES.of(record.run.seed, number))
+        state.complete(Stream.UNREACHED_NODES.of(record.run.seed, number))
         leaf = kind.release(state.forest.leaf)
         # The learned leaves that are reached, without the rounding of that trip.
         leaf[reached] = np.where(np.isnan(plan.fixed[reached]), draw.leaf, leaf[reached])

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from pymc_forest.posterior.record import Draws, Posterior
-from pymc_forest.samplers.interrupts import uninterrupted
 from pymc_forest.samplers.state import State
 
 
@@ -13,7 +12,6 @@ def prior_record[P: Posterior](record: P, count: int, rng: np.random.Generator) 
     """Return the record with prior draws in place of its own."""
     state, draws = State(record.plan), []
     for _ in range(count):
-        with uninterrupted():
-            state.draw_prior(rng)
+        state.draw_prior(rng)
         draws.append(state.draw())
     return replace(record, draws=Draws.of(record.plan, draws, np.full((1, count), np.nan)))

@@ -89,8 +89,7 @@ class Chain[P: Plan](ABC):
     def advance(self, rng: Generator, tuning: bool) -> float:
         """Make one draw, and return its log-likelihood. Ctrl-C is heard between its pieces."""
         if len(self.plan.groupings):
-            with uninterrupted():
-                self._regroup(rng, ranked=tuning and self._fresh)
+            self._regroup(rng, ranked=tuning and self._fresh)
         self._fresh = False
         piece = _PIECE * self.default_sweeps(len(self.table.response))
         for left in range(self._sweeps(tuning), 0, -piece):

@@ -1,7 +1,6 @@
-"""Hold back Ctrl-C while a kernel that takes a random generator runs.
+"""Hold back Ctrl-C while compiled code may run Python, as a term's sweep does to ask its model.
 
-Numba runs Python code to unpack a generator and does not check it for errors, so an exception
-raised there by a signal handler would crash the process.
+An exception that a signal handler raised there would be lost, or would crash the process.
 """
 
 import signal

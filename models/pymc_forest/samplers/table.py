@@ -23,7 +23,7 @@ class Packed(NamedTuple):
     rows: Rows | None  # only if there are groups to learn
     response: Response
     halt: Bools  # (1,) set it to make every chain on this table give up
-    solved: list[Any]  # what the first chain works out for all, such as the complete recursion
+    prepared: list[Any]  # what the first chain works out for all, such as a tree's recursion
 
     @classmethod
     def of(cls, plan: Plan, features: Bools, response: Response) -> Self:

@@ -125,8 +125,7 @@ class TermStep(TreeStep):
             given = [np.asarray(point[value.name], value.dtype) for value in self.inputs]
             self.likelihood.others = given + [other.values(point) for other in self.others]
         chain.advance(self.rng, self.tune)
-        with uninterrupted():
-            chain.state.complete(self.rng)
+        chain.state.complete(self.rng)
         point = self._updated(point, chain.state.write())
         return point, [{"trees_accepted": chain.take_acceptance()}]
 

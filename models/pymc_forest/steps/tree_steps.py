@@ -102,8 +102,7 @@ class FastStep(TreeStep):
                 raise InputError("The offset is not finite for every row.")
             self.chain.set_offset(offset)
         log_likelihood = self.chain.advance(self.rng, self.tune)
-        with uninterrupted():
-            state.complete(self.rng)
+        state.complete(self.rng)
         point = self._updated(point, state.write())
         self.written = self._values(point)
         return point, [{STATISTIC: log_likelihood}]
@@ -121,8 +120,7 @@ class ReachedStep(FastStep):
         """Make one draw."""
         if not self.written:
             self.written = self._values(point)
-            with uninterrupted():
-                self.chain.state.start(self.rng)
+            self.chain.state.start(self.rng)
             if self.start is not None:
                 self.chain.go_to(self.start)
         return point, [{STATISTIC: self.chain.advance(self.rng, self.tune)}]

@@ -12,7 +12,7 @@ from pymc_forest.kernels.prior import draw_prior_leaf, step_leaf
 class StandardPrior(NamedTuple):
     """A leaf's prior."""
 
-    sigma: Floats  # (1,) always 1
+    unused: Floats  # numba needs a field
 
 
 @draw_prior_leaf.register(StandardPrior)

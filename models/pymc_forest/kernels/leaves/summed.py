@@ -11,7 +11,14 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import aligned, list_rows, sum_by_feature, sum_over, transpose
+from pymc_forest.kernels.bitsets import (
+    aligned,
+    list_rows,
+    sum_by_feature,
+    sum_over,
+    transpose,
+    words_for,
+)
 from pymc_forest.kernels.compile import inline, method, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.heap import NO, STOP, YES, Heap, child
@@ -64,7 +71,7 @@ class Summed(NamedTuple):
 def make_summed(data: Data, statistics: Floats) -> Summed:
     """Take the statistics (statistic, position) of single rows."""
     features, (size, positions) = len(data.features), statistics.shape
-    words = -(-features // WIDTH)
+    words = words_for(features)
     summed = Summed(
         single=statistics,
         weighted=aligned(size, positions),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_forest.kernels.arrays import Floats, Ints, Splits
-from pymc_forest.kernels.compile import kernel
+from pymc_forest.kernels.compile import inline, kernel
 from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.heap import (
     DONE,
@@ -37,6 +37,12 @@ class Listing(NamedTuple):
     def owner(self) -> Ints:
         """Return the tree that each item belongs to."""
         return np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
+
+
+@inline
+def first_leaf(listing: Listing, tree: int) -> int:
+    """Return how many leaves come before a tree's. Each tree has one more leaf than splits."""
+    return int(listing.start[tree] + tree) // 2
 
 
 @kernel

@@ -15,7 +15,7 @@ from pymc_forest.kernels.compile import inline, kernel, routine
 from pymc_forest.kernels.compiler.references import by_reference
 from pymc_forest.kernels.groups import Answers, question, take_line
 from pymc_forest.kernels.heap import STOP, depth_of
-from pymc_forest.kernels.predicting.listing import Listing
+from pymc_forest.kernels.predicting.listing import Listing, first_leaf
 
 _TURNS = 3  # the first lines of `Lookup.number` take turns to hold the rows' numbers so far
 _WAITING = 4  # tables are read this many at a time, to save passes over the totals
@@ -87,9 +87,9 @@ def sum_trees(
 
 @inline
 def _leaves_of(listing: Listing, tree: int) -> tuple[int, int]:
-    """Return a tree's first leaf, and how many it has. Each has one more leaf than splits."""
-    start, end = listing.start[tree], listing.start[tree + 1]
-    return (start + tree) // 2, (end - start + 1) // 2
+    """Return a tree's first leaf, and how many it has."""
+    first = first_leaf(listing, tree)
+    return first, first_leaf(listing, tree + 1) - first
 
 
 @inline
@@ -122,9 +122,9 @@ def _number_leaves(
 def _choose(
     asked: Bytes, bound: int, yes: np.ndarray, up: int, no: np.ndarray, over: int, out: np.ndarray
 ) -> None:
-    narrow = out.dtype.type  # or else the sums are of 64 bits, and few fit into a vector
+    small = out.dtype.type  # or else the sums are of 64 bits, and few fit into a vector
     for row in range(out.size):
-        left, right = narrow(yes[row] + up), narrow(no[row] + over)
+        left, right = small(yes[row] + up), small(no[row] + over)
         out[row] = left if asked[row] > np.uint8(bound) else right
 
 

@@ -7,7 +7,7 @@ stump's leaves. Deeper rules are hardly ever equal.
 from pymc_forest.kernels.arrays import Floats, Ints
 from pymc_forest.kernels.compile import inline, kernel
 from pymc_forest.kernels.heap import STOP
-from pymc_forest.kernels.predicting.listing import Listing
+from pymc_forest.kernels.predicting.listing import Listing, first_leaf
 
 _STUMP = 3  # items
 
@@ -36,7 +36,7 @@ def merge_stumps(listing: Listing, value: Floats, picks: Ints, places: Ints, hos
 
 @inline
 def _add_stump(listing: Listing, value: Floats, stump: int, tree: int) -> None:
-    own, leaf = (listing.start[stump] + stump) // 2, (listing.start[tree] + tree) // 2
+    own, leaf = first_leaf(listing, stump), first_leaf(listing, tree)
     side = 0
     for item in range(listing.start[tree], listing.start[tree + 1]):
         side += listing.node[item] == 2

@@ -31,7 +31,7 @@ from pymc_forest.kernels.predicting.background import (
     regroup,
     shares_passing,
 )
-from pymc_forest.kernels.predicting.listing import Listing
+from pymc_forest.kernels.predicting.listing import Listing, first_leaf
 
 
 class Game(NamedTuple):
@@ -82,7 +82,7 @@ def share_out(
         for tree in picks[line]:
             if tree < 0:
                 continue
-            leaf = (listing.start[tree] + tree) // 2
+            leaf = first_leaf(listing, tree)
             for item in range(listing.start[tree], listing.start[tree + 1]):
                 node, feature = listing.node[item], listing.split[item]
                 depth = depth_of(node)

@@ -70,9 +70,9 @@ class SumChain[P: SumPlan](Chain[P]):
             total=aligned(len(trees), positions),
         )
         self.set_offset(np.zeros(1))
-        if not table.solved:
-            table.solved[:] = [Layout.of(plan.effects, plan.column, self.data, table.positions)]
-        (self.layout,) = table.solved
+        if not table.prepared:
+            table.prepared[:] = [Layout.of(plan.effects, plan.column, self.data, table.positions)]
+        (self.layout,) = table.prepared
         self._coefficients = Coefficients.of(plan.effects, self.state.shared)
         self._room = Room.blank(self.layout)
         self.kernel = Additive(

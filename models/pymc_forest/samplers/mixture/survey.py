@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from pymc_forest.kernels.arrays import Bits, Floats, Ints
-from pymc_forest.kernels.bitsets import copy, list_rows, sum_by_feature
+from pymc_forest.kernels.bitsets import copy, list_rows, sum_by_feature, words_for
 from pymc_forest.kernels.compile import inline, routine
 from pymc_forest.kernels.data import Data
 from pymc_forest.kernels.draws import draw_index, draw_weighted, normalise
@@ -52,7 +52,7 @@ class Survey(NamedTuple):
 def make_survey(data: Data) -> Survey:
     """Allocate a survey. `transpose` fills in its answers."""
     features, positions = len(data.features), WIDTH * len(data.rows)
-    words = -(-features // WIDTH)
+    words = words_for(features)
     return Survey(
         answers=np.zeros((words, positions), np.uint64),
         likelihood=np.zeros((2, positions)),

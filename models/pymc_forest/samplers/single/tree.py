@@ -32,11 +32,11 @@ class TreeChain(ConjugateChain[Plan]):
         super().__init__(plan, table, sweeps)
         self.explores = not len(plan.groupings)  # what an atlas holds would change with the groups
         self.guides: list[Splits] = []
-        if self.explores and not table.solved:
+        if self.explores and not table.prepared:
             self._solve()
-        self.exact = bool(table.solved)
+        self.exact = bool(table.prepared)
         if self.exact:  # chains in other threads share it, so each has its own working memory
-            (shared,) = table.solved
+            (shared,) = table.prepared
             own = {
                 name: np.zeros_like(getattr(shared, name)) for name in ("at", "kept", "kept_for")
             }
@@ -48,7 +48,7 @@ class TreeChain(ConjugateChain[Plan]):
         plan, data = self.plan, self.data
         if (cost := estimate_cost(plan, data)).work <= self.affordable_work:
             whole = run_recursion(plan, data, self.state.priors, self.leaves, cost)
-            self.table.solved[:] = [whole.atlas] if whole else []
+            self.table.prepared[:] = [whole.atlas] if whole else []
 
     def go_to(self, start: Start) -> None:
         """Explore round every chain's earlier trees too, so as to know each mode that any found."""
