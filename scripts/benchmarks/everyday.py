@@ -19,7 +19,7 @@ from suite import agreement, cpu_seconds, quiet, simulate, watch
 import pymc_forest as pmf
 
 ROOT = Path(__file__).parents[2]
-FIRST_FIT = "import pymc_forest as pmf; pmf.fit('data/inbox.csv', 'replied', random_seed=0)"
+FIRST_FIT = "import pymc_forest as pmf; pmf.fit('data/{}.csv', '{}', random_seed=0)"
 
 
 def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
@@ -75,7 +75,8 @@ WARM: dict[str, Callable[[], float]] = {
     "effective-draw": effective_draw,
 }
 COLD = {
-    "first-fit": [sys.executable, "-c", FIRST_FIT],
+    "first-fit": [sys.executable, "-c", FIRST_FIT.format("inbox", "replied")],
+    "first-number": [sys.executable, "-c", FIRST_FIT.format("penguins", "body_mass_g")],
     "demo": ["make", "demo", f"RUN={sys.executable}", "--old-file=.venv/.installed"],
 }
 WORK = [*COLD, *WARM]
