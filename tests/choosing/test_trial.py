@@ -74,6 +74,13 @@ def test_the_noises_floor_follows_rounding_and_copies_but_not_the_spread():
     assert 0.8 < floor_of(copied["y"].to_numpy(), copied.assign(n=1), row_weights="n") < 1.3
 
 
+@pytest.mark.parametrize("sizes", [(5, 800, 20_000), (1, 100, 10_000)])
+def test_the_floor_is_below_the_noise_of_a_quiet_group_that_the_trial_misses(sizes):
+    size = np.array(sizes)[np.arange(ROWS) % 3]
+    y, table = size * (1 + NOISE / 10), TABLE.assign(flag=size.astype(str) + " or so")
+    assert floor_of(y, table) < 1.1 * y[::3].std()
+
+
 @pytest.mark.parametrize("family", [None, "normal", "gamma", "negative_binomial"])
 def test_a_wild_value_is_refused_by_row_unless_it_is_kept(family):
     y = np.where(np.arange(ROWS) == 137, 99999, (50 + 20 * X + NOISE).round())

@@ -28,6 +28,7 @@ from pymc_forest.kernels.arrays import Floats
 
 _UNDERDISPERSED = 0.7  # a variance, over the Poisson's
 _MOST_SHARE = 1.5  # of the quietest rows' variance, for the floor
+_MISSED = 1.5  # errors over outcomes, by their spreads: more than holding rows out can explain
 _SKEWED = 0.25  # a Gamma's c²; under it, much of a trial's error may be the trial's own
 _LONG_TAIL, _MOST_EXCESS = 1.5, 2.0  # variances, over that of the likeliest Gamma
 
@@ -151,10 +152,17 @@ def _floor(trial: Trial, forecast: Forecast) -> float:
 
     Errors fall no faster than the root of the number of rows. A lower noise could only come from
     rows that are fitted exactly. Copies add no evidence but are counted, which more noise offsets.
+
+    A trial's short chains can miss a quiet group by far more than its outcomes differ. The fit
+    will do as well as the group's mean, so then the outcomes' own spread is taken.
     """
     rows = len(trial.response) / trial.copies if trial.copies > 1 else trial.problem.size
     share = min(len(trial.fitted[0]) / max(rows, 1), _MOST_SHARE)
-    return float(quietest(trial.features, forecast.errors) * np.sqrt(share))
+    least = quietest(trial.features, forecast.errors)
+    if isinstance(forecast.family, Symmetric):  # whose errors are in the outcomes' own units
+        own = quietest(trial.features, trial.response.values)
+        least = own if least > _MISSED * own else least
+    return float(least * np.sqrt(share))
 
 
 def _floor_for_tail(forecast: Forecast) -> float:
